@@ -1,0 +1,123 @@
+"""What goes into the core, and what comes out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypedDict
+
+from dibs.core.jobs import NO_TASK, JobId, JobState, Preempt, Priority, Terms, Wanted
+from dibs.core.policy import Policy
+from dibs.core.reasons import Reason
+from dibs.core.resources import NodeSpec
+
+
+class Changes(TypedDict, total=False):
+    name: str
+    cpu: int
+    memory: int
+    gpu: int
+    gpu_model: str | None
+    time_limit: float | None
+    priority: Priority
+    preempt: Preempt
+    retries: int
+
+
+@dataclass(frozen=True, slots=True)
+class Submit:
+    number: int
+    user: str
+    terms: Terms
+    tasks: Sequence[int] = (NO_TASK,)
+    limit: int | None = None
+    after: tuple[JobId, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Cancel:
+    job: JobId
+    by: str
+
+
+@dataclass(frozen=True, slots=True)
+class Suspend:
+    job: JobId
+    by: str
+
+
+@dataclass(frozen=True, slots=True)
+class Resume:
+    job: JobId
+    by: str
+
+
+@dataclass(frozen=True, slots=True)
+class Retry:
+    job: JobId
+    by: str
+    only_failed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    job: JobId
+    by: str
+    changes: Changes
+    after: tuple[JobId, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptExited:
+    """None of the attempt's processes is left. Back ends report this at least once."""
+
+    job: JobId
+    attempt: int
+    exit_code: int | None  # None: the status is not known, which is never taken for success.
+    ago: float = 0  # How long before this report it ended.
+    interrupted: bool = False  # The order to stop reached it before it ended by itself.
+    out_of_memory: bool = False
+    problem: str | None = None  # Why there is no exit code.
+    cpu_time: float | None = None
+    peak_memory: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class NodeSeen:
+    node: NodeSpec
+
+
+@dataclass(frozen=True, slots=True)
+class NodeLost:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class PolicyChanged:
+    policy: Policy
+
+
+Event = Submit | Cancel | Suspend | Resume | Retry | Update | AttemptExited | NodeSeen | NodeLost | PolicyChanged
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One line of a job's timeline."""
+
+    job: JobId
+    at: float
+    kind: str
+    state: JobState
+    reason: Reason
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """An effect, addressed to a controller. It names a state, not an action, so sending it twice is harmless."""
+
+    controller: str
+    job: JobId
+    attempt: int
+    wanted: Wanted
+    grace: float = 0  # For a stop: the seconds between asking and killing.
+
+
+Decision = Step | Order

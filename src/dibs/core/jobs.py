@@ -1,0 +1,214 @@
+"""Jobs, their attempts, and the submissions that they came in with."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from dibs.core.reasons import Reason
+from dibs.core.resources import Amount, Request
+
+NO_TASK = -1
+
+
+class JobId(NamedTuple):
+    """`12` is a plain job or a whole array; `12_3` is one task of an array."""
+
+    number: int
+    task: int = NO_TASK
+
+    def __str__(self) -> str:
+        return str(self.number) if self.task == NO_TASK else f"{self.number}_{self.task}"
+
+    @classmethod
+    def parse(cls, text: str) -> "JobId":
+        match = re.fullmatch(r"([0-9]{1,15})(?:_([0-9]{1,9}))?", text.strip())
+        if match is None:
+            raise ValueError(f"{text!r} is not a job id. An id looks like 12, or 12_3 for a task of an array.")
+        return cls(int(match[1]), int(match[2] or NO_TASK))
+
+
+class JobState(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    SUSPENDED = "suspended"
+    STOPPING = "stopping"
+    UNKNOWN = "unknown"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+FINISHED = frozenset({JobState.SUCCEEDED, JobState.FAILED, JobState.CANCELLED})
+UNFINISHED = frozenset(JobState) - FINISHED
+
+LEGAL_MOVES: dict[JobState, frozenset[JobState]] = {
+    JobState.PENDING: frozenset({JobState.RUNNING, JobState.SUSPENDED, JobState.CANCELLED}),
+    JobState.RUNNING: frozenset(JobState) - {JobState.CANCELLED},
+    JobState.SUSPENDED: frozenset(JobState),
+    JobState.STOPPING: frozenset(JobState) - {JobState.RUNNING},
+    JobState.UNKNOWN: frozenset(JobState),
+    **dict.fromkeys(FINISHED, frozenset({JobState.PENDING})),
+}
+
+
+class Priority(StrEnum):
+    LOW = "low"
+    NORMAL = "normal"
+    HIGH = "high"
+
+
+PRIORITY_LEVEL = {Priority.LOW: -1, Priority.NORMAL: 0, Priority.HIGH: 1}
+
+
+class Preempt(StrEnum):
+    NEVER = "never"
+    FREEZE = "freeze"
+    REQUEUE = "requeue"
+
+
+class Wanted(StrEnum):
+    """What an attempt's processes should be doing. Its controller makes it so."""
+
+    RUN = "run"
+    FREEZE = "freeze"
+    STOP = "stop"
+
+
+class StopCause(StrEnum):
+    CANCEL = "cancel"
+    TIME_LIMIT = "time_limit"
+    REQUEUE = "requeue"
+
+
+class Terms(NamedTuple):
+    """All that the scheduler knows of what a job wants. Its command and environment stay in the store."""
+
+    name: str
+    request: Request
+    time_limit: float | None = None
+    priority: Priority = Priority.NORMAL
+    preempt: Preempt = Preempt.NEVER
+    retries: int = 0
+
+
+@dataclass(slots=True)
+class Attempt:
+    number: int
+    node: str
+    controller: str
+    amount: Amount
+    started: float
+    turn_started: float  # The start, or the latest thaw.
+    ran_before: float = 0  # Running time in earlier turns.
+    protected: bool = False  # It had waited past max_wait, so not even higher priority cuts this turn short.
+    wanted: Wanted = Wanted.RUN
+    has_cpu: bool = True  # False from a freeze until a thaw; stopping a frozen attempt does not take the CPU back.
+    stop_cause: StopCause | None = None
+    kill_at: float | None = None
+    ended: float | None = None
+
+    @property
+    def charge(self) -> Amount:
+        """Frozen work gives its CPU back but keeps its memory and GPUs."""
+        return self.amount if self.has_cpu else Amount(0, self.amount.memory, self.amount.gpus)
+
+
+class Hold(NamedTuple):
+    """Capacity on one node that is being gathered for a waiting job."""
+
+    sequence: int
+    promised: bool = False  # Other jobs have been told to give way for it.
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    id: JobId
+    user: str
+    terms: Terms
+    submitted: float
+    state: JobState = JobState.PENDING
+    reason: Reason | None = None  # Of the latest step that had one. A queued job's is worked out when asked for.
+    attempt: Attempt | None = None  # The latest.
+    started: float | None = None
+    finished: float | None = None
+    exit_code: int | None = None
+    cpu_time: float | None = None
+    peak_memory: int | None = None
+
+    waiting_since: float | None = None  # Set exactly while the job is queued.
+    waited: float = 0  # Age that it takes with it when it next joins the queue.
+    passed_over: bool = False
+    holds: dict[str, Hold] | None = None
+    paused: bool = False  # By its owner, until `resume`.
+    not_before: float | None = None
+    failures: int = 0
+    preemptions: int = 0
+    doublings: int = 0
+
+    @property
+    def live(self) -> Attempt | None:
+        attempt = self.attempt
+        return attempt if attempt is not None and attempt.ended is None else None
+
+    @property
+    def queued(self) -> bool:
+        return self.waiting_since is not None
+
+    @property
+    def promised(self) -> bool:
+        return any(hold.promised for hold in (self.holds or {}).values())
+
+    @property
+    def frozen_on(self) -> str | None:
+        attempt = self.live
+        return attempt.node if attempt is not None and attempt.wanted is Wanted.FREEZE else None
+
+    @property
+    def need(self) -> Request:
+        """What it takes to get going: a frozen job lacks only its CPU."""
+        return Request(self.terms.request.cpu, 0) if self.frozen_on else self.terms.request
+
+    @property
+    def time_left(self) -> float | None:
+        """Running time that its next or present turn may last."""
+        limit, attempt = self.terms.time_limit, self.live
+        return limit if limit is None or attempt is None else limit - attempt.ran_before
+
+    @property
+    def deadline(self) -> float | None:
+        attempt, left = self.live, self.time_left
+        if attempt is None or left is None or attempt.wanted is not Wanted.RUN:
+            return None
+        return attempt.turn_started + left
+
+    @property
+    def label(self) -> str:
+        return f"job {self.id} ({self.terms.name})"
+
+
+@dataclass(slots=True, eq=False)
+class Submission:
+    """One plain job or one array, with what its tasks share."""
+
+    number: int
+    limit: int | None = None  # The most tasks that may be queued or running at once.
+    after: tuple[JobId, ...] = ()
+    unmet: tuple[JobId, ...] = ()
+    jobs: dict[int, Job] = field(default_factory=dict)  # By task; finished ones only until they are committed.
+    counts: Counter[JobState] = field(default_factory=Counter)  # Of all its jobs, in memory or not.
+    admitted: set[int] | None = None  # With a limit: the tasks that count against it.
+    parked: list[int] | None = None  # With a limit: a heap of the tasks that wait for a place.
+
+    def __post_init__(self) -> None:
+        if self.limit is not None:
+            self.admitted, self.parked = set(), []
+
+    @property
+    def finished(self) -> bool:
+        return not any(self.counts[state] for state in UNFINISHED)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.counts[JobState.SUCCEEDED] == self.counts.total()

@@ -1,0 +1,216 @@
+"""The moves of one job: start, freeze, stop, end. Each keeps the ledger, the timeline and the back end in step."""
+
+from collections import deque
+
+from dibs.core.events import AttemptExited
+from dibs.core.jobs import FINISHED, Attempt, Job, JobId, JobState, Preempt, StopCause, Wanted
+from dibs.core.reasons import Reason
+from dibs.core.resources import Amount
+from dibs.core.scheduling.ranking import is_overdue, outranks_at_once, turn_ends
+from dibs.core.state import Node, State
+from dibs.core.units import MINUTE, format_bytes, format_duration
+from dibs.core.waiting import dequeue, give_up_place, has_succeeded, line_up, requeue_in_place, set_unmet
+
+LONGEST_BACK_OFF = 10 * MINUTE
+
+_STATE_WHILE = {Wanted.RUN: JobState.RUNNING, Wanted.FREEZE: JobState.SUSPENDED, Wanted.STOP: JobState.STOPPING}
+
+
+def unfinished_state(state: State, job: Job) -> JobState:
+    attempt = job.live
+    if attempt is None:
+        return JobState.SUSPENDED if job.paused else JobState.PENDING
+    return _STATE_WHILE[attempt.wanted] if state.nodes[attempt.node].reachable else JobState.UNKNOWN
+
+
+def move(state: State, job: Job, kind: str, reason: Reason) -> None:
+    state.record(job, kind, reason, unfinished_state(state, job))
+
+
+def start(state: State, job: Job, node: Node, amount: Amount) -> None:
+    """Launches a new attempt, or thaws a frozen one."""
+    protected = is_overdue(state, job)
+    dequeue(state, job)
+    name, attempt = node.spec.name, job.live
+    if attempt is None:
+        number = job.attempt.number + 1 if job.attempt else 1
+        attempt = job.attempt = Attempt(number, name, node.spec.controller, amount, state.now, state.now)
+        job.exit_code = None
+        kind, message = "started", f"Attempt {number} started on {name}."
+    else:
+        attempt.wanted, attempt.has_cpu, attempt.turn_started = Wanted.RUN, True, state.now
+        kind, message = "thawed", f"Attempt {attempt.number} carries on where it was frozen."
+    attempt.protected, job.passed_over = protected, False
+    if job.started is None:
+        job.started = state.now
+    state.book(job)
+    set_timers(state, job)
+    details = {"attempt": attempt.number, "node": name, "controller": attempt.controller}
+    move(state, job, kind, Reason("running", message, details | {"gpus": attempt.amount.device_indexes}))
+    state.decisions.append(state.order_for(job))
+
+
+def set_timers(state: State, job: Job) -> None:
+    for moment in (job.deadline, job.not_before):
+        if moment is not None:
+            state.wake_at(moment, job)
+    attempt = job.live
+    if attempt is not None and attempt.wanted is Wanted.RUN and job.terms.preempt is not Preempt.NEVER:
+        state.wake_at(turn_ends(state, job), job)
+
+
+def on_timer(state: State, job: Job) -> None:
+    deadline, attempt = job.deadline, job.live
+    if deadline is not None and deadline <= state.now:
+        stop(state, job, StopCause.TIME_LIMIT, _out_of_time(job))
+    elif attempt is not None:
+        state.wake(state.nodes[attempt.node])  # Its quantum may have run out.
+    elif job.not_before is not None and job.not_before <= state.now:
+        job.not_before = None
+        state.touch(job)
+        line_up(state, job)
+
+
+def freeze(state: State, job: Job, kind: str, reason: Reason) -> None:
+    attempt = job.live
+    assert attempt is not None
+    attempt.ran_before += state.now - attempt.turn_started
+    attempt.wanted, attempt.has_cpu = Wanted.FREEZE, False
+    state.book(job)
+    state.wake(state.nodes[attempt.node])
+    move(state, job, kind, reason)
+    state.decisions.append(state.order_for(job))
+    line_up(state, job)
+
+
+def stop(state: State, job: Job, cause: StopCause, reason: Reason) -> None:
+    """Asks the processes to end. They stay charged until the back end says that they have."""
+    attempt = job.live
+    assert attempt is not None
+    dequeue(state, job)
+    already_asked = attempt.wanted is Wanted.STOP
+    attempt.wanted, attempt.stop_cause = Wanted.STOP, cause
+    move(state, job, "stopping", reason)
+    if not already_asked:
+        attempt.kill_at = state.now + state.policy.scheduling.grace
+        state.wake(state.nodes[attempt.node])
+        state.decisions.append(state.order_for(job))
+
+
+def give_way(state: State, job: Job, waiter: Job) -> None:
+    had_its_turn = not outranks_at_once(waiter, job)
+    job.preemptions += 1
+    if had_its_turn:
+        job.waited = 0  # Otherwise it keeps its age, so that being cut short again and again leads to max_wait.
+    why = "after running for its quantum" if had_its_turn else "which has a higher priority"
+    reason = Reason("preempted", f"It gave way to {waiter.label}, {why}.", {"by": str(waiter.id)})
+    if job.terms.preempt is Preempt.FREEZE:
+        freeze(state, job, "frozen", reason)
+    else:
+        job.doublings += had_its_turn
+        stop(state, job, StopCause.REQUEUE, reason)
+
+
+def settle(state: State, job: Job, report: AttemptExited) -> None:
+    """The attempt's processes are gone: the job is now finished or waiting, never in between."""
+    attempt = job.live
+    assert attempt is not None
+    dequeue(state, job)
+    attempt.ended = max(attempt.started, state.now - report.ago)
+    state.book(job)
+    state.wake(state.nodes[attempt.node])
+    job.exit_code = report.exit_code
+    if report.cpu_time is not None:
+        job.cpu_time = (job.cpu_time or 0) + report.cpu_time
+    if report.peak_memory is not None:
+        job.peak_memory = max(job.peak_memory or 0, report.peak_memory)
+
+    if attempt.stop_cause is StopCause.CANCEL:
+        finish(state, job, JobState.CANCELLED, cancelled(), at=attempt.ended)
+    elif attempt.stop_cause is StopCause.REQUEUE and report.interrupted:
+        job.exit_code = None
+        move(state, job, "requeued", Reason("requeued", f"Attempt {attempt.number} has stopped; it will start over."))
+        requeue_in_place(state, job)
+    elif (failure := _failure(job, attempt, report)) is None:
+        finish(state, job, JobState.SUCCEEDED, Reason("succeeded", "It exited with status 0."), at=attempt.ended)
+    elif job.failures < job.terms.retries:
+        _back_off(state, job, failure)
+    else:
+        finish(state, job, JobState.FAILED, failure, at=attempt.ended)
+
+
+def cancelled() -> Reason:
+    return Reason("cancelled", "It was cancelled.")
+
+
+def _out_of_time(job: Job) -> Reason:
+    limit = job.terms.time_limit
+    # The limit can be lifted in the moment between the order to stop and the exit.
+    message = f"It reached its time limit of {format_duration(limit)}." if limit else "It reached its time limit."
+    return Reason("time_limit", message, {"limit": limit})
+
+
+def _failure(job: Job, attempt: Attempt, report: AttemptExited) -> Reason | None:
+    if attempt.stop_cause is StopCause.TIME_LIMIT and report.interrupted:
+        return _out_of_time(job)
+    if report.out_of_memory:
+        limit = attempt.amount.memory
+        message = f"It was killed for going over its memory limit of {format_bytes(limit)}. Ask for more with --memory."
+        return Reason("out_of_memory", message, {"limit": limit})
+    if report.exit_code is None:
+        return Reason("lost", f"It ended without an exit status: {report.problem or 'the cause is not known'}.")
+    if report.exit_code == 0:
+        return None
+    signal = f", which is how signal {report.exit_code - 128} ends a process" if 128 < report.exit_code <= 192 else ""
+    return Reason("exit_code", f"It exited with status {report.exit_code}{signal}.", {"exit_code": report.exit_code})
+
+
+def _back_off(state: State, job: Job, failure: Reason) -> None:
+    first_delay = state.policy.scheduling.retry_delay
+    delay = min(first_delay * 2 ** min(job.failures, 30), max(first_delay, LONGEST_BACK_OFF))
+    job.failures += 1
+    job.not_before, job.waited = state.now + delay, 0
+    state.wake_at(job.not_before, job)
+    message = f"{failure.message} Retry {job.failures} of {job.terms.retries} follows in {format_duration(delay)}."
+    move(state, job, "retrying", Reason(failure.code, message, failure.details))
+    give_up_place(state, job)
+
+
+def finish(state: State, job: Job, outcome: JobState, reason: Reason, at: float | None = None) -> None:
+    """Ends a job that has no processes, and lets whatever depends on it go on or end too."""
+    # A work list, not recursion: a chain of dependencies can be as long as the queue.
+    ending = deque([(job, outcome, reason, state.now if at is None else at)])
+    while ending:
+        job, outcome, reason, at = ending.popleft()
+        if job.state in FINISHED:
+            continue
+        dequeue(state, job)
+        job.finished, job.paused, job.not_before = at, False, None
+        state.record(job, outcome.value, reason, outcome)
+        give_up_place(state, job)
+        for ended in dict.fromkeys((job.id, JobId(job.id.number))):
+            doomed = _release_dependents(state, ended)
+            ending.extend((other, JobState.CANCELLED, dependency_failed(ended), state.now) for other in doomed)
+        submission = state.submissions[job.id.number]
+        if submission.unmet and submission.finished:
+            set_unmet(state, submission, ())
+
+
+def _release_dependents(state: State, job_id: JobId) -> list[Job]:
+    """Returns the jobs that can now never run."""
+    succeeded = has_succeeded(state, job_id) if job_id in state.dependents else None
+    if succeeded is None:
+        return []
+    doomed: list[Job] = []
+    for submission in list(state.dependents[job_id].values()):
+        if not succeeded:
+            doomed += submission.jobs.values()
+            continue
+        set_unmet(state, submission, tuple(other for other in submission.unmet if other != job_id))
+        for job in submission.jobs.values():
+            line_up(state, job)
+    return doomed
+
+
+def dependency_failed(job_id: JobId) -> Reason:
+    return Reason("dependency_failed", f"It depends on job {job_id}, which did not succeed.", {"after": str(job_id)})

@@ -1,0 +1,27 @@
+"""Why something happened, or did not. The command line, the API and the timeline all show this one object."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    code: str
+    message: str
+    details: Mapping[str, object] = field(default_factory=dict)  # JSON values: cores, bytes, devices, seconds.
+
+
+class Refusal(Exception):
+    """A request that will not be carried out. Whoever raises it has changed nothing."""
+
+    def __init__(self, code: str, message: str, **details: object) -> None:
+        super().__init__(message)
+        self.reason = Reason(code, message, details)
+
+
+def listing(items: Sequence[object], *, total: int | None = None, word: str = "and") -> str:
+    """'a, b and c'; with `total`, 'a, b and 7 more'."""
+    names = [str(item) for item in items]
+    if total is not None and total > len(names):
+        names.append(f"{total - len(names)} more")
+    return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else "".join(names)

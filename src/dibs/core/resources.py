@@ -1,0 +1,147 @@
+"""What work asks for and what nodes have, in millicores, bytes and thousandths of a GPU."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import zip_longest
+from typing import NamedTuple
+
+from dibs.core.reasons import listing
+from dibs.core.units import WHOLE, as_number, format_bytes, format_cpu, format_gpu
+
+
+class Request(NamedTuple):
+    cpu: int
+    memory: int
+    gpu: int = 0
+    gpu_model: str | None = None
+
+    @property
+    def devices(self) -> int:
+        return -(-self.gpu // WHOLE)
+
+    @property
+    def per_device(self) -> int:
+        return min(self.gpu, WHOLE)
+
+    def describe(self) -> str:
+        parts = [
+            self.cpu and format_cpu(self.cpu),
+            self.memory and f"{format_bytes(self.memory)} of memory",
+            self.gpu and format_gpu(self.gpu, self.gpu_model),
+        ]
+        return listing([part for part in parts if part])
+
+    def in_json(self) -> dict[str, float]:
+        return {"cpu": as_number(self.cpu), "memory": self.memory, "gpu": as_number(self.gpu)}
+
+
+@dataclass(frozen=True, slots=True)
+class Amount:
+    """Resources on one node. Plans subtract freely, so a part may be negative; the ledger's never are."""
+
+    cpu: int = 0
+    memory: int = 0
+    gpus: tuple[int, ...] = ()  # By device index. Devices past the end count as 0.
+
+    def __add__(self, other: "Amount") -> "Amount":
+        gpus = tuple(a + b for a, b in self._devices_beside(other)) if other.gpus else self.gpus
+        return Amount(self.cpu + other.cpu, self.memory + other.memory, gpus)
+
+    def __sub__(self, other: "Amount") -> "Amount":
+        gpus = tuple(a - b for a, b in self._devices_beside(other)) if other.gpus else self.gpus
+        return Amount(self.cpu - other.cpu, self.memory - other.memory, gpus)
+
+    def at_most(self, other: "Amount") -> "Amount":
+        gpus = tuple(min(a, b) for a, b in self._devices_beside(other)) if self.gpus or other.gpus else ()
+        return Amount(min(self.cpu, other.cpu), min(self.memory, other.memory), gpus)
+
+    def _devices_beside(self, other: "Amount") -> Iterable[tuple[int, int]]:
+        return zip_longest(self.gpus, other.gpus, fillvalue=0)
+
+    def on_device(self, index: int) -> int:
+        return self.gpus[index] if index < len(self.gpus) else 0
+
+    @property
+    def device_indexes(self) -> list[int]:
+        return [index for index, share in enumerate(self.gpus) if share]
+
+    @property
+    def total(self) -> Request:
+        return Request(self.cpu, self.memory, sum(self.gpus))
+
+
+def on_devices(indexes: Iterable[int], share: int) -> tuple[int, ...]:
+    chosen = set(indexes)
+    return tuple(share if index in chosen else 0 for index in range(max(chosen, default=-1) + 1))
+
+
+class Gpu(NamedTuple):
+    device: int
+    model: str | None = None
+
+
+@lru_cache(maxsize=1024)
+def _model_matches(wanted: str, model: str) -> bool:
+    """By whole words: 'a100' matches 'NVIDIA A100-SXM4-40GB', and 'A10' does not."""
+    words = set(re.findall(r"\w+", wanted.casefold()))
+    return bool(words) and words <= set(re.findall(r"\w+", model.casefold()))
+
+
+@dataclass(frozen=True, slots=True)
+class NodeSpec:
+    """What a node offers, and the arithmetic of fitting a request into some part of that."""
+
+    name: str
+    cpu: int
+    memory: int
+    gpus: tuple[Gpu, ...] = ()
+    controller: str = "local"
+
+    @property
+    def capacity(self) -> Amount:
+        return Amount(self.cpu, self.memory, on_devices((gpu.device for gpu in self.gpus), WHOLE))
+
+    def devices_for(self, request: Request) -> list[int]:
+        wanted = request.gpu_model
+        return [gpu.device for gpu in self.gpus if wanted is None or _model_matches(wanted, gpu.model or "")]
+
+    def fits(self, request: Request, room: Amount) -> bool:
+        return (
+            request.cpu <= room.cpu
+            and (request.memory <= room.memory or not request.memory)
+            and not (request.gpu and self._gpu_shortfall(request, room))
+        )
+
+    def could_ever_hold(self, request: Request) -> bool:
+        return self.fits(request, self.capacity)
+
+    def shortfall(self, request: Request, room: Amount) -> Request:
+        memory = max(0, request.memory - room.memory) if request.memory else 0
+        return Request(max(0, request.cpu - room.cpu), memory, self._gpu_shortfall(request, room), request.gpu_model)
+
+    def distance(self, request: Request, room: Amount) -> float:
+        """How far from fitting, as one number: 0 when it fits, and 1 for each resource that is wholly missing."""
+        short = self.shortfall(request, room)
+        return sum(missing / asked for missing, asked in zip(short[:3], request[:3], strict=True) if asked)
+
+    def _gpu_shortfall(self, request: Request, room: Amount) -> int:
+        if not request.gpu:
+            return 0
+        emptiest = sorted((room.on_device(index) for index in self.devices_for(request)), reverse=True)
+        return request.gpu - sum(min(free, request.per_device) for free in emptiest[: request.devices])
+
+    def carve(self, request: Request, room: Amount, *, sparing: Amount | None = None) -> Amount:
+        """The part of `room` that a fitting request takes: the fullest devices, or those least free in `sparing`."""
+        if not request.gpu:
+            return Amount(request.cpu, request.memory)
+        usable = [index for index in self.devices_for(request) if room.on_device(index) >= request.per_device]
+        usable.sort(key=(sparing or room).on_device)
+        return Amount(request.cpu, request.memory, on_devices(usable[: request.devices], request.per_device))
+
+    def largest(self, request: Request, room: Amount) -> Request:
+        """The most that one job of this GPU model could have of `room`."""
+        free = [max(0, room.on_device(index)) for index in self.devices_for(request)]
+        gpu = free.count(WHOLE) * WHOLE or max(free, default=0)
+        return Request(max(0, room.cpu), max(0, room.memory), gpu, request.gpu_model)

@@ -1,0 +1,80 @@
+"""Building a state from its plain facts: from stored rows after a restart, or from another state for a what-if."""
+
+from collections.abc import Iterable, Mapping
+from copy import copy
+from dataclasses import replace
+
+from dibs.core import lifecycle
+from dibs.core.jobs import FINISHED, Job, JobId, Submission
+from dibs.core.policy import Policy
+from dibs.core.resources import NodeSpec
+from dibs.core.scheduling.fairness import Usage
+from dibs.core.state import State, Unsaved
+from dibs.core.waiting import line_up, set_unmet
+
+
+def restore(
+    policy: Policy, now: float, nodes: Iterable[NodeSpec], submissions: Iterable[Submission], usage: Mapping[str, Usage]
+) -> State:
+    """The ledger, the queue and the timers all follow from the jobs. A node that is only mentioned is unreachable."""
+    state = State(policy, now)
+    for spec in nodes:
+        state.set_node(spec)
+    for submission in submissions:
+        state.submissions[submission.number] = submission
+        set_unmet(state, submission, submission.unmet)
+        unfinished = [job for job in submission.jobs.values() if job.state not in FINISHED]
+        for job in unfinished:
+            _put_back(state, submission, job)
+        for job in unfinished if submission.limit is not None else ():
+            line_up(state, job)
+    state.usage = dict(usage)
+    state.unsaved = Unsaved()
+    return state
+
+
+def _put_back(state: State, submission: Submission, job: Job) -> None:
+    for name in [*(job.holds or ()), *([job.live.node] if job.live else [])]:
+        if name not in state.nodes:
+            state.set_node(NodeSpec(name, 0, 0)).reachable = False
+    if job.live:
+        state.book(job)
+    for name, hold in (job.holds or {}).items():
+        state.nodes[name].holders[job.id] = job
+        state.holds_granted = max(state.holds_granted, hold.sequence)
+    if job.queued:
+        state.queue.add(job)
+    if submission.admitted is not None and (job.live or job.queued):
+        submission.admitted.add(job.id.task)
+    lifecycle.set_timers(state, job)
+
+
+def front_of(state: State, depth: int) -> list[Job]:
+    """The live jobs, the holders, and the first `depth` of each line."""
+    jobs = [job for node in state.nodes.values() for job in node.tenants.values()]
+    jobs += state.queue.holders.values()
+    jobs += (job for line in state.queue.lines.values() for job in line[:depth])
+    return jobs
+
+
+def fork(state: State, jobs: Iterable[Job], also: Iterable[JobId] = ()) -> State:
+    """A separate state with copies of just these jobs, and of what `also` names, to try something on."""
+    submissions: dict[int, Submission] = {}
+
+    def include(number: int) -> Submission:
+        if number not in submissions:
+            original = state.submissions[number]
+            submissions[number] = replace(original, jobs={}, counts=original.counts.copy())
+        return submissions[number]
+
+    also = [job_id for job_id in also if job_id.number in state.submissions]
+    for job_id in also:
+        include(job_id.number)
+    for job in (*jobs, *filter(None, map(state.job, also))):
+        twin = include(job.id.number).jobs[job.id.task] = copy(job)
+        twin.attempt = copy(job.attempt)
+    specs = (node.spec for node in state.nodes.values())
+    forked = restore(state.policy, state.now, specs, submissions.values(), state.usage)
+    for name, node in state.nodes.items():
+        forked.nodes[name].reachable = node.reachable
+    return forked

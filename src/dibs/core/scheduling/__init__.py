@@ -1,0 +1,1 @@
+"""Who goes next, where it runs and who gives way. Start reading at `passes.schedule`."""

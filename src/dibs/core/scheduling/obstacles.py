@@ -1,0 +1,117 @@
+"""What stands between a queued job and a start, in words. It reads the same plans that the pass decides by."""
+
+from collections.abc import Iterable
+
+from dibs.core.jobs import FINISHED, Job, JobState
+from dibs.core.reasons import Reason, Refusal, listing
+from dibs.core.resources import Request
+from dibs.core.scheduling.outlook import Outlook, Outlooks
+from dibs.core.scheduling.ranking import rank
+from dibs.core.state import Node, State
+from dibs.core.units import format_bytes, format_cpu, format_gpu
+from dibs.core.waiting import closed_gate
+
+
+def reason_now(state: State, job: Job, outlooks: Outlooks) -> Reason | None:
+    """The reason that goes with the job's present state."""
+    if job.state in FINISHED or job.state in (JobState.RUNNING, JobState.STOPPING, JobState.UNKNOWN):
+        return job.reason
+    return closed_gate(state, job) or obstacle(state, job, outlooks)
+
+
+def possible_nodes(job: Job, nodes: Iterable[Node]) -> list[Node]:
+    frozen_on, request = job.frozen_on, job.terms.request
+    if frozen_on:
+        return [node for node in nodes if node.spec.name == frozen_on]
+    return [node for node in nodes if node.spec.could_ever_hold(request)]
+
+
+def nearest_node(state: State, job: Job) -> Node | None:
+    """The node that is held for the job, or else the one that comes closest to having room."""
+    held = [state.nodes[name] for name in job.holds or ()]
+    nodes = held or possible_nodes(job, state.nodes.values())
+    need = job.need
+    return min(nodes, key=lambda node: (not node.reachable, node.spec.distance(need, node.free)), default=None)
+
+
+def obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
+    node = nearest_node(state, job)
+    if node is None:
+        return too_large(state, job.terms.request)
+    if not node.reachable:
+        return node_lost(node)
+    outlook, need, name = outlooks.of(node), job.need, node.spec.name
+    short = node.spec.shortfall(need, node.free)
+    if not any(short[:3]):
+        return _held_for_another(state, job, outlook)
+
+    details: dict[str, object] = {"node": name, "short": short.in_json()}
+    message = f"{name} is short of {short.describe()}: {_asked_and_free(need, short, node)}."
+    if job.frozen_on:
+        message = f"It is frozen, and keeps its memory and GPUs. {message}"
+    if outlook.is_promised(job):
+        leaving = [str(tenant.id) for tenant in node.tenants.values() if tenant.state is JobState.STOPPING]
+        message += f" It starts when job {listing(leaving[:5], total=len(leaving))} has stopped."
+        return Reason("making_room", message, details | {"stopping": leaving})
+    if job.id in node.holders:
+        return Reason("holding", f"{message} Room is being held for it as it frees up.", details)
+    holder = next((plan.job for plan in outlook.plans_before(job)), None)
+    if holder is not None:
+        message += f" Room is being held for {holder.label} first."
+        details["held_for"] = str(holder.id)
+    elif paused := [tenant for tenant in node.tenants.values() if tenant.paused]:
+        message += f" Suspended {paused[0].label} keeps its memory and GPUs until it is resumed or cancelled."
+    return Reason("insufficient_resources", message, details)
+
+
+def _asked_and_free(need: Request, short: Request, node: Node) -> str:
+    free = node.spec.largest(need, node.free)
+    parts = [
+        short.cpu and f"{format_cpu(need.cpu)} asked, {format_cpu(free.cpu)} free",
+        short.memory and f"{format_bytes(need.memory)} asked, {format_bytes(free.memory)} free",
+        short.gpu and f"{format_gpu(need.gpu)} asked, {format_gpu(free.gpu)} free",
+    ]
+    return "; ".join(part for part in parts if part)
+
+
+def _held_for_another(state: State, job: Job, outlook: Outlook) -> Reason:
+    spec = outlook.node.spec
+    short = spec.shortfall(job.need, outlook.room_now(job))
+    plans = outlook.plans_in_the_way(job)
+    holders = [plan.job for plan in plans if not spec.fits(job.need, plan.spare.amount)] or [p.job for p in plans]
+    if not any(short[:3]):
+        return Reason("next", "There is room for it, and it starts with the next pass.")
+    holder = min(holders, key=lambda holder: rank(state, holder))
+    # What the hold itself still lacks is not this job's shortfall.
+    short = Request(*map(min, short[:3], job.need[:3]), job.need.gpu_model)
+    message = (
+        f"Room on {spec.name} is being held for {holder.label}, and starting now could delay that job. "
+        f"What is not held is short of {short.describe()}."
+    )
+    return Reason("capacity_held", message, {"node": spec.name, "short": short.in_json(), "held_for": str(holder.id)})
+
+
+def node_lost(node: Node) -> Reason:
+    name = node.spec.name
+    return Reason("node_lost", f"Dibs has lost contact with {name}. Work there keeps its resources.", {"node": name})
+
+
+def check_could_fit(state: State, request: Request) -> None:
+    if not any(node.spec.could_ever_hold(request) for node in state.nodes.values()):
+        reason = too_large(state, request)
+        raise Refusal(reason.code, reason.message, **reason.details)
+
+
+def too_large(state: State, request: Request) -> Reason:
+    """Names the largest job that the closest node could hold."""
+    specs = [node.spec for node in state.nodes.values()]
+    if not specs:
+        return Reason("too_large", "There is no node to run it on.")
+    best = min(specs, key=lambda spec: spec.distance(request, spec.capacity))
+    largest = best.largest(request, best.capacity)
+    message = f"No node can ever hold {request.describe()}. The largest job that fits {best.name} has "
+    message += f"{largest.describe()}{' and no such GPU' if request.gpu and not largest.gpu else ''}."
+    models = sorted({gpu.model for spec in specs for gpu in spec.gpus if gpu.model})
+    if request.gpu_model and models and not largest.gpu:
+        message += f" The GPU models here are {listing(models)}."
+    return Reason("too_large", message, {"node": best.name, "largest": largest.in_json()})

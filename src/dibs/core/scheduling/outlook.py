@@ -1,0 +1,80 @@
+"""The holds on one node, each with its plan, and so what any job may take there now."""
+
+import math
+from collections.abc import Iterator
+
+from dibs.core.jobs import Job
+from dibs.core.resources import Amount
+from dibs.core.scheduling.plans import Plan, make_plan
+from dibs.core.scheduling.ranking import Key, standing
+from dibs.core.scheduling.room import Bound, Room
+from dibs.core.state import Node, State
+
+
+class Outlook:
+    """True of one moment: make a new one after anything on the node changes."""
+
+    def __init__(self, state: State, node: Node) -> None:
+        self._state, self.node = state, node
+        self.plans: list[Plan] = []
+        self.hopeless: list[Job] = []  # Holders for whom no room is left behind the holds in front.
+        for job in sorted(node.holders.values(), key=self._precedence):
+            plan = self.plan_for(job) if node.reachable else None
+            if plan is None:
+                self.hopeless.append(job)
+            else:
+                self.plans.append(plan)
+
+    def is_promised(self, job: Job) -> bool:
+        hold = job.holds.get(self.node.spec.name) if job.holds else None
+        return hold is not None and hold.promised
+
+    def _precedence(self, holder: Job) -> Key:
+        assert holder.holds is not None
+        hold = holder.holds[self.node.spec.name]
+        return (0, hold.sequence) if hold.promised else (1, *standing(self._state, holder), hold.sequence)
+
+    def plans_before(self, job: Job) -> Iterator[Plan]:
+        """The plans that the job must not delay."""
+        for plan in self.plans:
+            if plan.job is job:
+                return
+            if plan.needs_frozen and job.frozen_on:
+                continue  # Or each would wait for the other.
+            if self.is_promised(plan.job) or standing(self._state, plan.job) <= standing(self._state, job):
+                yield plan
+
+    def plans_in_the_way(self, job: Job) -> list[Plan]:
+        """Of those, the ones that could start before the job would end if it started now."""
+        left = job.time_left
+        ends = math.inf if left is None else self._state.now + left
+        return [plan for plan in self.plans_before(job) if ends > plan.open_until]
+
+    def room_now(self, job: Job) -> Amount:
+        room = self.node.free
+        for plan in self.plans_in_the_way(job):
+            room = room.at_most(plan.spare.amount)
+        return room
+
+    def plan_for(self, job: Job) -> Plan | None:
+        for plan in self.plans:
+            if plan.job is job:
+                return plan
+        room = Room((Bound(self.node.free), *(plan.spare for plan in self.plans_before(job))))
+        return make_plan(self._state, self.node, job, room)
+
+
+class Outlooks:
+    """Outlooks made when first needed, for as long as the state stands still."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._made: dict[Node, Outlook] = {}
+
+    def of(self, node: Node) -> Outlook:
+        if node not in self._made:
+            self._made[node] = Outlook(self._state, node)
+        return self._made[node]
+
+    def discard(self, node: Node) -> None:
+        self._made.pop(node, None)

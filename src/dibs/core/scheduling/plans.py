@@ -1,0 +1,131 @@
+"""How a blocked job will come to fit on a node, and what others may use meanwhile without delaying it."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dibs.core.jobs import Job, Preempt, Wanted
+from dibs.core.resources import Amount, NodeSpec, Request
+from dibs.core.scheduling.ranking import gives_way_at
+from dibs.core.scheduling.room import Bound, Freed, Room
+from dibs.core.scheduling.victims import choose_victims
+from dibs.core.state import Node, State
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    job: Job
+    start: float  # Infinite when it waits for work that has no time limit.
+    open_until: float  # Work that ends by then cannot delay it.
+    spare: Bound  # Nor can work that fits in here, however long it runs.
+    victims: tuple[Job, ...] = ()  # Who must give way at `start`.
+    needs_frozen: bool = False  # It cannot start until some frozen job has carried on and ended.
+
+
+class Tenant(NamedTuple):
+    """A live job, as one waiter sees it."""
+
+    job: Job
+    charge: Amount
+    ends: float
+    gives_way: float
+
+    @property
+    def on_ending(self) -> Freed:
+        return Freed(self.job, self.charge)
+
+    @property
+    def on_giving_way(self) -> Freed:
+        freezes = self.job.terms.preempt is Preempt.FREEZE
+        return Freed(self.job, Amount(self.charge.cpu) if freezes else self.charge)
+
+
+def make_plan(state: State, node: Node, job: Job, room: Room) -> Plan | None:
+    """None if the job would not fit in `room` even after everyone who will ever leave has left."""
+    need, spec = job.need, node.spec
+    tenants = _tenants(state, node, job, room)
+
+    def room_at(moment: float) -> Room:
+        return room.after(tenant.on_ending for tenant in tenants if tenant.ends <= moment)
+
+    def candidates_at(moment: float) -> list[Freed]:
+        return [tenant.on_giving_way for tenant in tenants if tenant.gives_way <= moment < tenant.ends]
+
+    def fits_at(moment: float) -> bool:
+        return spec.fits(need, room_at(moment).after(candidates_at(moment)).amount)
+
+    moments = sorted({state.now, *(t.ends for t in tenants), *(t.gives_way for t in tenants)} - {math.inf})
+    first = bisect_left(moments, True, key=fits_at)
+    if first == len(moments):
+        return _open_ended_plan(spec, job, room, tenants)
+
+    start = moments[first]
+    victims = choose_victims(spec, need, room_at(start), candidates_at(start), state.now)
+    then = room_at(start).after(victims).amount
+    gone = {tenant.job.id for tenant in tenants if tenant.ends <= start} | {freed.job.id for freed in victims}
+    spare = Bound(then - spec.carve(need, then, sparing=node.free), room.counted | gone)
+    return Plan(job, start, start, spare, tuple(freed.job for freed in victims))
+
+
+def _tenants(state: State, node: Node, waiter: Job, room: Room) -> list[Tenant]:
+    tenants, counted = [], room.counted
+    for job in node.tenants.values():
+        attempt = job.attempt
+        assert attempt is not None
+        ends = gives_way = math.inf
+        if attempt.wanted is Wanted.STOP:
+            ends = state.now
+        elif job.paused or job is waiter:
+            continue  # Nothing that the scheduler does will make it leave.
+        elif attempt.wanted is Wanted.RUN:
+            ends = job.deadline or math.inf
+            # Freezing a job puts off its end, which a hold in front may be counting on.
+            if job.terms.preempt is Preempt.REQUEUE or job.id not in counted:
+                gives_way = gives_way_at(state, job, waiter)
+        tenants.append(Tenant(job, attempt.charge, ends, gives_way))
+    return tenants
+
+
+def _open_ended_plan(node: NodeSpec, job: Job, room: Room, tenants: list[Tenant]) -> Plan | None:
+    """Nobody knows who will leave first, so only what comes back in every case is counted on."""
+    need = job.need
+    emptied = room.after(tenant.on_ending for tenant in tenants)
+    if not node.fits(need, emptied.amount):
+        return None
+    in_the_way = [t for t in tenants if not node.fits(need, emptied.without(t.on_ending).amount)]
+
+    def least_freed(tenant: Tenant) -> Freed:
+        if_evicted = emptied.without(tenant.on_ending).after([tenant.on_giving_way])
+        enough = tenant.gives_way < math.inf and node.fits(need, if_evicted.amount)
+        return tenant.on_giving_way if enough else tenant.on_ending
+
+    certain = room.after(map(least_freed, in_the_way)).amount
+    counted = room.counted | {tenant.job.id for tenant in in_the_way}
+    if missing := node.shortfall(need, certain).gpu:
+        devices = node.devices_for(need)
+        rivals = [t for t in tenants if t.job.id not in counted and any(map(t.charge.on_device, devices))]
+        counted |= {tenant.job.id for tenant in rivals}
+        off_limits = tuple(share if index in devices else 0 for index, share in enumerate(certain.gpus))
+        spare = certain + _freed_with_gpus(rivals, missing) - Amount(need.cpu, need.memory, off_limits)
+    else:
+        spare = certain - node.carve(need, certain, sparing=room.amount)
+
+    known = (min(tenant.ends, tenant.gives_way) for tenant in in_the_way)
+    open_until = max((moment for moment in known if moment < math.inf), default=-math.inf)
+    return Plan(job, math.inf, open_until, Bound(spare, counted), needs_frozen=_needs_frozen(node, need, room, tenants))
+
+
+def _freed_with_gpus(rivals: list[Tenant], missing: int) -> Amount:
+    """The CPU and memory that must come back along with the missing GPUs, whichever rivals return those."""
+    if not rivals:
+        return Amount()
+    fewest = -(-missing // max(sum(tenant.charge.gpus) for tenant in rivals))
+    return Amount(
+        sum(sorted(tenant.charge.cpu for tenant in rivals)[:fewest]),
+        sum(sorted(tenant.charge.memory for tenant in rivals)[:fewest]),
+    )
+
+
+def _needs_frozen(node: NodeSpec, need: Request, room: Room, tenants: list[Tenant]) -> bool:
+    return not node.fits(need, room.after(tenant.on_ending for tenant in tenants if not tenant.job.frozen_on).amount)

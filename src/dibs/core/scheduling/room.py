@@ -1,0 +1,48 @@
+"""What-if arithmetic on one node: what a job could use once certain others have left."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from dibs.core.jobs import Job, JobId
+from dibs.core.resources import Amount
+
+
+class Freed(NamedTuple):
+    job: Job
+    amount: Amount
+
+
+class Bound(NamedTuple):
+    """A ceiling on what may be used. It does not rise when a job leaves whose leaving it already counts on."""
+
+    amount: Amount
+    counted: frozenset[JobId] = frozenset()
+
+
+class Room(NamedTuple):
+    """The least of several bounds: what is free, and what each hold in front can spare."""
+
+    bounds: tuple[Bound, ...]
+
+    @property
+    def amount(self) -> Amount:
+        least = self.bounds[0].amount
+        for bound in self.bounds[1:]:
+            least = least.at_most(bound.amount)
+        return least
+
+    def after(self, departures: Iterable[Freed]) -> "Room":
+        amounts = [bound.amount for bound in self.bounds]
+        for job, freed in departures:
+            for position, bound in enumerate(self.bounds):
+                if job.id not in bound.counted:
+                    amounts[position] += freed
+        return Room(tuple(Bound(amount, bound.counted) for amount, bound in zip(amounts, self.bounds, strict=True)))
+
+    def without(self, departure: Freed) -> "Room":
+        """Undoes `after` for one job."""
+        return self.after([Freed(departure.job, Amount() - departure.amount)])
+
+    @property
+    def counted(self) -> frozenset[JobId]:
+        return frozenset().union(*(bound.counted for bound in self.bounds))

@@ -1,0 +1,189 @@
+"""The working copy: unfinished jobs, the nodes, and the books that are kept about them."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from dibs.core.events import Decision, Order, Step
+from dibs.core.jobs import FINISHED, LEGAL_MOVES, NO_TASK, Job, JobId, JobState, Submission
+from dibs.core.ledger import Ledger
+from dibs.core.policy import Policy
+from dibs.core.reasons import Reason, Refusal
+from dibs.core.resources import Amount, NodeSpec, Request
+from dibs.core.scheduling.fairness import LOOK_AHEAD, Usage, dominant_share
+from dibs.core.scheduling.queue import Queue
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    spec: NodeSpec
+    reachable: bool = True
+    free: Amount = field(default_factory=Amount)  # Capacity less the ledger's tally; negative if the node shrank.
+    tenants: dict[JobId, Job] = field(default_factory=dict)
+    holders: dict[JobId, Job] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Unsaved:
+    """What has changed since the last commit."""
+
+    jobs: dict[JobId, Job] = field(default_factory=dict)
+    submissions: dict[int, Submission] = field(default_factory=dict)
+    users: set[str] = field(default_factory=set)
+
+
+def unknown_job(job: JobId) -> Refusal:
+    return Refusal("unknown_job", f"There is no job {job}. `dibs ls --all` lists the jobs.", job=str(job))
+
+
+class State:
+    def __init__(self, policy: Policy, now: float = 0) -> None:
+        self.policy = policy
+        self.now = now
+        self.nodes: dict[str, Node] = {}
+        self.capacity = Request(0, 0)
+        self.submissions: dict[int, Submission] = {}
+        self.dependents: dict[JobId, dict[int, Submission]] = {}
+        self.ledger = Ledger()
+        self.usage: dict[str, Usage] = {}
+        self.queue = Queue()
+        self.holds_granted = 0
+
+        self.changed_nodes: dict[str, Node] = {}  # Where something happened that may let a waiting job in.
+        self.unexplained: dict[JobId, Job] = {}  # Queued jobs whose timeline may need a new reason.
+        self.next_overdue = math.inf
+        self.timers: list[tuple[float, JobId]] = []
+        self._timers_kept = 0
+        self.unsaved = Unsaved()
+        self.decisions: list[Decision] = []
+
+    def advance(self, now: float) -> None:
+        self.now = max(self.now, now)
+
+    def job(self, job_id: JobId) -> Job | None:
+        submission = self.submissions.get(job_id.number)
+        return None if submission is None else submission.jobs.get(job_id.task)
+
+    def jobs(self) -> Iterator[Job]:
+        for submission in self.submissions.values():
+            yield from submission.jobs.values()
+
+    def jobs_named_by(self, job_id: JobId) -> list[Job]:
+        """One job, or those of an array's tasks that are in memory."""
+        if job_id.task == NO_TASK and job_id.number in self.submissions:
+            return list(self.submissions[job_id.number].jobs.values())
+        job = self.job(job_id)
+        if job is None:
+            raise unknown_job(job_id)
+        return [job]
+
+    def unfinished_named_by(self, job_id: JobId, verb: str) -> list[Job]:
+        jobs = [job for job in self.jobs_named_by(job_id) if job.state not in FINISHED]
+        if not jobs:
+            message = f"Job {job_id} has finished, so it cannot be {verb}. `dibs retry {job_id}` runs it again."
+            raise Refusal("wrong_state", message)
+        return jobs
+
+    def set_node(self, spec: NodeSpec) -> Node:
+        node = self.nodes.setdefault(spec.name, Node(NodeSpec(spec.name, 0, 0)))
+        for user in self.usage:
+            self._settle_usage(user)
+        totals = zip(self.capacity[:3], node.spec.capacity.total[:3], spec.capacity.total[:3], strict=True)
+        cpu, memory, gpu = (total - old + new for total, old, new in totals)
+        self.capacity = Request(cpu, memory, gpu)
+        node.spec = spec
+        self._recount(node)
+        self.wake(node)
+        return node
+
+    def wake(self, *nodes: Node) -> None:
+        for node in nodes:
+            self.changed_nodes[node.spec.name] = node
+
+    def wake_at(self, when: float, job: Job) -> None:
+        """A timer only asks for a fresh look at the job, so one that has gone stale does no harm."""
+        heapq.heappush(self.timers, (when, job.id))
+
+    @property
+    def next_wake(self) -> float:
+        """When the next pass is due if nothing else happens."""
+        return min(self.timers[0][0] if self.timers else math.inf, self.next_overdue)
+
+    def book(self, job: Job) -> None:
+        """Brings the ledger in line with the job's latest attempt."""
+        assert job.attempt is not None
+        node = self.nodes[job.attempt.node]
+        self._settle_usage(job.user)
+        if job.live:
+            self.ledger.charge(job.id, node.spec.name, job.user, job.attempt.charge)
+            node.tenants[job.id] = job
+        else:
+            self.ledger.release(job.id)
+            del node.tenants[job.id]
+        self._recount(node)
+
+    def _recount(self, node: Node) -> None:
+        node.free = node.spec.capacity - self.ledger.on_node(node.spec.name)
+
+    def _share_and_usage(self, user: str) -> tuple[float, Usage]:
+        share = dominant_share(self.ledger.of_user(user).total, self.capacity)
+        usage = self.usage.get(user) or Usage(0, self.now)
+        return share, usage.brought_to(self.now, share, self.policy.scheduling.half_life)
+
+    def _settle_usage(self, user: str) -> None:
+        self.usage[user] = self._share_and_usage(user)[1]
+        self.unsaved.users.add(user)
+
+    def load_of(self, user: str) -> float:
+        """The fair order serves the lowest first."""
+        share, usage = self._share_and_usage(user)
+        return usage.value + share * LOOK_AHEAD
+
+    def touch(self, job: Job) -> None:
+        self.unsaved.jobs[job.id] = job
+
+    def record(self, job: Job, kind: str, reason: Reason, moves_to: JobState | None = None) -> None:
+        """Adds a step to the job's timeline. Every change of state comes through here."""
+        if moves_to is not None and moves_to is not job.state:
+            assert moves_to in LEGAL_MOVES[job.state], f"job {job.id} cannot go from {job.state} to {moves_to}"
+            counts = self.submissions[job.id.number].counts
+            counts[job.state] -= 1
+            counts[moves_to] += 1
+            job.state = moves_to
+        if moves_to is not None:
+            job.reason = reason
+        self.touch(job)
+        self.decisions.append(Step(job.id, self.now, kind, job.state, reason))
+
+    def order_for(self, job: Job) -> Order:
+        attempt = job.live
+        assert attempt is not None
+        grace = 0 if attempt.kill_at is None else max(0, attempt.kill_at - self.now)
+        return Order(attempt.controller, job.id, attempt.number, attempt.wanted, grace)
+
+    def take_decisions(self) -> list[Decision]:
+        decisions, self.decisions = self.decisions, []
+        return decisions
+
+    def mark_saved(self) -> None:
+        """Finished work leaves memory here, once the store can answer for it."""
+        saved, self.unsaved = self.unsaved, Unsaved()
+        for job in saved.jobs.values():
+            if job.state in FINISHED:
+                self.forget(job.id)
+        if len(self.timers) > 1024 + 2 * self._timers_kept:
+            # Most jobs end long before their time limit, and leave its timer behind.
+            self.timers = sorted({timer for timer in self.timers if self.job(timer[1]) is not None})
+            self._timers_kept = len(self.timers)
+
+    def forget(self, job_id: JobId) -> None:
+        """Drops a finished job, and its submission if nothing is left of that."""
+        submission = self.submissions.get(job_id.number)
+        if submission is None:
+            return
+        job = submission.jobs.get(job_id.task)
+        if job is not None and job.state in FINISHED:
+            del submission.jobs[job_id.task]
+        if not submission.jobs:
+            del self.submissions[job_id.number]

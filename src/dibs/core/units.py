@@ -1,0 +1,147 @@
+"""Quantities as people write them, and as we write them back. Arithmetic is exact and ignores the locale.
+
+Each parser raises ValueError with a message that holds the accepted spelling.
+"""
+
+import re
+from fractions import Fraction
+
+KIB, MIB, GIB, TIB = 2**10, 2**20, 2**30, 2**40
+MINUTE, HOUR, DAY = 60, 3600, 86400
+WHOLE = 1000  # Thousandths in one CPU or one GPU.
+
+MIN_MEMORY = 4 * MIB
+MAX_BYTES = 1024 * TIB
+MAX_CPUS = 1_000_000
+MAX_GPUS = 1024
+MAX_DURATION = 36_500 * DAY
+
+_NUMBER = r"[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20}"
+_QUANTITY = re.compile(rf"({_NUMBER})\s*([A-Za-z]*)")
+_CLOCK = re.compile(r"([0-9]{1,9}):([0-5][0-9]):([0-5][0-9])")
+_BYTE_UNITS = {"": 1, "b": 1} | {
+    letter + suffix: size
+    for letter, size in {"k": KIB, "m": MIB, "g": GIB, "t": TIB}.items()
+    for suffix in ("", "b", "i", "ib")
+}
+_TIME_UNITS = {
+    word: seconds
+    for words, seconds in {
+        "s sec secs second seconds": 1,
+        "m min mins minute minutes": MINUTE,
+        "h hr hrs hour hours": HOUR,
+        "d day days": DAY,
+    }.items()
+    for word in words.split()
+}
+
+
+def _unreadable(text: str, what: str, examples: str) -> ValueError:
+    if re.search(r"[0-9],[0-9]", text):
+        return ValueError(
+            f"{text!r} has a comma. Use a point for decimals and nothing between thousands, as in {examples}."
+        )
+    return ValueError(f"{text!r} is not {what}. Write it like {examples}.")
+
+
+def _thousandths(text: str, what: str, examples: str, most: int) -> int:
+    match = _QUANTITY.fullmatch(text.strip())
+    if match is None or match[2] not in ("", "m"):
+        raise _unreadable(text, f"a number of {what}", examples)
+    amount = Fraction(match[1]) * (1 if match[2] else WHOLE)
+    if amount.denominator != 1:
+        raise ValueError(f"{text!r} is too fine: {what} are counted in steps of 0.001.")
+    if amount > most * WHOLE:
+        raise ValueError(f"{text!r} is too many {what}: the most is {most}.")
+    return int(amount)
+
+
+def parse_cpu(text: str, *, allow_zero: bool = False) -> int:
+    """Millicores."""
+    millicores = _thousandths(text, "CPUs", "2, 1.5 or 500m", MAX_CPUS)
+    if millicores == 0 and not allow_zero:
+        raise ValueError("It must be more than 0 CPUs. The least is 0.001.")
+    return millicores
+
+
+def parse_gpu(text: str) -> int:
+    """Thousandths of a device: whole devices, or a fraction of one."""
+    amount = _thousandths(text, "GPUs", "1, 2 or 0.5", MAX_GPUS)
+    if amount > WHOLE and amount % WHOLE:
+        below = amount // WHOLE
+        raise ValueError(f"{text!r} is neither whole GPUs nor a fraction of one. Ask for {below} or {below + 1}.")
+    return amount
+
+
+def parse_bytes(text: str) -> int:
+    match = _QUANTITY.fullmatch(text.strip())
+    if match is None or match[2].lower() not in _BYTE_UNITS:
+        raise _unreadable(text, "a size", "512Mi, 1.5Gi or 1000G")
+    size = int(Fraction(match[1]) * _BYTE_UNITS[match[2].lower()])
+    if size > MAX_BYTES:
+        raise ValueError(f"{text!r} is too large: the most is {format_bytes(MAX_BYTES)}.")
+    return size
+
+
+def parse_memory(text: str) -> int:
+    size = parse_bytes(text)
+    if size >= MIN_MEMORY:
+        return size
+    bare = text.strip()
+    if re.fullmatch(_NUMBER, bare) and Fraction(bare):
+        raise ValueError(f"{text!r} has no unit, so it means bytes. Did you mean {bare}Mi or {bare}Gi?")
+    raise ValueError(f"{text!r} is too little memory. The least is 4Mi.")
+
+
+def parse_duration(text: str, *, allow_zero: bool = False) -> float:
+    """Seconds."""
+    plain = text.strip().lower()
+    parts = _QUANTITY.findall(plain)
+    if clock := _CLOCK.fullmatch(plain):
+        seconds = Fraction(int(clock[1]) * HOUR + int(clock[2]) * MINUTE + int(clock[3]))
+    elif re.fullmatch(_NUMBER, plain):
+        raise ValueError(f"{text!r} has no unit. Write {plain}s, {plain}m or {plain}h.")
+    elif parts and not _QUANTITY.sub("", plain).strip() and all(unit in _TIME_UNITS for _, unit in parts):
+        seconds = sum((Fraction(number) * _TIME_UNITS[unit] for number, unit in parts), Fraction())
+    else:
+        raise _unreadable(text, "a duration", "90s, 1.5h, 1h30m, 2d or 1:30:00")
+    if seconds == 0 and not allow_zero:
+        raise ValueError("It must be longer than 0s.")
+    if seconds > MAX_DURATION:
+        raise ValueError(f"{text!r} is too long: the most is {format_duration(MAX_DURATION)}.")
+    return float(seconds)
+
+
+def as_number(thousandths: int) -> int | float:
+    """Cores or devices, for JSON."""
+    return thousandths // WHOLE if thousandths % WHOLE == 0 else thousandths / WHOLE
+
+
+def format_count(amount: float, noun: str) -> str:
+    return f"{amount} {noun}" if amount == 1 else f"{amount} {noun}s"
+
+
+def format_cpu(millicores: int) -> str:
+    return format_count(as_number(millicores), "CPU")
+
+
+def format_gpu(thousandths: int, model: str | None = None) -> str:
+    return format_count(as_number(thousandths), f"{model} GPU" if model else "GPU")
+
+
+def format_bytes(size: int) -> str:
+    """Rounded down to two decimals, so that what is shown as available can be asked for."""
+    for unit, name in ((TIB, "Ti"), (GIB, "Gi"), (MIB, "Mi"), (KIB, "Ki")):
+        if size >= unit:
+            return f"{size * 100 // unit / 100:g}{name}"
+    return f"{size}B"
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{round(seconds, 2):g}s"
+    left, text = round(seconds), ""
+    for unit, name in ((DAY, "d"), (HOUR, "h"), (MINUTE, "m"), (1, "s")):
+        count, left = divmod(left, unit)
+        text += f"{count}{name}" if count else ""
+    return text

@@ -1,0 +1,142 @@
+"""Changing a job after it was submitted, and the rules about what it may depend on."""
+
+from dibs.core import lifecycle
+from dibs.core.events import Changes, Update
+from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Submission, Terms
+from dibs.core.reasons import Reason, Refusal, listing
+from dibs.core.resources import Request
+from dibs.core.scheduling.obstacles import check_could_fit
+from dibs.core.scheduling.outlook import Outlook
+from dibs.core.state import State, unknown_job
+from dibs.core.units import WHOLE, format_duration
+from dibs.core.waiting import dequeue, give_up_place, has_succeeded, line_up, set_unmet
+
+
+def changed_terms(terms: Terms, changes: Changes) -> Terms:
+    old = terms.request
+    gpu = changes.get("gpu", old.gpu)
+    model = changes.get("gpu_model", old.gpu_model if gpu else None)
+    if model and not gpu:
+        if "gpu" in changes:
+            raise Refusal(
+                "invalid", f"A GPU model ({model}) was named, but no GPUs. Ask for 1, or leave the model out."
+            )
+        gpu = WHOLE
+    return Terms(
+        changes.get("name", terms.name),
+        Request(changes.get("cpu", old.cpu), changes.get("memory", old.memory), gpu, model),
+        changes.get("time_limit", terms.time_limit),
+        changes.get("priority", terms.priority),
+        changes.get("preempt", terms.preempt),
+        changes.get("retries", terms.retries),
+    )
+
+
+def update(state: State, event: Update) -> None:
+    """A finished job can be changed too, ahead of a retry."""
+    jobs = state.jobs_named_by(event.job)
+    submission = state.submissions[event.job.number]
+    new_terms = {terms: changed_terms(terms, event.changes) for terms in {job.terms for job in jobs}}
+    for old, new in new_terms.items():
+        if new.request != old.request:
+            check_could_fit(state, new.request)
+    if len(jobs) > 1:  # Tasks that are running cannot be resized, and should not keep the rest from it.
+        jobs = [job for job in jobs if not job.live or new_terms[job.terms].request == job.terms.request] or jobs
+    for job in jobs:
+        _check_running_job(state, job, new_terms[job.terms])
+    if event.after is not None:
+        _check_new_dependencies(state, event, submission)
+
+    changed = [*event.changes, *(["after"] if event.after is not None else [])]
+    reason = Reason("updated", f"{event.by} changed its {listing(changed).replace('_', ' ')}.", {"fields": changed})
+    for job in jobs:
+        _apply(state, job, new_terms[job.terms])
+        state.record(job, "updated", reason)
+    if event.after is not None:
+        submission.after = event.after
+        await_dependencies(state, submission)
+
+
+def _check_running_job(state: State, job: Job, terms: Terms) -> None:
+    attempt = job.live
+    if attempt is None:
+        return
+    if terms.request != job.terms.request:
+        message = f"Job {job.id} has started, so its resources cannot change. Cancel it, update it, then retry it."
+        raise Refusal("wrong_state", message)
+    deadline, limit = job.deadline, job.terms.time_limit
+    if deadline is None or limit is None or (terms.time_limit is not None and terms.time_limit <= limit):
+        return
+    for plan in Outlook(state, state.nodes[attempt.node]).plans:
+        new_deadline = None if terms.time_limit is None else deadline + terms.time_limit - limit
+        if deadline <= plan.open_until and (new_deadline is None or new_deadline > plan.open_until):
+            most = format_duration(limit + plan.open_until - deadline)
+            message = f"Room is being held for {plan.job.label}, which a limit over {most} could delay."
+            raise Refusal("capacity_held", f"{message} Suspend or cancel that job first.", held_for=str(plan.job.id))
+
+
+def _apply(state: State, job: Job, terms: Terms) -> None:
+    old, new = job.terms.request, terms.request
+    grows = new.gpu_model != old.gpu_model or any(a > b for a, b in zip(new[:3], old[:3], strict=True))
+    if job.holds and grows:
+        dequeue(state, job)
+        give_up_place(state, job)
+        job.terms = terms
+        line_up(state, job)
+    elif job.queued:
+        state.queue.remove(job)
+        job.terms = terms
+        state.queue.add(job)
+    else:
+        job.terms = terms
+    if job.live or job.holds:
+        lifecycle.set_timers(state, job)
+        state.wake(*state.nodes.values())
+
+
+def _check_new_dependencies(state: State, event: Update, submission: Submission) -> None:
+    if event.job.task != NO_TASK:
+        message = f"The tasks of an array share their dependencies. Update job {event.job.number} instead."
+        raise Refusal("invalid", message)
+    if any(job.live for job in submission.jobs.values()):
+        raise Refusal("wrong_state", f"Job {event.job} has started, so it is too late for it to wait for another.")
+    check_dependencies(state, submission.number, event.after or ())
+
+
+def check_dependencies(state: State, number: int, after: tuple[JobId, ...]) -> None:
+    """Whoever sends the event has brought the finished jobs that `after` names into memory."""
+    for other in after:
+        if other.number not in state.submissions or (other.task != NO_TASK and state.job(other) is None):
+            raise unknown_job(other)
+    if number not in state.submissions:
+        return  # Nothing can depend on it yet.
+    waited_for_by = {other.number: number for other in after}
+    to_visit = list(waited_for_by)
+    while to_visit and number not in waited_for_by:
+        submission = state.submissions.get(to_visit.pop())
+        for other in submission.after if submission else ():
+            if other.number not in waited_for_by and submission:
+                waited_for_by[other.number] = submission.number
+                to_visit.append(other.number)
+    if number in waited_for_by:
+        cycle = [number, waited_for_by[number]]
+        while cycle[-1] != number:
+            cycle.append(waited_for_by[cycle[-1]])
+        chain = " after ".join(map(str, reversed(cycle)))
+        raise Refusal("dependency_cycle", f"That would make a cycle: {chain}. Leave one of these dependencies out.")
+
+
+def await_dependencies(state: State, submission: Submission) -> None:
+    """Sends the submission's jobs to the queue, to wait, or to their end, as its dependencies now stand."""
+    outcomes = {other: has_succeeded(state, other) for other in submission.after}
+    failed = next((other for other, succeeded in outcomes.items() if succeeded is False), None)
+    unmet = tuple(other for other, succeeded in outcomes.items() if not succeeded)
+    set_unmet(state, submission, () if submission.finished else unmet)
+    for job in list(submission.jobs.values()):
+        if failed is not None:
+            lifecycle.finish(state, job, JobState.CANCELLED, lifecycle.dependency_failed(failed))
+        elif submission.unmet:
+            dequeue(state, job)
+            give_up_place(state, job)
+        else:
+            line_up(state, job)

@@ -1,0 +1,134 @@
+"""Getting into and out of the queue: the gates in front of it, and the holds that queued jobs earn."""
+
+import heapq
+
+from dibs.core.jobs import FINISHED, NO_TASK, Hold, Job, JobId, JobState, Submission
+from dibs.core.reasons import Reason, listing
+from dibs.core.state import Node, State
+from dibs.core.units import format_count, format_duration
+
+
+def closed_gate(state: State, job: Job) -> Reason | None:
+    """What keeps a job that is neither running nor finished out of the queue."""
+    submission = state.submissions[job.id.number]
+    if job.paused:
+        return Reason("suspended", f"It was suspended. `dibs resume {job.id}` lets it go on.")
+    if submission.unmet:
+        names = listing(submission.unmet[:5], total=len(submission.unmet))
+        after = [str(job_id) for job_id in submission.unmet]
+        return Reason("dependency", f"It waits for job {names} to succeed.", {"after": after})
+    if job.not_before is not None:
+        delay = format_duration(max(0, job.not_before - state.now))
+        return Reason("backing_off", f"It failed, and will be tried again in {delay}.", {"until": job.not_before})
+    if submission.limit is not None and not job.queued:
+        message = f"Array {submission.number} runs at most {format_count(submission.limit, 'task')} at once."
+        return Reason("array_limit", message, {"limit": submission.limit})
+    return None
+
+
+def _wants_a_place(submission: Submission, job: Job) -> bool:
+    busy = job.queued or job.state in FINISHED or (job.live is not None and not job.frozen_on)
+    return not (busy or job.paused or submission.unmet or job.not_before is not None)
+
+
+def line_up(state: State, job: Job) -> None:
+    """Queues the job, unless it has no business there or a gate is closed."""
+    submission = state.submissions[job.id.number]
+    if not _wants_a_place(submission, job):
+        return
+    if submission.parked is None or job.live:
+        _enqueue(state, job)
+    else:
+        heapq.heappush(submission.parked, job.id.task)
+        admit_parked_tasks(state, submission)
+
+
+def admit_parked_tasks(state: State, submission: Submission) -> None:
+    admitted, parked, limit = submission.admitted, submission.parked, submission.limit
+    if admitted is None or limit is None:
+        return
+    while parked and len(admitted) < limit:
+        job = submission.jobs.get(heapq.heappop(parked))
+        if job is not None and _wants_a_place(submission, job):
+            admitted.add(job.id.task)
+            _enqueue(state, job)
+
+
+def give_up_place(state: State, job: Job) -> None:
+    """For a task that is now neither queued nor live: lets the next one of a capped array in."""
+    submission = state.submissions[job.id.number]
+    if submission.admitted is not None and job.id.task in submission.admitted:
+        submission.admitted.remove(job.id.task)
+        admit_parked_tasks(state, submission)
+
+
+def requeue_in_place(state: State, job: Job) -> None:
+    """For a job that gave way: it keeps its place under its array's limit."""
+    if job.paused:
+        give_up_place(state, job)
+    else:
+        _enqueue(state, job)
+
+
+def _enqueue(state: State, job: Job) -> None:
+    job.waiting_since = state.now - job.waited
+    state.queue.add(job)
+    state.touch(job)
+    if job.id.task == NO_TASK:
+        state.unexplained[job.id] = job
+
+
+def dequeue(state: State, job: Job) -> None:
+    """The job keeps its age and loses its holds."""
+    if job.waiting_since is None:
+        return
+    state.queue.remove(job)
+    for name in job.holds or ():
+        _release(state, job, state.nodes[name])
+    job.waited, job.waiting_since, job.holds = state.now - job.waiting_since, None, None
+    state.touch(job)
+
+
+def grant_hold(state: State, job: Job, node: Node, *, promised: bool = False) -> None:
+    state.holds_granted += 1
+    node.holders[job.id] = job
+    _set_holds(state, job, {**(job.holds or {}), node.spec.name: Hold(state.holds_granted, promised)})
+
+
+def drop_hold(state: State, job: Job, node: Node) -> None:
+    _release(state, job, node)
+    _set_holds(state, job, {name: hold for name, hold in (job.holds or {}).items() if name != node.spec.name})
+
+
+def _release(state: State, job: Job, node: Node) -> None:
+    del node.holders[job.id]
+    state.wake(*state.nodes.values())  # The next in line may now take a hold, on any node.
+
+
+def _set_holds(state: State, job: Job, holds: dict[str, Hold]) -> None:
+    state.queue.remove(job)
+    job.holds = holds or None
+    state.queue.add(job)
+    state.touch(job)
+    state.unexplained[job.id] = job
+
+
+def has_succeeded(state: State, job_id: JobId) -> bool | None:
+    """Of a job or a whole array; None while it is unfinished."""
+    submission = state.submissions[job_id.number]
+    if job_id.task == NO_TASK:
+        return submission.succeeded if submission.finished else None
+    job = submission.jobs[job_id.task]
+    return job.state is JobState.SUCCEEDED if job.state in FINISHED else None
+
+
+def set_unmet(state: State, submission: Submission, unmet: tuple[JobId, ...]) -> None:
+    for job_id in submission.unmet:
+        dependents = state.dependents.get(job_id, {})
+        dependents.pop(submission.number, None)
+        if not dependents:
+            state.dependents.pop(job_id, None)
+    submission.unmet = unmet
+    for job_id in unmet:
+        state.dependents.setdefault(job_id, {})[submission.number] = submission
+    state.unsaved.submissions[submission.number] = submission

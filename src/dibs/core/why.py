@@ -1,0 +1,211 @@
+"""The whole answer to "why is it waiting?". Estimates and suggestions are tried on a fork of the real state."""
+
+import heapq
+import math
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from dibs.core.events import Changes, Order, Submit, Update
+from dibs.core.handlers import handle
+from dibs.core.jobs import Job, JobState, Priority, Wanted
+from dibs.core.playback import Playback, Script
+from dibs.core.reasons import Reason, Refusal, listing
+from dibs.core.resources import Request
+from dibs.core.restore import fork, front_of
+from dibs.core.scheduling.obstacles import possible_nodes, reason_now
+from dibs.core.scheduling.outlook import Outlook, Outlooks
+from dibs.core.scheduling.passes import schedule
+from dibs.core.scheduling.ranking import rank
+from dibs.core.state import State
+from dibs.core.units import GIB, MIB, MIN_MEMORY, MINUTE, as_number, format_bytes, format_duration
+from dibs.core.waiting import drop_hold
+
+NAMED = 5  # How many of the jobs ahead are named.
+FORECAST_JOBS = 2000  # A forecast copies at most about this many jobs,
+FORECAST_EFFORT = 4000  # and stops once its passes have looked at this many heads of lines.
+NODES_TRIED = 3
+
+
+class Forecast(NamedTuple):
+    start: float | None
+    message: str
+
+
+class Suggestion(NamedTuple):
+    changes: Changes
+    flags: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    job: Job
+    reason: Reason | None
+    ahead: int = 0
+    first_ahead: tuple[Job, ...] = ()
+    forecast: Forecast | None = None
+    suggestion: Suggestion | None = None
+
+
+def why(state: State, job: Job) -> Answer:
+    reason = reason_now(state, job, Outlooks(state))
+    if job.state not in (JobState.PENDING, JobState.SUSPENDED) or job.paused:
+        return Answer(job, reason)
+    if not job.queued:
+        return Answer(job, reason, forecast=_forecast(state, job))
+    ahead, first_ahead = _ahead_of(state, job)
+    return Answer(job, reason, ahead, first_ahead, _forecast(state, job), _suggestion(state, job))
+
+
+def rehearse(state: State, event: Submit) -> tuple[State, list[Job]]:
+    """What submitting would lead to, with the state left as it is. Refuses whatever a real submission would."""
+    trial = fork(state, _jobs_to_forecast(state), also=event.after)
+    handle(trial, event, state.now)
+    schedule(trial, state.now)
+    return trial, list(trial.submissions[event.number].jobs.values())
+
+
+def check_starts_now(state: State, event: Submit) -> None:
+    """The state must have had its pass, and must have another straight after the submission."""
+    trial, jobs = rehearse(state, event)
+    waiting = next((job for job in jobs if job.state is not JobState.RUNNING), None)
+    if waiting is None:
+        return
+    # Without its own hold in the picture, the reason speaks only of what is so today.
+    for name in list(waiting.holds or ()):
+        drop_hold(trial, waiting, trial.nodes[name])
+    reason = reason_now(trial, waiting, Outlooks(trial))
+    assert reason is not None
+    message = f"It cannot start now. {reason.message} Leave out --immediate to let it wait."
+    raise Refusal("not_immediate", message, **reason.details)
+
+
+def _ahead_of(state: State, job: Job) -> tuple[int, tuple[Job, ...]]:
+    mine = rank(state, job)
+    count, front = 0, []
+    for line in (*([holder] for holder in state.queue.holders.values()), *state.queue.lines.values()):
+        position = bisect_left(line, mine, key=lambda other: rank(state, other))
+        count += position
+        front += line[: min(position, NAMED)]
+    return count, tuple(heapq.nsmallest(NAMED, front, key=lambda other: rank(state, other)))
+
+
+def _is_small(state: State) -> bool:
+    return next(islice(state.jobs(), FORECAST_JOBS, None), None) is None
+
+
+def _jobs_to_forecast(state: State) -> list[Job]:
+    return list(state.jobs()) if _is_small(state) else front_of(state, _depth(state))
+
+
+def _depth(state: State) -> int:
+    return 1 + FORECAST_JOBS // (1 + len(state.queue.lines))
+
+
+def _forecast(state: State, job: Job) -> Forecast:
+    """Plays the queue forward, with every job running to its time limit and nothing new arriving."""
+    trial = fork(state, _jobs_to_forecast(state), also=[job.id])
+    twin = trial.job(job.id)
+    assert twin is not None
+    # Once a line that was cut short could have run dry, the fork no longer stands for the real queue.
+    starts_left = math.inf if _is_small(state) else _depth(state)
+    playback = Playback(trial, lambda other: Script(other.terms.time_limit or math.inf, stops_in=math.inf))
+    now, effort = state.now, 0
+    while now < math.inf and effort < FORECAST_EFFORT:
+        playback.report_exits(now)
+        starts_left -= sum(isinstance(each, Order) and each.wanted is Wanted.RUN for each in playback.schedule(now))
+        if starts_left < 0:
+            break
+        if twin.state is JobState.RUNNING:
+            wait = format_duration(now - state.now)
+            return Forecast(now, f"It should start within {wait}, unless new work goes ahead of it.")
+        effort += 4 + len(trial.queue.lines)
+        now = playback.next_moment
+    if now < math.inf:
+        return Forecast(None, "Its start cannot be estimated yet: too much has to happen first.")
+    return Forecast(None, f"Its start cannot be known: {_open_ends(trial)}.")
+
+
+def _open_ends(stalled: State) -> str:
+    endless = [job.label for node in stalled.nodes.values() for job in node.tenants.values() if not job.frozen_on]
+    if endless:
+        return f"{listing(endless[:3], total=len(endless))} {'has' if len(endless) == 1 else 'have'} no time limit"
+    return "nothing that is running will make room for it"
+
+
+def _suggestion(state: State, job: Job) -> Suggestion | None:
+    tried: list[Changes] = []
+    for changes in _ideas(state, job):
+        if not changes or changes in tried:
+            continue
+        tried.append(changes)
+        trial = fork(state, front_of(state, 1), also=[job.id])
+        twin = trial.job(job.id)
+        assert twin is not None
+        try:
+            handle(trial, Update(job.id, job.user, changes), state.now)
+        except Refusal:
+            continue
+        schedule(trial, state.now)
+        flags = " ".join(_flags(changes))
+        if twin.state is JobState.RUNNING:
+            return Suggestion(changes, flags, f"With {flags} it would start now.")
+        if twin.promised and not job.promised:
+            return Suggestion(changes, flags, f"With {flags} other work would give way to it now.")
+    return None
+
+
+def _ideas(state: State, job: Job) -> Iterator[Changes]:
+    """From the mildest to the boldest."""
+    request = job.terms.request
+    nodes = possible_nodes(job, state.nodes.values()) or list(state.nodes.values())
+    for node in heapq.nsmallest(NODES_TRIED, nodes, key=lambda node: node.spec.distance(request, node.free)):
+        outlook = Outlook(state, node)
+        sooner = _ending_before_holds(state, job, outlook)
+        yield sooner
+        if request.gpu_model:
+            yield {"gpu_model": None}
+        yield _shrunk(job, node.spec.largest(request, outlook.room_now(job)))
+        yield _shrunk(job, node.spec.largest(request, node.free)) | sooner
+    if job.terms.priority is Priority.LOW:
+        yield {"priority": Priority.NORMAL}
+    if job.terms.priority is not Priority.HIGH:
+        yield {"priority": Priority.HIGH}
+
+
+def _ending_before_holds(state: State, job: Job, outlook: Outlook) -> Changes:
+    gap = min((plan.open_until - state.now for plan in outlook.plans_in_the_way(job)), default=0)
+    if gap < 1 or job.live:
+        return {}
+    # Rounded down, which leaves the user a moment to act on it.
+    return {"time_limit": float(gap // MINUTE * MINUTE if gap >= 2 * MINUTE else gap // 1)}
+
+
+def _shrunk(job: Job, largest: Request) -> Changes:
+    request, changes = job.terms.request, Changes()
+    step = GIB // 4 if largest.memory >= GIB else MIB
+    if 0 < largest.cpu < request.cpu:
+        changes["cpu"] = largest.cpu
+    if MIN_MEMORY <= largest.memory < request.memory:
+        changes["memory"] = largest.memory // step * step
+    if 0 < largest.gpu < request.gpu:
+        changes["gpu"] = largest.gpu
+    return changes
+
+
+def _flags(changes: Changes) -> Iterator[str]:
+    if "cpu" in changes:
+        yield f"--cpu {as_number(changes['cpu'])}"
+    if "memory" in changes:
+        yield f"--memory {format_bytes(changes['memory'])}"
+    if "gpu" in changes:
+        yield f"--gpu {as_number(changes['gpu'])}"
+    if "gpu_model" in changes:
+        yield "--gpu-model any"
+    if limit := changes.get("time_limit"):
+        yield f"--time-limit {format_duration(limit)}"
+    if "priority" in changes:
+        yield f"--priority {changes['priority']}"
