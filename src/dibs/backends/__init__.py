@@ -1,0 +1,1 @@
+"""What really runs the work. Each back end keeps the contract in `contract`."""

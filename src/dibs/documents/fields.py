@@ -1,0 +1,160 @@
+"""The kinds of value in a document. Each reads the same from a flag, a YAML file and a JSON body."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from decimal import Decimal
+from enum import StrEnum
+from functools import partial
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+from pydantic import BaseModel, ConfigDict, PlainValidator, model_validator
+from pydantic_core import PydanticCustomError
+
+from dibs.core import units
+from dibs.core.jobs import JobId, Preempt, Priority
+from dibs.core.policy import QueueOrder
+from dibs.core.reasons import listing
+
+MAX_ARRAY_SIZE = 100_000
+MAX_NAME_LENGTH = 200
+
+T = TypeVar("T")
+Choice = TypeVar("Choice", bound=StrEnum)
+
+
+class Document(BaseModel):
+    """A mapping whose keys may be typed in any letter case, with `-` for `_`. A key with no value counts as absent."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy_keys(cls, data: object) -> object:
+        if not isinstance(data, dict):
+            return data
+        tidied: dict[str, Any] = {}
+        for key, value in data.items():
+            name = tidy_key(key)
+            if name not in cls.model_fields:
+                context = {"key": key, "known": list(cls.model_fields)}
+                raise PydanticCustomError("unknown_key", "unknown key", context)
+            if name in tidied:
+                raise ValueError(f"{name} is given twice. Keep one.")
+            tidied[name] = value
+        return {name: value for name, value in tidied.items() if value is not None}
+
+    def given(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
+
+
+def tidy_key(key: object) -> str:
+    return str(key).strip().lower().replace("-", "_")
+
+
+def _text_of(value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        kind = {dict: "a mapping", list: "a list"}.get(type(value), repr(value).lower())
+        raise ValueError(f"A single number or text belongs here, not {kind}.")
+    return format(Decimal(repr(value)), "f") if isinstance(value, float) else str(value)
+
+
+def _read_by(parse: Callable[[str], T], accepts: object = str | float) -> PlainValidator:
+    return PlainValidator(lambda value: parse(_text_of(value)), json_schema_input_type=accepts)
+
+
+def whole_number(least: int, most: int) -> PlainValidator:
+    def parse(text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,18}", text.strip()) or not least <= int(text) <= most:
+            raise ValueError(f"{text!r} is not a whole number from {least} to {most}.")
+        return int(text)
+
+    return _read_by(parse, int)
+
+
+def one_of(choices: type[Choice]) -> PlainValidator:
+    def parse(text: str) -> Choice:
+        try:
+            return choices(text.strip().lower())
+        except ValueError:
+            raise ValueError(f"{text!r} is not one of {listing(list(choices), word='or')}.") from None
+
+    return _read_by(parse, choices)
+
+
+def is_printable(character: str) -> bool:
+    return unicodedata.category(character) not in ("Cc", "Cs", "Zl", "Zp")
+
+
+def _parse_name(text: str) -> str:
+    name = unicodedata.normalize("NFC", text.strip())
+    if not 0 < len(name) <= MAX_NAME_LENGTH or not all(map(is_printable, name)):
+        raise ValueError(f"A name is one line of 1 to {MAX_NAME_LENGTH} printable characters.")
+    return name
+
+
+def _or_none(word: str, parse: Callable[[str], T]) -> Callable[[str], T | None]:
+    return lambda text: None if text.strip().lower() == word else parse(text)
+
+
+def _parse_truth(value: object) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "false", "no", "off"):
+        raise ValueError(f"{value!r} is neither true nor false.")
+    return word in ("true", "yes", "on")
+
+
+class TaskRange(NamedTuple):
+    tasks: list[int]
+    limit: int | None
+
+
+def _parse_array(text: str) -> TaskRange:
+    spelling = "Write it like 0-99, 1,3,8, 0-99:5 (every fifth) or 0-99%10 (ten at once)."
+    ranges, capped, limit = "".join(text.split()).partition("%")
+    if capped and not (re.fullmatch(r"[0-9]{1,9}", limit) and int(limit)):
+        raise ValueError(f"{text!r} needs a number above 0 after the %. {spelling}")
+    tasks: set[int] = set()
+    for part in ranges.split(","):
+        match = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?", part)
+        if match is None:
+            raise ValueError(f"{text!r} is not an array. {spelling}")
+        indexes = range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1))
+        if not indexes:
+            raise ValueError(f"{part!r} runs backwards. Write {match[2]}-{match[1]}.")
+        if len(tasks) + len(indexes) > MAX_ARRAY_SIZE:
+            raise ValueError(f"An array may have at most {MAX_ARRAY_SIZE} tasks. Split it into several.")
+        tasks.update(indexes)
+    return TaskRange(sorted(tasks), int(limit) if capped else None)
+
+
+def list_of(parse: Callable[[str], T]) -> PlainValidator:
+    """A list, or its only item."""
+
+    def read(value: object) -> tuple[T, ...]:
+        items = value if isinstance(value, list) else [value]
+        return tuple(dict.fromkeys(parse(_text_of(item)) for item in items))
+
+    return PlainValidator(read, json_schema_input_type=list[str])
+
+
+Cpu = Annotated[int, _read_by(units.parse_cpu)]
+CpuOrZero = Annotated[int, _read_by(partial(units.parse_cpu, allow_zero=True))]
+Memory = Annotated[int, _read_by(units.parse_memory, str | int)]
+MemoryOrZero = Annotated[int, _read_by(lambda text: units.parse_bytes(text) and units.parse_memory(text), str | int)]
+Size = Annotated[int, _read_by(units.parse_bytes, str | int)]
+Gpus = Annotated[int, _read_by(units.parse_gpu)]
+Devices = Annotated[int, whole_number(0, units.MAX_GPUS)]
+GpuModel = Annotated[str | None, _read_by(_or_none("any", _parse_name), str)]
+Duration = Annotated[float, _read_by(units.parse_duration, str)]
+DurationOrZero = Annotated[float, _read_by(partial(units.parse_duration, allow_zero=True), str)]
+TimeLimit = Annotated[float | None, _read_by(_or_none("none", units.parse_duration), str)]
+Name = Annotated[str, _read_by(_parse_name, str)]
+Names = Annotated[tuple[str, ...], list_of(_parse_name)]
+JobIds = Annotated[tuple[JobId, ...], list_of(JobId.parse)]
+Truth = Annotated[bool, PlainValidator(_parse_truth, json_schema_input_type=bool)]
+Array = Annotated[TaskRange, _read_by(_parse_array, str)]
+Retries = Annotated[int, whole_number(0, 1000)]
+PriorityName = Annotated[Priority, one_of(Priority)]
+PreemptName = Annotated[Preempt, one_of(Preempt)]
+OrderName = Annotated[QueueOrder, one_of(QueueOrder)]

@@ -1,0 +1,89 @@
+"""What is asked for a job: at submission, in an update, or in a scenario."""
+
+from typing import Annotated, cast
+
+from pydantic import AfterValidator, Field
+
+from dibs.core.events import Changes
+from dibs.documents.fields import (
+    MAX_NAME_LENGTH,
+    Array,
+    Cpu,
+    Document,
+    GpuModel,
+    Gpus,
+    JobIds,
+    Memory,
+    Name,
+    PreemptName,
+    PriorityName,
+    Retries,
+    TimeLimit,
+    Truth,
+    is_printable,
+)
+
+
+class TermsDocument(Document):
+    name: Name | None = None
+    cpu: Cpu | None = Field(None, description="Cores: 2, 0.5 or '500m'.")
+    memory: Memory | None = Field(None, description="Bytes, or text with a unit such as '4Gi'.")
+    gpu: Gpus | None = Field(None, description="Whole devices, or a fraction of one.")
+    gpu_model: GpuModel = Field(None, description="Words of the model's name, or 'any'.")
+    time_limit: TimeLimit = Field(None, description="Such as '1h30m', or 'none'.")
+    priority: PriorityName | None = None
+    preempt: PreemptName | None = None
+    retries: Retries | None = None
+
+    def changes(self) -> Changes:
+        return cast(Changes, {key: value for key, value in self.given().items() if key in TermsDocument.model_fields})
+
+
+def _passable(text: str) -> str:
+    """Bytes that are not UTF-8 travel as Python's surrogate escapes."""
+    try:
+        if b"\0" not in text.encode("utf-8", "surrogateescape"):
+            return text
+    except UnicodeEncodeError:
+        pass
+    raise ValueError("It holds a character that cannot be passed to a process. Remove it.")
+
+
+def _command(words: list[str]) -> list[str]:
+    if not words or not words[0]:
+        raise ValueError("There is no command. Put one after --, as in: dibs run -- python train.py")
+    return words
+
+
+def _absolute(directory: str) -> str:
+    if not directory.startswith("/"):
+        raise ValueError(f"{directory!r} is not an absolute path. Start it with /.")
+    return directory
+
+
+def _variables(environment: dict[str, str]) -> dict[str, str]:
+    if any(not name or "=" in name for name in environment):
+        raise ValueError("The name of a variable must not be empty or hold an =.")
+    _passable("".join((*environment, *environment.values())))
+    return environment
+
+
+Passable = Annotated[str, AfterValidator(_passable)]
+
+
+class JobSpec(TermsDocument):
+    command: Annotated[list[Passable], AfterValidator(_command)] = Field(description="The program and its arguments.")
+    directory: Annotated[Passable, AfterValidator(_absolute)] | None = Field(None, description="Default: your home.")
+    environment: Annotated[dict[str, str], AfterValidator(_variables)] = Field(default_factory=dict)
+    array: Array | None = Field(None, description="Task indexes, such as '0-99' or, ten at once, '0-99%10'.")
+    after: JobIds = Field((), description="Jobs, arrays or tasks that must succeed first.")
+    immediate: Truth = Field(False, description="Start now, or be refused.")
+
+    @property
+    def default_name(self) -> str:
+        program = self.command[0].rpartition("/")[2]
+        return "".join(filter(is_printable, program))[:MAX_NAME_LENGTH].strip() or "job"
+
+
+class JobUpdate(TermsDocument):
+    after: JobIds | None = Field(None, description="Replaces the job's dependencies.")

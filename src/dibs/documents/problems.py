@@ -1,0 +1,59 @@
+"""Turns what pydantic found wrong into sentences that hold the fix."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any, NamedTuple
+
+from dibs.core.reasons import listing
+from dibs.documents.fields import tidy_key
+
+Path = tuple[str | int, ...]
+
+_EXPECTED = {
+    "model_type": "keys with values, such as {key: value}",
+    "model_attributes_type": "keys with values, such as {key: value}",
+    "dict_type": "keys with values, such as {key: value}",
+    "list_type": "a list, such as [a, b]",
+    "string_type": "text",
+}
+
+
+class Problem(NamedTuple):
+    path: Path
+    message: str
+
+    @property
+    def field(self) -> str:
+        return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.path).removeprefix(".")
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}" if self.path else self.message
+
+
+def problems_in(errors: Iterable[Mapping[str, Any]]) -> list[Problem]:
+    """Never quotes pydantic's `input`, which may hold a job's environment."""
+    return [_problem(error) for error in errors]
+
+
+def _problem(error: Mapping[str, Any]) -> Problem:
+    path, kind = tuple(error["loc"]), error["type"]
+    if kind == "unknown_key":
+        key = error["ctx"]["key"]
+        return Problem((*path, tidy_key(key)), _unknown_key(str(key), error["ctx"]["known"]))
+    if kind == "value_error":
+        return Problem(path, str(error["ctx"]["error"]))
+    if kind == "missing":
+        return Problem(path, "It is missing, and has no default.")
+    if kind in _EXPECTED:
+        return Problem(path, f"This must be {_EXPECTED[kind]}.")
+    return Problem(path, f"{error['msg']}.")
+
+
+def _unknown_key(key: str, known: list[str]) -> str:
+    if key[:1].isdigit():
+        return f"The comma before {key!r} has split a number. Use a point for decimals and nothing between thousands."
+    if ":" in key:
+        return f"{key!r} needs a space after the colon."
+    close = get_close_matches(tidy_key(key), known, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"The keys here are {listing(known)}."
+    return f"There is no such key. {hint}"

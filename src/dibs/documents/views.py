@@ -1,0 +1,174 @@
+"""Jobs, reasons and answers as JSON. The API and the simulator print the same shapes."""
+
+from collections.abc import Mapping
+
+from typing_extensions import TypedDict
+
+from dibs.core.events import Step
+from dibs.core.jobs import NO_TASK, Job, JobState, Preempt, Priority
+from dibs.core.reasons import Reason
+from dibs.core.resources import Request
+from dibs.core.units import as_number, format_duration
+from dibs.core.why import Answer, Suggestion
+
+
+class ReasonView(TypedDict):
+    code: str
+    message: str
+    details: Mapping[str, object]
+
+
+class ResourcesView(TypedDict):
+    cpu: float
+    memory: int
+    gpu: float
+
+
+class JobView(TypedDict):
+    """Times are in seconds: since 1970 on a server, and from 0 in a simulation."""
+
+    id: str
+    name: str
+    user: str
+    state: JobState
+    exit_code: int | None
+    resources: ResourcesView
+    gpu_model: str | None
+    node: str | None
+    controller: str | None
+    gpus: list[int]
+    reason: ReasonView | None
+    priority: Priority
+    preempt: Preempt
+    time_limit: float | None
+    retries: int
+    task: int | None
+    attempts: int
+    preemptions: int
+    submitted: float
+    started: float | None
+    finished: float | None
+    cpu_time: float | None
+    peak_memory: int | None
+
+
+class StepView(TypedDict):
+    job: str
+    at: float
+    kind: str
+    state: JobState
+    reason: ReasonView
+
+
+class JobAhead(TypedDict):
+    id: str
+    name: str
+    user: str
+    priority: Priority
+
+
+class AheadView(TypedDict):
+    count: int
+    first: list[JobAhead]
+
+
+class StartView(TypedDict):
+    at: float | None
+    message: str
+
+
+class SuggestionView(TypedDict):
+    """`changes` can be sent as it is to update the job."""
+
+    changes: dict[str, object]
+    flags: str
+    message: str
+
+
+class AnswerView(TypedDict):
+    id: str
+    name: str
+    state: JobState
+    reason: ReasonView | None
+    ahead: AheadView
+    expected_start: StartView | None
+    suggestion: SuggestionView | None
+
+
+def reason_view(reason: Reason) -> ReasonView:
+    return {"code": reason.code, "message": reason.message, "details": reason.details}
+
+
+def resources_view(request: Request) -> ResourcesView:
+    return {"cpu": as_number(request.cpu), "memory": request.memory, "gpu": as_number(request.gpu)}
+
+
+def job_view(job: Job, reason: Reason | None) -> JobView:
+    terms = job.terms
+    placed = job.attempt if job.live or job.finished is not None else None
+    return {
+        "id": str(job.id),
+        "name": terms.name,
+        "user": job.user,
+        "state": job.state,
+        "exit_code": job.exit_code,
+        "resources": resources_view(terms.request),
+        "gpu_model": terms.request.gpu_model,
+        "node": placed.node if placed else None,
+        "controller": placed.controller if placed else None,
+        "gpus": placed.amount.device_indexes if placed else [],
+        "reason": reason_view(reason) if reason else None,
+        "priority": terms.priority,
+        "preempt": terms.preempt,
+        "time_limit": terms.time_limit,
+        "retries": terms.retries,
+        "task": None if job.id.task == NO_TASK else job.id.task,
+        "attempts": job.attempt.number if job.attempt else 0,
+        "preemptions": job.preemptions,
+        "submitted": job.submitted,
+        "started": job.started,
+        "finished": job.finished,
+        "cpu_time": job.cpu_time,
+        "peak_memory": job.peak_memory,
+    }
+
+
+def step_view(step: Step) -> StepView:
+    return {
+        "job": str(step.job),
+        "at": step.at,
+        "kind": step.kind,
+        "state": step.state,
+        "reason": reason_view(step.reason),
+    }
+
+
+def answer_view(answer: Answer) -> AnswerView:
+    job, forecast = answer.job, answer.forecast
+    first: list[JobAhead] = [
+        {"id": str(other.id), "name": other.terms.name, "user": other.user, "priority": other.terms.priority}
+        for other in answer.first_ahead
+    ]
+    return {
+        "id": str(job.id),
+        "name": job.terms.name,
+        "state": job.state,
+        "reason": reason_view(answer.reason) if answer.reason else None,
+        "ahead": {"count": answer.ahead, "first": first},
+        "expected_start": {"at": forecast.start, "message": forecast.message} if forecast else None,
+        "suggestion": _suggestion_view(answer.suggestion) if answer.suggestion else None,
+    }
+
+
+def _suggestion_view(suggestion: Suggestion) -> SuggestionView:
+    changes = suggestion.changes
+    written: dict[str, object] = dict(changes)
+    if "cpu" in changes:
+        written["cpu"] = as_number(changes["cpu"])
+    if "gpu" in changes:
+        written["gpu"] = as_number(changes["gpu"])
+    if "gpu_model" in changes:
+        written["gpu_model"] = changes["gpu_model"] or "any"
+    if limit := changes.get("time_limit"):
+        written["time_limit"] = format_duration(limit)
+    return {"changes": written, "flags": suggestion.flags, "message": suggestion.message}

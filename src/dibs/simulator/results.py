@@ -1,0 +1,53 @@
+"""What a simulation prints."""
+
+from statistics import fmean
+from typing import Any
+
+from dibs.core.jobs import FINISHED
+from dibs.core.scheduling.obstacles import reason_now
+from dibs.core.scheduling.outlook import Outlooks
+from dibs.documents.views import job_view
+from dibs.simulator.simulation import Life, Simulation
+
+SHORTEST_RUN = 10  # Bounded slowdown counts shorter jobs as this long, so that they do not swamp the mean.
+
+
+def results_of(simulation: Simulation) -> dict[str, Any]:
+    state, outlooks = simulation.state, Outlooks(simulation.state)
+    jobs = [
+        {**job_view(life.job, life.refusal), "state": "refused", "ran_for": 0}
+        if life.refusal
+        else {**job_view(life.job, reason_now(state, life.job, outlooks)), "ran_for": life.ran_for}
+        for life in simulation.lives.values()
+    ]
+    return {"summary": _summary(simulation), "jobs": jobs}
+
+
+def _summary(simulation: Simulation) -> dict[str, float]:
+    now = simulation.state.now
+    lives = [life for life in simulation.lives.values() if life.refusal is None]
+    # A job that is still waiting counts with its wait so far, so that starving it cannot flatter the figures.
+    waits = [
+        (now if life.job.started is None else life.job.started) - life.job.submitted
+        for life in lives
+        if life.job.started is not None or life.job.state not in FINISHED
+    ]
+    slowdowns = [
+        max(1, (life.job.finished - life.job.submitted) / max(life.ran_for, SHORTEST_RUN))
+        for life in lives
+        if life.job.started is not None and life.job.finished is not None
+    ]
+    return {
+        "jobs": len(simulation.lives),
+        "mean_wait": fmean(waits or [0]),
+        "max_wait": max(waits, default=0),
+        "mean_bounded_slowdown": fmean(slowdowns or [1]),
+        "utilisation": _utilisation(lives, simulation.state.capacity.cpu, now),
+    }
+
+
+def _utilisation(lives: list[Life], cpu: int, now: float) -> float:
+    """CPU time in use, over what there was from the first submission to the last end."""
+    first = min((life.job.submitted for life in lives), default=0)
+    last = max((now if life.job.finished is None else life.job.finished for life in lives), default=0)
+    return sum(life.ran_for * life.job.terms.request.cpu for life in lives) / (cpu * (last - first) or 1)

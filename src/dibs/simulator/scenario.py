@@ -1,0 +1,178 @@
+"""Reads a scenario file: nodes, a policy, and jobs with their times."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, NamedTuple
+
+from dibs.core.events import Changes
+from dibs.core.playback import Script
+from dibs.core.policy import Policy
+from dibs.core.resources import Gpu, NodeSpec
+from dibs.core.units import TIB
+from dibs.documents import fields
+from dibs.documents.fields import Document, TaskRange, one_of, whole_number
+from dibs.documents.jobs import TermsDocument
+from dibs.documents.policy import PolicyDocument, read_policy
+from dibs.documents.problems import Problem
+from dibs.documents.yaml_file import YamlFile
+
+MAX_JOBS = 1_000_000
+
+
+class Role(StrEnum):
+    CONTROL = "control"
+    EXECUTION = "execution"
+    HYBRID = "hybrid"
+
+
+class NodeEntry(Document):
+    name: fields.Name
+    cpu: fields.Cpu
+    memory: fields.Memory = TIB
+    gpu: fields.Devices = 0
+    gpu_model: fields.GpuModel = None
+    role: Annotated[Role, one_of(Role)] = Role.EXECUTION
+
+
+class Repeat(Document):
+    every: fields.DurationOrZero
+    times: Annotated[int, whole_number(1, MAX_JOBS)]
+
+
+class JobEntry(TermsDocument):
+    user: fields.Name = "user"
+    at: fields.DurationOrZero = 0
+    runs_for: fields.DurationOrZero | None = None
+    stops_in: fields.DurationOrZero = 0
+    exit_code: Annotated[int, whole_number(0, 255)] = 0
+    array: fields.Array | None = None
+    after: fields.Names = ()
+    immediate: fields.Truth = False
+    repeat: Repeat | None = None
+
+    @property
+    def job_count(self) -> int:
+        return (self.repeat.times if self.repeat else 1) * (len(self.array.tasks) if self.array else 1)
+
+
+class ScenarioDocument(Document):
+    policy: PolicyDocument = PolicyDocument()
+    until: fields.DurationOrZero | None = None
+    nodes: list[NodeEntry]
+    jobs: list[JobEntry]
+
+
+class Arrival(NamedTuple):
+    at: float
+    name: str
+    user: str
+    asked: Changes
+    script: Script
+    array: TaskRange | None = None
+    after: tuple[str, ...] = ()  # Names: every job that has arrived under one of them.
+    immediate: bool = False
+
+
+@dataclass(frozen=True)
+class Scenario:
+    policy: Policy
+    nodes: list[NodeSpec]
+    arrivals: list[Arrival]  # In order of time; at one instant, after those that they depend on.
+    until: float = math.inf
+
+
+def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None = None) -> Scenario:
+    """`policy_file` is the text and name of a policy that replaces the scenario's own."""
+    file = YamlFile(text, file_name)
+    document = file.read_as(ScenarioDocument)
+    names = [entry.name or f"job{index + 1}" for index, entry in enumerate(document.jobs)]
+    if problems := _node_problems(document.nodes) + _job_problems(document, names):
+        raise file.refusal_of(problems)
+    try:
+        depth = _dependency_depths(document.jobs, names)
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        message = f"This makes a cycle: {' after '.join(cycle)}. Leave one of these dependencies out."
+        raise file.refusal_of([Problem(("jobs", names.index(cycle[0]), "after"), message)]) from None
+    if problems := _too_early(document.jobs, names):
+        raise file.refusal_of(problems)
+
+    arrivals = [each for entry, name in zip(document.jobs, names, strict=True) for each in _arrivals(entry, name)]
+    return Scenario(
+        read_policy(*policy_file) if policy_file else document.policy.policy(),
+        _execution_nodes(document.nodes),
+        sorted(arrivals, key=lambda arrival: (arrival.at, depth[arrival.name])),
+        math.inf if document.until is None else document.until,
+    )
+
+
+def _execution_nodes(entries: list[NodeEntry]) -> list[NodeSpec]:
+    """A hybrid node controls what it runs. The first control or hybrid node controls the rest."""
+    first_controller = next((entry.name for entry in entries if entry.role is not Role.EXECUTION), "local")
+    return [
+        NodeSpec(
+            entry.name,
+            entry.cpu,
+            entry.memory,
+            tuple(Gpu(index, entry.gpu_model) for index in range(entry.gpu)),
+            entry.name if entry.role is Role.HYBRID else first_controller,
+        )
+        for entry in entries
+        if entry.role is not Role.CONTROL
+    ]
+
+
+def _arrivals(entry: JobEntry, name: str) -> list[Arrival]:
+    script = Script(math.inf if entry.runs_for is None else entry.runs_for, entry.exit_code, entry.stops_in)
+    first = Arrival(entry.at, name, entry.user, entry.changes(), script, entry.array, entry.after, entry.immediate)
+    every, times = (entry.repeat.every, entry.repeat.times) if entry.repeat else (0, 1)
+    return [first._replace(at=entry.at + every * turn) for turn in range(times)]
+
+
+def _node_problems(nodes: list[NodeEntry]) -> list[Problem]:
+    problems, seen = [], set()
+    for index, node in enumerate(nodes):
+        if node.name in seen:
+            problems.append(Problem(("nodes", index, "name"), f"Two nodes are called {node.name}. Rename one."))
+        seen.add(node.name)
+    if all(node.role is Role.CONTROL for node in nodes):
+        problems.append(Problem(("nodes",), "No node can run jobs. Add one, such as {name: a, cpu: 8, memory: 32Gi}."))
+    return problems
+
+
+def _job_problems(document: ScenarioDocument, names: list[str]) -> list[Problem]:
+    problems, known = [], set(names)
+    for index, entry in enumerate(document.jobs):
+        if entry.runs_for is None and document.until is None:
+            message = "It has no runs_for, so it never ends. Give it one, or give the scenario an until."
+            problems.append(Problem(("jobs", index), message))
+        for name in entry.after:
+            if name not in known:
+                problems.append(Problem(("jobs", index, "after"), f"No job is called {name}. Use a job's name."))
+    if sum(entry.job_count for entry in document.jobs) > MAX_JOBS:
+        problems.append(Problem(("jobs",), f"A scenario may have at most {MAX_JOBS} jobs, with repeats and tasks."))
+    return problems
+
+
+def _dependency_depths(jobs: list[JobEntry], names: list[str]) -> dict[str, int]:
+    graph: dict[str, set[str]] = {name: set() for name in names}
+    for entry, name in zip(jobs, names, strict=True):
+        graph[name].update(entry.after)
+    depths: dict[str, int] = {}
+    for name in TopologicalSorter(graph).static_order():
+        depths[name] = max((depths[other] + 1 for other in graph[name]), default=0)
+    return depths
+
+
+def _too_early(jobs: list[JobEntry], names: list[str]) -> list[Problem]:
+    first_at: dict[str, float] = {}
+    for entry, name in zip(jobs, names, strict=True):
+        first_at[name] = min(entry.at, first_at.get(name, math.inf))
+    return [
+        Problem(("jobs", index, "after"), f"{name} arrives later than this job. Give this one a later `at`.")
+        for index, entry in enumerate(jobs)
+        for name in entry.after
+        if first_at[name] > entry.at
+    ]
