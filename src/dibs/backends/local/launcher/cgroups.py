@@ -1,0 +1,146 @@
+"""One attempt's cgroup, under either version of the kernel's interface."""
+
+import errno
+import os
+from abc import ABC, abstractmethod
+from contextlib import suppress
+
+from dibs.backends.local.launcher import files
+
+LEAST_QUOTA = 1_000  # Microseconds. The kernel takes no less.
+
+
+def cpu_bandwidth(millicores: int) -> tuple[int, int]:
+    """Quota and period in microseconds: the usual period unless that makes the quota too small."""
+    period = 100_000 if millicores * 100 >= LEAST_QUOTA else 1_000_000
+    return millicores * period // 1000, period
+
+
+class Cgroup(ABC):
+    """`paths` gives a directory for each of "cpu", "memory" and "freezer" that the machine lets us use."""
+
+    version: int
+    JOIN: str
+    FREEZE: tuple[str, str, str]  # The file, and what to write to it to thaw and to freeze.
+    EVENTS: str
+    PEAK: str
+    ANONYMOUS: str  # This and the next two are keys of memory.stat.
+    SHARED: str
+    CACHE: str
+
+    def __init__(self, paths: dict[str, str]) -> None:
+        self.paths = paths
+        self.directories = sorted(set(paths.values()))
+
+    @abstractmethod
+    def _limit_cpu(self, directory: str, quota: int, period: int) -> None: ...
+
+    @abstractmethod
+    def _limit_memory(self, directory: str, limit: int) -> None: ...
+
+    def create(self, cpu: int, memory: int) -> None:
+        for directory in self.directories:
+            with suppress(FileExistsError):  # From a launcher that was killed before it could fork.
+                os.mkdir(directory)
+        if cpu and "cpu" in self.paths:
+            self._limit_cpu(self.paths["cpu"], *cpu_bandwidth(cpu))
+        if memory and "memory" in self.paths:
+            self._limit_memory(self.paths["memory"], memory)
+
+    def join_files(self) -> list[str]:
+        return [f"{directory}/{self.JOIN}" for directory in self.directories]
+
+    def members(self) -> set[int]:
+        nested = (path for directory in self.directories for path, _, _ in os.walk(directory))
+        listed = {int(pid) for path in nested for pid in files.read(f"{path}/cgroup.procs").split()}
+        return listed - {0}  # How a process outside our pid namespace is shown.
+
+    def set_frozen(self, frozen: bool) -> bool:
+        """False if there is no freezer to do it."""
+        name, thaw, freeze = self.FREEZE
+        try:
+            files.write(f"{self.paths['freezer']}/{name}", freeze if frozen else thaw)
+        except (KeyError, OSError):
+            return False
+        return True
+
+    def ran_out_of_memory(self) -> bool:
+        return bool(self._memory_counters(self.EVENTS).get("oom_kill"))
+
+    def memory_in_use(self) -> int:
+        """Without page cache, which the kernel gives back when it has to."""
+        counters = self._memory_counters("memory.stat")
+        return counters.get(self.ANONYMOUS, 0) + counters.get(self.SHARED, 0)
+
+    def peak_less_cache(self) -> int:
+        """An estimate, for a job that ended before it could be watched."""
+        peak = int(files.read(f"{self.paths['memory']}/{self.PEAK}") or 0) if "memory" in self.paths else 0
+        return max(0, peak - self._memory_counters("memory.stat").get(self.CACHE, 0))
+
+    def _memory_counters(self, name: str) -> dict[str, int]:
+        return files.read_counters(f"{self.paths['memory']}/{name}") if "memory" in self.paths else {}
+
+    def remove(self) -> bool:
+        """With any that the job made inside it. False while the kernel still counts a process in one."""
+        try:
+            for directory in self.directories:
+                _remove_tree(directory)
+        except OSError as error:
+            return error.errno != errno.EBUSY
+        return True
+
+
+def _remove_tree(directory: str) -> None:
+    try:
+        os.rmdir(directory)
+    except OSError:
+        for nested, _, _ in os.walk(directory, topdown=False):
+            os.rmdir(nested)
+
+
+class CgroupV1(Cgroup):
+    version = 1
+    JOIN = "tasks"  # Moving a single thread skips a machine-wide lock that cgroup.procs waits milliseconds for.
+    FREEZE = ("freezer.state", "THAWED", "FROZEN")
+    EVENTS = "memory.oom_control"
+    PEAK = "memory.max_usage_in_bytes"
+    ANONYMOUS, SHARED, CACHE = "total_rss", "total_shmem", "total_cache"
+
+    def _limit_cpu(self, directory: str, quota: int, period: int) -> None:
+        if period != 100_000:
+            files.write(f"{directory}/cpu.cfs_period_us", period)
+        try:
+            files.write(f"{directory}/cpu.cfs_quota_us", quota)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # An ancestor allows less than this, and its limit holds.
+                raise
+
+    def _limit_memory(self, directory: str, limit: int) -> None:
+        files.write(f"{directory}/memory.limit_in_bytes", limit)
+        try:
+            files.write(f"{directory}/memory.memsw.limit_in_bytes", limit)
+        except OSError:  # Swap is not accounted.
+            files.write(f"{directory}/memory.swappiness", 0)
+
+
+class CgroupV2(Cgroup):
+    version = 2
+    JOIN = "cgroup.procs"
+    FREEZE = ("cgroup.freeze", "0", "1")
+    EVENTS = "memory.events"
+    PEAK = "memory.peak"
+    ANONYMOUS, SHARED, CACHE = "anon", "shmem", "file"
+
+    def _limit_cpu(self, directory: str, quota: int, period: int) -> None:
+        files.write(f"{directory}/cpu.max", f"{quota} {period}")
+
+    def _limit_memory(self, directory: str, limit: int) -> None:
+        files.write(f"{directory}/memory.max", limit)
+        files.write(f"{directory}/memory.oom.group", 1)
+        with suppress(FileNotFoundError):  # Swap is not accounted.
+            files.write(f"{directory}/memory.swap.max", 0)
+
+
+def cgroup(version: int | None, paths: dict[str, str]) -> Cgroup:
+    """With no paths it confines nothing, and every method says so."""
+    return CgroupV2(paths) if version == 2 else CgroupV1(paths)

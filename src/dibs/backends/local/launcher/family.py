@@ -1,0 +1,65 @@
+"""All the processes of one attempt, by its cgroup where it has one and by descent from its shim in any case."""
+
+import signal
+
+from dibs.backends.local.launcher import processes
+from dibs.backends.local.launcher.cgroups import Cgroup
+
+REMEASURE_AFTER_GROWTH = 1.05
+
+
+class Family:
+    def __init__(self, shim: int, cgroup: Cgroup) -> None:
+        self.shim = shim
+        self.cgroup = cgroup
+        self.keeper: int | None = None  # Known once the command has started.
+        self._last_seen: dict[int, int | None] = {}  # Start times by pid, to find them by if the shim is killed.
+        self._resident_when_measured = 0
+
+    def members(self) -> set[int]:
+        """The job's own processes: neither the shim nor the log keeper."""
+        descendants = processes.with_descendants(processes.children(self.shim) - {self.keeper})
+        return descendants | self.cgroup.members()
+
+    def orphans(self) -> set[int]:
+        """What can still be found once the shim has been killed, and no longer gathers descendants."""
+        # The kernel does not reuse a session's number while it has members, so if it is in use it is not ours.
+        roots = set() if processes.status(self.shim) else processes.search(lambda found: found.session == self.shim)
+        roots |= {pid for pid, started in self._last_seen.items() if started and processes.start_time(pid) == started}
+        found = processes.with_descendants(roots)
+        self._last_seen = {pid: processes.start_time(pid) for pid in found}
+        return {pid for pid, started in self._last_seen.items() if started} | self.cgroup.members()
+
+    def freeze(self) -> None:
+        if self.cgroup.set_frozen(True):
+            return
+        stopped: set[int] = set()
+        while fresh := self.members() - stopped:  # Any of them may have forked since we looked.
+            processes.send(fresh, signal.SIGSTOP)
+            stopped |= fresh
+
+    def thaw(self) -> None:
+        if not self.cgroup.set_frozen(False):
+            processes.send(self.members(), signal.SIGCONT)
+
+    def end(self, number: signal.Signals) -> None:
+        """Frozen first, so that none can fork a child that the signal misses."""
+        self.freeze()
+        members = self.members()
+        processes.send(members, number)
+        self.cgroup.set_frozen(False)
+        processes.send(members, signal.SIGCONT)
+
+    def memory(self, limit: int) -> int:
+        """Bytes in use, or 0 if the cheap measure shows neither growth nor danger."""
+        if "memory" in self.cgroup.paths:
+            return self.cgroup.memory_in_use()
+        members = self.members()
+        self._last_seen = {pid: processes.start_time(pid) for pid in members}
+        resident = sum(map(processes.resident_memory, members))
+        if len(members) == 1:
+            return resident
+        if resident <= self._resident_when_measured * REMEASURE_AFTER_GROWTH and not 0 < limit < resident:
+            return 0
+        self._resident_when_measured = resident
+        return sum(map(processes.proportional_memory, members))

@@ -1,0 +1,53 @@
+"""Small files, read and written in as few system calls as may be."""
+
+import os
+
+
+def read(path: str) -> str:
+    """Empty if the file, or the process or cgroup behind it, is gone or closed to us."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return os.fsdecode(file.readall())
+    except OSError:
+        return ""
+
+
+def read_counters(path: str) -> dict[str, int]:
+    """Lines such as `oom_kill 1` or `RssAnon: 4 kB`."""
+    rows = (line.split() for line in read(path).splitlines())
+    return {row[0].rstrip(":"): int(row[1]) for row in rows if len(row) > 1 and row[1].isdigit()}
+
+
+def write(path: str, value: object) -> None:
+    """Sets a control file, which must exist."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_TRUNC)
+    try:
+        os.write(descriptor, str(value).encode())
+    finally:
+        os.close(descriptor)
+
+
+def private(path: str, flags: int) -> int:
+    """An `opener` for files that only their owner may read."""
+    return os.open(path, flags, 0o600)
+
+
+def replace_durably(path: str, text: str) -> None:
+    with open(f"{path}.new", "w", opener=private) as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    os.replace(f"{path}.new", path)
+    directory = os.open(os.path.dirname(path), os.O_RDONLY)
+    try:
+        os.fsync(directory)
+    finally:
+        os.close(directory)
+
+
+def remembered(path: str, first_value: str) -> str:
+    """What the file holds, which is `first_value` if it held nothing."""
+    if value := read(path):
+        return value
+    replace_durably(path, first_value)
+    return first_value

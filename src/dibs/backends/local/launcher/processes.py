@@ -1,0 +1,75 @@
+"""Processes as /proc shows them."""
+
+import os
+import signal
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from dibs.backends.local.launcher import files
+
+KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
+
+
+class Status(NamedTuple):
+    parent: int
+    session: int
+    started: int  # In clock ticks since boot. With the pid, it names one process for good.
+
+
+def status(pid: int) -> Status | None:
+    """None once it has ended, reaped or not."""
+    fields = files.read(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    # A process whose first thread has ended looks like a zombie while its other threads run on.
+    if not fields or (fields[0] in "ZX" and int(fields[17]) <= 1):
+        return None
+    return Status(int(fields[1]), int(fields[3]), int(fields[19]))
+
+
+def start_time(pid: int) -> int | None:
+    found = status(pid)
+    return found.started if found else None
+
+
+def search(wanted: Callable[[Status], bool]) -> set[int]:
+    pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
+    return {pid for pid in pids if (found := status(pid)) and wanted(found)}
+
+
+def children(pid: int) -> set[int]:
+    if not KERNEL_LISTS_CHILDREN:
+        return search(lambda found: found.parent == pid)
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return set()
+    return {int(child) for thread in threads for child in files.read(f"/proc/{pid}/task/{thread}/children").split()}
+
+
+def with_descendants(roots: Iterable[int]) -> set[int]:
+    found: set[int] = set()
+    generation = set(roots)
+    while generation:
+        found |= generation
+        generation = {child for pid in generation for child in children(pid)} - found
+    return found
+
+
+def send(pids: Iterable[int], number: signal.Signals) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
+
+
+def resident_memory(pid: int) -> int:
+    """Bytes that are not page cache. Cheap, but pages that processes share count in full for each."""
+    counters = files.read_counters(f"/proc/{pid}/status")
+    return 1024 * (counters.get("RssAnon", 0) + counters.get("RssShmem", 0))
+
+
+def proportional_memory(pid: int) -> int:
+    """The same with shared pages split between their users, at the cost of a walk over every page."""
+    counters = files.read_counters(f"/proc/{pid}/smaps_rollup")
+    if "Pss_Anon" in counters:
+        return 1024 * (counters["Pss_Anon"] + counters["Pss_Shmem"])
+    return 1024 * counters.get("Pss", 0) or resident_memory(pid)

@@ -1,0 +1,89 @@
+# The parent of one attempt. It needs neither the server nor the launcher to keep the log, end what the command
+# leaves behind and record how it went. It is a subreaper, so once it has exited none of the job is left.
+#
+# The arguments are the command. Descriptor 3 is the attempt's record, and 4 and 5 are the two ends of the output
+# pipe. spawn.py sets the upper-case variables. The user's text is only ever data here.
+
+signals="HUP INT QUIT ABRT ALRM TERM USR1 USR2"
+
+# Copies the pipe into files named for the offset at which they start. dd writes each read at once, where head
+# would buffer, and says how far it got: "0+1 records in 0+1 records out 6 bytes copied".
+keep_log() {
+    while :; do
+        if [ $((LOG_END - LOG_START)) -ge "$SEGMENT" ]; then
+            LOG_START=$LOG_END
+            drop_old_segments
+        fi
+        room=$((LOG_START + SEGMENT - LOG_END))
+        block=$((room < 16384 ? room : 16384))
+        reads=$((room / block))
+        # If the disk is full, the job goes on without its output.
+        tally=$(dd bs=$block count=$reads 2>&1 >>"log.$LOG_START") || exec cat >/dev/null
+        set -- $tally
+        [ $(($1)) -eq $reads ] || return 0
+        LOG_END=$((LOG_END + $7))
+    done
+}
+
+drop_old_segments() {
+    for file in log.[1-9]*; do
+        [ -e "$file" ] && [ $((LOG_START - ${file#log.})) -gt "$TAIL" ] && rm -f "$file"
+    done
+}
+
+# Only the command joins the cgroups, so that no limit, freeze or kill can cost us its log or its status.
+become_command() {
+    exec >&5 2>&5 5>&-
+    IFS='
+'
+    set -f
+    for file in $CGROUPS; do
+        echo 0 >"$file" || { echo "dibs: the job could not join its cgroup."; exit 126; }
+    done
+    echo "started $keeper" >&3
+    umask "$UMASK"
+    cd -P "$DIRECTORY" 2>/dev/null || { printf 'dibs: cannot enter the directory %s\n' "$DIRECTORY"; exit 126; }
+    # A shell drops or alters some variables, so each travels as the value of one of ours, which env unpacks.
+    exec env -S "$UNPACK" "$@" 3>&-
+}
+
+find_leftovers() {
+    children= leftovers=
+    read -r children <"/proc/$$/task/$$/children"
+    for child in $children; do
+        [ "$child" = "$keeper" ] || leftovers="$leftovers $child"
+    done
+    [ -n "$leftovers" ]
+}
+
+told_to_stop() {
+    while read -r key _; do
+        [ "$key" = stopping ] && return 0
+    done <"$RECORD"
+    return 1
+}
+
+# The command shares our process group, and `kill 0` is a common way for a script to end.
+umask 077
+trap '' $signals
+{ exec <&4 3>&- 4<&- 5>&-; keep_log; } &
+keeper=$!
+trap : $signals
+exec 4<&-
+
+(become_command "$@")
+status=$?
+exec 5>&-
+echo "exited $status" >&3
+
+# The children of each one killed become ours in turn. During a stop they get their grace period instead.
+while find_leftovers; do
+    told_to_stop || kill -s KILL $leftovers
+    sleep 0.05
+done
+until wait; do :; done
+
+read -r uptime _ </proc/uptime
+printf 'ended %s\n' "$uptime" >&3
+times >&3
+exit $status

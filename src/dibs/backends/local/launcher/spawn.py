@@ -1,0 +1,82 @@
+"""Forks the process that claims an attempt and becomes its shim."""
+
+import ctypes
+import json
+import os
+from typing import NoReturn
+
+from dibs.backends.local.launcher import files, processes
+from dibs.backends.local.launcher.cgroups import Cgroup
+from dibs.backends.local.launcher.messages import Launch
+from dibs.backends.local.launcher.spool import BOOT_ID, Record, log_segments
+
+SHIM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "shim.sh")
+SHIM_PATH = f"/usr/bin:/bin:{os.environ.get('PATH', '/usr/local/bin')}"
+SEGMENTS = 8  # To a log's cap.
+RESERVED_DESCRIPTORS = 6  # The shim's are put in place over these, so none that it needs may be among them.
+
+PR_SET_CHILD_SUBREAPER = 36
+_prctl = ctypes.CDLL(None).prctl
+_prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
+
+UMASK = files.read("/proc/self/status").partition("Umask:")[2][:5].strip() or "022"
+
+
+def spawn(launch: Launch, record: Record, cgroup: Cgroup) -> int:
+    """The shim's pid. Everything is worked out before the fork, since each page the child touches is copied."""
+    arguments = ["/bin/sh", SHIM, *_command(launch["command"])]
+    settings = _settings(launch, record, cgroup)
+    descriptors = [record.open()]
+    try:
+        plan = f"limit {launch['memory']}\ncgroups {json.dumps([cgroup.version, cgroup.paths])}\n"
+        os.write(descriptors[0], plan.encode())
+        cgroup.create(launch["cpu"], launch["memory"])
+        descriptors += os.pipe()
+        return os.fork() or _become_shim(arguments, settings, record.directory, descriptors)
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+
+def _command(command: list[str]) -> list[str]:
+    """env would take a program with "=" in its name for one more variable."""
+    return ["/usr/bin/nice", "-n", "0", "--", *command] if "=" in command[0] else command
+
+
+def _settings(launch: Launch, record: Record, cgroup: Cgroup) -> dict[str, str]:
+    packed = {f"V{index}": f"{name}={value}" for index, (name, value) in enumerate(launch["environment"].items())}
+    start, end = max(log_segments(record.directory), default=(0, 0))
+    segment = max(1, launch["log_cap"] // SEGMENTS)
+    return packed | {
+        "PATH": SHIM_PATH,
+        "UNPACK": "-i -- " + " ".join(f"${{{name}}}" for name in packed),
+        "DIRECTORY": launch["directory"],
+        "UMASK": UMASK,
+        "CGROUPS": "\n".join(cgroup.join_files()),
+        "RECORD": record.path,
+        "LOG_START": str(start),
+        "LOG_END": str(end),
+        "SEGMENT": str(segment),
+        "TAIL": str(segment * (SEGMENTS - 1)),
+    }
+
+
+def _become_shim(arguments: list[str], settings: dict[str, str], directory: str, descriptors: list[int]) -> NoReturn:
+    """Until the exec this process shares the launcher's lock, so no later launcher can miss its claim."""
+    record = descriptors[0]
+    try:
+        os.setsid()
+        _prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        pid = os.getpid()
+        os.write(record, f"claimed {BOOT_ID} {pid} {processes.start_time(pid)}\n".encode())
+        os.chdir(directory)
+        for target, descriptor in enumerate(descriptors, start=3):
+            os.dup2(descriptor, target)
+        os.dup2(0, 2)  # The launcher's descriptors 0 and 1 are /dev/null.
+        os.execve(arguments[0], arguments, settings)
+    except (OSError, ValueError) as error:
+        with open(f"{directory}/log.{settings['LOG_START']}", "a", opener=files.private) as log:
+            log.write(f"dibs: the command could not be started: {error}\n")
+        os.write(record, b"exited 126\n")
+    finally:
+        os._exit(126)

@@ -1,0 +1,66 @@
+"""What is kept on disk for each job: `jobs/<id>/attempt.<number>` and `jobs/<id>/log.<offset>`."""
+
+import os
+import time
+from contextlib import suppress
+
+from dibs.backends.local.launcher import files
+
+BOOT_ID = files.read("/proc/sys/kernel/random/boot_id").strip()
+
+
+def uptime() -> float:
+    """The clock of /proc/uptime, which nobody can set."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+def job_directory(spool: str, job: str) -> str:
+    return f"{spool}/jobs/{job}"
+
+
+def log_segments(directory: str) -> list[tuple[int, int]]:
+    """The offsets at which each kept part of a job's log starts and ends, in order."""
+    try:
+        starts = sorted(int(name[4:]) for name in os.listdir(directory) if name.startswith("log."))
+    except FileNotFoundError:
+        return []
+    segments = []
+    for start in starts:
+        with suppress(FileNotFoundError):  # The keeper has just dropped it.
+            segments.append((start, start + os.stat(f"{directory}/log.{start}").st_size))
+    return segments
+
+
+class Record:
+    """One attempt's history: lines of `key value` that the launcher and the shim append, so in their true order.
+
+    limit     its memory limit
+    cgroups   where its cgroups are about to be made
+    claimed   boot id, pid and start time of the shim; from here on it is never launched again
+    started   the command's process exists; the value is the pid of the log keeper
+    stopping  it has been told to stop; the value is the uptime at which it is killed
+    peak      the most memory seen so far
+    oom       it is being killed for its memory
+    exited    the command's exit status
+    ended     the uptime at which the last descendant had gone, followed by the shell's `times`
+    result    the outcome as it was reported
+    """
+
+    def __init__(self, directory: str, attempt: int) -> None:
+        self.directory = directory
+        self.path = f"{directory}/attempt.{attempt}"
+
+    def read(self) -> dict[str, str]:
+        """The latest value of each key, in order of first appearance. A line that was cut short is left out."""
+        lines = files.read(self.path).split("\n")[:-1]
+        return {key: value for key, _, value in (line.partition(" ") for line in lines)}
+
+    def open(self) -> int:
+        with suppress(FileExistsError):
+            os.mkdir(self.directory, 0o700)
+        return files.private(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+
+    def note(self, key: str, value: object = "") -> None:
+        """A full disk must not keep us from stopping or reporting a job, so failure is passed over."""
+        with suppress(OSError), open(self.open(), "wb", buffering=0) as file:
+            file.write(f"{key} {value}\n".encode())

@@ -1,0 +1,67 @@
+"""Refuses a program that plainly cannot start, while its owner is still there to be told."""
+
+import os
+import shlex
+from pathlib import Path
+
+from dibs.backends.contract import Program
+from dibs.backends.local.environment import DEFAULT_PATH
+from dibs.core.reasons import Refusal
+
+
+def check(program: Program, *, command_may_appear: bool) -> None:
+    problem = _text_problem(program) or _directory_problem(program.directory)
+    if not problem and not command_may_appear:
+        problem = _command_problem(program)
+    if problem:
+        raise Refusal("invalid", problem)
+
+
+def _text_problem(program: Program) -> str | None:
+    if not program.command or not program.command[0]:
+        return "There is no command. Put one after --, as in: dibs run -- python train.py"
+    for name in program.environment:
+        if not name or "=" in name:
+            return f"{name!r} cannot be the name of an environment variable. Use a name without '='."
+    text = "".join([program.directory, *program.command, *program.environment, *program.environment.values()])
+    try:
+        if b"\0" not in text.encode(errors="surrogateescape"):
+            return None
+    except UnicodeEncodeError:
+        pass
+    return "The command, directory or environment holds a NUL or half of a surrogate pair. Take it out."
+
+
+def _directory_problem(directory: str) -> str | None:
+    if not directory.startswith("/"):
+        return f"The directory {directory!r} is relative. Give its full path."
+    if not os.access(directory, os.F_OK):
+        return f"The directory {directory} does not exist. Create it, or submit from another one."
+    if not Path(directory).is_dir():
+        return f"{directory} is not a directory. Give the directory that the job should start in."
+    if not os.access(directory, os.X_OK):
+        return f"The directory {directory} cannot be entered. Change its permissions, or submit from another one."
+    return None
+
+
+def _command_problem(program: Program) -> str | None:
+    name = program.command[0]
+    search = [""] if "/" in name else program.environment.get("PATH", DEFAULT_PATH).split(":")
+    candidates = (Path(program.directory, entry, name) for entry in search)
+    found = [path for path in candidates if os.access(path, os.F_OK)]
+    if any(path.is_file() and os.access(path, os.X_OK) for path in found):
+        return None
+    if found and found[0].is_dir():
+        return f"{found[0]} is a directory, not a program. Name the program to run."
+    if found:
+        return f"{found[0]} is not executable. Run `chmod +x {shlex.quote(str(found[0]))}`, or name its interpreter."
+    if len(name.split()) > 1:
+        return (
+            f"There is no program called {name!r}. Give the command as separate words, "
+            f"or let a shell read it: -- sh -c {shlex.quote(name)}"
+        )
+    if "/" in name:
+        return f"The program {Path(program.directory, name)} does not exist. Check its path."
+    if os.access(Path(program.directory, name), os.F_OK):
+        return f"{name!r} is not on the job's PATH. To run the file in {program.directory}, write ./{name}."
+    return f"The command {name!r} was not found on the job's PATH. Check its spelling, or give its full path."
