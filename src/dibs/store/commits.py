@@ -1,0 +1,81 @@
+"""Writing: everything that one batch of events led to goes in together, or not at all."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+
+from sqlalchemy import Connection, Executable, Table, bindparam
+from sqlalchemy.dialects.sqlite import insert
+
+from dibs.core.events import Step
+from dibs.core.jobs import Attempt, JobId
+from dibs.core.state import State
+from dibs.store import rows, schema
+from dibs.store.records import Origin, PolicyVersion
+from dibs.store.rows import Values
+
+ROWS_AT_ONCE = 2000  # So that a large array is never in memory as rows all at once.
+
+
+@dataclass(slots=True)
+class Additions:
+    """What a commit holds beside the state's own unsaved parts."""
+
+    origins: dict[int, Origin] = field(default_factory=dict)
+    ended: list[tuple[JobId, Attempt]] = field(default_factory=list)  # A job may have begun its next attempt since.
+    steps: list[Step] = field(default_factory=list)
+    policies: list[PolicyVersion] = field(default_factory=list)
+
+
+def _upsert(table: Table) -> Executable:
+    statement = insert(table)
+    changing = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
+    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changing)
+
+
+_ADD_ENVIRONMENT = insert(schema.environments).on_conflict_do_nothing()
+_ADD_SUBMISSION = schema.submissions.insert()
+_CHANGE_GATE = schema.submissions.update().where(schema.submissions.c.number == bindparam("which"))
+_SAVE_JOB = _upsert(schema.jobs)
+_SAVE_ATTEMPT = _upsert(schema.attempts)
+_ADD_STEP = schema.steps.insert()
+_SAVE_USAGE = _upsert(schema.usage)
+_ADD_POLICY = schema.policies.insert()
+
+
+def commit(connection: Connection, state: State, additions: Additions) -> None:
+    with connection.begin():
+        for statement, values in _writes(state, additions):
+            remaining = iter(values)
+            while chunk := list(islice(remaining, ROWS_AT_ONCE)):
+                connection.execute(statement, chunk)
+
+
+def _writes(state: State, additions: Additions) -> Iterator[tuple[Executable, Iterable[Values]]]:
+    """In an order that keeps every key and index satisfied."""
+    origins, jobs = additions.origins, state.unsaved.jobs.values()
+    digests = {number: _digest(origin.environment) for number, origin in origins.items()}
+    environments = {digests[number]: origin.environment for number, origin in origins.items()}
+    changed = (each for number, each in state.unsaved.submissions.items() if number not in origins)
+
+    yield _ADD_ENVIRONMENT, ({"digest": digest, "variables": each} for digest, each in environments.items())
+    yield _ADD_SUBMISSION, (_submission_row(state, number, origins[number], digests[number]) for number in origins)
+    yield _CHANGE_GATE, ({"which": each.number, **rows.gate_values(each)} for each in changed)
+    yield _SAVE_JOB, map(rows.job_row, jobs)
+    yield _SAVE_ATTEMPT, (rows.attempt_row(job_id, attempt) for job_id, attempt in additions.ended)
+    yield _SAVE_ATTEMPT, (rows.attempt_row(job.id, job.live) for job in jobs if job.live)
+    yield _ADD_STEP, map(rows.step_row, additions.steps)
+    yield _SAVE_USAGE, ({"user": user, **state.usage[user]._asdict()} for user in state.unsaved.users)
+    yield _ADD_POLICY, (version._asdict() for version in additions.policies)
+
+
+def _digest(environment: Mapping[str, str]) -> str:
+    return hashlib.sha256(json.dumps(environment, sort_keys=True).encode()).hexdigest()
+
+
+def _submission_row(state: State, number: int, origin: Origin, digest: str) -> Values:
+    submission = state.submissions[number]
+    own = {"number": number, "environment": digest, "task_limit": submission.limit}
+    return origin._asdict() | own | rows.gate_values(submission)

@@ -1,0 +1,128 @@
+"""Reading for people: lists of jobs, with each array summed up, and timelines."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from sqlalchemy import RowMapping, bindparam, func, select, tuple_
+
+from dibs.core.events import Step
+from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState
+from dibs.store import rows
+from dibs.store.schema import jobs, steps, submissions
+from dibs.store.store import Store
+
+# An array is in the first of these states that any of its tasks is in.
+_TELLING_FIRST = [
+    *(JobState.RUNNING, JobState.STOPPING, JobState.UNKNOWN, JobState.PENDING, JobState.SUSPENDED),
+    *(JobState.FAILED, JobState.CANCELLED, JobState.SUCCEEDED),
+]
+
+_ENTRIES = rows.JOBS.add_columns(*submissions.c["command", "directory", "after", "task_limit"]).join(
+    submissions, submissions.c.number == jobs.c.number
+)
+_AMONG_NUMBERS = jobs.c.number.in_(bindparam("numbers", expanding=True))
+_PLAIN_ENTRIES = _ENTRIES.where(_AMONG_NUMBERS, jobs.c.task == NO_TASK)
+_ENTRY = _ENTRIES.where(jobs.c.number == bindparam("number"), jobs.c.task == bindparam("task"))
+_TALLIES = (
+    select(
+        jobs.c.number,
+        jobs.c.state,
+        func.count().label("tasks"),
+        func.min(jobs.c.task).label("first"),
+        func.min(jobs.c.started).label("started"),
+        func.max(jobs.c.finished).label("finished"),
+        func.sum(jobs.c.cpu_time).label("cpu_time"),
+        func.max(jobs.c.peak_memory).label("peak_memory"),
+    )
+    .where(_AMONG_NUMBERS)
+    .group_by(jobs.c.number, jobs.c.state)
+)
+
+
+class Entry(NamedTuple):
+    """A job, a task, or a whole array. An array's `job` is its most telling task, with the array's totals."""
+
+    job: Job
+    command: list[str]
+    directory: str
+    after: list[str]
+    limit: int | None
+    counts: Counter[JobState] | None = None  # Only for a whole array.
+
+    @property
+    def id(self) -> JobId:
+        return self.job.id if self.counts is None else JobId(self.job.id.number)
+
+
+def _entry_from(row: RowMapping) -> Entry:
+    return Entry(rows.job_from(row), row["command"], row["directory"], row["after"], row["task_limit"])
+
+
+def entries(store: Store, ids: Sequence[JobId]) -> dict[JobId, Entry]:
+    """Leaves out what does not exist."""
+    numbers = [job_id.number for job_id in ids if job_id.task == NO_TASK]
+    found = [_entry_from(row) for row in store.read(_PLAIN_ENTRIES, numbers=numbers)] if numbers else []
+    found += _arrays(store, sorted(set(numbers) - {entry.id.number for entry in found}))
+    found += (entry for job_id in ids if job_id.task != NO_TASK and (entry := _task(store, job_id)))
+    return {entry.id: entry for entry in found}
+
+
+def _task(store: Store, job_id: JobId) -> Entry | None:
+    return next(map(_entry_from, store.read(_ENTRY, number=job_id.number, task=job_id.task)), None)
+
+
+def _arrays(store: Store, numbers: list[int]) -> list[Entry]:
+    tallies: dict[int, list[RowMapping]] = defaultdict(list)
+    for tally in store.read(_TALLIES, numbers=numbers) if numbers else ():
+        tallies[tally["number"]].append(tally)
+    return [_summed_up(store, number, by_state) for number, by_state in tallies.items()]
+
+
+def _summed_up(store: Store, number: int, tallies: list[RowMapping]) -> Entry:
+    def known(column: str) -> list[float]:
+        return [tally[column] for tally in tallies if tally[column] is not None]
+
+    telling = min(tallies, key=lambda tally: _TELLING_FIRST.index(tally["state"]))
+    entry = _task(store, JobId(number, telling["first"]))
+    assert entry is not None
+    job = replace(
+        entry.job,
+        started=min(known("started"), default=None),
+        finished=max(known("finished")) if entry.job.state in FINISHED else None,
+        cpu_time=sum(known("cpu_time")) if known("cpu_time") else None,
+        peak_memory=int(max(known("peak_memory"))) if known("peak_memory") else None,
+    )
+    return entry._replace(job=job, counts=Counter({JobState(tally["state"]): tally["tasks"] for tally in tallies}))
+
+
+def latest(store: Store, *, finished_too: bool, before: JobId | None, limit: int) -> list[Entry]:
+    """Newest first, with each array as one entry."""
+    number = submissions.c.number if finished_too else jobs.c.number
+    query = select(number) if finished_too else select(number).distinct().where(jobs.c.finished.is_(None))
+    if before is not None:
+        query = query.where(number < before.number)
+    ids = [JobId(row["number"]) for row in store.read(query.order_by(number.desc()).limit(limit))]
+    found = entries(store, ids)
+    return [found[job_id] for job_id in ids]
+
+
+def latest_tasks(
+    store: Store, *, finished_too: bool, before: JobId | None, limit: int, array: int | None = None
+) -> list[Entry]:
+    """Newest first, with an entry for each task."""
+    query = _ENTRIES if finished_too else _ENTRIES.where(jobs.c.finished.is_(None))
+    if array is not None:
+        query = query.where(jobs.c.number == array)
+    if before is not None:
+        query = query.where(tuple_(jobs.c.number, jobs.c.task) < tuple(before))
+    return list(map(_entry_from, store.read(query.order_by(jobs.c.number.desc(), jobs.c.task.desc()).limit(limit))))
+
+
+def timeline(store: Store, job_id: JobId, *, skip: int, limit: int) -> list[Step]:
+    """A task's timeline includes the steps of its whole array."""
+    query = select(steps).where(steps.c.number == job_id.number)
+    if job_id.task != NO_TASK:
+        query = query.where(steps.c.task.in_([NO_TASK, job_id.task]))
+    return list(map(rows.step_from, store.read(query.order_by(steps.c.id).offset(skip).limit(limit))))

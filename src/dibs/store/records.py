@@ -1,0 +1,23 @@
+"""What is stored that the core has no use for."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+
+class Origin(NamedTuple):
+    """What came in with a submission."""
+
+    user: str
+    command: Sequence[str]
+    directory: str
+    environment: Mapping[str, str]
+    is_array: bool = False
+    idempotency_key: str | None = None
+    fingerprint: str | None = None  # Of the whole request, to tell a repeat from another request under the same key.
+
+
+class PolicyVersion(NamedTuple):
+    version: int
+    text: str
+    applied: float
+    by: str

@@ -1,0 +1,125 @@
+"""The core's objects as rows, and back."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any
+
+from sqlalchemy import RowMapping, and_, select
+
+from dibs.core.events import Step
+from dibs.core.jobs import Attempt, Hold, Job, JobId, JobState, Preempt, Priority, StopCause, Submission, Terms, Wanted
+from dibs.core.reasons import Reason
+from dibs.core.resources import Amount, Request
+from dibs.store.schema import attempts, jobs
+
+Values = dict[str, Any]
+
+# Fields that are stored as they are, under their own names.
+_PLAIN_JOB = (
+    *("user", "submitted", "started", "finished", "exit_code", "cpu_time", "peak_memory", "waiting_since", "waited"),
+    *("passed_over", "paused", "not_before", "failures", "preemptions", "doublings"),
+)
+_PLAIN_ATTEMPT = (
+    *("node", "controller", "started", "turn_started", "ran_before", "protected", "has_cpu", "kill_at", "ended"),
+)
+_plain_of_job = attrgetter(*_PLAIN_JOB)
+_plain_of_attempt = attrgetter(*_PLAIN_ATTEMPT)
+
+# Each job with its latest attempt: the rows that `job_from` reads.
+JOBS = select(jobs, *(column.label(f"attempt_{column.name}") for column in attempts.c)).outerjoin(
+    attempts, and_(*(attempts.c[key] == jobs.c[key] for key in ("number", "task", "attempt")))
+)
+
+
+def job_row(job: Job) -> Values:
+    terms = job.terms
+    return dict(
+        zip(_PLAIN_JOB, _plain_of_job(job), strict=True),
+        number=job.id.number,
+        task=job.id.task,
+        name=terms.name,
+        cpu=terms.request.cpu,
+        memory=terms.request.memory,
+        gpu=terms.request.gpu,
+        gpu_model=terms.request.gpu_model,
+        time_limit=terms.time_limit,
+        priority=terms.priority,
+        preempt=terms.preempt,
+        retries=terms.retries,
+        state=job.state,
+        reason=job.reason and _reason_value(job.reason),
+        attempt=job.attempt and job.attempt.number,
+        holds=job.holds,
+    )
+
+
+def job_from(row: RowMapping) -> Job:
+    request = Request(row["cpu"], row["memory"], row["gpu"], row["gpu_model"])
+    return Job(
+        id=JobId(row["number"], row["task"]),
+        terms=_terms(row["name"], request, row["time_limit"], row["priority"], row["preempt"], row["retries"]),
+        state=JobState(row["state"]),
+        reason=row["reason"] and Reason(**row["reason"]),
+        attempt=row["attempt"] and _attempt_from(row),
+        holds=row["holds"] and {node: Hold(*hold) for node, hold in row["holds"].items()},
+        **{name: row[name] for name in _PLAIN_JOB},
+    )
+
+
+@lru_cache(maxsize=1024)
+def _terms(name: str, request: Request, limit: float | None, priority: str, preempt: str, retries: int) -> Terms:
+    """Cached so that the tasks of an array share one object, as they did before the restart."""
+    return Terms(name, request, limit, Priority(priority), Preempt(preempt), retries)
+
+
+def attempt_row(job: JobId, attempt: Attempt) -> Values:
+    amount = attempt.amount
+    return dict(
+        zip(_PLAIN_ATTEMPT, _plain_of_attempt(attempt), strict=True),
+        number=job.number,
+        task=job.task,
+        attempt=attempt.number,
+        amount={"cpu": amount.cpu, "memory": amount.memory, "gpus": amount.gpus},
+        wanted=attempt.wanted,
+        stop_cause=attempt.stop_cause,
+    )
+
+
+def _attempt_from(row: RowMapping) -> Attempt:
+    amount = row["attempt_amount"]
+    return Attempt(
+        number=row["attempt"],
+        amount=Amount(amount["cpu"], amount["memory"], tuple(amount["gpus"])),
+        wanted=Wanted(row["attempt_wanted"]),
+        stop_cause=row["attempt_stop_cause"] and StopCause(row["attempt_stop_cause"]),
+        **{name: row[f"attempt_{name}"] for name in _PLAIN_ATTEMPT},
+    )
+
+
+def gate_values(submission: Submission) -> Values:
+    """The columns of a submission that can change."""
+    return {"after": list(map(str, submission.after)), "unmet": list(map(str, submission.unmet))}
+
+
+def submission_from(row: RowMapping, counts: Counter[JobState]) -> Submission:
+    return Submission(row["number"], row["task_limit"], _job_ids(row["after"]), _job_ids(row["unmet"]), counts=counts)
+
+
+def _job_ids(texts: Iterable[str]) -> tuple[JobId, ...]:
+    return tuple(map(JobId.parse, texts))
+
+
+def step_row(step: Step) -> Values:
+    reason = _reason_value(step.reason)
+    return {**step.job._asdict(), "at": step.at, "kind": step.kind, "state": step.state, "reason": reason}
+
+
+def step_from(row: RowMapping) -> Step:
+    job = JobId(row["number"], row["task"])
+    return Step(job, row["at"], row["kind"], JobState(row["state"]), Reason(**row["reason"]))
+
+
+def _reason_value(reason: Reason) -> Values:
+    return {"code": reason.code, "message": reason.message, "details": reason.details}

@@ -1,0 +1,164 @@
+"""The tables. A change here needs a migration; a test compares the two.
+
+Whatever a user typed that may not be UTF-8 (commands, paths, variables) is kept as JSON, which escapes it.
+"""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_key",
+        "fk": "%(table_name)s_to_%(referred_table_name)s",
+        "ck": "%(table_name)s_%(constraint_name)s",
+    }
+)
+
+Json = JSON(none_as_null=True)
+Serial = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers rows only in a plain INTEGER key.
+
+
+def _partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+
+
+# By digest, since one shell submits the same few kilobytes thousands of times.
+environments = Table(
+    "environments",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("variables", Json, nullable=False),
+)
+
+submissions = Table(
+    "submissions",
+    metadata,
+    Column("number", Serial, primary_key=True, autoincrement=False),
+    Column("user", Text, nullable=False),
+    Column("command", Json, nullable=False),
+    Column("directory", Json, nullable=False),
+    Column("environment", Text, ForeignKey("environments.digest"), nullable=False),
+    Column("is_array", Boolean, nullable=False),
+    Column("task_limit", Integer),
+    Column("after", Json, nullable=False),
+    Column("unmet", Json, nullable=False),
+    Column("idempotency_key", Text),
+    Column("fingerprint", Text),
+    UniqueConstraint("user", "idempotency_key", name="one_submission_per_key"),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("number", BigInteger, ForeignKey("submissions.number"), primary_key=True),
+    Column("task", Integer, primary_key=True),
+    Column("user", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("cpu", BigInteger, nullable=False),
+    Column("memory", BigInteger, nullable=False),
+    Column("gpu", Integer, nullable=False),
+    Column("gpu_model", Text),
+    Column("time_limit", Double),
+    Column("priority", Text, nullable=False),
+    Column("preempt", Text, nullable=False),
+    Column("retries", Integer, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("reason", Json),
+    Column("attempt", Integer),
+    Column("holds", Json),
+    Column("submitted", Double, nullable=False),
+    Column("started", Double),
+    Column("finished", Double),
+    Column("exit_code", Integer),
+    Column("cpu_time", Double),
+    Column("peak_memory", BigInteger),
+    Column("waiting_since", Double),
+    Column("waited", Double, nullable=False),
+    Column("passed_over", Boolean, nullable=False),
+    Column("paused", Boolean, nullable=False),
+    Column("not_before", Double),
+    Column("failures", Integer, nullable=False),
+    Column("preemptions", Integer, nullable=False),
+    Column("doublings", Integer, nullable=False),
+    CheckConstraint("cpu > 0 AND memory > 0 AND gpu >= 0", name="ask_for_something"),
+    CheckConstraint("(finished IS NOT NULL) = (state IN ('succeeded', 'failed', 'cancelled'))", name="end_is_dated"),
+    CheckConstraint("finished IS NULL OR waiting_since IS NULL", name="finished_is_not_queued"),
+    _partial_index("unfinished_jobs", "number", "task", where="finished IS NULL"),
+)
+
+# A live row is also the committed effect: `wanted`, addressed to `controller`.
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("number", BigInteger, primary_key=True),
+    Column("task", Integer, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("amount", Json, nullable=False),
+    Column("wanted", Text, nullable=False),
+    Column("stop_cause", Text),
+    Column("node", Text, nullable=False),
+    Column("controller", Text, nullable=False),
+    Column("started", Double, nullable=False),
+    Column("turn_started", Double, nullable=False),
+    Column("ran_before", Double, nullable=False),
+    Column("protected", Boolean, nullable=False),
+    Column("has_cpu", Boolean, nullable=False),
+    Column("kill_at", Double),
+    Column("ended", Double),
+    ForeignKeyConstraint(["number", "task"], ["jobs.number", "jobs.task"]),
+    CheckConstraint("ended IS NULL OR ended >= started", name="end_follows_start"),
+    _partial_index("one_live_attempt", "number", "task", where="ended IS NULL", unique=True),
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("number", BigInteger, ForeignKey("submissions.number"), nullable=False),
+    Column("task", Integer, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("reason", Json, nullable=False),
+    Index("steps_of_a_job", "number", "task"),
+)
+
+usage = Table(
+    "usage",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("value", Double, nullable=False),
+    Column("at", Double, nullable=False),
+)
+
+policies = Table(
+    "policies",
+    metadata,
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("text", Text, nullable=False),
+    Column("applied", Double, nullable=False),
+    Column("by", Text, nullable=False),
+)
+
+# What to add to the time since boot to get the server's time.
+clock_offsets = Table(
+    "clock_offsets",
+    metadata,
+    Column("boot_id", Text, primary_key=True),
+    Column("seconds", Double, nullable=False),
+)

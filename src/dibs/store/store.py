@@ -1,0 +1,97 @@
+"""What the one writer asks of the database: to save a batch, and to give back what is not in memory."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import ColumnElement, Executable, RowMapping, bindparam, func, select
+
+from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Submission
+from dibs.core.scheduling.fairness import Usage
+from dibs.core.state import State
+from dibs.store import commits, database, rows
+from dibs.store.records import Origin, PolicyVersion
+from dibs.store.schema import clock_offsets, environments, jobs, policies, steps, submissions, usage
+
+_BY_KEY = select(submissions.c.number, submissions.c.fingerprint).where(
+    submissions.c.user == bindparam("user"), submissions.c.idempotency_key == bindparam("key")
+)
+_ORIGIN = (
+    select(submissions, environments.c.variables).join(environments).where(submissions.c.number == bindparam("number"))
+)
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self._connection = database.connect(path)
+
+    def close(self) -> None:
+        self._connection.close()
+        self._connection.engine.dispose()
+
+    def commit(self, state: State, additions: commits.Additions) -> None:
+        commits.commit(self._connection, state, additions)
+
+    def read(self, query: Executable, **parameters: Any) -> Sequence[RowMapping]:
+        with self._connection.begin():
+            return self._connection.execute(query, parameters).mappings().all()
+
+    def unfinished(self) -> list[Submission]:
+        """Each submission that has work left, holding just its unfinished jobs."""
+        found = self._submissions(submissions.c.number.in_(select(jobs.c.number).where(jobs.c.finished.is_(None))))
+        query = rows.JOBS.where(jobs.c.finished.is_(None)).order_by(jobs.c.number, jobs.c.task)
+        with self._connection.begin():
+            for job in map(rows.job_from, self._connection.execute(query).mappings()):
+                found[job.id.number].jobs[job.id.task] = job
+        return list(found.values())
+
+    def submission(self, number: int) -> Submission | None:
+        """Without its jobs."""
+        return self._submissions(submissions.c.number == number).get(number)
+
+    def _submissions(self, condition: ColumnElement[bool]) -> dict[int, Submission]:
+        counts: dict[int, Counter[JobState]] = defaultdict(Counter)
+        tally = select(jobs.c.number, jobs.c.state, func.count().label("jobs")).join(submissions).where(condition)
+        for row in self.read(tally.group_by(jobs.c.number, jobs.c.state)):
+            counts[row["number"]][JobState(row["state"])] = row["jobs"]
+        gates = select(*submissions.c["number", "task_limit", "after", "unmet"]).where(condition)
+        found = self.read(gates.order_by(submissions.c.number))
+        return {row["number"]: rows.submission_from(row, counts[row["number"]]) for row in found}
+
+    def finished_jobs(self, job_id: JobId) -> list[Job]:
+        """One job, or those of a whole array."""
+        query = rows.JOBS.where(jobs.c.number == job_id.number, jobs.c.finished.is_not(None)).order_by(jobs.c.task)
+        if job_id.task != NO_TASK:
+            query = query.where(jobs.c.task == job_id.task)
+        return [rows.job_from(row) for row in self.read(query)]
+
+    def origin(self, number: int) -> Origin:
+        (row,) = self.read(_ORIGIN, number=number)
+        return Origin(row["user"], row["command"], row["directory"], row["variables"], row["is_array"])
+
+    def submitted_under(self, user: str, key: str) -> tuple[int, str | None] | None:
+        """The number and fingerprint of what the user has submitted with this idempotency key."""
+        return next(((row["number"], row["fingerprint"]) for row in self.read(_BY_KEY, user=user, key=key)), None)
+
+    def last_number(self) -> int:
+        return self.read(select(func.max(submissions.c.number).label("last")))[0]["last"] or 0
+
+    def usage(self) -> dict[str, Usage]:
+        return {row["user"]: Usage(row["value"], row["at"]) for row in self.read(select(usage))}
+
+    def policy(self) -> PolicyVersion | None:
+        latest = self.read(select(policies).order_by(policies.c.version.desc()).limit(1))
+        return PolicyVersion(*latest[0].values()) if latest else None
+
+    def last_moment(self) -> float:
+        latest = self.read(select(steps.c.at).order_by(steps.c.id.desc()).limit(1))
+        return latest[0]["at"] if latest else 0
+
+    def clock_offset(self, boot_id: str, proposed: float) -> float:
+        """The first offset proposed in a boot stands for all of it."""
+        with self._connection.begin():
+            known = self._connection.scalar(select(clock_offsets.c.seconds).where(clock_offsets.c.boot_id == boot_id))
+            if known is None:
+                self._connection.execute(clock_offsets.insert().values(boot_id=boot_id, seconds=proposed))
+        return proposed if known is None else known
