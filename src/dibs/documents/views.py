@@ -95,6 +95,24 @@ class AnswerView(TypedDict):
     suggestion: SuggestionView | None
 
 
+class RehearsalView(TypedDict):
+    """What would become of a job, or of the first task of an array, if it were submitted now."""
+
+    name: str
+    resources: ResourcesView
+    gpu_model: str | None
+    time_limit: float | None
+    priority: Priority
+    tasks: int
+    starts_now: bool
+    node: str | None
+    gpus: list[int]
+    reason: ReasonView | None
+    ahead: AheadView
+    expected_start: StartView | None
+    suggestion: SuggestionView | None
+
+
 def reason_view(reason: Reason) -> ReasonView:
     return {"code": reason.code, "message": reason.message, "details": reason.details}
 
@@ -172,3 +190,23 @@ def _suggestion_view(suggestion: Suggestion) -> SuggestionView:
     if limit := changes.get("time_limit"):
         written["time_limit"] = format_duration(limit)
     return {"changes": written, "flags": suggestion.flags, "message": suggestion.message}
+
+
+def rehearsal_view(answer: Answer, tasks: int) -> RehearsalView:
+    job, told = job_view(answer.job, None), answer_view(answer)
+    starts_now = answer.job.state is JobState.RUNNING
+    return {
+        "name": job["name"],
+        "resources": job["resources"],
+        "gpu_model": job["gpu_model"],
+        "time_limit": job["time_limit"],
+        "priority": job["priority"],
+        "tasks": tasks,
+        "starts_now": starts_now,
+        "node": job["node"],
+        "gpus": job["gpus"],
+        "reason": None if starts_now else told["reason"],
+        "ahead": told["ahead"],
+        "expected_start": told["expected_start"],
+        "suggestion": told["suggestion"],
+    }

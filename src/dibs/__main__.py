@@ -1,0 +1,3 @@
+from dibs.cli.main import main
+
+main()

@@ -1,0 +1,89 @@
+"""`dibs logs` and `dibs wait`."""
+
+import sys
+import time
+from collections.abc import Sequence
+from typing import TextIO
+
+import click
+
+from dibs.cli.output import Json, json_option, notice, print_json, state_line
+from dibs.client import Client
+from dibs.client.client import FINISHED
+
+REDRAW_EVERY = 0.3
+FAILURES_TOLD = 20
+
+
+@click.command()
+@click.argument("job_id", metavar="ID")
+@click.option("-f", "--follow", is_flag=True, help="Go on until the job has finished.")
+@click.option("-n", "--tail", type=click.IntRange(min=0), metavar="N", help="Only the last N lines.")
+@json_option
+def logs(job_id: str, follow: bool, tail: int | None, as_json: bool) -> None:
+    """Print a job's output; for an array, each task's in turn."""
+    client = Client()
+    job = client.job(job_id)
+    if not as_json:
+        copy_output(client, job, sys.stdout, follow=follow, tail=tail)
+        return
+
+    def log_of(task: Json) -> Json:
+        text = b"".join(client.logs(task["id"], follow=follow, tail=tail)).decode(errors="replace")
+        return {"id": task["id"], "text": text}
+
+    print_json(list(map(log_of, client.tasks(job_id))) if job["array"] else log_of(job))
+
+
+def copy_output(client: Client, job: Json, stream: TextIO, *, follow: bool, tail: int | None = None) -> None:
+    for task in client.tasks(job["id"]) if job["array"] else [job]:
+        if not (follow or task["attempts"]):
+            continue
+        if job["array"]:
+            notice(f"==> {task['id']} <==")
+        for data in client.logs(task["id"], follow=follow, tail=tail):
+            stream.buffer.write(data)
+            stream.buffer.flush()
+
+
+@click.command()
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@json_option
+def wait(ids: tuple[str, ...], as_json: bool) -> int:
+    """Wait for jobs to finish. Exits 0 if all succeeded, else as the first that did not."""
+    client = Client()
+    jobs: Sequence[Json] = client.jobs(list(dict.fromkeys(ids)))
+    if sys.stderr.isatty():
+        _show_progress(client, jobs)
+    jobs = [job if job["state"] in FINISHED else client.wait(job["id"]) for job in jobs]
+    if as_json:
+        print_json(jobs)
+    failures = [job for job in jobs if job["state"] != "succeeded"]
+    for job in failures[:FAILURES_TOLD]:
+        notice(state_line(job))
+    if len(failures) > FAILURES_TOLD:
+        notice(f"{len(failures) - FAILURES_TOLD} more did not succeed.")
+    return int(failures[0]["exit_code"] or 1) if failures else 0
+
+
+def _count(jobs: Sequence[Json], states: Sequence[str] | None = None) -> int:
+    tallies = (job["array"]["states"] if job["array"] else {job["state"]: 1} for job in jobs)
+    return sum(count for tally in tallies for state, count in tally.items() if states is None or state in states)
+
+
+def _show_progress(client: Client, jobs: Sequence[Json]) -> None:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
+    with Progress(*columns, console=Console(stderr=True)) as progress:
+        bar = progress.add_task("", total=_count(jobs))
+        while True:
+            counts = {state: _count(jobs, [state]) for state in ("running", "pending", "failed", "cancelled")}
+            note = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
+            progress.update(bar, completed=_count(jobs, FINISHED), description=note)
+            unfinished = [job["id"] for job in jobs if job["state"] not in FINISHED]
+            if not unfinished:
+                return
+            time.sleep(REDRAW_EVERY)
+            jobs = [job for job in jobs if job["state"] in FINISHED] + client.jobs(unfinished)

@@ -1,0 +1,54 @@
+"""Flags that several commands share. Values go to the server as typed, so one set of rules reads them everywhere."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from dibs.client import DibsError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _ids(_: click.Context, __: click.Parameter, values: Sequence[str]) -> list[str] | None:
+    if [value.strip().lower() for value in values] == ["none"]:
+        return []
+    # An empty id stays in, to be refused: it is what a failed `$(dibs submit ...)` leaves.
+    return [part for value in values for part in re.split(r"[,\s]+", value.strip())] or None
+
+
+terms_options: Callable[[Any], Any] = together(
+    click.option("--name", metavar="NAME", help="Default: the program's name."),
+    click.option("--cpu", metavar="N", help="Such as 2, 0.5 or 500m. Default: 1."),
+    click.option("--memory", metavar="SIZE", help="Such as 4Gi or 512M. Default: 512Mi."),
+    click.option("--gpu", metavar="N", help="Whole devices, or a fraction of one."),
+    click.option("--gpu-model", metavar="MODEL", help="Words of the model's name, such as A100; or any."),
+    click.option("--time-limit", metavar="TIME", help="Such as 90s, 1h30m or 1:30:00; or none."),
+    click.option("--priority", metavar="low|normal|high", help="Default: normal."),
+    click.option("--preempt", metavar="never|freeze|requeue", help="How it gives way to others. Default: never."),
+    click.option("--retries", metavar="N", help="Times to try again after a failure."),
+    click.option("--after", metavar="ID", multiple=True, callback=_ids, help="Wait for these jobs to succeed."),
+)
+
+
+def read_text(path: str) -> str:
+    try:
+        with click.open_file(path, encoding="utf-8-sig") as file:
+            return str(file.read())
+    except UnicodeDecodeError:
+        raise DibsError("invalid", f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def file_name(path: str) -> str:
+    return "stdin" if path == "-" else Path(path).name

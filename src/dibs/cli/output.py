@@ -1,0 +1,86 @@
+"""Printing. Results go to stdout; notices and errors go to stderr."""
+
+import json
+import sys
+import time
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import click
+
+from dibs.core.units import format_bytes
+
+Json = Mapping[str, Any]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+_COLOURS = {"running": "green", "failed": "red", "refused": "red", "unknown": "red", "pending": "yellow"}
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
+
+
+def as_text(value: object) -> str:
+    """Users' text cannot move the cursor or start a line: what is not printable is shown escaped."""
+    text = "-" if value is None else str(value)
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def say(message: str, *, err: bool = False) -> None:
+    click.echo("\n".join(map(as_text, message.split("\n"))), err=err)
+
+
+def notice(message: str) -> None:
+    say(message, err=True)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """The last column is not padded, so it may be long."""
+    cells = [list(heads), *([as_text(cell) for cell in row] for row in rows)]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+
+    def drawn(cell: str, head: str, width: int) -> str:
+        padding = " " * (width - _width(cell))
+        return (click.style(cell, fg=_COLOURS[cell]) if head == "STATE" and cell in _COLOURS else cell) + padding
+
+    click.echo("\n".join("  ".join(map(drawn, row, heads, widths)).rstrip() for row in cells))
+
+
+def print_fields(fields: Mapping[str, object]) -> None:
+    """Leaves out the empty ones."""
+    shown = {name: value for name, value in fields.items() if value not in (None, "")}
+    width = max(map(len, shown)) + 1
+    click.echo("\n".join(f"{name + ':':<{width}} {as_text(value)}" for name, value in shown.items()))
+
+
+def moment(seconds: float | None) -> str | None:
+    return None if seconds is None else time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(seconds))
+
+
+def resources_text(job: Json) -> str:
+    resources, model = job["resources"], job["gpu_model"]
+    gpu = f", {resources['gpu']} {model + ' ' if model else ''}GPU" if resources["gpu"] else ""
+    return f"{resources['cpu']} CPU, {format_bytes(resources['memory'])}{gpu}"
+
+
+def tasks_text(array: Json) -> str:
+    return ", ".join(f"{count} {state}" for state, count in array["states"].items())
+
+
+def state_line(job: Json) -> str:
+    """Such as "Job 12 (train) failed. It exited with status 3."."""
+    state = job["state"]
+    verb = {"succeeded": state, "failed": state, "cancelled": "was cancelled"}.get(state, f"is {state}")
+    line = f"Job {job['id']} ({job['name']}) {verb}"
+    if job.get("array"):
+        return f"{line}: {tasks_text(job['array'])}."
+    reason = job["reason"]
+    return f"{line}." if reason is None or reason["message"] == f"It {verb}." else f"{line}. {reason['message']}"

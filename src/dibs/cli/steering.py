@@ -1,0 +1,73 @@
+"""Commands that change a job. Each also takes an array, or one task of it."""
+
+from typing import Any
+
+import click
+
+from dibs.cli.options import terms_options
+from dibs.cli.output import Json, json_option, notice, print_json, state_line
+from dibs.client import Client
+
+_job_id = click.argument("job_id", metavar="ID")
+
+
+def _report(job: Json, as_json: bool) -> None:
+    if as_json:
+        print_json(job)
+    else:
+        notice(state_line(job))
+
+
+@click.command()
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@json_option
+def cancel(ids: tuple[str, ...], as_json: bool) -> None:
+    """Cancel jobs, ending all their processes."""
+    client = Client()
+    jobs = client.jobs(ids)  # So that one mistyped id cancels nothing.
+    # Waiting jobs first, or each would start as the one before it made room.
+    cancelled = {job["id"]: client.cancel(job["id"]) for job in sorted(jobs, key=lambda job: job["state"] != "pending")}
+    if as_json:
+        print_json([cancelled[job["id"]] for job in jobs])
+    else:
+        notice("\n".join(state_line(cancelled[job["id"]]) for job in jobs))
+
+
+@click.command()
+@_job_id
+@json_option
+def suspend(job_id: str, as_json: bool) -> None:
+    """Freeze a running job, or hold back a waiting one.
+
+    A frozen job gives up its CPU, and keeps its memory and GPUs.
+    """
+    _report(Client().suspend(job_id), as_json)
+
+
+@click.command()
+@_job_id
+@json_option
+def resume(job_id: str, as_json: bool) -> None:
+    """Let a suspended job go on, as soon as there is room."""
+    _report(Client().resume(job_id), as_json)
+
+
+@click.command()
+@_job_id
+@click.option("--failed", is_flag=True, help="Only the tasks that failed.")
+@json_option
+def retry(job_id: str, failed: bool, as_json: bool) -> None:
+    """Run a finished job again."""
+    _report(Client().retry(job_id, failed=failed), as_json)
+
+
+@click.command()
+@_job_id
+@terms_options
+@json_option
+def update(job_id: str, as_json: bool, **changes: Any) -> None:
+    """Change a job. It keeps its age in the queue.
+
+    Resources cannot change while it has processes. `--after none` drops its dependencies.
+    """
+    _report(Client().update(job_id, **changes), as_json)

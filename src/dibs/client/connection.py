@@ -1,0 +1,167 @@
+"""Getting a request to the server and its answer back, across restarts."""
+
+import json
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from http.client import HTTPConnection, HTTPException, HTTPMessage, HTTPSConnection
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlencode, urlsplit
+
+from dibs.client import personal
+from dibs.client.errors import DibsError
+from dibs.home import Home
+
+TIMEOUT = 120
+RECONNECT_EVERY = 0.1
+RESTART_AFTER = 3  # Time for whoever killed the server to start the next one in their own way.
+TRIES = 3
+
+
+class Reply(NamedTuple):
+    headers: HTTPMessage
+    body: bytes
+
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+
+def notify(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+class _UnixConnection(HTTPConnection):
+    def __init__(self, path: Path) -> None:
+        super().__init__("dibs")
+        self._path = path
+
+    def connect(self) -> None:
+        self.sock = personal.connect_to(self._path)
+        self.sock.settimeout(TIMEOUT)
+
+
+class Connection:
+    """To `url`, or else to the personal server in `home`. Each thread keeps a socket of its own."""
+
+    def __init__(self, url: str | None, token: str | None, home: Home, *, start_server: bool) -> None:
+        self._url, self._home = url, home
+        self._may_start = start_server and url is None
+        self._prefix = "/api/v1"
+        self._headers = {"Content-Type": "application/json"}
+        self._threads = threading.local()
+        self._has_answered = False
+        if token:
+            if not (token.isascii() and token.isprintable()):
+                raise DibsError("invalid", "DIBS_TOKEN is not a token. Copy it again, as one line.")
+            self._headers["Authorization"] = f"Bearer {token}"
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, object] | None = None,
+        body: object = None,
+        headers: Mapping[str, str] | None = None,
+        patient: bool = False,
+        repeatable: bool = True,
+    ) -> Reply:
+        """A patient request waits for a server that has gone away. One that is not repeatable is sent at most once."""
+        given = {name: value for name, value in (query or {}).items() if value is not None}
+        target = f"{path}?{urlencode(given, doseq=True)}" if given else path
+        content = None if body is None else json.dumps(body).encode()
+        if not repeatable:
+            self.close()  # A socket kept from earlier may be dead, and that only shows after sending.
+        tries_left = TRIES
+        while True:
+            link = self._link(patient=patient and self._has_answered)
+            try:
+                link.request(method, self._prefix + target, content, {**self._headers, **(headers or {})})
+                response = link.getresponse()
+                return self._checked(response.status, Reply(response.headers, response.read()))
+            except (OSError, HTTPException) as error:
+                self.close()
+                tries_left -= 1
+                lost_patience = not tries_left or isinstance(error, TimeoutError)
+                if not repeatable or (lost_patience and not (patient and self._has_answered)):
+                    raise self._unreachable(error) from None
+            except BaseException:
+                self.close()  # Such as Ctrl-C in mid-reply, which leaves the socket unusable.
+                raise
+
+    def close(self) -> None:
+        if link := getattr(self._threads, "link", None):
+            link.close()
+            self._threads.link = None
+
+    def _checked(self, status: int, reply: Reply) -> Reply:
+        if status < 300:
+            self._has_answered = True
+            return reply
+        try:
+            error = DibsError(**reply.json()["error"])
+        except (ValueError, KeyError, TypeError):
+            raise DibsError("unreachable", f"{self._url} answered {status}, and not as Dibs does.") from None
+        raise error
+
+    def _link(self, *, patient: bool) -> HTTPConnection:
+        link: HTTPConnection | None = getattr(self._threads, "link", None)
+        if link is None:
+            link = self._unconnected()
+            try:
+                self._connect(link, patient=patient)
+            except OSError as error:
+                raise self._unreachable(error) from None
+            self._threads.link = link
+        return link
+
+    def _unconnected(self) -> HTTPConnection:
+        if self._url is None:
+            return _UnixConnection(self._home.socket)
+        try:
+            parts = urlsplit(self._url)
+            if parts.scheme == "unix":
+                return _UnixConnection(Path(unquote(parts.path, errors="surrogateescape")))
+            if parts.scheme in ("http", "https") and parts.hostname:
+                self._prefix = parts.path.rstrip("/").removesuffix("/api/v1") + "/api/v1"
+                kind = HTTPSConnection if parts.scheme == "https" else HTTPConnection
+                return kind(parts.hostname, parts.port or kind.default_port, timeout=TIMEOUT)
+        except (ValueError, HTTPException):
+            pass
+        raise DibsError("invalid", f"{self._url!r} is not an address. Write DIBS_URL like http://127.0.0.1:8642.")
+
+    def _connect(self, link: HTTPConnection, *, patient: bool) -> None:
+        gone_since, told = time.monotonic(), False
+        while True:
+            try:
+                return link.connect()
+            except (FileNotFoundError, ConnectionRefusedError):
+                long_gone = time.monotonic() - gone_since > RESTART_AFTER
+                crashed = self._may_start and self._home.socket.exists()
+                if (self._may_start and not patient) or (crashed and long_gone):
+                    self._start_server()
+                    return link.connect()
+                if not patient:
+                    raise
+            if long_gone and not told:
+                told = True
+                notify("The server has stopped. Running jobs go on; waiting for it to come back.")
+            time.sleep(RECONNECT_EVERY)
+
+    def _start_server(self) -> None:
+        flags = personal.last_flags(self._home)
+        if personal.start(self._home, flags):
+            as_before = f", with {' '.join(personal.as_arguments(flags))} as before" if flags else ""
+            notify(f"Started a personal server in {self._home.path}{as_before}. `dibs server stop` stops it.")
+
+    def _unreachable(self, error: Exception) -> DibsError:
+        cause = getattr(error, "strerror", None) or error
+        if self._url is not None:
+            return DibsError("unreachable", f"Cannot reach the server at {self._url}: {cause}. Check DIBS_URL.")
+        if isinstance(error, FileNotFoundError | ConnectionRefusedError) and not self._may_start:
+            return DibsError(
+                "not_running", f"No server is running in {self._home.path}. `dibs server start` starts one."
+            )
+        return DibsError("unreachable", f"Cannot use the server in {self._home.path}: {cause}. Check DIBS_HOME.")

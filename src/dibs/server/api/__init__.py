@@ -1,0 +1,1 @@
+"""The REST API. Routes translate; the rules live behind them."""

@@ -1,0 +1,146 @@
+"""Routes under /jobs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Response
+
+from dibs.core.events import Cancel, Resume, Retry, Suspend, Update
+from dibs.documents.jobs import JobSpec, JobUpdate
+from dibs.documents.views import AnswerView, RehearsalView, StepView, step_view
+from dibs.server import reading, submitting
+from dibs.server.api.call import Call, Id, read_job_id
+from dibs.server.api.replies import reply
+from dibs.server.reading import StoredJobView
+from dibs.server.steering import steer
+from dibs.store import listings
+
+LARGEST_PAGE = 5000
+LARGEST_NUMBER = 2**62
+
+Limit = Annotated[int, Query(ge=1, le=LARGEST_PAGE)]
+Before = Annotated[str | None, Query(description="For the next page: the last id of this one.")]
+Patience = Annotated[float, Query(ge=0, le=300, description="The most seconds to wait.")]
+
+router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+
+@router.post("", status_code=201, response_model=StoredJobView)
+async def submit(
+    call: Call, spec: JobSpec, idempotency_key: Annotated[str | None, Header(max_length=200)] = None
+) -> Response:
+    """Stores a job and schedules it. Sent again under the same key, it returns the job that was made the first time."""
+    return reply(reading.job(call.engine, await submitting.submit(call.engine, call.user, spec, idempotency_key)), 201)
+
+
+@router.post("/dry-run", response_model=RehearsalView)
+async def dry_run(call: Call, spec: JobSpec) -> Response:
+    """Refuses whatever a submission would, and otherwise says what would happen. Stores nothing."""
+    return reply(await submitting.dry_run(call.engine, call.user, spec))
+
+
+@router.get("", response_model=list[StoredJobView])
+async def list_jobs(
+    call: Call,
+    all: Annotated[bool, Query(description="Finished jobs too.")] = False,
+    tasks: Annotated[bool, Query(description="Each task of an array, in place of the array.")] = False,
+    id: Annotated[list[str] | None, Query(max_length=LARGEST_PAGE, description="Just these, in this order.")] = None,
+    before: Before = None,
+    limit: Limit = 1000,
+) -> Response:
+    """Newest first."""
+    if id is not None:
+        listed = reading.entries(call.engine, list(map(read_job_id, id)))
+    else:
+        latest = listings.latest_tasks if tasks else listings.latest
+        listed = latest(
+            call.engine.store, finished_too=all, before=read_job_id(before) if before else None, limit=limit
+        )
+    return reply(reading.job_views(call.engine, listed))
+
+
+@router.get("/{id}", response_model=StoredJobView)
+async def show(call: Call, job: Id, wait: Patience = 0) -> Response:
+    """With `wait`, answers as soon as the job has finished, or when that time is up."""
+    await reading.until_finished(call.engine, job, wait)
+    return reply(reading.job(call.engine, job))
+
+
+@router.get("/{id}/tasks", response_model=list[StoredJobView])
+async def list_tasks(call: Call, job: Id, before: Before = None, limit: Limit = 1000) -> Response:
+    """The tasks of an array, last first. A plain job is its own only task."""
+    listed = [reading.entry(call.engine, job)]
+    if listed[0].counts is not None:
+        start = read_job_id(before) if before else None
+        listed = listings.latest_tasks(
+            call.engine.store, finished_too=True, before=start, limit=limit, array=job.number
+        )
+    elif before:
+        listed = []
+    return reply(reading.job_views(call.engine, listed))
+
+
+@router.get("/{id}/why", response_model=AnswerView)
+async def why(call: Call, job: Id) -> Response:
+    """What is short, who is ahead, when it should start, and a change that would start it now."""
+    return reply(reading.answer(call.engine, job))
+
+
+@router.get("/{id}/events", response_model=list[StepView])
+async def events(
+    call: Call, job: Id, skip: Annotated[int, Query(ge=0, le=LARGEST_NUMBER)] = 0, limit: Limit = 1000
+) -> Response:
+    """The timeline, oldest first."""
+    reading.entry(call.engine, job)
+    return reply(list(map(step_view, listings.timeline(call.engine.store, job, skip=skip, limit=limit))))
+
+
+@router.get("/{id}/log", response_class=Response, responses={200: {"content": {"application/octet-stream": {}}}})
+async def log(
+    call: Call, job: Id, offset: Annotated[int, Query(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)] = 0, wait: Patience = 0
+) -> Response:
+    """A piece of the output, from `offset`; a negative one counts from the end.
+
+    The header `Dibs-Next-Offset` says where to go on. `Dibs-Log` is `more` if more can be read now, `open` if more
+    may come, and `ended` once the job has finished and this piece is the last.
+    """
+    chunk, ended = await reading.log(call.engine, job, offset, wait)
+    progress = "ended" if ended else "more" if chunk.more else "open"
+    headers = {"Dibs-Next-Offset": str(chunk.next_offset), "Dibs-Log": progress, "X-Content-Type-Options": "nosniff"}
+    return Response(chunk.data, headers=headers, media_type="application/octet-stream")
+
+
+async def _steered(call: Call, event: Cancel | Suspend | Resume | Retry | Update) -> Response:
+    await steer(call.engine, event)
+    return reply(reading.job(call.engine, event.job))
+
+
+@router.patch("/{id}", response_model=StoredJobView)
+async def update(call: Call, job: Id, changes: JobUpdate) -> Response:
+    """Changes what is given and leaves the rest. Resources cannot change while the job has processes."""
+    return await _steered(call, Update(job, call.user, changes.changes(), changes.after))
+
+
+@router.post("/{id}/cancel", response_model=StoredJobView)
+async def cancel(call: Call, job: Id) -> Response:
+    """A job that has processes is `stopping` until they have all gone. A finished one is left as it is."""
+    return await _steered(call, Cancel(job, call.user))
+
+
+@router.post("/{id}/suspend", response_model=StoredJobView)
+async def suspend(call: Call, job: Id) -> Response:
+    """Freezes a running job, or keeps a waiting one out of the queue."""
+    return await _steered(call, Suspend(job, call.user))
+
+
+@router.post("/{id}/resume", response_model=StoredJobView)
+async def resume(call: Call, job: Id) -> Response:
+    """Puts a suspended job back in the queue."""
+    return await _steered(call, Resume(job, call.user))
+
+
+@router.post("/{id}/retry", response_model=StoredJobView)
+async def retry(
+    call: Call, job: Id, failed: Annotated[bool, Query(description="Only the tasks that failed.")] = False
+) -> Response:
+    """Runs a finished job again, under the same id."""
+    return await _steered(call, Retry(job, call.user, failed))

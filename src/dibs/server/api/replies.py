@@ -1,0 +1,69 @@
+"""How answers and refusals go out."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from typing_extensions import TypedDict
+
+from dibs.core.reasons import Reason, Refusal
+from dibs.documents.problems import Problem, problems_in
+from dibs.documents.views import ReasonView, reason_view
+
+_STATUS_OF = {
+    "unauthenticated": 401,
+    "forbidden": 403,
+    "unknown_job": 404,
+    "invalid": 422,
+    "too_large": 422,
+    "unavailable": 503,
+}
+_CONFLICT = 409
+
+
+class ErrorView(TypedDict):
+    error: ReasonView
+
+
+ERRORS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": ErrorView, "description": "Refused, with the reason. Nothing was changed."},
+    503: {"model": ErrorView, "description": "The change could not be saved. Nothing was changed."},
+}
+
+
+def reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    """ASCII JSON, which unlike FastAPI's own can carry a command that is not UTF-8."""
+    return Response(json.dumps(content, separators=(",", ":")), status, headers, "application/json")
+
+
+def refusal_reply(reason: Reason) -> Response:
+    status = _STATUS_OF.get(reason.code, _CONFLICT)
+    return reply({"error": reason_view(reason)}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+
+
+def explain_errors(app: FastAPI) -> None:
+    @app.exception_handler(Refusal)
+    async def refused(_: Request, refusal: Refusal) -> Response:
+        return refusal_reply(refusal.reason)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        problems = [_without_source(problem) for problem in problems_in(error.errors())]
+        listed = [{"field": problem.field, "message": problem.message} for problem in problems]
+        return refusal_reply(Reason("invalid", "\n".join(map(str, problems)), {"problems": listed}))
+
+    @app.exception_handler(HTTPException)
+    async def no_such_route(request: Request, error: HTTPException) -> Response:
+        message = f"{error.detail}: {request.method} {request.url.path}. {app.openapi_url} describes the API."
+        return reply({"error": reason_view(Reason("bad_request", message))}, error.status_code, error.headers)
+
+
+def _without_source(problem: Problem) -> Problem:
+    """FastAPI begins each path with "body", "query" or the like, and puts a position there for broken JSON."""
+    source, *path = problem.path
+    if source == "body" and not any(isinstance(part, str) for part in path):
+        return Problem((), "The body must be a JSON object, sent with Content-Type: application/json.")
+    return Problem(tuple(path), problem.message)

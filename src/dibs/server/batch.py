@@ -1,0 +1,65 @@
+"""The changes between two commits. An operation gets a batch, and changes the state only through it."""
+
+from dibs.core.events import AttemptExited, Decision, Event, Order, Step, Submit
+from dibs.core.handlers import handle
+from dibs.core.jobs import NO_TASK, JobId
+from dibs.core.scheduling.passes import schedule
+from dibs.core.state import State, unknown_job
+from dibs.store.commits import Additions
+from dibs.store.records import Origin
+from dibs.store.store import Store
+
+
+class Batch:
+    def __init__(self, state: State, store: Store, now: float, last_number: int) -> None:
+        state.advance(now)
+        self.state, self.store, self.last_number = state, store, last_number
+        self.additions = Additions()
+        self.orders: list[Order] = []
+        self._recalled: list[JobId] = []
+        self._keys: dict[tuple[str, str], tuple[int, str | None]] = {}
+
+    def send(self, event: Event) -> None:
+        if isinstance(event, AttemptExited) and (job := self.state.job(event.job)) and job.live:
+            self.additions.ended.append((job.id, job.live))
+        self._collect(handle(self.state, event, self.state.now))
+
+    def submit(self, event: Submit, origin: Origin) -> None:
+        self.send(event)
+        self.last_number = event.number
+        self.additions.origins[event.number] = origin
+        if origin.idempotency_key is not None:
+            self._keys[origin.user, origin.idempotency_key] = event.number, origin.fingerprint
+
+    def submitted_under(self, user: str, key: str) -> tuple[int, str | None] | None:
+        return self._keys.get((user, key)) or self.store.submitted_under(user, key)
+
+    def schedule(self) -> None:
+        self._collect(schedule(self.state, self.state.now))
+
+    def _collect(self, decisions: list[Decision]) -> None:
+        for decision in decisions:
+            if isinstance(decision, Step):
+                self.additions.steps.append(decision)
+            else:
+                self.orders.append(decision)
+
+    def recall(self, job_id: JobId, *, every_task: bool = False) -> None:
+        """Brings finished work back into memory for this batch: a task, or what a job or an array came to."""
+        submission = self.state.submissions.get(job_id.number) or self.store.submission(job_id.number)
+        if submission is None:
+            raise unknown_job(job_id)
+        self.state.submissions[job_id.number] = submission
+        self._recalled.append(job_id)
+        if job_id.task not in submission.jobs and (every_task or job_id.task != NO_TASK):
+            for job in self.store.finished_jobs(job_id):
+                submission.jobs.setdefault(job.id.task, job)
+                self._recalled.append(job.id)
+
+    def commit(self) -> None:
+        self.store.commit(self.state, self.additions)
+
+    def forget_finished(self) -> None:
+        self.state.mark_saved()
+        for job_id in self._recalled:
+            self.state.forget(job_id)

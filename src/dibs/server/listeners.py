@@ -1,0 +1,83 @@
+"""The two ways in, a Unix socket and a TCP port, and the HTTP server on them."""
+
+import asyncio
+import socket
+import struct
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from dibs.core.reasons import Refusal
+from dibs.home import socket_address
+
+_CREDENTIALS = struct.Struct("iII")  # Process, user, group.
+
+
+@contextmanager
+def unix_listener(path: Path) -> Iterator[socket.socket]:
+    """The file stays behind only after a crash, which is how a waiting client tells one from a stop."""
+    path.unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX) as listener:
+        with socket_address(path) as address:
+            listener.bind(address)
+        try:
+            yield listener
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def tcp_listener(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise Refusal(
+            "invalid", f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --listen."
+        ) from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port, *_ = listener.getsockname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+class _PeerAwareProtocol(HttpToolsProtocol):
+    """Gives each request `peer_uid`: the kernel's word on who is calling, or None over TCP."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        connection, uid = transport.get_extra_info("socket"), None
+        if connection.family == socket.AF_UNIX:
+            _, uid, _ = _CREDENTIALS.unpack(
+                connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+            )
+        self.app_state = {"peer_uid": uid}
+        super().connection_made(transport)
+
+
+class HttpServer(uvicorn.Server):
+    """Uvicorn, without its ten wake-ups a second and its own handling of signals."""
+
+    def __init__(self, app: ASGIApp, while_serving: Callable[[], Awaitable[None]]) -> None:
+        config = uvicorn.Config(
+            app,
+            http=_PeerAwareProtocol,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            timeout_keep_alive=120,
+            timeout_graceful_shutdown=3,
+        )
+        super().__init__(config)
+        self._while_serving = while_serving
+
+    async def main_loop(self) -> None:
+        await self._while_serving()
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield

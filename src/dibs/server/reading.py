@@ -1,0 +1,155 @@
+"""Answers to questions. The rows say what is so; memory adds why a waiting job waits."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from typing_extensions import TypedDict
+
+from dibs.backends.contract import LogChunk
+from dibs.core.jobs import FINISHED, NO_TASK, JobId, JobState
+from dibs.core.reasons import Refusal
+from dibs.core.scheduling.obstacles import reason_now
+from dibs.core.scheduling.outlook import Outlooks
+from dibs.core.state import Node, unknown_job
+from dibs.core.units import MIB, as_number
+from dibs.core.why import Answer, why
+from dibs.documents.views import AnswerView, JobView, ResourcesView, answer_view, job_view, resources_view
+from dibs.server.engine import Engine
+from dibs.store import listings
+from dibs.store.listings import Entry
+
+LOG_CHUNK = MIB
+LOG_POLL = 0.05  # Only while somebody follows the log.
+
+
+class ArrayView(TypedDict):
+    tasks: int
+    limit: int | None
+    states: dict[JobState, int]
+
+
+class StoredJobView(JobView):
+    """A whole array has `array`, its totals, and the rest from its first task in the array's `state`."""
+
+    command: list[str]
+    directory: str
+    after: list[str]
+    array: ArrayView | None
+
+
+class GpuView(TypedDict):
+    index: int
+    model: str | None
+    used: float
+
+
+class NodeView(TypedDict):
+    name: str
+    state: str
+    controller: str
+    capacity: ResourcesView
+    used: ResourcesView
+    free: ResourcesView
+    gpus: list[GpuView]
+    jobs: int
+    held_for: list[str]
+    derivation: list[str]
+    enforcement: dict[str, str]
+    not_enforced: list[str]
+
+
+def entries(engine: Engine, ids: Sequence[JobId]) -> list[Entry]:
+    found = listings.entries(engine.store, ids)
+    if missing := next((job_id for job_id in ids if job_id not in found), None):
+        raise unknown_job(missing)
+    return [found[job_id] for job_id in ids]
+
+
+def entry(engine: Engine, job_id: JobId) -> Entry:
+    return entries(engine, [job_id])[0]
+
+
+def job_views(engine: Engine, listed: Iterable[Entry]) -> list[StoredJobView]:
+    state = engine.state
+    state.advance(engine.clock.now())
+    outlooks = Outlooks(state)
+
+    def view(entry: Entry) -> StoredJobView:
+        unfinished, counts = state.job(entry.job.id), entry.counts
+        reason = reason_now(state, unfinished, outlooks) if unfinished else entry.job.reason
+        return {
+            **job_view(entry.job, reason),
+            "id": str(entry.id),
+            "task": None if entry.id.task == NO_TASK else entry.id.task,
+            "command": entry.command,
+            "directory": entry.directory,
+            "after": entry.after,
+            "array": {"tasks": counts.total(), "limit": entry.limit, "states": counts} if counts else None,
+        }
+
+    return list(map(view, listed))
+
+
+def job(engine: Engine, job_id: JobId) -> StoredJobView:
+    return job_views(engine, [entry(engine, job_id)])[0]
+
+
+def answer(engine: Engine, job_id: JobId) -> AnswerView:
+    """For an array, about the next of its tasks to start."""
+    state, found = engine.state, entry(engine, job_id)
+    state.advance(engine.clock.now())
+    subject = state.job(found.job.id)
+    if subject is None:
+        return answer_view(Answer(found.job, found.job.reason))
+    if found.counts is not None:
+        waiting = (task for task in state.submissions[job_id.number].jobs.values() if task.state is JobState.PENDING)
+        subject = next(waiting, subject)
+    return answer_view(why(state, subject))
+
+
+def is_unfinished(engine: Engine, job_id: JobId) -> bool:
+    state = engine.state
+    return job_id.number in state.submissions if job_id.task == NO_TASK else state.job(job_id) is not None
+
+
+async def until_finished(engine: Engine, job_id: JobId, patience: float) -> None:
+    deadline = time.monotonic() + patience
+    while is_unfinished(engine, job_id) and not engine.watchers.dismissed and (left := deadline - time.monotonic()) > 0:
+        await engine.watchers.next_step(job_id.number, left)
+
+
+async def log(engine: Engine, job_id: JobId, offset: int, patience: float) -> tuple[LogChunk, bool]:
+    """Waits for output if there is none yet. Also says whether the log has now been read to its final end."""
+    found = entry(engine, job_id)
+    if found.counts is not None:
+        raise Refusal("invalid", f"Job {job_id} is an array, and each task has its own log. Name one: {found.job.id}.")
+    deadline, finished = time.monotonic() + patience, found.job.state in FINISHED
+    while True:
+        chunk = engine.backend.read_log(job_id, offset, LOG_CHUNK)
+        left = deadline - time.monotonic()
+        if chunk.data or finished or left <= 0 or engine.watchers.dismissed:
+            return chunk, finished and not chunk.more
+        live = (unfinished := engine.state.job(job_id)) and unfinished.live
+        await engine.watchers.next_step(job_id.number, min(left, LOG_POLL) if live else left)
+        finished = not is_unfinished(engine, job_id)
+
+
+def node_view(engine: Engine, node: Node) -> NodeView:
+    spec, used = node.spec, engine.state.ledger.on_node(node.spec.name)
+    facts = engine.backend.facts(spec.name)
+    return {
+        "name": spec.name,
+        "state": "ready" if node.reachable else "unreachable",
+        "controller": spec.controller,
+        "capacity": resources_view(spec.capacity.total),
+        "used": resources_view(used.total),
+        "free": resources_view(node.free.total),
+        "gpus": [
+            {"index": index, "model": model, "used": as_number(used.on_device(index))} for index, model in spec.gpus
+        ],
+        "jobs": len(node.tenants),
+        "held_for": [str(job_id) for job_id in node.holders],
+        "derivation": facts.derivation,
+        "enforcement": facts.enforcement,
+        "not_enforced": facts.not_enforced,
+    }

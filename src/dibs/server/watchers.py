@@ -1,0 +1,33 @@
+"""Requests that are waiting for something to happen to a job."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable
+
+
+class Watchers:
+    def __init__(self) -> None:
+        self._waiting: dict[int, set[asyncio.Future[None]]] = defaultdict(set)
+        self.dismissed = False
+
+    async def next_step(self, number: int, timeout: float) -> None:
+        """Returns at the submission's next committed step, or after the timeout."""
+        woken = asyncio.get_running_loop().create_future()
+        self._waiting[number].add(woken)
+        try:
+            await asyncio.wait([woken], timeout=timeout)
+        finally:
+            self._waiting[number].discard(woken)
+            if not self._waiting[number]:
+                del self._waiting[number]
+
+    def wake(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            for woken in self._waiting.get(number, ()):
+                if not woken.done():
+                    woken.set_result(None)
+
+    def dismiss(self) -> None:
+        """The server is stopping: every long poll answers with what it has."""
+        self.dismissed = True
+        self.wake(self._waiting)
