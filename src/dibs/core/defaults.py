@@ -11,8 +11,15 @@ DEFAULT_REQUEST = Request(cpu=WHOLE, memory=512 * MIB)
 
 
 def resolve_terms(state: State, name: str, asked: Changes) -> Terms:
-    """A default is cut down to the largest node: nobody is refused over a figure that they did not choose."""
-    specs = [node.spec for node in state.nodes.values()]
-    cpu = min(DEFAULT_REQUEST.cpu, max((spec.cpu for spec in specs), default=0) or DEFAULT_REQUEST.cpu)
-    memory = min(DEFAULT_REQUEST.memory, max((spec.memory for spec in specs), default=0) or DEFAULT_REQUEST.memory)
-    return changed_terms(Terms(name, Request(cpu, memory)), asked)
+    """Defaults are cut down to a node that has the rest: nobody is refused over a figure that they did not choose."""
+    usual = changed_terms(Terms(name, DEFAULT_REQUEST), asked)
+    cut_down = []
+    for node in state.nodes.values():
+        spec = node.spec
+        default = Request(min(DEFAULT_REQUEST.cpu, spec.cpu), min(DEFAULT_REQUEST.memory, spec.memory))
+        terms = changed_terms(Terms(name, default), asked)
+        if default.cpu and default.memory and spec.could_ever_hold(terms.request):
+            if terms == usual:
+                return usual
+            cut_down.append(terms)
+    return max(cut_down, key=lambda terms: terms.request[:2], default=usual)

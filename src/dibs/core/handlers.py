@@ -99,7 +99,7 @@ def _suspend(state: State, event: Suspend) -> None:
         if attempt is not None and attempt.wanted is Wanted.RUN:
             lifecycle.freeze(state, job, "suspended", reason)
             continue
-        lifecycle.move(state, job, "suspended", reason)
+        lifecycle.note(state, job, "suspended", reason)
         if attempt is None:
             give_up_place(state, job)
         else:
@@ -111,7 +111,7 @@ def _resume(state: State, event: Resume) -> None:
         if not job.paused:
             continue
         job.paused = False
-        lifecycle.move(state, job, "resumed", Reason("resumed", f"{event.by} resumed it."))
+        lifecycle.note(state, job, "resumed", Reason("resumed", f"{event.by} resumed it."))
         line_up(state, job)
         if job.frozen_on:
             state.wake(state.nodes[job.frozen_on])

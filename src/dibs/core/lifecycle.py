@@ -27,6 +27,14 @@ def move(state: State, job: Job, kind: str, reason: Reason) -> None:
     state.record(job, kind, reason, unfinished_state(state, job))
 
 
+def note(state: State, job: Job, kind: str, reason: Reason) -> None:
+    """Like `move`, but a job that is stopping goes on saying why it is."""
+    if job.state is JobState.STOPPING:
+        state.record(job, kind, reason)
+    else:
+        move(state, job, kind, reason)
+
+
 def start(state: State, job: Job, node: Node, amount: Amount) -> None:
     """Launches a new attempt, or thaws a frozen one."""
     protected = is_overdue(state, job)
@@ -126,7 +134,7 @@ def settle(state: State, job: Job, report: AttemptExited) -> None:
         job.peak_memory = max(job.peak_memory or 0, report.peak_memory)
 
     if attempt.stop_cause is StopCause.CANCEL:
-        finish(state, job, JobState.CANCELLED, cancelled(), at=attempt.ended)
+        finish(state, job, JobState.CANCELLED, _cancelled(job), at=attempt.ended)
     elif attempt.stop_cause is StopCause.REQUEUE and report.interrupted:
         job.exit_code = None
         move(state, job, "requeued", Reason("requeued", f"Attempt {attempt.number} has stopped; it will start over."))
@@ -139,8 +147,9 @@ def settle(state: State, job: Job, report: AttemptExited) -> None:
         finish(state, job, JobState.FAILED, failure, at=attempt.ended)
 
 
-def cancelled() -> Reason:
-    return Reason("cancelled", "It was cancelled.")
+def _cancelled(job: Job) -> Reason:
+    """Says by whom, unless its node was lost in the meantime."""
+    return job.reason if job.reason and job.reason.code == "cancelled" else Reason("cancelled", "It was cancelled.")
 
 
 def _out_of_time(job: Job) -> Reason:

@@ -68,7 +68,7 @@ class Playback:
         script, attempt = self._script_for(job), job.attempt
         planned = self._exits.pop(job.id, None)
         if order.wanted is Wanted.RUN:
-            when = attempt.turn_started + script.runs_for - attempt.ran_before
+            when = attempt.turn_started + (script.runs_for - attempt.ran_before)  # Rounds as its deadline does.
             planned = when, AttemptExited(job.id, order.attempt, script.exit_code)
         elif order.wanted is Wanted.FREEZE:
             return

@@ -19,6 +19,11 @@ class Refusal(Exception):
         self.reason = Reason(code, message, details)
 
 
+def jobs_listing(ids: Sequence[object]) -> str:
+    """'job 1', or 'jobs 1, 2, 3, 4, 5 and 7 more'."""
+    return f"{'job' if len(ids) == 1 else 'jobs'} {listing(ids[:5], total=len(ids))}"
+
+
 def listing(items: Sequence[object], *, total: int | None = None, word: str = "and") -> str:
     """'a, b and c'; with `total`, 'a, b and 7 more'."""
     names = [str(item) for item in items]

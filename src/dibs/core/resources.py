@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -53,6 +53,16 @@ class Amount:
         gpus = tuple(a - b for a, b in self._devices_beside(other)) if other.gpus else self.gpus
         return Amount(self.cpu - other.cpu, self.memory - other.memory, gpus)
 
+    def plus_all(self, others: Iterable["Amount"]) -> "Amount":
+        """Like `sum`, without an object for each step: planning spends most of its time here."""
+        cpu, memory, gpus = self.cpu, self.memory, self.gpus
+        for other in others:
+            cpu += other.cpu
+            memory += other.memory
+            if other.gpus:
+                gpus = tuple(a + b for a, b in zip_longest(gpus, other.gpus, fillvalue=0))
+        return Amount(cpu, memory, gpus)
+
     def at_most(self, other: "Amount") -> "Amount":
         gpus = tuple(min(a, b) for a, b in self._devices_beside(other)) if self.gpus or other.gpus else ()
         return Amount(min(self.cpu, other.cpu), min(self.memory, other.memory), gpus)
@@ -89,7 +99,7 @@ def _model_matches(wanted: str, model: str) -> bool:
     return bool(words) and words <= set(re.findall(r"\w+", model.casefold()))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class NodeSpec:
     """What a node offers, and the arithmetic of fitting a request into some part of that."""
 
@@ -99,7 +109,7 @@ class NodeSpec:
     gpus: tuple[Gpu, ...] = ()
     controller: str = "local"
 
-    @property
+    @cached_property
     def capacity(self) -> Amount:
         return Amount(self.cpu, self.memory, on_devices((gpu.device for gpu in self.gpus), WHOLE))
 

@@ -1,12 +1,16 @@
 """Changing a job after it was submitted, and the rules about what it may depend on."""
 
+import math
+
 from dibs.core import lifecycle
 from dibs.core.events import Changes, Update
 from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Submission, Terms
 from dibs.core.reasons import Reason, Refusal, listing
 from dibs.core.resources import Request
+from dibs.core.restore import fork, front_of
 from dibs.core.scheduling.obstacles import check_could_fit
-from dibs.core.scheduling.outlook import Outlook
+from dibs.core.scheduling.outlook import Outlooks
+from dibs.core.scheduling.plans import Plan
 from dibs.core.state import State, unknown_job
 from dibs.core.units import WHOLE, format_duration
 from dibs.core.waiting import dequeue, give_up_place, has_succeeded, line_up, set_unmet
@@ -43,11 +47,15 @@ def update(state: State, event: Update) -> None:
     if len(jobs) > 1:  # Tasks that are running cannot be resized, and should not keep the rest from it.
         jobs = [job for job in jobs if not job.live or new_terms[job.terms].request == job.terms.request] or jobs
     for job in jobs:
-        _check_running_job(state, job, new_terms[job.terms])
+        _check_not_resized(job, new_terms[job.terms])
+    if "time_limit" in event.changes:
+        _check_holds_are_kept(state, jobs, event.changes["time_limit"])
     if event.after is not None:
         _check_new_dependencies(state, event, submission)
 
     changed = [*event.changes, *(["after"] if event.after is not None else [])]
+    if not changed:
+        raise Refusal("invalid", "There is nothing to change. Name something, as in --priority high.")
     reason = Reason("updated", f"{event.by} changed its {listing(changed).replace('_', ' ')}.", {"fields": changed})
     for job in jobs:
         _apply(state, job, new_terms[job.terms])
@@ -57,22 +65,37 @@ def update(state: State, event: Update) -> None:
         await_dependencies(state, submission)
 
 
-def _check_running_job(state: State, job: Job, terms: Terms) -> None:
-    attempt = job.live
-    if attempt is None:
-        return
-    if terms.request != job.terms.request:
+def _check_not_resized(job: Job, terms: Terms) -> None:
+    if job.live and terms.request != job.terms.request:
         message = f"Job {job.id} has started, so its resources cannot change. Cancel it, update it, then retry it."
         raise Refusal("wrong_state", message)
-    deadline, limit = job.deadline, job.terms.time_limit
-    if deadline is None or limit is None or (terms.time_limit is not None and terms.time_limit <= limit):
+
+
+def _check_holds_are_kept(state: State, jobs: list[Job], limit: float | None) -> None:
+    """Or anyone could backfill with a short time limit, and then stay."""
+    longer = [job for job in jobs if job.deadline is not None and (job.terms.time_limit or 0) < (limit or math.inf)]
+    if not longer:
         return
-    for plan in Outlook(state, state.nodes[attempt.node]).plans:
-        new_deadline = None if terms.time_limit is None else deadline + terms.time_limit - limit
-        if deadline <= plan.open_until and (new_deadline is None or new_deadline > plan.open_until):
-            most = format_duration(limit + plan.open_until - deadline)
-            message = f"Room is being held for {plan.job.label}, which a limit over {most} could delay."
-            raise Refusal("capacity_held", f"{message} Suspend or cancel that job first.", held_for=str(plan.job.id))
+    trial = fork(state, front_of(state, 0))
+    for twin in filter(None, (trial.job(job.id) for job in longer)):
+        twin.terms = twin.terms._replace(time_limit=limit)
+    before, after = Outlooks(state), Outlooks(trial)
+    for job in longer:
+        assert job.attempt is not None
+        assert job.deadline is not None
+        name = job.attempt.node
+        new_plans = {plan.job.id: plan for plan in after.of(trial.nodes[name]).plans}
+        for plan in before.of(state.nodes[name]).plans:
+            most = (job.terms.time_limit or 0) + plan.open_until - job.deadline
+            outstays = job.deadline <= plan.open_until and (limit or math.inf) > most
+            if outstays and _is_delayed(plan, new_plans.get(plan.job.id), by=job):
+                message = f"Room is being held for {plan.job.label}, which a limit over {format_duration(most)} could"
+                message += " delay. Suspend or cancel that job first."
+                raise Refusal("capacity_held", message, held_for=str(plan.job.id))
+
+
+def _is_delayed(old: Plan, new: Plan | None, by: Job) -> bool:
+    return new is None or new.start > old.start or (new.start == math.inf and by.id in new.spare.counted)
 
 
 def _apply(state: State, job: Job, terms: Terms) -> None:

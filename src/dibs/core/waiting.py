@@ -3,7 +3,7 @@
 import heapq
 
 from dibs.core.jobs import FINISHED, NO_TASK, Hold, Job, JobId, JobState, Submission
-from dibs.core.reasons import Reason, listing
+from dibs.core.reasons import Reason, jobs_listing
 from dibs.core.state import Node, State
 from dibs.core.units import format_count, format_duration
 
@@ -14,9 +14,8 @@ def closed_gate(state: State, job: Job) -> Reason | None:
     if job.paused:
         return Reason("suspended", f"It was suspended. `dibs resume {job.id}` lets it go on.")
     if submission.unmet:
-        names = listing(submission.unmet[:5], total=len(submission.unmet))
         after = [str(job_id) for job_id in submission.unmet]
-        return Reason("dependency", f"It waits for job {names} to succeed.", {"after": after})
+        return Reason("dependency", f"It waits for {jobs_listing(after)} to succeed.", {"after": after})
     if job.not_before is not None:
         delay = format_duration(max(0, job.not_before - state.now))
         return Reason("backing_off", f"It failed, and will be tried again in {delay}.", {"until": job.not_before})
@@ -87,6 +86,19 @@ def dequeue(state: State, job: Job) -> None:
         _release(state, job, state.nodes[name])
     job.waited, job.waiting_since, job.holds = state.now - job.waiting_since, None, None
     state.touch(job)
+
+
+def lend_age(state: State, lender: Job, frozen: Job) -> None:
+    """Makes the frozen job as old as the one that waits for it to end."""
+    assert lender.waiting_since is not None
+    assert frozen.waiting_since is not None
+    assert frozen.frozen_on is not None
+    if lender.waiting_since < frozen.waiting_since:
+        state.queue.remove(frozen)
+        frozen.waiting_since = lender.waiting_since
+        state.queue.add(frozen)
+        state.touch(frozen)
+        state.wake(state.nodes[frozen.frozen_on])
 
 
 def grant_hold(state: State, job: Job, node: Node, *, promised: bool = False) -> None:

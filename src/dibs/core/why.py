@@ -1,18 +1,16 @@
 """The whole answer to "why is it waiting?". Estimates and suggestions are tried on a fork of the real state."""
 
 import heapq
-import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
-from dibs.core.events import Changes, Order, Submit, Update
+from dibs.core.events import Changes, Submit, Update
+from dibs.core.forecast import Forecast, forecast, jobs_to_forecast
 from dibs.core.handlers import handle
-from dibs.core.jobs import Job, JobState, Priority, Wanted
-from dibs.core.playback import Playback, Script
-from dibs.core.reasons import Reason, Refusal, listing
+from dibs.core.jobs import Job, JobState, Priority
+from dibs.core.reasons import Reason, Refusal
 from dibs.core.resources import Request
 from dibs.core.restore import fork, front_of
 from dibs.core.scheduling.obstacles import possible_nodes, reason_now
@@ -24,14 +22,7 @@ from dibs.core.units import GIB, MIB, MIN_MEMORY, MINUTE, as_number, format_byte
 from dibs.core.waiting import drop_hold
 
 NAMED = 5  # How many of the jobs ahead are named.
-FORECAST_JOBS = 2000  # A forecast copies at most about this many jobs,
-FORECAST_EFFORT = 4000  # and stops once its passes have looked at this many heads of lines.
 NODES_TRIED = 3
-
-
-class Forecast(NamedTuple):
-    start: float | None
-    message: str
 
 
 class Suggestion(NamedTuple):
@@ -55,14 +46,14 @@ def why(state: State, job: Job) -> Answer:
     if job.state not in (JobState.PENDING, JobState.SUSPENDED) or job.paused:
         return Answer(job, reason)
     if not job.queued:
-        return Answer(job, reason, forecast=_forecast(state, job))
+        return Answer(job, reason, forecast=forecast(state, job))
     ahead, first_ahead = _ahead_of(state, job)
-    return Answer(job, reason, ahead, first_ahead, _forecast(state, job), _suggestion(state, job))
+    return Answer(job, reason, ahead, first_ahead, forecast(state, job), _suggestion(state, job))
 
 
 def rehearse(state: State, event: Submit) -> tuple[State, list[Job]]:
     """What submitting would lead to, with the state left as it is. Refuses whatever a real submission would."""
-    trial = fork(state, _jobs_to_forecast(state), also=event.after)
+    trial = fork(state, jobs_to_forecast(state), also=event.after)
     handle(trial, event, state.now)
     schedule(trial, state.now)
     return trial, list(trial.submissions[event.number].jobs.values())
@@ -91,49 +82,6 @@ def _ahead_of(state: State, job: Job) -> tuple[int, tuple[Job, ...]]:
         count += position
         front += line[: min(position, NAMED)]
     return count, tuple(heapq.nsmallest(NAMED, front, key=lambda other: rank(state, other)))
-
-
-def _is_small(state: State) -> bool:
-    return next(islice(state.jobs(), FORECAST_JOBS, None), None) is None
-
-
-def _jobs_to_forecast(state: State) -> list[Job]:
-    return list(state.jobs()) if _is_small(state) else front_of(state, _depth(state))
-
-
-def _depth(state: State) -> int:
-    return 1 + FORECAST_JOBS // (1 + len(state.queue.lines))
-
-
-def _forecast(state: State, job: Job) -> Forecast:
-    """Plays the queue forward, with every job running to its time limit and nothing new arriving."""
-    trial = fork(state, _jobs_to_forecast(state), also=[job.id])
-    twin = trial.job(job.id)
-    assert twin is not None
-    # Once a line that was cut short could have run dry, the fork no longer stands for the real queue.
-    starts_left = math.inf if _is_small(state) else _depth(state)
-    playback = Playback(trial, lambda other: Script(other.terms.time_limit or math.inf, stops_in=math.inf))
-    now, effort = state.now, 0
-    while now < math.inf and effort < FORECAST_EFFORT:
-        playback.report_exits(now)
-        starts_left -= sum(isinstance(each, Order) and each.wanted is Wanted.RUN for each in playback.schedule(now))
-        if starts_left < 0:
-            break
-        if twin.state is JobState.RUNNING:
-            wait = format_duration(now - state.now)
-            return Forecast(now, f"It should start within {wait}, unless new work goes ahead of it.")
-        effort += 4 + len(trial.queue.lines)
-        now = playback.next_moment
-    if now < math.inf:
-        return Forecast(None, "Its start cannot be estimated yet: too much has to happen first.")
-    return Forecast(None, f"Its start cannot be known: {_open_ends(trial)}.")
-
-
-def _open_ends(stalled: State) -> str:
-    endless = [job.label for node in stalled.nodes.values() for job in node.tenants.values() if not job.frozen_on]
-    if endless:
-        return f"{listing(endless[:3], total=len(endless))} {'has' if len(endless) == 1 else 'have'} no time limit"
-    return "nothing that is running will make room for it"
 
 
 def _suggestion(state: State, job: Job) -> Suggestion | None:

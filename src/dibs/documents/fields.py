@@ -54,7 +54,7 @@ def tidy_key(key: object) -> str:
 
 def _text_of(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
-        kind = {dict: "a mapping", list: "a list"}.get(type(value), repr(value).lower())
+        kind = "a mapping" if isinstance(value, dict) else "a list" if isinstance(value, list) else repr(value).lower()
         raise ValueError(f"A single number or text belongs here, not {kind}.")
     return format(Decimal(repr(value)), "f") if isinstance(value, float) else str(value)
 

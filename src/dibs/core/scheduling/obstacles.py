@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from dibs.core.jobs import FINISHED, Job, JobState
-from dibs.core.reasons import Reason, Refusal, listing
+from dibs.core.reasons import Reason, Refusal, jobs_listing, listing
 from dibs.core.resources import Request
 from dibs.core.scheduling.outlook import Outlook, Outlooks
 from dibs.core.scheduling.ranking import rank
@@ -14,7 +14,9 @@ from dibs.core.waiting import closed_gate
 
 def reason_now(state: State, job: Job, outlooks: Outlooks) -> Reason | None:
     """The reason that goes with the job's present state."""
-    if job.state in FINISHED or job.state in (JobState.RUNNING, JobState.STOPPING, JobState.UNKNOWN):
+    if job.state is JobState.UNKNOWN and job.live:
+        return node_lost(state.nodes[job.live.node])
+    if job.state in FINISHED or job.state in (JobState.RUNNING, JobState.STOPPING):
         return job.reason
     return closed_gate(state, job) or obstacle(state, job, outlooks)
 
@@ -50,9 +52,10 @@ def obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
     if job.frozen_on:
         message = f"It is frozen, and keeps its memory and GPUs. {message}"
     if outlook.is_promised(job):
-        leaving = [str(tenant.id) for tenant in node.tenants.values() if tenant.state is JobState.STOPPING]
-        message += f" It starts when job {listing(leaving[:5], total=len(leaving))} has stopped."
-        return Reason("making_room", message, details | {"stopping": leaving})
+        leaving = [str(job_id) for job_id in sorted(node.tenants) if node.tenants[job_id].state is JobState.STOPPING]
+        if leaving:
+            message += f" It is waiting for {jobs_listing(leaving)} to stop."
+            return Reason("making_room", message, details | {"stopping": leaving})
     if job.id in node.holders:
         return Reason("holding", f"{message} Room is being held for it as it frees up.", details)
     holder = next((plan.job for plan in outlook.plans_before(job)), None)
@@ -83,7 +86,8 @@ def _held_for_another(state: State, job: Job, outlook: Outlook) -> Reason:
         return Reason("next", "There is room for it, and it starts with the next pass.")
     holder = min(holders, key=lambda holder: rank(state, holder))
     # What the hold itself still lacks is not this job's shortfall.
-    short = Request(*map(min, short[:3], job.need[:3]), job.need.gpu_model)
+    need = job.need
+    short = Request(min(short.cpu, need.cpu), min(short.memory, need.memory), min(short.gpu, need.gpu), need.gpu_model)
     message = (
         f"Room on {spec.name} is being held for {holder.label}, and starting now could delay that job. "
         f"What is not held is short of {short.describe()}."

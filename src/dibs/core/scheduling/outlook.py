@@ -39,7 +39,7 @@ class Outlook:
         for plan in self.plans:
             if plan.job is job:
                 return
-            if plan.needs_frozen and job.frozen_on:
+            if job in plan.frozen:
                 continue  # Or each would wait for the other.
             if self.is_promised(plan.job) or standing(self._state, plan.job) <= standing(self._state, job):
                 yield plan

@@ -14,7 +14,7 @@ from dibs.core.scheduling.queue import age_order, shape_of
 from dibs.core.scheduling.ranking import Key, gives_way_at, is_overdue, outranks_at_once, overdue_at, rank, standing
 from dibs.core.scheduling.victims import cost_of_evicting
 from dibs.core.state import Node, State
-from dibs.core.waiting import drop_hold, grant_hold
+from dibs.core.waiting import drop_hold, grant_hold, lend_age
 
 
 def schedule(state: State, now: float) -> list[Decision]:
@@ -90,6 +90,10 @@ class _Walk:
             state.unexplained[job.id] = job
         if not is_overdue(state, job):
             state.next_overdue = min(state.next_overdue, overdue_at(state, job))
+        elif not state.changed_nodes:  # Otherwise its plans are out of date, and the next walk comes back to it.
+            for plan in self._own_plans(job).values():
+                for frozen in plan.frozen:
+                    lend_age(state, job, frozen)
 
     def _start(self, job: Job, nodes: list[Node]) -> bool:
         """On the fullest node that has room, which leaves the large gaps and the GPUs to those who need them."""

@@ -20,7 +20,7 @@ class Plan:
     open_until: float  # Work that ends by then cannot delay it.
     spare: Bound  # Nor can work that fits in here, however long it runs.
     victims: tuple[Job, ...] = ()  # Who must give way at `start`.
-    needs_frozen: bool = False  # It cannot start until some frozen job has carried on and ended.
+    frozen: tuple[Job, ...] = ()  # It cannot start until some of these have carried on and ended.
 
 
 class Tenant(NamedTuple):
@@ -61,7 +61,7 @@ def make_plan(state: State, node: Node, job: Job, room: Room) -> Plan | None:
         return _open_ended_plan(spec, job, room, tenants)
 
     start = moments[first]
-    victims = choose_victims(spec, need, room_at(start), candidates_at(start), state.now)
+    victims = choose_victims(spec, need, room_at(start), candidates_at(start), start)
     then = room_at(start).after(victims).amount
     gone = {tenant.job.id for tenant in tenants if tenant.ends <= start} | {freed.job.id for freed in victims}
     spare = Bound(then - spec.carve(need, then, sparing=node.free), room.counted | gone)
@@ -113,7 +113,7 @@ def _open_ended_plan(node: NodeSpec, job: Job, room: Room, tenants: list[Tenant]
 
     known = (min(tenant.ends, tenant.gives_way) for tenant in in_the_way)
     open_until = max((moment for moment in known if moment < math.inf), default=-math.inf)
-    return Plan(job, math.inf, open_until, Bound(spare, counted), needs_frozen=_needs_frozen(node, need, room, tenants))
+    return Plan(job, math.inf, open_until, Bound(spare, counted), frozen=_frozen_in_the_way(node, need, room, tenants))
 
 
 def _freed_with_gpus(rivals: list[Tenant], missing: int) -> Amount:
@@ -127,5 +127,11 @@ def _freed_with_gpus(rivals: list[Tenant], missing: int) -> Amount:
     )
 
 
-def _needs_frozen(node: NodeSpec, need: Request, room: Room, tenants: list[Tenant]) -> bool:
-    return not node.fits(need, room.after(tenant.on_ending for tenant in tenants if not tenant.job.frozen_on).amount)
+def _frozen_in_the_way(node: NodeSpec, need: Request, room: Room, tenants: list[Tenant]) -> tuple[Job, ...]:
+    """The frozen jobs that keep some of what would still be short after everyone else had left."""
+    frozen = [tenant for tenant in tenants if tenant.job.frozen_on]
+    if not frozen:
+        return ()
+    short = node.shortfall(need, room.after(t.on_ending for t in tenants if not t.job.frozen_on).amount)
+    devices = node.devices_for(need) if short.gpu else []
+    return tuple(tenant.job for tenant in frozen if short.memory or any(map(tenant.charge.on_device, devices)))

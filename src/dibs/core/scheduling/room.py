@@ -18,6 +18,10 @@ class Bound(NamedTuple):
     amount: Amount
     counted: frozenset[JobId] = frozenset()
 
+    def after(self, departures: list[Freed]) -> "Bound":
+        counted = self.counted
+        return Bound(self.amount.plus_all(freed for job, freed in departures if job.id not in counted), counted)
+
 
 class Room(NamedTuple):
     """The least of several bounds: what is free, and what each hold in front can spare."""
@@ -32,12 +36,8 @@ class Room(NamedTuple):
         return least
 
     def after(self, departures: Iterable[Freed]) -> "Room":
-        amounts = [bound.amount for bound in self.bounds]
-        for job, freed in departures:
-            for position, bound in enumerate(self.bounds):
-                if job.id not in bound.counted:
-                    amounts[position] += freed
-        return Room(tuple(Bound(amount, bound.counted) for amount, bound in zip(amounts, self.bounds, strict=True)))
+        leaving = list(departures)
+        return Room(tuple(bound.after(leaving) for bound in self.bounds)) if leaving else self
 
     def without(self, departure: Freed) -> "Room":
         """Undoes `after` for one job."""

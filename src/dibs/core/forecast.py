@@ -1,0 +1,98 @@
+"""When a waiting job should start. The real scheduler plays the queue forward on a fork of the state."""
+
+import math
+from itertools import islice
+from typing import NamedTuple
+
+from dibs.core.events import Order
+from dibs.core.jobs import Job, Preempt, Wanted
+from dibs.core.playback import Playback, Script
+from dibs.core.reasons import listing
+from dibs.core.restore import fork, front_of
+from dibs.core.scheduling.obstacles import possible_nodes
+from dibs.core.state import State
+from dibs.core.units import format_duration
+
+MOST_JOBS = 2000  # A forecast copies at most about this many jobs,
+MOST_EFFORT = 20_000  # and stops once its passes have weighed about this many waiting jobs against running ones.
+
+
+class Forecast(NamedTuple):
+    start: float | None
+    message: str
+
+
+TOO_FAR = Forecast(None, "Its start cannot be estimated yet: too much has to happen first.")
+
+
+def _is_small(state: State) -> bool:
+    return next(islice(state.jobs(), MOST_JOBS, None), None) is None
+
+
+def _depth(state: State) -> int:
+    return 1 + MOST_JOBS // (1 + len(state.queue.lines))
+
+
+def jobs_to_forecast(state: State) -> list[Job]:
+    return list(state.jobs()) if _is_small(state) else front_of(state, _depth(state))
+
+
+def forecast(state: State, job: Job) -> Forecast:
+    """With every job running to its time limit, and nothing new arriving."""
+    whole = _is_small(state)
+    if not whole and not job.queued:
+        return TOO_FAR  # What it waits behind would be missing from the fork.
+    trial = fork(state, jobs_to_forecast(state), also=[job.id])
+    twin = trial.job(job.id)
+    assert twin is not None
+    # Once a line that was cut short could have run dry, the fork no longer stands for the real queue.
+    starts_left = math.inf if whole else _depth(state)
+    playback = Playback(trial, lambda other: Script(other.terms.time_limit or math.inf, stops_in=math.inf))
+    now, effort = state.now, 0
+    while now < math.inf:
+        playback.report_exits(now)
+        started = [each.job for each in playback.schedule(now) if isinstance(each, Order) and each.wanted is Wanted.RUN]
+        starts_left -= len(started)
+        if job.id in started and starts_left >= 0:
+            wait = format_duration(now - state.now)
+            return Forecast(now, f"It should start within {wait}, unless new work goes ahead of it.")
+        if blockers := _endless_blockers(trial, twin):
+            return _unknown(blockers)
+        effort += _effort_of_a_pass(trial)
+        if starts_left < 0 or effort > MOST_EFFORT:
+            return TOO_FAR
+        now = playback.next_moment
+    return _unknown([other for node in trial.nodes.values() for other in node.tenants.values() if not other.frozen_on])
+
+
+def _effort_of_a_pass(state: State) -> int:
+    tenants = sum(len(node.tenants) for node in state.nodes.values())
+    return (1 + len(state.queue.lines) + len(state.queue.holders)) * (4 + tenants)
+
+
+def _endless_blockers(state: State, job: Job) -> list[Job]:
+    """The jobs that neither end nor give way, if they alone keep this one off every node."""
+    blockers: list[Job] = []
+    for node in possible_nodes(job, state.nodes.values()):
+        endless = {
+            other: other.live.charge
+            for other in node.tenants.values()
+            if other.live and other.live.wanted is Wanted.RUN
+            if other.terms.time_limit is None and other.terms.preempt is Preempt.NEVER
+        }
+        room = node.spec.capacity
+        for charge in endless.values():
+            room -= charge
+        if node.spec.fits(job.need, room):
+            return []
+        gap = node.spec.distance(job.need, room)
+        blockers += [other for other in endless if node.spec.distance(job.need, room + endless[other]) < gap] or endless
+    return blockers
+
+
+def _unknown(endless: list[Job]) -> Forecast:
+    if not endless:
+        return Forecast(None, "Its start cannot be known: nothing that is running will make room for it.")
+    labels = [job.label for job in sorted(endless, key=lambda job: job.id)[:3]]
+    verb = "has" if len(endless) == 1 else "have"
+    return Forecast(None, f"Its start cannot be known: {listing(labels, total=len(endless))} {verb} no time limit.")

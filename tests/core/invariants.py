@@ -1,0 +1,85 @@
+"""What must be true of any state, worked out from the jobs alone."""
+
+from collections import Counter
+from dataclasses import fields
+from operator import attrgetter
+
+from dibs.core.jobs import FINISHED, Attempt, Job, Wanted
+from dibs.core.lifecycle import unfinished_state
+from dibs.core.scheduling.queue import age_order, shape_of
+
+_every_field = attrgetter(*(field.name for field in fields(Job) if field.name not in ("attempt", "holds")))
+_every_attempt_field = attrgetter(*(field.name for field in fields(Attempt)))
+
+
+def tally(amount):
+    parts = {"cpu": amount.cpu, "memory": amount.memory, **dict(enumerate(amount.gpus))}
+    return Counter({resource: used for resource, used in parts.items() if used})
+
+
+def used_by(jobs):
+    return sum((tally(job.live.charge) for job in jobs), Counter())
+
+
+def check_capacity(state, largest):
+    """`largest` has the most that each node has offered: one that shrinks keeps the work that it had."""
+    for name, node in state.nodes.items():
+        used = used_by(node.tenants.values())
+        assert used <= tally(largest[name].capacity), f"{name} is over capacity: {used}"
+
+
+def check_ledger(state):
+    live = [job for job in state.jobs() if job.live]
+    for name, node in state.nodes.items():
+        here = [job for job in live if job.live.node == name]
+        assert set(node.tenants) == {job.id for job in here}
+        assert tally(state.ledger.on_node(name)) == used_by(here), f"the ledger is wrong about {name}"
+        assert tally(node.spec.capacity - node.free) == used_by(here)
+    for user in state.usage:
+        assert tally(state.ledger.of_user(user)) == used_by(job for job in live if job.user == user)
+    for job in live:
+        assert job.live.amount.total[:3] == job.terms.request[:3]
+        assert job.live.has_cpu == (job.live.wanted is Wanted.RUN) or job.live.wanted is Wanted.STOP
+
+
+def check_queue(state):
+    jobs = [job for job in state.jobs() if job.state not in FINISHED]
+    lines = {}
+    for job in sorted((job for job in jobs if job.queued and not job.holds), key=age_order):
+        lines.setdefault(shape_of(job), []).append(job)
+    assert state.queue.lines == lines
+    assert set(state.queue.holders) == {job.id for job in jobs if job.holds}
+    for name, node in state.nodes.items():
+        assert set(node.holders) == {job.id for job in jobs if name in (job.holds or ())}
+    for job in jobs:
+        submission = state.submissions[job.id.number]
+        assert job.state is unfinished_state(state, job)
+        busy = job.live and not job.frozen_on
+        gated = job.paused or submission.unmet or job.not_before is not None
+        full = submission.limit is not None and len(submission.admitted) == submission.limit
+        assert not (job.queued and (busy or gated)), f"job {job.id} should not be queued"
+        assert job.queued or busy or gated or (full and not job.live), f"job {job.id} has been forgotten"
+    for submission in state.submissions.values():
+        if submission.limit is not None:
+            active = {task for task, job in submission.jobs.items() if job.live or job.queued}
+            assert submission.admitted == active
+            assert len(active) <= submission.limit
+
+
+def fields_of(job):
+    return _every_field(job), job.attempt and _every_attempt_field(job.attempt), dict(job.holds or {})
+
+
+def facts(state):
+    """Everything that a restart must keep, in a form that can be compared."""
+    return {
+        "jobs": {job.id: fields_of(job) for job in state.jobs()},
+        "submissions": {
+            number: (each.limit, each.after, each.unmet, +each.counts, set(each.admitted or ()))
+            for number, each in state.submissions.items()
+        },
+        "dependents": {job_id: set(waiting) for job_id, waiting in state.dependents.items()},
+        "lines": {shape: [job.id for job in line] for shape, line in state.queue.lines.items()},
+        "free": {name: tally(node.free) for name, node in state.nodes.items()},
+        "usage": dict(state.usage),
+    }

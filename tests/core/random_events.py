@@ -1,0 +1,244 @@
+"""Throws random events at the core. One seed fixes the nodes, the policy, the work and the faults.
+
+`python -m tests.core.random_events FIRST [LAST]` plays a range of seeds, or prints the timeline of one.
+"""
+
+import math
+import random
+import sys
+from dataclasses import replace
+
+from dibs.core.defaults import resolve_terms
+from dibs.core.events import (
+    AttemptExited,
+    Cancel,
+    NodeLost,
+    NodeSeen,
+    Order,
+    PolicyChanged,
+    Resume,
+    Retry,
+    Step,
+    Submit,
+    Suspend,
+    Update,
+)
+from dibs.core.handlers import handle
+from dibs.core.jobs import FINISHED, NO_TASK, JobId, JobState, Preempt, Priority, Wanted
+from dibs.core.playback import Script
+from dibs.core.reasons import Refusal
+from dibs.core.restore import fork
+from dibs.core.scheduling.passes import schedule
+from dibs.core.units import GIB
+from dibs.core.why import why
+from tests.core.cluster import Backend, Cluster, node, policy
+from tests.core.invariants import facts
+
+EVENTS = 50
+MOST_PASSES_TO_DRAIN = 20_000
+
+
+def orders_in(decisions):
+    return [decision for decision in decisions if isinstance(decision, Order)]
+
+
+class Storm(Cluster):
+    def __init__(self, seed):
+        self.seed, self.random = seed, random.Random(seed)
+        pick = self.random.choice
+        nodes = [
+            node(
+                name,
+                pick([2, 4, 4]),
+                pick(["4Gi", "8Gi"]),
+                pick([[], [], ["T4"], ["T4", "T4"], ["T4", "A100", "A100"]]),
+            )
+            for name in "abc"[: pick([1, 1, 2, 3])]
+        ]
+        super().__init__(*nodes, **self.some_scheduling())
+        self.preempts = pick([list(Preempt), list(Preempt), [Preempt.FREEZE], [Preempt.REQUEUE], [Preempt.NEVER]])
+        self.limits = pick([[None], [20, 60, 200], [None, 20, 60, 200]])
+
+    def some_scheduling(self):
+        pick = self.random.choice
+        return {
+            "order": pick(["fair", "fair", "fifo"]),
+            "quantum": pick(["10s", "45s", "1h"]),
+            "max_wait": pick(["30s", "3m", "2d"]),
+            "grace": pick(["0s", "10s"]),
+            "retry_delay": pick(["0s", "5s"]),
+        }
+
+    def script_for(self, job):
+        dice = random.Random(f"{self.seed} {job.id}")
+        return Script(dice.choice([0, 5, 30, 100, 400]), dice.choice([0, 0, 0, 1]), dice.choice([0, 3, math.inf]))
+
+    def some_changes(self, most):
+        choices = {
+            "cpu": [100, 500, 1000, 2000, 2000, 3000, 4000],
+            "memory": [GIB // 4, GIB, 2 * GIB, 3 * GIB, 7 * GIB],
+            "gpu": [0, 0, 0, 300, 500, 1000, 2000],
+            "gpu_model": [None] * 6 + ["t4", "A100"],
+            "time_limit": self.limits,
+            "priority": [*Priority, Priority.NORMAL],
+            "preempt": self.preempts,
+            "retries": [0, 0, 2],
+        }
+        return {key: self.random.choice(choices[key]) for key in self.random.sample(list(choices), most)}
+
+    def some_id(self):
+        """Mostly of unfinished work; sometimes of none at all."""
+        pick = self.random.choice
+        number = pick([*self.state.submissions] * 3 + [*self.rows.jobs, 999])
+        return JobId(number, pick([NO_TASK, *self.rows.jobs.get(number, ())]))
+
+    def some_dependencies(self):
+        return tuple(dict.fromkeys(self.some_id() for _ in range(self.random.choice([0, 1, 2]))))
+
+    def some_submission(self):
+        pick = self.random.choice
+        terms = resolve_terms(self.state, "job", self.some_changes(pick([5, 7, 8])))
+        tasks, limit = pick([([NO_TASK], None)] * 5 + [(range(4), None), (range(5), 1), (range(5), 2)])
+        after = self.some_dependencies() if self.random.random() < 0.2 else ()
+        return Submit(len(self.rows.jobs) + 1, pick(["ada", "bo", "cy"]), terms, tasks, limit, after)
+
+    def some_report(self):
+        """Of any attempt that there has been, so most are duplicates or late."""
+        pick = self.random.choice
+        order = pick(orders_in(self.decisions)[-12:] or [Order("none", JobId(999), 1, Wanted.RUN)])
+        outcome = pick(
+            [{"exit_code": 0}, {"exit_code": 3}, {"exit_code": None}, {"exit_code": 0, "out_of_memory": True}]
+        )
+        return AttemptExited(order.job, order.attempt, ago=pick([0, 7]), interrupted=pick([False, True]), **outcome)
+
+    def some_event(self):
+        pick = self.random.choice
+        spec = pick(list(self.largest.values()))
+        makers = [
+            (14, self.some_submission),
+            (3, self.some_report),
+            (2, lambda: Cancel(self.some_id(), "ada")),
+            (2, lambda: Suspend(self.some_id(), "ada")),
+            (2, lambda: Resume(pick([job.id for job in self.state.jobs() if job.paused] or [self.some_id()]), "ada")),
+            (2, lambda: Retry(JobId(pick([*self.rows.jobs, 999])), "ada", pick([False, True]))),
+            (1, lambda: Retry(self.some_id(), "ada")),
+            (3, lambda: Update(self.some_id(), "ada", self.some_changes(pick([1, 2])))),
+            (1, lambda: Update(self.some_id(), "ada", {}, self.some_dependencies())),
+            (0.5, lambda: NodeLost(spec.name)),
+            (0.3, lambda: NodeSeen(replace(spec, cpu=spec.cpu // 2, gpus=spec.gpus[1:]))),
+            (2, lambda: NodeSeen(spec)),
+            (0.7, lambda: PolicyChanged(policy(**self.some_scheduling()))),
+        ]
+        weights, makers = zip(*makers, strict=True)
+        return self.random.choices(makers, weights)[0]()
+
+    def play(self):
+        for _ in range(EVENTS):
+            self.wait(self.random.choice([0, 0, 1, 5, 20]))
+            self.check_nothing_was_missed()
+            if self.random.random() < 0.1:
+                self.check_an_answer()
+            if self.random.random() < 0.03:
+                self.restart()
+            self.throw_a_batch()
+        self.check_everything_finishes()
+
+    def throw_a_batch(self):
+        """At the live state, and at one that has just been restored from the rows."""
+        twin = self.rows.restored(like=self.state)
+        assert facts(twin) == facts(self.state), "a restart would lose something"
+        schedule(twin, twin.now)
+        for _ in range(self.random.choice([1, 1, 1, 3])):
+            self.throw(twin)
+        expected = orders_in(schedule(twin, twin.now))
+        assert orders_in(self.backend.schedule(self.state.now)) == expected, "a restart changes what a pass does"
+
+    def throw(self, twin):
+        before = facts(self.state)
+        try:
+            event = self.some_event()
+            self.decisions.append(event)
+            Backend(twin, self.script_for, self.rows, []).recall_for(event)
+            decisions = self.backend.send(event, self.state.now)
+        except Refusal:
+            assert facts(self.state) == before, "a refusal changed something"
+            assert not self.state.decisions
+        else:
+            assert orders_in(decisions) == orders_in(handle(twin, event, twin.now))
+
+    def step(self, now):
+        """Also for a node that has shrunk: whatever starts must fit what is offered now."""
+        first = len(self.decisions)
+        super().step(now)
+        for order in orders_in(self.decisions[first:]):
+            if order.wanted is Wanted.RUN:
+                attempt = self.state.job(order.job).live
+                host = self.state.nodes[attempt.node]
+                assert host.reachable
+                assert host.free.cpu >= 0, f"{attempt.node} is over capacity"
+                is_new = attempt.started == now and not attempt.ran_before
+                assert not is_new or all(host.free.gpus[device] >= 0 for device in attempt.amount.device_indexes)
+
+    def check_nothing_was_missed(self):
+        """A pass looks only where something changed. Looking everywhere must find nothing more."""
+        self.state.wake(*self.state.nodes.values())
+        assert orders_in(self.backend.schedule(self.state.now)) == [], "the last pass missed something"
+
+    def check_an_answer(self):
+        job = self.random.choice([*self.state.jobs(), None])
+        if job is None:
+            return
+        before = facts(self.state)
+        answer = why(self.state, job)
+        assert facts(self.state) == before, "asking why changed something"
+        assert answer.reason.code != "next"
+        if answer.suggestion:
+            trial = fork(self.state, self.state.jobs())
+            handle(trial, Update(job.id, job.user, answer.suggestion.changes), trial.now)
+            schedule(trial, trial.now)
+            twin = trial.job(job.id)
+            kept = twin.state is JobState.RUNNING if "would start now" in answer.suggestion.message else twin.promised
+            assert kept, f"job {job.id} was told in vain: {answer.suggestion.message}"
+
+    def check_everything_finishes(self):
+        for spec in self.largest.values():
+            self.send(NodeSeen(spec))
+        for job_id in [job.id for job in self.state.jobs() if job.paused]:
+            if self.state.job(job_id):
+                self.send(Resume(job_id, "ada"))
+        for _ in range(MOST_PASSES_TO_DRAIN):
+            if not self.state.submissions or self.backend.next_moment == math.inf:
+                break
+            self.step(self.backend.next_moment)
+        left = [str(job.id) for tasks in self.rows.jobs.values() for job in tasks.values() if job.state not in FINISHED]
+        assert not left, f"these jobs never finished: {left}"
+        assert not self.state.submissions, "finished work is still in memory"
+
+    def timeline(self):
+        return "\n".join(
+            f"{each.at:8g}s  job {each.job} {each.kind}: {each.reason.message}" if isinstance(each, Step) else str(each)
+            for each in self.decisions
+            if not isinstance(each, Order)
+        )
+
+
+def play(seed):
+    storm = Storm(seed)
+    try:
+        storm.play()
+    except Exception as error:
+        error.add_note(f"Seed {seed} failed. Replay it with: .venv/bin/python -m tests.core.random_events {seed}")
+        raise
+
+
+if __name__ == "__main__":
+    first, *last = map(int, sys.argv[1:])
+    if last:
+        for seed in range(first, last[0] + 1):
+            play(seed)
+    else:
+        storm = Storm(first)
+        try:
+            storm.play()
+        finally:
+            print(*storm.largest.values(), storm.timeline(), storm.state.policy.scheduling, sep="\n")
