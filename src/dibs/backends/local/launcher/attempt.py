@@ -40,16 +40,13 @@ def recorded_cgroup(facts: dict[str, str]) -> Cgroup:
 def recorded_outcome(facts: dict[str, str], problem: str) -> Outcome:
     """`problem` is for when there is no exit status."""
     keys = [*facts, "exited"]
-    # The shell's `times` ends the record with a line such as "0m1.250000s 0m0.010000s", for all its descendants.
-    times = re.findall(
-        r"(\d+)m([\d.]+)s", " ".join(f"{key} {value}" for key, value in facts.items() if key[:1].isdigit())
-    )
+    times = re.findall(r"(\d+)m([\d.]+)s", facts.get("times", ""))
     return {
         "exit_code": int(facts["exited"]) if "exited" in facts else None,
         "interrupted": "stopping" in keys[: keys.index("exited")],
         "out_of_memory": "oom" in facts,
         "problem": None if "exited" in facts else problem,
-        "cpu_time": sum(60 * int(minutes) + float(seconds) for minutes, seconds in times[-2:]) if times else None,
+        "cpu_time": sum(60 * int(minutes) + float(seconds) for minutes, seconds in times) if times else None,
         "peak_memory": int(facts.get("peak", 0)) or None,
     }
 
@@ -76,6 +73,7 @@ class Attempt:
         _, pid, started = facts["claimed"].split()
         attempt = cls(record, Family(int(pid), recorded_cgroup(facts)), int(facts.get("limit", 0)))
         attempt.adopted_start = int(started)
+        attempt.family.adopt(int(started), int(facts.get("started", 0)))
         attempt._frozen = None
         attempt._kill_at = float(facts["stopping"]) if "stopping" in facts else None
         attempt._peak = attempt._noted_peak = int(facts.get("peak", 0))

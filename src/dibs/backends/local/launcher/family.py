@@ -6,6 +6,7 @@ from dibs.backends.local.launcher import processes
 from dibs.backends.local.launcher.cgroups import Cgroup
 
 REMEASURE_AFTER_GROWTH = 1.05
+FREEZE_ROUNDS = 20  # A process that we may not signal could go on forking for ever.
 
 
 class Family:
@@ -15,6 +16,13 @@ class Family:
         self.keeper: int | None = None  # Known once the command has started.
         self._last_seen: dict[int, int | None] = {}  # Start times by pid, to find them by if the shim is killed.
         self._resident_when_measured = 0
+        self._session_is_ours = True
+
+    def adopt(self, shim_started: int, keeper: int) -> None:
+        """While nobody was watching, the session may have ended and its number gone to another."""
+        keepers = processes.status(keeper)
+        shim_lives = processes.start_time(self.shim) == shim_started
+        self._session_is_ours = shim_lives or (keepers is not None and keepers.session == self.shim)
 
     def members(self) -> set[int]:
         """The job's own processes: neither the shim nor the log keeper."""
@@ -23,9 +31,10 @@ class Family:
 
     def orphans(self) -> set[int]:
         """What can still be found once the shim has been killed, and no longer gathers descendants."""
-        # The kernel does not reuse a session's number while it has members, so if it is in use it is not ours.
-        roots = set() if processes.status(self.shim) else processes.search(lambda found: found.session == self.shim)
-        roots |= {pid for pid, started in self._last_seen.items() if started and processes.start_time(pid) == started}
+        roots = {pid for pid, started in self._last_seen.items() if started and processes.start_time(pid) == started}
+        # The kernel does not reuse a pid while a session bears it, so if the shim's is in use our session is over.
+        if self._session_is_ours and processes.status(self.shim) is None:
+            roots |= processes.search(lambda found: found.session == self.shim)
         found = processes.with_descendants(roots)
         self._last_seen = {pid: processes.start_time(pid) for pid in found}
         return {pid for pid, started in self._last_seen.items() if started} | self.cgroup.members()
@@ -34,7 +43,9 @@ class Family:
         if self.cgroup.set_frozen(True):
             return
         stopped: set[int] = set()
-        while fresh := self.members() - stopped:  # Any of them may have forked since we looked.
+        for _ in range(FREEZE_ROUNDS):  # Any of them may have forked since we looked.
+            if not (fresh := self.members() - stopped):
+                return
             processes.send(fresh, signal.SIGSTOP)
             stopped |= fresh
 

@@ -7,7 +7,7 @@
 signals="HUP INT QUIT ABRT ALRM TERM USR1 USR2"
 
 # Copies the pipe into files named for the offset at which they start. dd writes each read at once, where head
-# would buffer, and says how far it got: "0+1 records in 0+1 records out 6 bytes copied".
+# would buffer, and ends by saying how far it got: "0+1 records in", "0+1 records out", "6 bytes copied".
 keep_log() {
     while :; do
         if [ $((LOG_END - LOG_START)) -ge "$SEGMENT" ]; then
@@ -19,9 +19,9 @@ keep_log() {
         reads=$((room / block))
         # If the disk is full, the job goes on without its output.
         tally=$(dd bs=$block count=$reads 2>&1 >>"log.$LOG_START") || exec cat >/dev/null
-        set -- $tally
-        [ $(($1)) -eq $reads ] || return 0
-        LOG_END=$((LOG_END + $7))
+        records=${tally% records in*} bytes=${tally##*records out?}
+        [ $((${records##*[!0-9+]})) -eq $reads ] || return 0
+        LOG_END=$((LOG_END + ${bytes%% *}))
     done
 }
 

@@ -42,7 +42,8 @@ class Record:
     peak      the most memory seen so far
     oom       it is being killed for its memory
     exited    the command's exit status
-    ended     the uptime at which the last descendant had gone, followed by the shell's `times`
+    ended     the uptime at which the last descendant had gone
+    times     user and system time of them all, as in "0m1.25s 0m0.01s"; the shell writes this line without its key
     result    the outcome as it was reported
     """
 
@@ -53,7 +54,8 @@ class Record:
     def read(self) -> dict[str, str]:
         """The latest value of each key, in order of first appearance. A line that was cut short is left out."""
         lines = files.read(self.path).split("\n")[:-1]
-        return {key: value for key, _, value in (line.partition(" ") for line in lines)}
+        keyed = (f"times {line}" if line[:1].isdigit() else line for line in lines)
+        return {key: value for key, _, value in (line.partition(" ") for line in keyed)}
 
     def open(self) -> int:
         with suppress(FileExistsError):

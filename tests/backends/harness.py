@@ -1,0 +1,149 @@
+"""Drives a real local back end as the server would, from tests that are not themselves async."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+import uvloop
+
+from dibs.backends.contract import Backend, Program, Report, Work
+from dibs.backends.local.backend import LocalBackend
+from dibs.backends.local.capacity import Declared
+from dibs.backends.local.launcher.hierarchy import own_cgroups
+from dibs.backends.local.launcher.spool import Record
+from dibs.core.events import AttemptExited, Order
+from dibs.core.jobs import JobId, Wanted
+from dibs.core.policy import Policy
+from dibs.core.resources import Amount
+from dibs.core.units import MIB
+
+T = TypeVar("T")
+
+PATIENCE = 60
+FOR_EVER = 3600  # A grace period that no test sits out.
+PYTHON = "/usr/bin/python3" if Path("/usr/bin/python3").exists() else psutil.Process().exe()
+SMALL = Amount(1000, 256 * MIB)
+AWAIT_GO = "until [ -e go ]; do sleep 0.02; done"
+
+
+def alive(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+class Harness:
+    def __init__(self, root: Path, *, use_cgroups: bool) -> None:
+        self.spool, self.directory = root / "spool", root / "work"
+        self.directory.mkdir()
+        self.use_cgroups = use_cgroups
+        self.reports: list[Report] = []
+        self.loop = uvloop.new_event_loop()
+        self._unreported: set[tuple[JobId, int]] = set()
+        self.open()
+
+    def open(self) -> None:
+        self.reports.clear()
+        self.backend: Backend = LocalBackend(self.spool, Declared(gpu=2), use_cgroups=self.use_cgroups)
+        self.loop.run_until_complete(self.backend.open(Policy(), self._receive))
+
+    def close(self) -> None:
+        self.loop.run_until_complete(self.backend.close())
+
+    def restart(self) -> None:
+        self.close()
+        self.open()
+
+    def tear_down(self) -> None:
+        self.restart()
+        for job, attempt in list(self._unreported):
+            self.stop(job, grace=0, attempt=attempt)
+        self.until(lambda: not self._unreported)
+        self.close()
+        self.loop.close()
+
+    def _receive(self, report: Report) -> None:
+        self.reports.append(report)
+        if isinstance(report, AttemptExited):
+            self._unreported.discard((report.job, report.attempt))
+
+    def order(self, job: JobId, wanted: Wanted, work: Work | None = None, attempt: int = 1, grace: float = 0) -> None:
+        async def send() -> None:
+            self.backend.obey(Order("local", job, attempt, wanted, grace), work)
+            await self.backend.catch_up()
+
+        self._unreported.add((job, attempt))
+        self.loop.run_until_complete(send())
+
+    def run(
+        self,
+        job: JobId,
+        *command: str,
+        amount: Amount = SMALL,
+        attempt: int = 1,
+        environment: Mapping[str, str] | None = None,
+        directory: Path | None = None,
+    ) -> None:
+        program = Program(command, str(directory or self.directory), environment or {"PATH": os.defpath})
+        self.order(job, Wanted.RUN, Work("test", "ada", program, amount), attempt)
+
+    def shell(self, job: JobId, script: str, amount: Amount = SMALL, attempt: int = 1) -> None:
+        self.run(job, "sh", "-c", script, amount=amount, attempt=attempt)
+
+    def freeze(self, job: JobId) -> None:
+        self.order(job, Wanted.FREEZE)
+
+    def stop(self, job: JobId, grace: float = FOR_EVER, attempt: int = 1) -> None:
+        self.order(job, Wanted.STOP, attempt=attempt, grace=grace)
+
+    def until(self, condition: Callable[[], T | None]) -> T:
+        deadline = time.monotonic() + PATIENCE
+        while not (result := condition()):
+            assert time.monotonic() < deadline, f"Gave up waiting. Reports so far: {self.reports}"
+            self.loop.run_until_complete(asyncio.sleep(0.005))
+        return result
+
+    def exits(self, job: JobId, attempt: int = 1) -> list[AttemptExited]:
+        exits = (report for report in self.reports if isinstance(report, AttemptExited))
+        return [report for report in exits if (report.job, report.attempt) == (job, attempt)]
+
+    def exit_of(self, job: JobId, attempt: int = 1) -> AttemptExited:
+        return self.until(lambda: self.exits(job, attempt))[-1]
+
+    def log(self, job: JobId) -> bytes:
+        return self.backend.read_log(job, 0, 4 * MIB).data
+
+    def text(self, name: str) -> str:
+        """What a job has written to a file in its directory."""
+        path = self.directory / name
+        return path.read_text() if path.exists() else ""
+
+    def process(self, name: str) -> psutil.Process:
+        """The one whose pid a job writes to this file."""
+        return psutil.Process(int(self.until(lambda: self.text(name))))
+
+    def go(self) -> None:
+        (self.directory / "go").touch()
+
+    def record(self, job: JobId) -> Record:
+        return Record(str(self.spool / "jobs" / str(job)), 1)
+
+    def shim(self, job: JobId) -> psutil.Process:
+        return psutil.Process(int(self.until(lambda: self.record(job).read().get("claimed")).split()[1]))
+
+    def launcher(self) -> psutil.Process:
+        (found,) = (child for child in psutil.Process().children() if str(self.spool) in child.cmdline())
+        return found
+
+    def by_cgroup(self, what: str) -> bool:
+        return self.backend.facts("any").enforcement[what].startswith("cgroup")
+
+    def cgroups(self) -> list[Path]:
+        pattern = f"dibs-{(self.spool / 'token').read_text()}-*"
+        own = [Path(place.directory) for place in own_cgroups().values()]
+        return [found for place in own for parent in (place, place.parent) for found in parent.glob(pattern)]

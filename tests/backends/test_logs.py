@@ -1,0 +1,85 @@
+"""Logs are live, bounded, and one stream for all of a job's attempts."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from dibs.backends.contract import LogChunk
+from dibs.backends.local import logs
+from dibs.core.jobs import JobId
+from dibs.core.policy import Logs, Policy
+from dibs.core.units import KIB, MIB
+from tests.backends.harness import AWAIT_GO, PYTHON, Harness
+
+JOB, QUIET = JobId(1), JobId(2)
+NOTICE = b"\n[dibs: 6B of output was dropped here, to keep within logs.max_size]\n"
+
+READS = {
+    "all of it": (0, 100, LogChunk(b"abcd" + NOTICE + b"klmnop", 16, False)),
+    "no more than is asked for": (1, 2, LogChunk(b"bc", 3, True)),
+    "up to a gap, which the next read tells of": (0, 4, LogChunk(b"abcd", 4, True)),
+    "from the start of a gap": (4, 1, LogChunk(NOTICE + b"k", 11, True)),
+    "the end, across segments": (-3, 100, LogChunk(b"nop", 16, False)),
+    "more of the end than there is": (-100, 2, LogChunk(b"ab", 2, True)),
+    "nothing new": (16, 100, LogChunk(b"", 16, False)),
+    "past the end": (99, 100, LogChunk(b"", 99, False)),
+}
+
+
+@pytest.mark.parametrize(("offset", "most", "chunk"), READS.values(), ids=READS)
+def test_reading(tmp_path: Path, offset: int, most: int, chunk: LogChunk) -> None:
+    for start, data in {0: b"abcd", 10: b"klmn", 14: b"op"}.items():
+        (tmp_path / f"log.{start}").write_bytes(data)
+
+    assert logs.read(tmp_path, offset, most) == chunk
+
+
+def stored(local: Harness, job: JobId) -> int:
+    return sum(path.stat().st_size for path in (local.spool / "jobs" / str(job)).glob("log.*"))
+
+
+def test_output_shows_at_once_without_a_newline(best: Harness) -> None:
+    assert best.backend.read_log(JOB, -10, 10) == LogChunk(b"", 0, False)
+    best.shell(JOB, f"printf 'half\\0a line'; {AWAIT_GO}")
+
+    best.until(lambda: best.log(JOB) == b"half\0a line")
+
+
+def test_a_flood_is_kept_within_the_cap_and_its_start_and_end_can_be_read(best: Harness) -> None:
+    best.backend.set_policy(Policy(logs=Logs(max_size=MIB)))
+    best.shell(JOB, "echo first; yes | head -c 50M; head -c 50M /dev/zero; echo last")
+    best.shell(QUIET, "echo quiet")
+
+    assert (best.exit_of(JOB).exit_code, best.exit_of(QUIET).exit_code) == (0, 0)
+    assert MIB <= stored(best, JOB) <= MIB * 9 // 8
+    assert re.match(rb"first\n[y\n]+\[dibs: 99Mi of output was dropped", best.log(JOB))
+    assert best.backend.read_log(JOB, -5, 100) == LogChunk(b"last\n", 100 * MIB + 11, False)
+    assert best.log(QUIET) == b"quiet\n"
+
+
+def test_small_writes_up_to_the_cap_are_all_kept_in_order(best: Harness) -> None:
+    best.backend.set_policy(Policy(logs=Logs(max_size=60_000)))
+    best.run(JOB, PYTHON, "-uc", "for number in range(10_000): print(f'{number:05}')")
+
+    best.exit_of(JOB)
+    assert best.log(JOB).decode() == "".join(f"{number:05}\n" for number in range(10_000))
+
+
+def test_attempts_share_one_stream_and_one_cap(best: Harness) -> None:
+    best.backend.set_policy(Policy(logs=Logs(max_size=8 * KIB)))
+    for attempt in range(1, 5):
+        best.shell(JOB, "yes $DIBS_ATTEMPT | head -c 3000", attempt=attempt)
+        best.exit_of(JOB, attempt)
+
+    assert best.backend.read_log(JOB, -6000, MIB) == LogChunk(b"3\n" * 1500 + b"4\n" * 1500, 12_000, False)
+    assert stored(best, JOB) <= 9 * KIB
+
+
+def test_a_full_disk_costs_a_job_its_output_but_not_its_life(best: Harness) -> None:
+    directory = best.spool / "jobs" / str(JOB)
+    directory.mkdir()
+    (directory / "log.0").symlink_to("/dev/full")
+    best.run(JOB, "head", "-c", "1M", "/dev/zero")
+
+    assert best.exit_of(JOB).exit_code == 0

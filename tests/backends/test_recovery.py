@@ -1,0 +1,169 @@
+"""Work outlives the server and the launcher, and no attempt is launched twice."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from dibs.backends.local.launcher.spool import BOOT_ID, uptime
+from dibs.core.events import NodeLost, NodeSeen
+from dibs.core.jobs import JobId
+from tests.backends.harness import AWAIT_GO, Harness, alive
+
+JOB, OTHER = JobId(1), JobId(2)
+
+
+def kill_launcher(local: Harness) -> None:
+    local.reports.clear()
+    local.launcher().kill()
+    local.until(lambda: any(isinstance(report, NodeSeen) for report in local.reports))
+
+
+def test_repeated_orders_launch_nothing_twice_and_results_are_kept(local: Harness) -> None:
+    endings = {JobId(1): "exit 0", JobId(2): "exit 1", JobId(3): f"{AWAIT_GO}; exit 3"}
+
+    def order_all() -> None:
+        for job, ending in endings.items():
+            local.shell(job, f"echo started >> {job}; {ending}")
+
+    order_all()
+    before = [local.exit_of(JobId(1)), local.exit_of(JobId(2))]
+    order_all()
+    kill_launcher(local)
+    order_all()
+    local.restart()
+    order_all()
+    after = local.exits(JobId(1)) + local.exits(JobId(2))
+    local.go()
+
+    assert [(report.exit_code, report.cpu_time) for report in after] == [
+        (0, before[0].cpu_time),
+        (1, before[1].cpu_time),
+    ]
+    assert local.exit_of(JobId(3)).exit_code == 3
+    assert [local.text(str(job)) for job in endings] == ["started\n"] * 3
+
+
+def test_a_killed_launcher_is_replaced_and_the_true_status_is_kept(local: Harness) -> None:
+    local.shell(JOB, f"echo before; {AWAIT_GO}; echo after; exit 9")
+    local.until(lambda: local.log(JOB))
+
+    kill_launcher(local)
+    assert [type(report) for report in local.reports] == [NodeLost, NodeSeen]
+    local.go()
+
+    assert local.exit_of(JOB).exit_code == 9
+    assert local.log(JOB) == b"before\nafter\n"
+
+
+def test_orders_given_while_the_launcher_is_dead_are_carried_out(best: Harness) -> None:
+    best.launcher().kill()
+    best.run(JOB, "true")
+
+    assert best.exit_of(JOB).exit_code == 0
+
+
+def test_a_job_that_ends_with_no_server_is_cleared_up_and_reported_as_it_was(local: Harness) -> None:
+    busy = "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done"
+    local.shell(JOB, f"setsid sleep 1000 & echo $! > daemon; {AWAIT_GO}; {busy}; echo bye; exit 4")
+    daemon, shim = local.process("daemon"), local.shim(JOB)
+    local.close()
+    before = uptime()
+    local.go()
+    local.until(lambda: not alive(shim))
+    assert not alive(daemon)
+
+    local.open()
+    local.stop(JOB)
+
+    (report,) = local.exits(JOB)
+    assert (report.exit_code, report.interrupted, local.log(JOB)) == (4, False, b"bye\n")
+    assert 0 < report.ago < uptime() - before
+    assert report.cpu_time > 0
+
+
+@pytest.mark.parametrize("watched", [True, False], ids=["with the server up", "with it down"])
+def test_a_job_whose_shim_is_killed_is_ended_and_never_taken_for_a_success(local: Harness, watched: bool) -> None:
+    local.shell(JOB, "setsid sleep 1000 & echo $! > child; wait")
+    child, shim = local.process("child"), local.shim(JOB)
+
+    if watched:
+        shim.kill()
+    else:
+        local.close()
+        shim.kill()
+        local.until(lambda: not alive(shim))
+        local.open()
+        local.freeze(JOB)
+
+    report = local.exit_of(JOB)
+    assert (report.exit_code, report.problem) == (None, "the shell that watched over it was killed")
+    assert not alive(child)
+
+
+def forge_claim(local: Harness, job: JobId, boot: str, pid: int, started: int) -> None:
+    local.record(job).note("claimed", f"{boot} {pid} {started}")
+    local.record(job).note("started", pid)
+
+
+def test_a_pid_from_an_old_claim_is_never_signalled(best: Harness) -> None:
+    with subprocess.Popen(["sh", "-c", "cat; :"], stdin=subprocess.PIPE, start_new_session=True) as stranger:
+        family = [psutil.Process(stranger.pid), *best.until(psutil.Process(stranger.pid).children)]
+        started = int(Path(f"/proc/{stranger.pid}/stat").read_text().split()[21])
+        forge_claim(best, JOB, "another-boot", stranger.pid, started)
+        forge_claim(best, OTHER, BOOT_ID, stranger.pid, started - 1)
+
+        best.stop(JOB, grace=0)
+        best.stop(OTHER, grace=0)
+
+        assert (best.exit_of(JOB).exit_code, best.exit_of(OTHER).exit_code) == (None, None)
+        assert all(map(alive, family))
+
+
+def test_after_a_reboot_old_attempts_are_lost_not_run_again(best: Harness) -> None:
+    claim_never_reached_the_disk, finished, new = JobId(2), JobId(3), JobId(4)
+    forge_claim(best, JOB, "another-boot", 1, 1)
+    forge_claim(best, finished, "another-boot", 1, 1)
+    best.record(finished).note("exited", 3)
+    (best.spool / "boot").write_text("another-boot")
+    best.restart()
+
+    for job in (claim_never_reached_the_disk, JOB, finished, new):
+        best.shell(job, "echo $DIBS_JOB_ID >> ran")
+
+    for lost in (JOB, claim_never_reached_the_disk):
+        report = best.exit_of(lost)
+        assert (report.exit_code, report.problem) == (None, "the machine was restarted while it ran")
+    assert (best.exit_of(finished).exit_code, best.exit_of(new).exit_code, best.text("ran")) == (3, 0, "4\n")
+
+
+def test_cgroups_made_for_an_attempt_that_was_never_forked_are_removed(best: Harness) -> None:
+    leftover = best.directory / "cgroup"
+    leftover.mkdir()
+    best.record(JOB).note("cgroups", json.dumps([1, {"cpu": str(leftover)}]))
+
+    best.stop(JOB)
+
+    assert not leftover.exists()
+
+
+def test_a_renamed_machine_keeps_its_node(best: Harness) -> None:
+    (best.spool / "node").write_text("old-name")
+    best.restart()
+
+    assert [(report.node.name, report.node.controller) for report in best.reports] == [("old-name", "local")]
+
+
+def test_a_launcher_with_nothing_to_watch_sleeps_without_a_timer(best: Harness) -> None:
+    best.run(JOB, "true")
+    best.exit_of(JOB)
+    launcher = best.launcher()
+
+    def sleeps_through_a_patrol() -> bool:
+        wakings, start = launcher.num_ctx_switches(), uptime()
+        best.until(lambda: uptime() > start + 0.6)
+        return launcher.num_ctx_switches() == wakings
+
+    best.until(sleeps_through_a_patrol)
