@@ -8,7 +8,7 @@ run: .venv/installed
 	@$(BIN)/python examples/tour.py
 
 test: .venv/installed
-	$(BIN)/pytest -q -n 3
+	$(BIN)/pytest -q -n 3 $(TESTS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """The API, put together."""
 
+import os
 from collections.abc import Callable
 
 from fastapi import Depends, FastAPI
@@ -27,5 +28,5 @@ def create_app(engine: Engine, server: site.ServerView, token: str, stop: Callab
     for router in (jobs.router, site.router):
         app.include_router(router, prefix=PREFIX, responses=ERRORS, dependencies=[documented_token])
     explain_errors(app)
-    app.add_middleware(OwnerOnly, token=token)
+    app.add_middleware(OwnerOnly, owner=os.geteuid(), token=token)
     return app

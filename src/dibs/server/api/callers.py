@@ -1,7 +1,6 @@
 """Who is calling. A personal server answers only its owner: by peer credentials on the socket, by token on TCP."""
 
 import hmac
-import os
 import pwd
 from contextlib import suppress
 
@@ -21,9 +20,9 @@ def user_name(uid: int) -> str:
 class OwnerOnly:
     """In front of every route, so that none can be left open by mistake."""
 
-    def __init__(self, app: ASGIApp, token: str) -> None:
+    def __init__(self, app: ASGIApp, owner: int, token: str) -> None:
         self._app, self._token = app, token.encode()
-        self._owner = user_name(os.geteuid())
+        self._owner_uid, self._owner = owner, user_name(owner)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -43,6 +42,6 @@ class OwnerOnly:
                     "A valid token is needed. Set DIBS_TOKEN to the text of the file `token` in the server's home."
                 )
                 raise Refusal("unauthenticated", message)
-        elif peer != os.geteuid():
+        elif peer != self._owner_uid:
             message = f"This is the personal server of {self._owner}. Unset DIBS_HOME and DIBS_URL to use your own."
             raise Refusal("forbidden", message)

@@ -1,0 +1,29 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.site")
+
+from tests.site import POLICY, Site  # noqa: E402
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    """A site whose server has never run."""
+    site = Site(tmp_path)
+    yield site
+    site.close()
+
+
+@pytest.fixture(scope="session")
+def _long_lived_site(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("site"))
+    yield site.start("--cpu", "4", "--memory", "8Gi", "--gpu", "2", "--gpu-model", "Tesla T4")
+    site.close()
+
+
+@pytest.fixture
+def site(_long_lived_site, tmp_path):
+    """An idle server with 4 CPUs, 8Gi and two declared GPUs, which earlier tests have used too."""
+    _long_lived_site.work_in(tmp_path)
+    yield _long_lived_site
+    _long_lived_site.clear()
+    _long_lived_site.client.apply_policy(POLICY)

@@ -1,0 +1,95 @@
+"""What is committed comes back, and the database refuses what cannot be."""
+
+from contextlib import closing
+from dataclasses import fields
+
+import pytest
+from sqlalchemy.exc import IntegrityError
+
+from dibs.core.events import AttemptExited, Submit
+from dibs.core.jobs import Attempt, Hold, Job, JobId, JobState, Preempt, Priority, StopCause, Terms, Wanted
+from dibs.core.policy import Policy, Scheduling
+from dibs.core.reasons import Reason
+from dibs.core.resources import Amount, NodeSpec, Request
+from dibs.core.state import State
+from dibs.server.batch import Batch
+from dibs.store import schema
+from dibs.store.records import Origin
+from dibs.store.store import Store
+
+ORIGIN = Origin("ada", ["run", "\udcff"], "/data", {"A": "1"})
+
+
+@pytest.fixture
+def batch(tmp_path):
+    """One job has been submitted and started, and nothing is committed yet."""
+    state = State(Policy(Scheduling(retry_delay=0)))
+    state.set_node(NodeSpec("a", 1000, 2**30))
+    with closing(Store(tmp_path / "dibs.db")) as store:
+        batch = Batch(state, store, now=10, last_number=0)
+        batch.submit(Submit(1, "ada", Terms("job", Request(1000, 2**20), retries=1)), ORIGIN)
+        batch.schedule()
+        yield batch
+
+
+def next_batch(batch, now):
+    batch.commit()
+    batch.forget_finished()
+    return Batch(batch.state, batch.store, now, batch.last_number)
+
+
+def values_of(job):
+    return {field.name: getattr(job, field.name) for field in fields(job)}
+
+
+def test_every_field_of_a_job_comes_back(batch):
+    attempt = Attempt(2, "a", "c", Amount(1, 2, (0, 500)), 3, 4, 5, True, Wanted.STOP, False, StopCause.REQUEUE, 6)
+    terms = Terms("é", Request(7, 2**40, 500, "T4"), 8.5, Priority.HIGH, Preempt.FREEZE, 9)
+    job = Job(JobId(1), "bo", terms, 10.25, JobState.STOPPING, Reason("c", "\udcff", {"k": [1]}), attempt, 11, None, 12)
+    job.cpu_time, job.peak_memory, job.waiting_since, job.waited, job.holds = 13, 2**41, 14, 15, {"a": Hold(16, True)}
+    job.passed_over, job.paused, job.not_before, job.failures, job.preemptions, job.doublings = (
+        True,
+        True,
+        17,
+        18,
+        19,
+        20,
+    )
+    left_at_default = [each.name for each in fields(job) if getattr(job, each.name) == each.default]
+    assert left_at_default == ["finished"], "A new field of Job needs a column, and a value here."
+    assert [each.name for each in fields(attempt) if getattr(attempt, each.name) == each.default] == ["ended"]
+
+    batch.state.touch(job)
+    batch.commit()
+    (submission,) = batch.store.unfinished()
+    assert values_of(submission.jobs[-1]) == values_of(job)
+    assert batch.store.origin(1) == ORIGIN
+
+
+def test_an_attempt_that_is_followed_within_one_batch_is_saved_as_ended(batch):
+    batch = next_batch(batch, now=20)
+    batch.send(AttemptExited(JobId(1), 1, exit_code=1, ago=2))
+    batch.schedule()
+    batch.commit()
+    stored = batch.store.read(schema.attempts.select())
+    assert [(row["attempt"], row["ended"]) for row in stored] == [(1, 18), (2, None)]
+
+
+def test_finished_work_leaves_memory_even_after_being_recalled(batch):
+    batch.send(AttemptExited(JobId(1), 1, exit_code=0))
+    batch = next_batch(batch, now=20)
+    assert batch.state.submissions == {}
+    batch.recall(JobId(1), every_task=True)
+    assert batch.state.job(JobId(1)).state is JobState.SUCCEEDED
+    assert next_batch(batch, now=30).state.submissions == {}
+
+
+def test_a_second_live_attempt_is_refused_along_with_its_whole_batch(batch):
+    batch = next_batch(batch, now=20)
+    batch.submit(Submit(2, "ada", Terms("other", Request(1, 2**20))), ORIGIN)
+    job = batch.state.job(JobId(1))
+    job.attempt.number = 2
+    batch.state.touch(job)
+    with pytest.raises(IntegrityError):
+        batch.commit()
+    assert batch.store.last_number() == 1
