@@ -22,4 +22,4 @@ def resolve_terms(state: State, name: str, asked: Changes) -> Terms:
             if terms == usual:
                 return usual
             cut_down.append(terms)
-    return max(cut_down, key=lambda terms: terms.request[:2], default=usual)
+    return max(cut_down, key=lambda terms: (terms.request.memory, terms.request.cpu), default=usual)

@@ -93,6 +93,11 @@ def parse_memory(text: str) -> int:
     raise ValueError(f"{text!r} is too little memory. The least is 4Mi.")
 
 
+def _each_unit_once(parts: list[tuple[str, str]]) -> bool:
+    """'1m30m' is a slip of the hand, not 31 minutes."""
+    return len({_TIME_UNITS[unit] for _, unit in parts if unit in _TIME_UNITS}) == len(parts)
+
+
 def parse_duration(text: str, *, allow_zero: bool = False) -> float:
     """Seconds."""
     plain = text.strip().lower()
@@ -101,7 +106,7 @@ def parse_duration(text: str, *, allow_zero: bool = False) -> float:
         seconds = Fraction(int(clock[1]) * HOUR + int(clock[2]) * MINUTE + int(clock[3]))
     elif re.fullmatch(_NUMBER, plain):
         raise ValueError(f"{text!r} has no unit. Write {plain}s, {plain}m or {plain}h.")
-    elif parts and not _QUANTITY.sub("", plain).strip() and all(unit in _TIME_UNITS for _, unit in parts):
+    elif parts and not _QUANTITY.sub("", plain).strip() and _each_unit_once(parts):
         seconds = sum((Fraction(number) * _TIME_UNITS[unit] for number, unit in parts), Fraction())
     else:
         raise _unreadable(text, "a duration", "90s, 1.5h, 1h30m, 2d or 1:30:00")

@@ -31,6 +31,8 @@ class Document(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _tidy_keys(cls, data: object) -> object:
+        if isinstance(data, str) and re.match(r"[\w-]{1,40}:\S", data):
+            raise ValueError(f"{data.split()[0]!r} needs a space after the colon.")
         if not isinstance(data, dict):
             return data
         tidied: dict[str, Any] = {}
@@ -111,7 +113,7 @@ class TaskRange(NamedTuple):
 
 def _parse_array(text: str) -> TaskRange:
     spelling = "Write it like 0-99, 1,3,8, 0-99:5 (every fifth) or 0-99%10 (ten at once)."
-    ranges, capped, limit = "".join(text.split()).partition("%")
+    ranges, capped, limit = re.sub(r"\s*([-,:%])\s*", r"\1", text.strip()).partition("%")
     if capped and not (re.fullmatch(r"[0-9]{1,9}", limit) and int(limit)):
         raise ValueError(f"{text!r} needs a number above 0 after the %. {spelling}")
     tasks: set[int] = set()

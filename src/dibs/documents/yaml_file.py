@@ -1,11 +1,13 @@
 """Reads YAML or JSON into a document. Scalars stay text (`3.10`, `1:30:00`), and each problem gets its line."""
 
+import re
 from typing import TypeVar
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.reader import ReaderError
 
 from dibs.core.reasons import Refusal
 from dibs.documents.fields import Document, tidy_key
@@ -17,19 +19,42 @@ PROBLEMS_SHOWN = 10
 
 D = TypeVar("D", bound=Document)
 
+_ODD_SPACE_OR_KEPT = re.compile(
+    r"""(^ *\t[ \t]*(?=[^\s#])|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')|[\t\N{NO-BREAK SPACE}]""", re.MULTILINE
+)
+
+
+def _with_plain_spaces(text: str) -> str:
+    """The parser takes only spaces between words. Quoted text stays, and so do tabs whose depth would be a guess."""
+    return _ODD_SPACE_OR_KEPT.sub(lambda match: match[1] or " ", text)
+
+
+def _is_null(node: Node) -> bool:
+    return str(node.tag).endswith(":null")
+
 
 class YamlFile:
     def __init__(self, text: str, name: str) -> None:
         self._name = name
         self._lines: dict[Path, int] = {}
         self._values_left = MAX_VALUES
+        text = _with_plain_spaces(text.replace("\r\n", "\n").replace("\r", "\n"))
+        documents = [root for root in self._compose(text) if not _is_null(root)]
+        if len(documents) > 1:
+            line = documents[1].start_mark.line + 1
+            raise self._refusal(line, "A second document starts here. Remove the --- above it.")
+        self._data = self._plain(documents[0], ()) if documents else {}
+
+    def _compose(self, text: str) -> list[Node]:
         try:
-            root = YAML(typ="safe", pure=True).compose(text)
+            return list(YAML(typ="safe", pure=True).compose_all(text))
         except MarkedYAMLError as error:
             raise self._syntax_error(error, text) from None
-        except (YAMLError, RecursionError) as error:
+        except ReaderError as error:
+            message = f"It has the character U+{error.character:04X}, which is not text. Save the file as UTF-8."
+            raise self._refusal(text.count("\n", 0, error.position) + 1, message) from None
+        except (YAMLError, RecursionError, AssertionError) as error:  # The parser asserts on an unknown %YAML version.
             raise self._refusal(1, f"This is not YAML: {str(error).splitlines()[0]}.") from None
-        self._data = {} if root is None else self._plain(root, ()) or {}
 
     def read_as(self, model: type[D]) -> D:
         try:
@@ -38,6 +63,7 @@ class YamlFile:
             raise self.refusal_of(problems_in(error.errors())) from None
 
     def refusal_of(self, problems: list[Problem]) -> Refusal:
+        problems = sorted(problems, key=lambda problem: self._line_of(problem.path))
         lines = [f"{self._name}:{self._line_of(problem.path)}: {problem}" for problem in problems[:PROBLEMS_SHOWN]]
         if len(problems) > PROBLEMS_SHOWN:
             lines.append(f"There are {len(problems) - PROBLEMS_SHOWN} more problems.")
@@ -53,11 +79,12 @@ class YamlFile:
 
     def _syntax_error(self, error: MarkedYAMLError, text: str) -> Refusal:
         line = error.problem_mark.line if error.problem_mark else 0
-        if "\t" in "".join(text.splitlines()[line : line + 1]):
-            return self._refusal(line + 1, "This line has a tab, which YAML does not allow here. Use spaces.")
-        return self._refusal(
-            line + 1, f"This is not valid YAML: {', '.join(filter(None, [error.context, error.problem]))}."
-        )
+        if re.match(r" *\t", "".join(text.split("\n")[line : line + 1])):
+            return self._refusal(line + 1, "This line is indented with a tab, which YAML does not allow. Use spaces.")
+        context = error.context
+        if context and error.context_mark and error.context_mark.line != line:
+            context += f" (from line {error.context_mark.line + 1})"
+        return self._refusal(line + 1, f"This is not valid YAML: {', '.join(filter(None, [context, error.problem]))}.")
 
     def _plain(self, node: Node, path: Path) -> object:
         line = node.start_mark.line + 1
@@ -69,25 +96,26 @@ class YamlFile:
             return self._mapping(node, path)
         if isinstance(node, SequenceNode):
             return [self._plain(item, (*path, index)) for index, item in enumerate(node.value)]
-        return None if str(node.tag).endswith(":null") else node.value
+        return None if _is_null(node) else node.value
 
     def _mapping(self, node: MappingNode, path: Path) -> dict[str, object]:
-        own: dict[str, object] = {}
-        merged: dict[str, object] = {}
+        """Keys that differ only in their spelling are one key."""
+        own: dict[str, tuple[str, object]] = {}
+        merged: dict[str, tuple[str, object]] = {}
         for key, value in node.value:
             line = key.start_mark.line + 1
             if not isinstance(key.value, str):
                 raise self._refusal(line, "A key must be plain text.")
-            if key.value in own:
+            name = tidy_key(key.value)
+            if name in own:
                 raise self._refusal(line, f"{key.value} is given twice. Keep one.")
-            place = (*path, tidy_key(key.value))
-            self._lines[place] = line
-            content = self._plain(value, place)
-            if key.value != "<<":
-                own[key.value] = content
+            self._lines[(*path, name)] = line
+            content = self._plain(value, (*path, name))
+            if name != "<<":
+                own[name] = key.value, content
                 continue
             for source in content if isinstance(content, list) else [content]:
                 if not isinstance(source, dict):
                     raise self._refusal(line, "Only a mapping can be merged with <<.")
-                merged = source | merged
-        return merged | own
+                merged = {tidy_key(item[0]): item for item in source.items()} | merged
+        return dict((merged | own).values())

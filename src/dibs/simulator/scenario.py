@@ -137,6 +137,8 @@ def _node_problems(nodes: list[NodeEntry]) -> list[Problem]:
         if node.name in seen:
             problems.append(Problem(("nodes", index, "name"), f"Two nodes are called {node.name}. Rename one."))
         seen.add(node.name)
+        if node.gpu_model and not node.gpu:
+            problems.append(Problem(("nodes", index, "gpu_model"), "The node has no GPUs. Add gpu: 1, or more."))
     if all(node.role is Role.CONTROL for node in nodes):
         problems.append(Problem(("nodes",), "No node can run jobs. Add one, such as {name: a, cpu: 8, memory: 32Gi}."))
     return problems
