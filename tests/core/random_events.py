@@ -28,13 +28,16 @@ from dibs.core.jobs import FINISHED, NO_TASK, JobId, JobState, Preempt, Priority
 from dibs.core.playback import Script
 from dibs.core.reasons import Refusal
 from dibs.core.restore import fork
+from dibs.core.scheduling.outlook import Outlook
 from dibs.core.scheduling.passes import schedule
+from dibs.core.scheduling.ranking import standing
 from dibs.core.units import GIB
 from dibs.core.why import why
 from tests.core.cluster import Backend, Cluster, node, policy
 from tests.core.invariants import facts
 
 EVENTS = 50
+LONGEST_GRACE = 10
 MOST_PASSES_TO_DRAIN = 20_000
 
 
@@ -56,6 +59,7 @@ class Storm(Cluster):
             for name in "abc"[: pick([1, 1, 2, 3])]
         ]
         super().__init__(*nodes, **self.some_scheduling())
+        self.owed = {}  # When each job that others gave way to must have started.
         self.preempts = pick([list(Preempt), list(Preempt), [Preempt.FREEZE], [Preempt.REQUEUE], [Preempt.NEVER]])
         self.limits = pick([[None], [20, 60, 200], [None, 20, 60, 200]])
 
@@ -209,10 +213,31 @@ class Storm(Cluster):
         for _ in range(MOST_PASSES_TO_DRAIN):
             if not self.state.submissions or self.backend.next_moment == math.inf:
                 break
-            self.step(self.backend.next_moment)
+            self.step_keeping_promises(self.backend.next_moment)
         left = [str(job.id) for tasks in self.rows.jobs.values() for job in tasks.values() if job.state not in FINISHED]
         assert not left, f"these jobs never finished: {left}"
         assert not self.state.submissions, "finished work is still in memory"
+
+    def step_keeping_promises(self, now):
+        """With no events to upset them: evictions let their waiter start, and backfill delays no holder."""
+        self.state.advance(now)
+        plans = {name: Outlook(self.state, host).plans[:1] for name, host in self.state.nodes.items()}
+        standings = {job.id: standing(self.state, job) for job in self.state.jobs()}
+        first = len(self.decisions)
+        self.step(now)
+        steps = [each for each in self.decisions[first:] if isinstance(each, Step)]
+        started = [step.job for step in steps if step.kind in ("started", "thawed")]
+        for step in steps:
+            if step.reason.code == "preempted":
+                self.owed.setdefault(JobId.parse(step.reason.details["by"]), now + LONGEST_GRACE)
+            elif step.job in started and step.reason.code == "running":
+                self.owed.pop(step.job, None)
+        assert all(now <= due for due in self.owed.values()), f"jobs gave way in vain: {self.owed}"
+        for name, host in self.state.nodes.items():
+            for old, new in zip(plans[name], Outlook(self.state, host).plans, strict=False):
+                outranked = any(standings[other] < standings[old.job.id] for other in started)
+                if old.job is new.job and old.job.id not in started and not outranked:
+                    assert new.start <= old.start, f"job {old.job.id} was delayed from {old.start} to {new.start}"
 
     def timeline(self):
         return "\n".join(

@@ -91,6 +91,14 @@ def test_a_waiter_for_one_gpu_model_leaves_the_other_models_alone():
     assert cluster.running == ["training", "modest"]
 
 
+def test_a_holder_that_may_be_stuck_for_ever_does_not_keep_the_next_job_from_holding_what_it_spares():
+    running = [job("notebook", memory="10Gi"), job("first", runs_for="5m")]
+    cluster = Cluster(node(cpu=4), running=running).submit(job("stuck", memory="10Gi")).submit(job("wide", cpu=3))
+    cluster.submit(job("stream", user="bo", array="0-99", runs_for="7m"))
+
+    assert cluster.wait("1h")["wide"].started == seconds("5m")
+
+
 HOLD_CASES = {
     "a lighter user of equal priority does not take it": (job("rival", user="bo", cpu=4, runs_for="1h"), "wide"),
     "higher priority does": (job("rival", cpu=4, runs_for="1h", priority="high"), "rival"),

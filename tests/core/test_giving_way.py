@@ -83,6 +83,15 @@ def test_the_node_with_the_cheapest_victims_is_chosen():
     assert cluster.submit(job("waiter", cpu=2)).gave_way == ["single"]
 
 
+@pytest.mark.parametrize("restarts", [False, True], ids=["", "after a restart"])
+def test_between_equal_victims_the_newest_goes_whichever_started_first(restarts):
+    cluster = Cluster(node(cpu=2)).submit(low("x"), low("y", priority="normal")).update("y", priority="low")
+    if restarts:
+        cluster.restart()
+
+    assert cluster.submit(job("waiter")).gave_way == ["y"]
+
+
 def test_nobody_gives_way_for_room_that_is_already_on_its_way():
     cluster = Cluster(node(cpu=2), running=[job("leaving", stops_in="5s"), low("spared")])
     cluster.ask(Cancel, "leaving").submit(job("waiter")).wait("5s")

@@ -45,6 +45,12 @@ def test_resizing_an_array_leaves_its_running_tasks_alone():
     assert [cluster[f"x_{task}"].terms.request.cpu for task in range(3)] == [1000, 2000, 2000]
 
 
+def test_a_task_that_asks_for_something_else_keeps_its_place_under_the_cap():
+    cluster = Cluster(node(gpus=["T4", "A100"])).submit(job("x", gpu_model="T4", array="0-4%2"))
+
+    assert cluster.update("x_1", gpu_model="any").running == ["x_0", "x_1"]
+
+
 REFUSED = {
     "resizing a running job": ("busy", {"memory": "2Gi"}, "Cancel it, update it, then retry it"),
     "no change at all": ("wide", {}, "nothing to change"),

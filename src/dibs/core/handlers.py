@@ -48,7 +48,8 @@ def handle(state: State, event: Event, now: float) -> list[Decision]:
         case NodeSeen():
             _set_reachable(state, state.set_node(event.node), reachable=True)
         case NodeLost():
-            _set_reachable(state, state.nodes[event.name], reachable=False)
+            if event.name in state.nodes:
+                _set_reachable(state, state.nodes[event.name], reachable=False)
         case PolicyChanged():
             _policy_changed(state, event)
         case _:
@@ -135,7 +136,7 @@ def _retry(state: State, event: Retry) -> None:
     set_unmet(state, submission, _still_to_wait_for(submission, outcomes.items()))
     for job in jobs:
         job.finished = job.exit_code = None
-        job.failures, job.waited = 0, 0
+        job.failures, job.doublings, job.waited, job.passed_over = 0, 0, 0, False
         lifecycle.move(state, job, "retried", Reason("retried", f"{event.by} asked for it to be run again."))
         line_up(state, job)
 

@@ -13,7 +13,7 @@ from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.plans import Plan
 from dibs.core.state import State, unknown_job
 from dibs.core.units import WHOLE, format_duration
-from dibs.core.waiting import dequeue, give_up_place, has_succeeded, line_up, set_unmet
+from dibs.core.waiting import dequeue, drop_hold, give_up_place, has_succeeded, line_up, set_unmet
 
 
 def changed_terms(terms: Terms, changes: Changes) -> Terms:
@@ -101,12 +101,9 @@ def _is_delayed(old: Plan, new: Plan | None, by: Job) -> bool:
 def _apply(state: State, job: Job, terms: Terms) -> None:
     old, new = job.terms.request, terms.request
     grows = new.gpu_model != old.gpu_model or any(a > b for a, b in zip(new[:3], old[:3], strict=True))
-    if job.holds and grows:
-        dequeue(state, job)
-        give_up_place(state, job)
-        job.terms = terms
-        line_up(state, job)
-    elif job.queued:
+    for name in list(job.holds or ()) if grows else ():
+        drop_hold(state, job, state.nodes[name])
+    if job.queued:
         state.queue.remove(job)
         job.terms = terms
         state.queue.add(job)

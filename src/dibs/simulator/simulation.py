@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from dibs.core.defaults import resolve_terms
 from dibs.core.events import Decision, Step, Submit
@@ -23,7 +23,6 @@ class Life:
     refusal: Reason | None = None
     ran_for: float = 0  # In all its attempts.
     running_since: float | None = None
-    steps: list[Step] = field(default_factory=list)
 
 
 class Simulation:
@@ -83,7 +82,6 @@ class Simulation:
     def _observe(self, decisions: list[Decision]) -> None:
         for step in decisions:
             if isinstance(step, Step) and (life := self.lives.get(step.job)):
-                life.steps.append(step)
                 if step.state is not JobState.RUNNING:
                     self._stop_the_clock(life, step.at)
                 elif life.running_since is None:

@@ -29,6 +29,9 @@ class Outlook:
         hold = job.holds.get(self.node.spec.name) if job.holds else None
         return hold is not None and hold.promised
 
+    def is_stuck(self, job: Job) -> bool:
+        return any(plan.job is job and plan.stuck for plan in self.plans)
+
     def _precedence(self, holder: Job) -> Key:
         assert holder.holds is not None
         hold = holder.holds[self.node.spec.name]

@@ -179,13 +179,17 @@ class _Walk:
             self.outlooks.discard(node)
 
     def _may_hold(self, job: Job, node: Node) -> bool:
-        """One hold at a time among the jobs that compete for the same thing, so that the holder has first pick."""
+        """One hold at a time among the jobs that compete for the same thing, so that the holder has first pick.
+
+        A holder that may be stuck for ever does not count, or those behind it could starve over room that it spares.
+        """
         state, lane, mine = self.state, _lane(job), standing(self.state, job)
         return not any(
             other is not job
             and _lane(other) == lane
             and standing(state, other) <= mine
             and possible_nodes(other, [node])
+            and not self.outlooks.of(node).is_stuck(other)
             for other in state.queue.holders.values()
         )
 

@@ -21,6 +21,7 @@ class Plan:
     spare: Bound  # Nor can work that fits in here, however long it runs.
     victims: tuple[Job, ...] = ()  # Who must give way at `start`.
     frozen: tuple[Job, ...] = ()  # It cannot start until some of these have carried on and ended.
+    stuck: bool = False  # It waits for one particular job, which may never end.
 
 
 class Tenant(NamedTuple):
@@ -93,14 +94,16 @@ def _open_ended_plan(node: NodeSpec, job: Job, room: Room, tenants: list[Tenant]
     emptied = room.after(tenant.on_ending for tenant in tenants)
     if not node.fits(need, emptied.amount):
         return None
-    in_the_way = [t for t in tenants if not node.fits(need, emptied.without(t.on_ending).amount)]
+    most = emptied.amount  # Most tenants are ruled out by this alone, without the sums for each bound.
+    suspects = [t for t in tenants if not node.fits(need, most - t.charge)]
+    in_the_way = [t for t in suspects if not node.fits(need, emptied.without(t.on_ending).amount)]
 
-    def least_freed(tenant: Tenant) -> Freed:
-        if_evicted = emptied.without(tenant.on_ending).after([tenant.on_giving_way])
-        enough = tenant.gives_way < math.inf and node.fits(need, if_evicted.amount)
-        return tenant.on_giving_way if enough else tenant.on_ending
+    def gives_enough_way(tenant: Tenant) -> bool:
+        if tenant.gives_way == math.inf:
+            return False
+        return node.fits(need, emptied.without(tenant.on_ending).after([tenant.on_giving_way]).amount)
 
-    certain = room.after(map(least_freed, in_the_way)).amount
+    certain = room.after(t.on_giving_way if gives_enough_way(t) else t.on_ending for t in in_the_way).amount
     counted = room.counted | {tenant.job.id for tenant in in_the_way}
     if missing := node.shortfall(need, certain).gpu:
         devices = node.devices_for(need)
@@ -113,7 +116,9 @@ def _open_ended_plan(node: NodeSpec, job: Job, room: Room, tenants: list[Tenant]
 
     known = (min(tenant.ends, tenant.gives_way) for tenant in in_the_way)
     open_until = max((moment for moment in known if moment < math.inf), default=-math.inf)
-    return Plan(job, math.inf, open_until, Bound(spare, counted), frozen=_frozen_in_the_way(node, need, room, tenants))
+    frozen = _frozen_in_the_way(node, need, room, tenants)
+    stuck = any(tenant.ends == math.inf for tenant in in_the_way if not gives_enough_way(tenant))
+    return Plan(job, math.inf, open_until, Bound(spare, counted), frozen=frozen, stuck=stuck)
 
 
 def _freed_with_gpus(rivals: list[Tenant], missing: int) -> Amount:
