@@ -165,6 +165,14 @@ def test_each_requeue_for_an_equal_doubles_the_quantum_so_that_both_finish():
     assert cluster.named("succeeded") == ["x", "y"]
 
 
+def test_a_quantum_too_small_for_the_clock_to_show_still_lets_a_pass_end():
+    cluster = (
+        Cluster(node(cpu=1), quantum="1s").wait(1e20).submit(job("x", preempt="freeze"), job("y", preempt="freeze"))
+    )
+
+    assert (cluster.running, cluster.gave_way) == (["x"], [])
+
+
 def test_freezing_does_not_double_the_quantum():
     cluster = Cluster(node(cpu=1)).submit(*(job(name, preempt="freeze") for name in "xy")).wait("6h")
 

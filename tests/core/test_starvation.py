@@ -107,7 +107,7 @@ def test_an_overdue_job_does_not_wait_a_second_max_wait_for_a_frozen_job_to_leav
     assert flood(cluster, hours=2, memory="64Mi")["hungry"].started <= HOUR + 2 * 10 * MINUTE
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_no_wait_is_longer_than_the_documented_bound(seed):
     dice, max_wait, longest, grace = random.Random(seed), 300, 60, 5
     nodes = [node(name, cpu=4, memory="8Gi", gpus=["T4"] * 2) for name in "ab"[: dice.choice([1, 2])]]

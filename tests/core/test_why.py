@@ -5,7 +5,8 @@ import pytest
 from dibs.core import forecast
 from dibs.core.events import Suspend
 from dibs.core.reasons import Refusal
-from dibs.core.units import GIB, HOUR
+from dibs.core.state import State
+from dibs.core.units import GIB, HOUR, MAX_DURATION
 from dibs.core.why import check_starts_now, rehearse
 from tests.core.cluster import Cluster, job, node
 from tests.core.invariants import facts
@@ -88,6 +89,15 @@ def test_an_unknown_start_names_only_the_endless_job_that_is_in_the_way():
     cluster = Cluster(node(gpus=["T4"]), running=running).submit(job("more", preempt="freeze"), job("x", gpu=1))
 
     assert cluster.why("x").forecast == (None, "Its start cannot be known: job 1 (training) has no time limit.")
+
+
+def test_a_forecast_does_not_follow_doubling_quanta_into_the_far_future(monkeypatch):
+    cluster = Cluster(node(cpu=1)).submit(job("turns", array="0-1", preempt="requeue"), job("x", after="turns"))
+    visited, advance = [], State.advance
+    monkeypatch.setattr(State, "advance", lambda state, now: (visited.append(now), advance(state, now)))
+
+    assert cluster.why("x").forecast == forecast.TOO_FAR
+    assert HOUR < max(visited) <= MAX_DURATION
 
 
 def test_a_job_behind_a_suspended_one_is_told_so():

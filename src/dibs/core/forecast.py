@@ -11,7 +11,7 @@ from dibs.core.reasons import listing
 from dibs.core.restore import fork, front_of
 from dibs.core.scheduling.obstacles import possible_nodes
 from dibs.core.state import State
-from dibs.core.units import format_duration
+from dibs.core.units import MAX_DURATION, format_duration
 
 MOST_JOBS = 2000  # A forecast copies at most about this many jobs,
 MOST_EFFORT = 20_000  # and stops once its passes have weighed about this many waiting jobs against running ones.
@@ -59,9 +59,10 @@ def forecast(state: State, job: Job) -> Forecast:
         if blockers := _endless_blockers(trial, twin):
             return _unknown(blockers)
         effort += _effort_of_a_pass(trial)
-        if starts_left < 0 or effort > MOST_EFFORT:
-            return TOO_FAR
         now = playback.next_moment
+        # Endless jobs that keep doubling their quanta would soon take the clock past all meaning.
+        if starts_left < 0 or effort > MOST_EFFORT or state.now + MAX_DURATION < now < math.inf:
+            return TOO_FAR
     return _unknown([other for node in trial.nodes.values() for other in node.tenants.values() if not other.frozen_on])
 
 

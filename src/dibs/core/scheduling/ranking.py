@@ -40,7 +40,9 @@ def rank(state: State, job: Job) -> Key:
 def turn_ends(state: State, job: Job) -> float:
     """When a running job has had its quantum."""
     assert job.attempt is not None
-    return job.attempt.turn_started + math.ldexp(state.policy.scheduling.quantum, job.doublings)
+    started = job.attempt.turn_started
+    # Never the instant that it started, whatever the rounding: two jobs would swap for ever within one pass.
+    return max(started + math.ldexp(state.policy.scheduling.quantum, job.doublings), math.nextafter(started, math.inf))
 
 
 def outranks_at_once(waiter: Job, running: Job) -> bool:
