@@ -87,3 +87,17 @@ def test_without_cgroups_the_node_says_what_is_not_enforced(local: Harness) -> N
     assert ("Memory is only checked" in gaps) != local.by_cgroup("memory")
     assert ("SIGSTOP" in gaps) != local.by_cgroup("processes")
     assert local.use_cgroups or not any(map(local.by_cgroup, ["cpu", "memory", "processes"]))
+
+
+def test_cgroups_that_a_job_makes_inside_its_own_are_removed_with_it(best: Harness) -> None:
+    best.shell(JOB, "echo $$ > pid; exec sleep 1000")
+    process = best.process("pid")
+    _, paths = json.loads(best.record(JOB).read()["cgroups"])
+    for path in set(paths.values()):
+        Path(path, "inner").mkdir()
+        Path(path, "inner/cgroup.procs").write_text(str(process.pid))
+
+    best.stop(JOB)
+
+    assert best.exit_of(JOB).exit_code == 143
+    assert [path for path in paths.values() if Path(path).exists()] == []

@@ -7,18 +7,19 @@ from pathlib import Path
 import psutil
 import pytest
 
+from dibs.backends.contract import Program, Work
 from dibs.backends.local.launcher.spool import BOOT_ID, uptime
-from dibs.core.events import NodeLost, NodeSeen
-from dibs.core.jobs import JobId
-from tests.backends.harness import AWAIT_GO, Harness, alive
+from dibs.core.events import NodeLost, NodeSeen, Order
+from dibs.core.jobs import JobId, Wanted
+from tests.backends.harness import AWAIT_GO, SMALL, Harness, alive
 
 JOB, OTHER = JobId(1), JobId(2)
 
 
 def kill_launcher(local: Harness) -> None:
-    local.reports.clear()
+    earlier = len(local.reports)
     local.launcher().kill()
-    local.until(lambda: any(isinstance(report, NodeSeen) for report in local.reports))
+    local.until(lambda: any(isinstance(report, NodeSeen) for report in local.reports[earlier:]))
 
 
 def test_repeated_orders_launch_nothing_twice_and_results_are_kept(local: Harness) -> None:
@@ -51,7 +52,7 @@ def test_a_killed_launcher_is_replaced_and_the_true_status_is_kept(local: Harnes
     local.until(lambda: local.log(JOB))
 
     kill_launcher(local)
-    assert [type(report) for report in local.reports] == [NodeLost, NodeSeen]
+    assert [type(report) for report in local.reports] == [NodeSeen, NodeLost, NodeSeen]
     local.go()
 
     assert local.exit_of(JOB).exit_code == 9
@@ -167,3 +168,17 @@ def test_a_launcher_with_nothing_to_watch_sleeps_without_a_timer(best: Harness) 
         return launcher.num_ctx_switches() == wakings
 
     best.until(sleeps_through_a_patrol)
+
+
+def test_a_launcher_killed_in_the_midst_of_launching_starts_each_attempt_once(local: Harness) -> None:
+    jobs = [JobId(1, task) for task in range(40)]
+    program = Program(["sh", "-c", "echo $DIBS_TASK_ID >> ran; exit $DIBS_TASK_ID"], str(local.directory), {})
+    for job in jobs:
+        local.backend.obey(Order("local", job, 1, Wanted.RUN), Work("test", "ada", program, SMALL))
+
+    for started in (1, 10, 20):
+        local.until(lambda started=started: len(local.text("ran").split()) >= started)
+        kill_launcher(local)
+
+    assert [local.exit_of(job).exit_code for job in jobs] == list(range(40))
+    assert sorted(map(int, local.text("ran").split())) == list(range(40))

@@ -127,8 +127,8 @@ def test_a_frozen_job_is_woken_to_hear_the_stop(local: Harness) -> None:
     assert (report.exit_code, report.interrupted) == (5, True)
 
 
-def test_a_job_that_has_stopped_itself_is_woken_too(local: Harness) -> None:
-    local.shell(JOB, "trap 'exit 5' TERM; echo $$ > pid; kill -STOP $$")
+def test_a_job_that_has_stopped_its_whole_process_group_is_woken_too(local: Harness) -> None:
+    local.shell(JOB, "trap 'exit 5' TERM; echo $$ > pid; kill -STOP 0")
     process = local.process("pid")
     local.until(lambda: process.status() == psutil.STATUS_STOPPED)
 

@@ -50,6 +50,9 @@ class Cgroup(ABC):
     def join_files(self) -> list[str]:
         return [f"{directory}/{self.JOIN}" for directory in self.directories]
 
+    def memory_events_file(self) -> str | None:
+        return f"{self.paths['memory']}/{self.EVENTS}" if "memory" in self.paths else None
+
     def members(self) -> set[int]:
         nested = (path for directory in self.directories for path, _, _ in os.walk(directory))
         listed = {int(pid) for path in nested for pid in files.read(f"{path}/cgroup.procs").split()}

@@ -59,7 +59,7 @@ class Family:
         members = self.members()
         processes.send(members, number)
         self.cgroup.set_frozen(False)
-        processes.send(members, signal.SIGCONT)
+        processes.send([*members, -self.shim], signal.SIGCONT)  # `kill -STOP 0` in a job stops the shim's group.
 
     def memory(self, limit: int) -> int:
         """Bytes in use, or 0 if the cheap measure shows neither growth nor danger."""

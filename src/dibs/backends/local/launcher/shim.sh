@@ -40,7 +40,7 @@ become_command() {
     for file in $CGROUPS; do
         echo 0 >"$file" || { echo "dibs: the job could not join its cgroup."; exit 126; }
     done
-    echo "started $keeper" >&3
+    echo "started $keeper" >&3 || exit 126
     umask "$UMASK"
     cd -P "$DIRECTORY" 2>/dev/null || { printf 'dibs: cannot enter the directory %s\n' "$DIRECTORY"; exit 126; }
     # A shell drops or alters some variables, so each travels as the value of one of ours, which env unpacks.
@@ -63,6 +63,13 @@ told_to_stop() {
     return 1
 }
 
+# systemd removes a scope's cgroups with its last process, which may be before any launcher has looked.
+note_memory_kill() {
+    while read -r key count; do
+        [ "$key" = oom_kill ] && [ "$count" != 0 ] && echo oom >&3
+    done <"$MEMORY_EVENTS"
+}
+
 # The command shares our process group, and `kill 0` is a common way for a script to end.
 umask 077
 trap '' $signals
@@ -75,6 +82,7 @@ exec 4<&-
 status=$?
 exec 5>&-
 echo "exited $status" >&3
+[ $status != 0 ] && [ -n "$MEMORY_EVENTS" ] && note_memory_kill
 
 # The children of each one killed become ours in turn. During a stop they get their grace period instead.
 while find_leftovers; do

@@ -53,6 +53,7 @@ def _settings(launch: Launch, record: Record, cgroup: Cgroup) -> dict[str, str]:
         "DIRECTORY": launch["directory"],
         "UMASK": UMASK,
         "CGROUPS": "\n".join(cgroup.join_files()),
+        "MEMORY_EVENTS": cgroup.memory_events_file() or "",
         "RECORD": record.path,
         "LOG_START": str(start),
         "LOG_END": str(end),
