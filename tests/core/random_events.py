@@ -162,6 +162,7 @@ class Storm(Cluster):
         try:
             event = self.some_event()
             self.decisions.append(event)
+            stale = self.is_stale(event)
             Backend(twin, self.script_for, self.rows, []).recall_for(event)
             decisions = self.backend.send(event, self.state.now)
         except Refusal:
@@ -169,6 +170,11 @@ class Storm(Cluster):
             assert not self.state.decisions
         else:
             assert orders_in(decisions) == orders_in(handle(twin, event, twin.now))
+            assert not stale or (decisions, facts(self.state)) == ([], before), "a late report changed something"
+
+    def is_stale(self, event):
+        live = {(job.id, job.live.number) for job in self.state.jobs() if job.live}
+        return isinstance(event, AttemptExited) and (event.job, event.attempt) not in live
 
     def step(self, now):
         """Also for a node that has shrunk: whatever starts must fit what is offered now."""

@@ -91,6 +91,15 @@ def test_after_max_wait_a_job_that_its_owner_resumed_goes_first():
     assert HOUR <= flood(cluster, hours=2).times("low", "thawed")[0] <= HOUR + 10 * MINUTE
 
 
+@pytest.mark.parametrize("preempt", ["requeue", "freeze"])
+def test_behind_endless_jobs_that_give_way_the_bound_counts_their_quantum(preempt):
+    cluster = Cluster(node(cpu=2), max_wait="1h", quantum="25m", grace="10s")
+    cluster.submit(job("first", cpu=2, priority="high", runs_for="59m"), job("low", cpu=2, priority="low"))
+    cluster.wait("30m").submit(job("endless", array="0-5", priority="high", preempt=preempt, stops_in="1h")).wait("2h")
+
+    assert HOUR <= cluster["low"].started <= HOUR + 10 + (25 * MINUTE + 10)
+
+
 def test_a_job_that_is_cut_short_again_and_again_still_reaches_max_wait():
     cluster = Cluster(node(cpu=1), running=[job("low", preempt="requeue", runs_for="30m")], max_wait="1h")
     for index in range(10):

@@ -63,6 +63,7 @@ MISTAKES = {
     "logs: {}\n---\nscheduling: {}": "3: A second document starts here.",
     "logs: {}\n\n\0": "3: It has the character U+0000",
     "%YAML 1.9\n---\nlogs: {}": "1: This is not YAML",
+    "```yaml\nlogs: {}\n```": "1: This line is a Markdown fence, not YAML. Remove it.",
     "- scheduling": "1: This must be keys with values",
     "[]": "1: This must be keys with values",
     "logs: &loop {max_size: *loop}": "1: A file may have",

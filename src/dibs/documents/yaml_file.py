@@ -79,7 +79,10 @@ class YamlFile:
 
     def _syntax_error(self, error: MarkedYAMLError, text: str) -> Refusal:
         line = error.problem_mark.line if error.problem_mark else 0
-        if re.match(r" *\t", "".join(text.split("\n")[line : line + 1])):
+        written = "".join(text.split("\n")[line : line + 1])
+        if written.lstrip().startswith("```"):
+            return self._refusal(line + 1, "This line is a Markdown fence, not YAML. Remove it.")
+        if re.match(r" *\t", written):
             return self._refusal(line + 1, "This line is indented with a tab, which YAML does not allow. Use spaces.")
         context = error.context
         if context and error.context_mark and error.context_mark.line != line:
