@@ -8,7 +8,6 @@ from asyncio.subprocess import DEVNULL, PIPE, Process
 from contextlib import suppress
 from pathlib import Path
 
-import dibs
 from dibs.backends.local.launcher.hierarchy import needs_own_scope, own_cgroups
 from dibs.backends.local.launcher.messages import FromLauncher, Ready, ToLauncher, encode
 from dibs.core.reasons import Refusal
@@ -16,6 +15,7 @@ from dibs.core.reasons import Refusal
 PATIENCE = 20  # Seconds for a launcher to start, which includes waiting for the last one to leave, or to end.
 SYSTEMD_PATIENCE = 3
 
+_IMPORT_ROOT = str(Path(__file__).parents[3])
 _BOOTSTRAP = (
     "import sys; sys.path.append(sys.argv[1]); from dibs.backends.local.launcher.main import main; main(*sys.argv[2:])"
 )
@@ -30,7 +30,7 @@ class Link:
 
     @classmethod
     async def start(cls, spool: Path, *, use_cgroups: bool) -> tuple["Link", Ready]:
-        python = [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOTSTRAP, str(Path(dibs.__file__).parents[1])]
+        python = [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOTSTRAP, _IMPORT_ROOT]
         process = await asyncio.create_subprocess_exec(
             *(await _own_scope() if use_cgroups else []),
             *python,
