@@ -27,4 +27,5 @@ clean:
 	@echo "Installing Dibs into .venv, which takes about a minute."
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q src
 	@touch $@

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import math
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from typing import Any, TypeVar
 
 from dibs.backends.contract import Backend, Program, Report, Work
@@ -43,7 +42,6 @@ class Engine:
         self._inbox: list[tuple[Operation[Any], asyncio.Future[Any] | None]] = []
         self._nodes: dict[str, NodeSpec] = {}
         self._lost: set[str] = set()
-        self._origin_of = lru_cache(maxsize=64)(store.origin)
         self._last_number = 0
         self._next_turn: asyncio.Handle | None = None
         self._recovery: asyncio.Task[None] | None = None
@@ -81,7 +79,6 @@ class Engine:
         policy = self._stored_policy()
         self.state = restore(policy, self.clock.now(), self._nodes.values(), store.unfinished(), store.usage())
         self._last_number = store.last_number()
-        self._origin_of.cache_clear()
         for name in list(self.state.nodes):
             self._on_report(
                 NodeLost(name) if name in self._lost or name not in self._nodes else NodeSeen(self._nodes[name])
@@ -155,7 +152,7 @@ class Engine:
             self.backend.obey(order, self._work_for(order) if order.wanted is Wanted.RUN else None)
 
     def _work_for(self, order: Order) -> Work:
-        job, origin = self.state.job(order.job), self._origin_of(order.job.number)
+        job, origin = self.state.job(order.job), self.store.origin(order.job.number)
         assert job is not None
         assert job.attempt is not None
         program = Program(origin.command, origin.directory, origin.environment)

@@ -22,9 +22,13 @@ _ORIGIN = (
 )
 
 
+ORIGINS_KEPT = 64
+
+
 class Store:
     def __init__(self, path: Path) -> None:
         self._connection = database.connect(path)
+        self._origins: dict[int, Origin] = {}  # Most launches are of a job that just came in, or of an array's task.
 
     def close(self) -> None:
         self._connection.close()
@@ -32,6 +36,8 @@ class Store:
 
     def commit(self, state: State, additions: commits.Additions) -> None:
         commits.commit(self._connection, state, additions)
+        for number, origin in additions.origins.items():
+            self._keep(number, origin)
 
     def read(self, query: Executable, **parameters: Any) -> Sequence[RowMapping]:
         with self._connection.begin():
@@ -67,8 +73,17 @@ class Store:
         return [rows.job_from(row) for row in self.read(query)]
 
     def origin(self, number: int) -> Origin:
-        (row,) = self.read(_ORIGIN, number=number)
-        return Origin(row["user"], row["command"], row["directory"], row["variables"], row["is_array"])
+        if number not in self._origins:
+            (row,) = self.read(_ORIGIN, number=number)
+            self._keep(
+                number, Origin(*(row[name] for name in ("user", "command", "directory", "variables", "is_array")))
+            )
+        return self._origins[number]
+
+    def _keep(self, number: int, origin: Origin) -> None:
+        self._origins[number] = origin
+        if len(self._origins) > ORIGINS_KEPT:
+            del self._origins[next(iter(self._origins))]
 
     def submitted_under(self, user: str, key: str) -> tuple[int, str | None] | None:
         """The number and fingerprint of what the user has submitted with this idempotency key."""

@@ -1,0 +1,18 @@
+import json
+from contextlib import closing
+
+from dibs.core.events import Step
+from dibs.core.jobs import JobId, JobState
+from dibs.core.reasons import Reason
+from dibs.server import step_log
+
+
+def test_a_full_file_is_set_aside_and_no_line_is_cut(tmp_path, monkeypatch):
+    monkeypatch.setattr(step_log, "FILE_SIZE", 1000)
+    with closing(step_log.StepLog(tmp_path / "events.jsonl")) as log:
+        for number in range(1, 41):
+            log.write([Step(JobId(number), 0, "submitted", JobState.PENDING, Reason("submitted", "In."))])
+    older, newer = ((tmp_path / name).read_text().splitlines() for name in ("events.jsonl.1", "events.jsonl"))
+    numbers = [int(json.loads(line)["job"]) for line in older + newer]
+    assert numbers == list(range(numbers[0], 41))
+    assert 1 < numbers[0] < 35
