@@ -16,6 +16,7 @@ CASES = {
         environment({}, JobId(12)),
         {"DIBS_JOB_ID": "12", "DIBS_JOB_NAME": "train", "DIBS_ATTEMPT": "2", "DIBS_CPU": "1.5", "DIBS_TASK_ID": None},
     ),
+    "PWD is where it starts": (environment({"PWD": "/elsewhere"}, JobId(1)), {"PWD": "/"}),
     "a task knows its array": (
         environment({}, JobId(12, 0)),
         {"DIBS_JOB_ID": "12_0", "DIBS_ARRAY_ID": "12", "DIBS_TASK_ID": "0", "DIBS_MEMORY": str(GIB)},

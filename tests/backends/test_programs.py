@@ -18,6 +18,10 @@ REFUSED = {
     "a directory for a command": (["/usr"], "{home}", {}, "is a directory"),
     "a script without ./": (["my-tool"], "{home}", {}, r"write \./my-tool"),
     "a whole command line as one word": (["ls /tmp | wc"], "{home}", {}, r"sh -c 'ls /tmp \| wc'"),
+    "a shell's own word": (["cd", "/tmp"], "{home}", {}, "sh -c 'cd /tmp'"),
+    "an assignment": (["A=1", "env"], "{home}", {}, "sh -c 'A=1 env'"),
+    "a script saved on Windows": (["./windows"], "{home}", {}, "Windows line endings"),
+    "a missing interpreter": (["./moved"], "{home}", {}, "interpreter /gone/python"),
     "a name too long for any file": (["x" * 5000], "{home}", {}, "was not found"),
     "a NUL": (["echo", "a\0b"], "{home}", {}, "NUL"),
     "text that is no bytes": (["true"], "{home}", {"A": "\ud800"}, "surrogate"),
@@ -34,6 +38,9 @@ ACCEPTED = {
 def home(tmp_path: Path) -> str:
     (tmp_path / "data").touch()
     (tmp_path / "my-tool").touch(0o700)
+    for name, text in {"windows": b"#!/bin/sh\r\ntrue\r\n", "moved": b"#! /gone/python -u\n"}.items():
+        (tmp_path / name).touch(0o700)
+        (tmp_path / name).write_bytes(text)
     return str(tmp_path)
 
 

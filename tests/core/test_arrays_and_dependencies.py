@@ -85,7 +85,7 @@ def test_a_failure_cancels_a_chain_of_any_length():
     cluster = Cluster(checked=False).submit(job("0", runs_for="1s", exit_code=1), *chain).wait("1s")
 
     assert len(cluster.named("cancelled")) == 1499
-    assert cluster["1499"].reason.message == "It depends on job 1499, which did not succeed."
+    assert cluster["1499"].reason.message.startswith("It depends on job 1499, which did not succeed.")
 
 
 def test_a_job_after_one_that_has_already_failed_is_cancelled_at_once():

@@ -131,7 +131,7 @@ def test_a_suspended_job_lends_its_cpu_and_queues_for_it_when_resumed():
     cluster.wait("4m").ask(Suspend, "x").wait("30m")
     assert (cluster.running, cluster.reason("x").message) == (
         ["other"],
-        "It was suspended. `dibs resume 1` lets it go on.",
+        "It waits for `dibs resume 1`.",
     )
 
     assert cluster.ask(Resume, "x")["x"].state == "suspended"
@@ -156,7 +156,7 @@ REFUSED = {
     "suspending a finished job": (Suspend(JobId(1), "ada"), "has finished, so it cannot be suspended"),
     "resuming a finished job": (Resume(JobId(1), "ada"), "`dibs retry 1` runs it again"),
     "retrying a running job": (Retry(JobId(2), "ada"), "nothing to retry"),
-    "retrying failures where there are none": (Retry(JobId(1), "ada", only_failed=True), "Nothing in job 1 has failed"),
+    "retrying failures where there are none": (Retry(JobId(1), "ada", only_failed=True), "Job 1 has not failed"),
     "an unknown job": (Cancel(JobId(9), "ada"), "There is no job 9."),
     "a task of a job that is no array": (Cancel(JobId(2, 0), "ada"), "There is no job 2_0."),
 }

@@ -44,6 +44,7 @@ REFUSED = [
     (parse_memory, "1,000G", "nothing between thousands"),
     (parse_memory, "1 000G", "not a size"),
     (parse_memory, "512", "Did you mean 512Mi or 512Gi"),
+    (parse_memory, "4096", r"Did you mean 4096Mi\?"),
     (parse_memory, "1K", "The least is 4Mi"),
     (parse_memory, "4 gigs", "like 512Mi"),
     (parse_memory, "9999T", "too large"),

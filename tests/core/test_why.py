@@ -136,7 +136,11 @@ IMMEDIATE = {
     "only part of an array fits": ([], {"array": "0-2"}, "short of 1 CPU"),
     "it has a dependency": ([], {"after": "busy"}, "waits for job 1"),
     "another job can be frozen": ([job("low", cpu=2, priority="low", preempt="freeze")], {}, None),
-    "another job would first have to stop": ([job("low", cpu=2, priority="low", preempt="requeue")], {}, "0 CPUs free"),
+    "another job would first have to stop": (
+        [job("low", cpu=2, priority="low", preempt="requeue")],
+        {},
+        "job 2 would have to give way",
+    ),
 }
 
 

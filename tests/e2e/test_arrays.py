@@ -26,7 +26,9 @@ def test_run_shows_each_tasks_output_in_order(site):
 
 def test_only_the_failed_tasks_are_retried_if_asked(site):
     array = site.submit(["sh", "-c", "echo $DIBS_TASK_ID >> ran; [ -e mended ] || [ $DIBS_TASK_ID != 2 ]"], array="0-3")
-    assert "1 failed, 3 succeeded" in site.refusal("wait", array)
+    said = site.refusal("wait", array)
+    assert "1 failed, 3 succeeded" in said
+    assert f"Failed: {array}_2." in said
     (site.work / "mended").touch()
     site.dibs("retry", "--failed", array)
     site.dibs("wait", array)

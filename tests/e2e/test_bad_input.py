@@ -96,3 +96,19 @@ def test_bad_server_flags_start_nothing(fresh):
 def test_a_home_that_is_a_file_is_named(fresh):
     fresh.home.touch()
     assert str(fresh.home) in fresh.refusal("ls")
+
+
+def test_a_flag_that_may_have_been_meant_for_dibs_is_pointed_out(site):
+    result = site.dibs("run", "echo", "--memory", "4G")
+    assert result.stdout == "--memory 4G\n"
+    assert "--memory comes after echo" in result.stderr
+    assert site.dibs("run", "--", "echo", "--memory", "4G").stderr == ""
+
+
+def test_each_command_has_its_own_help(site):
+    described = [line.split(maxsplit=1)[1] for line in site.dibs("--help").stdout.split("Commands:\n")[1].splitlines()]
+    assert len(set(described)) == len(described)
+
+
+def test_a_stray_word_before_the_dashes_is_not_taken_for_the_command(site):
+    assert "'30m' comes before --" in site.refusal("submit", "--time-limit", "1h", "30m", "--", "true", status=2)

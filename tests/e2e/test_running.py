@@ -27,9 +27,9 @@ def test_run_with_json_keeps_stdout_for_the_job(site):
 
 
 def test_submit_prints_the_id_alone(site):
-    result = site.dibs("submit", "echo", "--cpu", "belongs to the job")
+    result = site.dibs("submit", "echo", "--size", "belongs to the job")
     assert result.stderr == ""
-    assert site.output(int(result.stdout)) == "--cpu belongs to the job\n"
+    assert site.output(int(result.stdout)) == "--size belongs to the job\n"
 
 
 def test_a_job_starts_in_the_callers_directory_with_the_callers_environment(site):
@@ -146,6 +146,13 @@ def test_a_dry_run_answers_and_stores_nothing(site):
     assert "would start now" in site.dibs("submit", "--dry-run", "--", "true").stdout
     assert "With --memory 2Gi it would start now" in site.dibs("run", "--dry-run", "--memory", "4Gi", "true").stdout
     assert site.client.jobs(all=True, limit=1)[0]["id"] == blocker
+
+
+def test_a_dry_run_names_who_would_give_way(site):
+    victim = site.submit(gated("a"), cpu=4, preempt="requeue")
+    said = site.dibs("submit", "--dry-run", "--priority", "high", "--", "true").stdout
+    assert f"First job {victim} would have to give way" in said
+    assert site.state(victim) == "running"
 
 
 def test_immediate_starts_now_or_is_refused(site):

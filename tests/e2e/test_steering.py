@@ -1,6 +1,7 @@
 """Suspending, updating, giving way and asking why, with real processes."""
 
 import shlex
+import signal
 
 from tests.site import gated, is_alive, until
 
@@ -118,3 +119,11 @@ def test_cancel_ends_every_descendant_before_the_gpu_is_handed_on(site):
     site.dibs("cancel", job)
     assert site.client.wait(successor)["state"] == "succeeded"
     assert is_alive(site.started("bystander"))
+
+
+def test_what_a_job_says_as_ctrl_c_stops_it_is_shown(site):
+    process = site.spawn("run", "--", "sh", "-c", "trap 'echo saved; exit' TERM; echo ready; sleep 600 & wait")
+    assert process.stdout.readline() == "ready\n"
+    process.send_signal(signal.SIGINT)
+    assert process.communicate()[0] == "saved\n"
+    assert process.returncode == 130

@@ -10,6 +10,7 @@ import click
 from dibs.cli.output import Json, json_option, notice, print_json, state_line
 from dibs.client import Client
 from dibs.client.client import FINISHED
+from dibs.core.reasons import listing
 
 REDRAW_EVERY = 0.3
 FAILURES_TOLD = 20
@@ -37,13 +38,20 @@ def logs(job_id: str, follow: bool, tail: int | None, as_json: bool) -> None:
 
 def copy_output(client: Client, job: Json, stream: TextIO, *, follow: bool, tail: int | None = None) -> None:
     for task in client.tasks(job["id"]) if job["array"] else [job]:
-        if not (follow or task["attempts"]):
+        if not (task["attempts"] or (follow and task["state"] not in FINISHED)):
             continue
         if job["array"]:
             notice(f"==> {task['id']} <==")
         for data in client.logs(task["id"], follow=follow, tail=tail):
             stream.buffer.write(data)
             stream.buffer.flush()
+
+
+def tell_failure(client: Client, job: Json) -> None:
+    notice(state_line(job))
+    if job["array"] and (failed := [task["id"] for task in client.tasks(job["id"]) if task["state"] == "failed"]):
+        named = listing(failed[:FAILURES_TOLD], total=len(failed))
+        notice(f"Failed: {named}. `dibs retry {job['id']} --failed` runs those again.")
 
 
 @click.command()
@@ -60,7 +68,7 @@ def wait(ids: tuple[str, ...], as_json: bool) -> int:
         print_json(jobs)
     failures = [job for job in jobs if job["state"] != "succeeded"]
     for job in failures[:FAILURES_TOLD]:
-        notice(state_line(job))
+        tell_failure(client, job)
     if len(failures) > FAILURES_TOLD:
         notice(f"{len(failures) - FAILURES_TOLD} more did not succeed.")
     return int(failures[0]["exit_code"] or 1) if failures else 0

@@ -2,23 +2,23 @@
 
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from threading import Thread
+from typing import Any, Self
 
 import click
 
-from dibs.cli.following import copy_output
+from dibs.cli.following import copy_output, tell_failure
 from dibs.cli.looking import print_outlook
 from dibs.cli.options import terms_options, together
 from dibs.cli.output import Json, json_option, notice, print_json, resources_text, say, state_line
-from dibs.client import Client
+from dibs.client import Client, DibsError
 from dibs.core.units import format_count
 
 ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 # Everything from the first word that is not a flag belongs to the job, with or without `--`.
-_command = click.command(context_settings={"allow_interspersed_args": False}, options_metavar="[FLAGS] --")
+_FLAGS_FIRST = {"allow_interspersed_args": False}
 
 _submission_options: Callable[[Any], Any] = together(
     terms_options,
@@ -31,92 +31,109 @@ _submission_options: Callable[[Any], Any] = together(
 )
 
 
-@_command
+@click.command(context_settings=_FLAGS_FIRST, options_metavar="[FLAGS] --")
 @_submission_options
 def submit(command: tuple[str, ...], dry_run: bool, as_json: bool, **options: Any) -> None:
     """Submit a job, and print its id."""
+    _check_where_flags_end(command)
     if dry_run:
         _print_rehearsal(Client().dry_run(command, **options), as_json)
-    elif as_json:
-        print_json(Client().submit(command, **options))
+        return
+    job = Client().submit(command, **options)
+    if job["state"] == "cancelled":
+        notice(state_line(job))
+    if as_json:
+        print_json(job)
     else:
-        say(Client().submit(command, **options)["id"])
+        say(job["id"])
 
 
-@_command
+@click.command(context_settings=_FLAGS_FIRST, options_metavar="[FLAGS] --")
 @_submission_options
 def run(command: tuple[str, ...], dry_run: bool, as_json: bool, **options: Any) -> int:
     """Submit a job, show its output, and exit with its status.
 
     Ctrl-C cancels the job. With --json the output goes to stderr, and the finished job to stdout.
     """
+    _check_where_flags_end(command)
     client = Client()
     if dry_run:
         _print_rehearsal(client.dry_run(command, **options), as_json)
         return 0
-    job: Json | None = None
-    try:
-        with _signals_as_interrupts() as allow_interrupts:
-            job = client.submit(command, **options)
-            allow_interrupts()
-            if job["state"] == "pending":
-                notice(state_line(job))
+    with _CancelOnSignal(client) as signals:
+        job = client.submit(command, **options)
+        signals.aim_at(job["id"])
+        if job["state"] == "pending":
+            notice(state_line(job))
+        try:
             copy_output(client, job, sys.stderr if as_json else sys.stdout, follow=True)
-            job = client.wait(job["id"])
-    except (_Interrupt, BrokenPipeError) as cause:
-        number = cause.number if isinstance(cause, _Interrupt) else signal.SIGPIPE
-        if job is not None:
-            _cancel(client, job, as_json, quietly=number == signal.SIGPIPE)
-        return 128 + number
+        except BrokenPipeError:
+            client.cancel(job["id"])
+            return 128 + signal.SIGPIPE
+        job = client.wait(job["id"])
     if as_json:
         print_json(job)
+    if job["attempts"] > 1 and not job["array"]:
+        notice(f"That was the output of {job['attempts']} attempts. `dibs events {job['id']}` says how each ended.")
+    if signals.caught:
+        notice(state_line(job))
+        return 128 + signals.caught
     if job["state"] == "succeeded":
         return 0
     if job["array"] or job["reason"]["code"] != "exit_code" or job["exit_code"] > 128:
-        notice(state_line(job))
+        tell_failure(client, job)
     return int(job["exit_code"] or 1)
 
 
-class _Interrupt(BaseException):
-    def __init__(self, number: int) -> None:
-        self.number = number
+def _check_where_flags_end(command: tuple[str, ...]) -> None:
+    """Where no `--` comes just before the command, some of its words may well have been meant for Dibs."""
+    if sys.argv[-len(command) - 1] == "--":
+        return
+    if "--" in command:
+        raise click.UsageError(
+            f"{command[0]!r} comes before -- but belongs to no flag. Give each flag one word, as in --after 1,2 or "
+            "--time-limit 1h30m. If it is the command, put -- before it."
+        )
+    ours = {flag for option in submit.params for flag in option.opts if flag.startswith("--")} - {"--json"}
+    if late := next((word for word in command if word.partition("=")[0] in ours), None):
+        notice(f"{late} comes after {command[0]}, so it goes to that. Dibs's own flags go first, and then --.")
 
 
-@contextmanager
-def _signals_as_interrupts() -> Iterator[Callable[[], None]]:
-    """A first signal is held back until the job's id is known, or the job would be left running unseen."""
-    caught: list[int] = []
-    allowed = False
+class _CancelOnSignal:
+    """A first signal cancels the job, as soon as its id is known, while its last output is shown. A second leaves."""
 
-    def on_signal(number: int, _: object) -> None:
-        caught.append(number)
-        if allowed or len(caught) > 1:
-            raise _Interrupt(number)
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._job_id: str | None = None
+        self.caught = 0
 
-    def allow() -> None:
-        nonlocal allowed
-        allowed = True
-        if caught:
-            raise _Interrupt(caught[0])
+    def __enter__(self) -> Self:
+        self._before = {number: signal.signal(number, self._on_signal) for number in ENDING_SIGNALS}
+        return self
 
-    before = {number: signal.signal(number, on_signal) for number in ENDING_SIGNALS}
-    try:
-        yield allow
-    finally:
-        for number, handler in before.items():
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._before.items():
             signal.signal(number, handler)
 
+    def aim_at(self, job_id: str) -> None:
+        self._job_id = job_id
+        if self.caught:
+            self._cancel()
 
-def _cancel(client: Client, job: Json, as_json: bool, *, quietly: bool) -> None:
-    job = client.cancel(job["id"])
-    if quietly:
-        return
-    if job["state"] == "stopping":
-        notice(f"Cancelling job {job['id']}. Press Ctrl-C again to leave before it has stopped.")
-        job = client.wait(job["id"])
-    notice(state_line(job))
-    if as_json:
-        print_json(job)
+    def _on_signal(self, number: int, _: object) -> None:
+        if self.caught:
+            sys.exit(128 + number)
+        self.caught = number
+        if self._job_id is not None:
+            Thread(target=self._cancel).start()  # This thread may be half-way through a request.
+
+    def _cancel(self) -> None:
+        assert self._job_id is not None
+        try:
+            if self._client.cancel(self._job_id)["state"] == "stopping":
+                notice(f"Cancelling job {self._job_id}. Press Ctrl-C again to leave before it has stopped.")
+        except DibsError as error:
+            notice(f"Job {self._job_id} was not cancelled. {error} Press Ctrl-C again to leave.")
 
 
 def _print_rehearsal(rehearsal: Json, as_json: bool) -> None:

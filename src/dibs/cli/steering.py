@@ -30,7 +30,8 @@ def cancel(ids: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         print_json([cancelled[job["id"]] for job in jobs])
     else:
-        notice("\n".join(state_line(cancelled[job["id"]]) for job in jobs))
+        too_late = " It had finished, so there was nothing to cancel."
+        notice("\n".join(state_line(cancelled[job["id"]]) + (too_late if job["finished"] else "") for job in jobs))
 
 
 @click.command()
@@ -49,7 +50,10 @@ def suspend(job_id: str, as_json: bool) -> None:
 @json_option
 def resume(job_id: str, as_json: bool) -> None:
     """Let a suspended job go on, as soon as there is room."""
-    _report(Client().resume(job_id), as_json)
+    job = Client().resume(job_id)
+    if job["state"] == "suspended" and not as_json:
+        notice("It is back in the queue, and goes on as soon as there is room.")
+    _report(job, as_json)
 
 
 @click.command()
@@ -70,4 +74,8 @@ def update(job_id: str, as_json: bool, **changes: Any) -> None:
 
     Resources cannot change while it has processes. `--after none` drops its dependencies.
     """
-    _report(Client().update(job_id, **changes), as_json)
+    job = Client().update(job_id, **changes)
+    started = job["array"] and job["array"]["states"].get("running")
+    if started and any(changes[name] for name in ("cpu", "memory", "gpu", "gpu_model")):
+        notice("Tasks that have started keep their resources. `dibs ls --tasks` shows what each has.")
+    _report(job, as_json)

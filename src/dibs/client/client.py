@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 from urllib.parse import quote
 
-from dibs.client.connection import Connection
+from dibs.client.connection import Connection, notify
 from dibs.client.errors import DibsError
 from dibs.home import Home
 
@@ -107,8 +107,13 @@ class Client:
         if tail is not None:
             text, offset = self._tail(job, tail)
             yield text
+        whole = True
         while True:
-            data, offset, progress = self._read_log(job, offset, LONG_POLL if follow else 0)
+            start = offset
+            data, offset, progress = self._read_log(job, start, LONG_POLL if follow else 0)
+            if whole and len(data) != offset - start:
+                whole = False
+                notify(f"Some output of job {job} was dropped for logs.max_size. Write large results to a file.")
             if data:
                 yield data
             if progress == "ended" or (progress == "open" and not follow):

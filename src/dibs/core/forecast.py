@@ -39,6 +39,8 @@ def jobs_to_forecast(state: State) -> list[Job]:
 
 def forecast(state: State, job: Job) -> Forecast:
     """With every job running to its time limit, and nothing new arriving."""
+    if not possible_nodes(job, state.nodes.values()):
+        return Forecast(None, "It cannot start until it asks for less, or a larger node comes.")
     whole = _is_small(state)
     if not whole and not job.queued:
         return TOO_FAR  # What it waits behind would be missing from the fork.

@@ -123,7 +123,9 @@ def _retry(state: State, event: Retry) -> None:
     jobs = [job for job in state.jobs_named_by(event.job) if job.state in eligible]
     if not jobs:
         what = "failed" if event.only_failed else "finished"
-        raise Refusal("wrong_state", f"Nothing in job {event.job} has {what}, so there is nothing to retry.")
+        is_array = event.job.task == NO_TASK and NO_TASK not in state.submissions[event.job.number].jobs
+        subject = f"No task of job {event.job} has" if is_array else f"Job {event.job} has not"
+        raise Refusal("wrong_state", f"{subject} {what}, so there is nothing to retry.")
     for request in {job.terms.request for job in jobs}:
         check_could_fit(state, request)
     submission = state.submissions[event.job.number]

@@ -222,4 +222,5 @@ def _release_dependents(state: State, job_id: JobId) -> list[Job]:
 
 
 def dependency_failed(job_id: JobId) -> Reason:
-    return Reason("dependency_failed", f"It depends on job {job_id}, which did not succeed.", {"after": str(job_id)})
+    message = f"It depends on job {job_id}, which did not succeed. Once that has been retried, retry this one."
+    return Reason("dependency_failed", message, {"after": str(job_id)})

@@ -89,7 +89,8 @@ def parse_memory(text: str) -> int:
         return size
     bare = text.strip()
     if re.fullmatch(_NUMBER, bare) and Fraction(bare):
-        raise ValueError(f"{text!r} has no unit, so it means bytes. Did you mean {bare}Mi or {bare}Gi?")
+        meant = f"{bare}Mi or {bare}Gi" if Fraction(bare) < 1000 else f"{bare}Mi"
+        raise ValueError(f"{text!r} has no unit, so it means bytes. Did you mean {meant}?")
     raise ValueError(f"{text!r} is too little memory. The least is 4Mi.")
 
 

@@ -12,7 +12,7 @@ def closed_gate(state: State, job: Job) -> Reason | None:
     """What keeps a job that is neither running nor finished out of the queue."""
     submission = state.submissions[job.id.number]
     if job.paused:
-        return Reason("suspended", f"It was suspended. `dibs resume {job.id}` lets it go on.")
+        return Reason("suspended", f"It waits for `dibs resume {job.id}`.")
     if submission.unmet:
         after = [str(job_id) for job_id in submission.unmet]
         return Reason("dependency", f"It waits for {jobs_listing(after)} to succeed.", {"after": after})

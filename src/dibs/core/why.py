@@ -3,14 +3,14 @@
 import heapq
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from dibs.core.events import Changes, Submit, Update
 from dibs.core.forecast import Forecast, forecast, jobs_to_forecast
 from dibs.core.handlers import handle
 from dibs.core.jobs import Job, JobState, Priority
-from dibs.core.reasons import Reason, Refusal
+from dibs.core.reasons import Reason, Refusal, jobs_listing
 from dibs.core.resources import Request
 from dibs.core.restore import fork, front_of
 from dibs.core.scheduling.obstacles import possible_nodes, reason_now
@@ -65,13 +65,28 @@ def check_starts_now(state: State, event: Submit) -> None:
     waiting = next((job for job in jobs if job.state is not JobState.RUNNING), None)
     if waiting is None:
         return
-    # Without its own hold in the picture, the reason speaks only of what is so today.
-    for name in list(waiting.holds or ()):
-        drop_hold(trial, waiting, trial.nodes[name])
-    reason = reason_now(trial, waiting, Outlooks(trial))
-    assert reason is not None
+    reason = _rehearsed_reason(trial, waiting)
     message = f"It cannot start now. {reason.message} Leave out --immediate to let it wait."
     raise Refusal("not_immediate", message, **reason.details)
+
+
+def why_rehearsed(trial: State, job: Job) -> Answer:
+    answer = why(trial, job)
+    return replace(answer, reason=_rehearsed_reason(trial, job)) if job.holds else answer
+
+
+def _rehearsed_reason(trial: State, job: Job) -> Reason:
+    """Speaks of no hold or stop that the rehearsal alone has brought about."""
+    tenants = (tenant for name in job.holds or () for tenant in trial.nodes[name].tenants.values())
+    victims = sorted(each.id for each in tenants if each.reason and each.reason.details.get("by") == str(job.id))
+    if victims:
+        message = f"First {jobs_listing(victims)} would have to give way to it."
+        return Reason("making_room", message, {"stopping": list(map(str, victims))})
+    for name in list(job.holds or ()):
+        drop_hold(trial, job, trial.nodes[name])
+    reason = reason_now(trial, job, Outlooks(trial))
+    assert reason is not None
+    return reason
 
 
 def _ahead_of(state: State, job: Job) -> tuple[int, tuple[Job, ...]]:

@@ -54,6 +54,8 @@ def _unknown_key(key: str, known: list[str]) -> str:
         return f"The comma before {key!r} has split a number. Use a point for decimals and nothing between thousands."
     if ":" in key:
         return f"{key!r} needs a space after the colon."
+    if tidy_key(key) == "resources" and "cpu" in known:
+        return "There is no such key. Give cpu, memory and gpu by themselves, one level up."
     close = get_close_matches(tidy_key(key), known, n=1)
     hint = f"Did you mean {close[0]!r}?" if close else f"The keys here are {listing(known)}."
     return f"There is no such key. {hint}"

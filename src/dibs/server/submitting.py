@@ -9,7 +9,7 @@ from dibs.core.defaults import resolve_terms
 from dibs.core.events import Submit
 from dibs.core.jobs import NO_TASK, JobId
 from dibs.core.reasons import Refusal
-from dibs.core.why import check_starts_now, rehearse, why
+from dibs.core.why import check_starts_now, rehearse, why_rehearsed
 from dibs.documents.jobs import JobSpec
 from dibs.documents.views import RehearsalView, rehearsal_view
 from dibs.server.batch import Batch
@@ -35,7 +35,7 @@ async def submit(engine: Engine, user: str, spec: JobSpec, key: str | None) -> J
 async def dry_run(engine: Engine, user: str, spec: JobSpec) -> RehearsalView:
     def operation(batch: Batch) -> RehearsalView:
         trial, jobs = rehearse(batch.state, _checked_event(engine, batch, user, spec, _program(spec)))
-        return rehearsal_view(why(trial, jobs[0]), len(jobs))
+        return rehearsal_view(why_rehearsed(trial, jobs[0]), len(jobs))
 
     return await engine.change(operation)
 

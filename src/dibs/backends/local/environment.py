@@ -29,6 +29,7 @@ def job_environment(job: JobId, attempt: int, work: Work) -> dict[str, str]:
     return {
         "PATH": DEFAULT_PATH,
         **users,
+        **({"PWD": work.program.directory} if "PWD" in users else {}),
         **thread_counts,
         **task,
         OUR_THREAD_COUNTS: ",".join(f"{name}={count}" for name, count in thread_counts.items()),

@@ -1,12 +1,15 @@
 """Refuses a program that plainly cannot start, while its owner is still there to be told."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 
 from dibs.backends.contract import Program
 from dibs.backends.local.environment import DEFAULT_PATH
 from dibs.core.reasons import Refusal
+
+SHELL_WORDS = frozenset({".", "source", "cd", "export", "exec", "set", "for", "if", "while"})
 
 
 def check(program: Program, *, command_may_appear: bool) -> None:
@@ -49,8 +52,8 @@ def _command_problem(program: Program) -> str | None:
     search = [""] if "/" in name else program.environment.get("PATH", DEFAULT_PATH).split(":")
     candidates = (Path(program.directory, entry, name) for entry in search)
     found = [path for path in candidates if os.access(path, os.F_OK)]
-    if any(path.is_file() and os.access(path, os.X_OK) for path in found):
-        return None
+    if runnable := next((path for path in found if path.is_file() and os.access(path, os.X_OK)), None):
+        return _interpreter_problem(runnable, program.directory)
     if found and found[0].is_dir():
         return f"{found[0]} is a directory, not a program. Name the program to run."
     if found:
@@ -60,8 +63,25 @@ def _command_problem(program: Program) -> str | None:
             f"There is no program called {name!r}. Give the command as separate words, "
             f"or let a shell read it: -- sh -c {shlex.quote(name)}"
         )
+    if name in SHELL_WORDS or re.match(r"\w+=", name):
+        line = shlex.quote(" ".join(program.command))
+        return f"Only a shell understands {name!r}. Let one read the line: -- sh -c {line}"
     if "/" in name:
         return f"The program {Path(program.directory, name)} does not exist. Check its path."
     if os.access(Path(program.directory, name), os.F_OK):
         return f"{name!r} is not on the job's PATH. To run the file in {program.directory}, write ./{name}."
     return f"The command {name!r} was not found on the job's PATH. Check its spelling, or give its full path."
+
+
+def _interpreter_problem(script: Path, directory: str) -> str | None:
+    """The kernel would blame the script itself for a missing interpreter."""
+    if not os.access(script, os.R_OK):
+        return None
+    with script.open("rb") as file:
+        first_line = file.readline(256)
+    named = re.match(rb"#![ \t]*(\S+)", first_line)
+    if named and first_line.endswith(b"\r\n"):
+        return f"{script} has Windows line endings, which break its #! line. Save it with LF, or name its interpreter."
+    if named and not os.access(Path(directory, interpreter := os.fsdecode(named[1].partition(b"\0")[0])), os.F_OK):
+        return f"{script} asks for the interpreter {interpreter}, which does not exist. Correct its first line."
+    return None
