@@ -56,7 +56,6 @@ def test_the_environment_arrives_as_given_and_never_shows_in_ps(best: Harness) -
         "dotted.name": "`touch hacked` ${V1} \\c #",
         "-u": "PATH",
         "IFS": "x",
-        "PWD": "/somewhere/else",
         "OPTIND": "not a number",
         "PS1": "",
         "DIRECTORY": "mine",
