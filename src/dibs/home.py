@@ -12,7 +12,6 @@ class Home:
         self.database = path / "dibs.db"
         self.spool = path / "spool"
         self.socket = path / "socket"
-        self.token = path / "token"
         self.flags = path / "server-flags.json"  # Of the last start, so that an automatic one repeats them.
         self.server_lock = path / "server.lock"
         self.start_lock = path / "start.lock"

@@ -18,7 +18,7 @@ from dibs.backends.local.launcher.hierarchy import own_cgroups
 from dibs.backends.local.launcher.spool import Record
 from dibs.core.events import AttemptExited, Order
 from dibs.core.jobs import JobId, Wanted
-from dibs.core.policy import Policy
+from dibs.core.policy.model import Policy
 from dibs.core.resources import Amount
 from dibs.core.units import MIB
 

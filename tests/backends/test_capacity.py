@@ -8,7 +8,7 @@ from dibs.backends.local import gpus
 from dibs.backends.local.capacity import Bound, Declared, Machine, detect, offer
 from dibs.backends.local.launcher.hierarchy import needs_own_scope, own_cgroups, take_hierarchy
 from dibs.core.events import NodeSeen
-from dibs.core.policy import Logs, Policy, Reserve
+from dibs.core.policy.model import Logs, Policy, Reserve
 from dibs.core.resources import Gpu
 from dibs.core.units import GIB, MIB
 from tests.backends.harness import Harness

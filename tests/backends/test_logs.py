@@ -8,7 +8,7 @@ import pytest
 from dibs.backends.contract import LogChunk
 from dibs.backends.local import logs
 from dibs.core.jobs import JobId
-from dibs.core.policy import Logs, Policy
+from dibs.core.policy.model import Logs, Policy
 from dibs.core.units import KIB, MIB
 from tests.backends.harness import AWAIT_GO, PYTHON, Harness
 

@@ -2,7 +2,7 @@
 
 import math
 
-from dibs.core.defaults import resolve_terms
+from dibs.core.admission import resolve_terms
 from dibs.core.events import Cancel, Order, Resume, Retry, Step, Submit, Suspend, Update
 from dibs.core.jobs import NO_TASK, JobId, JobState
 from dibs.core.playback import Playback, Script
@@ -95,7 +95,7 @@ class Cluster:
         return self.state.job(job_id) or self.rows.jobs[job_id.number][job_id.task]
 
     def event_for(self, entry):
-        terms = resolve_terms(self.state, entry.name, entry.changes())
+        terms = resolve_terms(self.state, self.state.person(entry.user), entry.name, entry.changes(), entry.choice())
         tasks, limit = entry.array or ([NO_TASK], None)
         return Submit(len(self.rows.jobs) + 1, entry.user, terms, tasks, limit, tuple(map(self.id_of, entry.after)))
 

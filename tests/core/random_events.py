@@ -8,7 +8,7 @@ import random
 import sys
 from dataclasses import replace
 
-from dibs.core.defaults import resolve_terms
+from dibs.core.admission import resolve_terms
 from dibs.core.events import (
     AttemptExited,
     Cancel,
@@ -101,10 +101,11 @@ class Storm(Cluster):
 
     def some_submission(self):
         pick = self.random.choice
-        terms = resolve_terms(self.state, "job", self.some_changes(pick([5, 7, 8])))
+        user = pick(["ada", "bo", "cy"])
+        terms = resolve_terms(self.state, self.state.person(user), "job", self.some_changes(pick([5, 7, 8])))
         tasks, limit = pick([([NO_TASK], None)] * 5 + [(range(4), None), (range(5), 1), (range(5), 2)])
         after = self.some_dependencies() if self.random.random() < 0.2 else ()
-        return Submit(len(self.rows.jobs) + 1, pick(["ada", "bo", "cy"]), terms, tasks, limit, after)
+        return Submit(len(self.rows.jobs) + 1, user, terms, tasks, limit, after)
 
     def some_report(self):
         """Of any attempt that there has been, so most are duplicates or late."""

@@ -71,4 +71,4 @@ def test_a_problem_never_quotes_the_environment():
         JobSpec.model_validate({"environment": {"TOKEN": "hunter2", "BAD": 1}})
 
     problems = [str(problem) for problem in problems_in(error.value.errors())]
-    assert problems == ["command: It is missing, and has no default.", "environment.BAD: This must be text."]
+    assert problems == ["environment.BAD: This must be text."]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dibs.core.policy import Logs, Policy, QueueOrder, Reserve, Scheduling
+from dibs.core.policy.model import Logs, Policy, QueueOrder, Reserve, Scheduling
 from dibs.core.reasons import Refusal
 from dibs.core.units import HOUR, MIB
 from dibs.documents.policy import read_policy
@@ -44,10 +44,10 @@ MISTAKES = {
     "scheduling:\n  quantum: 60": "2: scheduling.quantum: '60' has no unit. Write 60s, 60m or 60h.",
     "scheduling:\n  quantum: 0.1s": "2: scheduling.quantum: It must be 1s or more.",
     "scheduling:\n\n  max_wiat: 1h": "3: scheduling.max_wiat: There is no such key. Did you mean 'max_wait'?",
-    "colour: red": "1: colour: There is no such key. The keys here are scheduling, reserve and logs.",
+    "colour: red": "1: colour: There is no such key. The keys here are admins, groups, apps,",
     "scheduling:\n  order: random": "2: scheduling.order: 'random' is not one of fair or fifo.",
     "scheduling:\n  quantum: 1h\n  quantum: 2h": "3: quantum is given twice. Keep one.",
-    "scheduling:\n  max_wait: 1h\n  Max-Wait: 2h": "3: Max-Wait is given twice. Keep one.",
+    "scheduling:\n  max_wait: 1h\n  Max-Wait: 2h": "3: scheduling.Max-Wait: It is given twice. Keep one.",
     "scheduling:\n\tquantum: 1h": "2: This line is indented with a tab, which YAML does not allow. Use spaces.",
     "scheduling: {quantum:1h}": "1: scheduling.quantum:1h: 'quantum:1h' needs a space after the colon.",
     "scheduling:\n  quantum:1h": "1: scheduling: 'quantum:1h' needs a space after the colon.",

@@ -16,7 +16,7 @@ from tests.site import gated
 
 
 def token_of(site):
-    return (site.home / "token").read_text().strip()
+    return site.client.create_token()["token"]
 
 
 def call(site, method, path, body=None, *, token=None, **headers):
@@ -50,14 +50,14 @@ def test_a_job_needs_only_a_command_and_matches_the_openapi_document(site):
     assert (status, job["resources"]) == (201, {"cpu": 0.1, "memory": 2**24, "gpu": 0})
     assert call(site, "GET", f"/api/v1/jobs/{job['id']}?wait=60")[1]["state"] == "succeeded"
     schemas = call(site, "GET", "/api/v1/openapi.json")[1]["components"]["schemas"]
-    assert set(job) == set(schemas["StoredJobView"]["properties"])
+    assert set(job) == set(schemas["SubmittedJobView"]["properties"])
 
 
 BAD_BODIES = {
     "not JSON": (b"{", "must be a JSON object"),
     "not an object": ([], "must be a JSON object"),
     "an unknown key": ({"command": ["true"], "cpus": 1}, "Did you mean 'cpu'?"),
-    "no command": ({}, "command: It is missing"),
+    "no command": ({}, "There is no command"),
     "a command as one string": ({"command": "echo hi"}, "command: This must be a list"),
     "a NUL in an argument": ({"command": ["echo", "a\0"]}, "cannot be passed to a process"),
     "a relative directory": ({"command": ["true"], "directory": "here"}, "not an absolute path"),

@@ -21,9 +21,8 @@ def test_the_first_command_starts_a_personal_server_and_says_so(fresh):
     status = fresh.json("server", "status")
     assert status["url"].startswith("http://127.0.0.1:")
     assert "the machine has" in fresh.dibs("nodes").stdout
-    assert [stat.S_IMODE((fresh.home / name).stat().st_mode) for name in (".", "token", "dibs.db")] == [
+    assert [stat.S_IMODE((fresh.home / name).stat().st_mode) for name in (".", "dibs.db")] == [
         0o700,
-        0o600,
         0o600,
     ]
     fresh.dibs("server", "stop")

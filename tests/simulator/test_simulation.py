@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dibs.core.policy import Policy, Scheduling
+from dibs.core.policy.model import Policy, Scheduling
 from dibs.core.units import DAY, GIB, HOUR, MINUTE
 from dibs.documents.policy import read_policy
 from dibs.simulator.results import results_of

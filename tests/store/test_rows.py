@@ -8,7 +8,7 @@ from sqlalchemy.exc import IntegrityError
 
 from dibs.core.events import AttemptExited, Submit
 from dibs.core.jobs import Attempt, Hold, Job, JobId, JobState, Preempt, Priority, StopCause, Terms, Wanted
-from dibs.core.policy import Policy, Scheduling
+from dibs.core.policy.model import Policy, Scheduling
 from dibs.core.reasons import Reason
 from dibs.core.resources import Amount, NodeSpec, Request
 from dibs.core.state import State

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from dibs.core.events import AttemptExited, NodeLost, NodeSeen, Order
 from dibs.core.jobs import JobId
-from dibs.core.policy import Policy
+from dibs.core.policy.model import Policy
 from dibs.core.resources import Amount
 
 Report = AttemptExited | NodeSeen | NodeLost
@@ -25,7 +25,9 @@ class Work(NamedTuple):
     name: str
     user: str
     program: Program
-    amount: Amount
+    amount: Amount  # What is reserved for it.
+    cpu_limit: int | None = None  # What it may use, where that is more.
+    memory_limit: int | None = None
 
 
 class LogChunk(NamedTuple):
@@ -45,13 +47,15 @@ class NodeFacts(NamedTuple):
 class Backend(Protocol):
     """Every method is called from the server's event loop, and `report` is called on it."""
 
+    runs_images: bool
+
     async def open(self, policy: Policy, report: Callable[[Report], None]) -> None:
         """Has reported each node by the time it returns."""
 
     def set_policy(self, policy: Policy) -> None:
         """Reports any node whose capacity changes with it."""
 
-    def check(self, user: str, program: Program, *, command_may_appear: bool) -> None:
+    async def check(self, user: str, program: Program, *, command_may_appear: bool) -> None:
         """Raises Refusal for a program that plainly cannot start. An earlier job may yet build the command."""
 
     def obey(self, order: Order, work: Work | None) -> None:

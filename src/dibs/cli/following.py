@@ -8,6 +8,7 @@ from typing import TextIO
 import click
 
 from dibs.cli.output import Json, json_option, notice, print_json, state_line
+from dibs.cli.session import connect
 from dibs.client import Client
 from dibs.client.client import FINISHED
 from dibs.core.reasons import listing
@@ -23,7 +24,7 @@ FAILURES_TOLD = 20
 @json_option
 def logs(job_id: str, follow: bool, tail: int | None, as_json: bool) -> None:
     """Print a job's output; for an array, each task's in turn."""
-    client = Client()
+    client = connect()
     job = client.job(job_id)
     if not as_json:
         copy_output(client, job, sys.stdout, follow=follow, tail=tail)
@@ -59,7 +60,7 @@ def tell_failure(client: Client, job: Json) -> None:
 @json_option
 def wait(ids: tuple[str, ...], as_json: bool) -> int:
     """Wait for jobs to finish. Exits 0 if all succeeded, else as the first that did not."""
-    client = Client()
+    client = connect()
     jobs: Sequence[Json] = client.jobs(list(dict.fromkeys(ids)))
     if sys.stderr.isatty():
         _show_progress(client, jobs)

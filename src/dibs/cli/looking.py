@@ -19,7 +19,7 @@ from dibs.cli.output import (
     state_line,
     tasks_text,
 )
-from dibs.client import Client
+from dibs.cli.session import connect
 from dibs.core.reasons import listing
 from dibs.core.units import format_bytes, format_count, format_duration
 
@@ -29,12 +29,13 @@ ROWS_ON_A_TERMINAL = 100
 @click.command()
 @click.option("-a", "--all", "finished_too", is_flag=True, help="Finished jobs too.")
 @click.option("--tasks", is_flag=True, help="A line for each task of an array.")
+@click.option("-u", "--user", metavar="USER", help="Only this user's.")
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the latest N. On a terminal: 100.")
 @json_option
-def ls(finished_too: bool, tasks: bool, limit: int | None, as_json: bool) -> None:
+def ls(finished_too: bool, tasks: bool, user: str | None, limit: int | None, as_json: bool) -> None:
     """List the jobs that have not finished."""
     screenful = ROWS_ON_A_TERMINAL if limit is None and sys.stdout.isatty() and not as_json else None
-    jobs = Client().jobs(all=finished_too, tasks=tasks, limit=screenful + 1 if screenful else limit)
+    jobs = connect().jobs(all=finished_too, tasks=tasks, user=user, limit=screenful + 1 if screenful else limit)
     if as_json:
         print_json(jobs)
     elif jobs:
@@ -74,7 +75,7 @@ def _note(job: Json) -> str:
 @json_option
 def show(job_id: str, as_json: bool) -> None:
     """Show one job: what it asked for, where it stands and what it used."""
-    job = Client().job(job_id)
+    job = connect().job(job_id)
     if as_json:
         print_json(job)
         return
@@ -86,9 +87,14 @@ def show(job_id: str, as_json: bool) -> None:
         "Tasks": array and tasks_text(array) + (f"; at most {array['limit']} at once" if array["limit"] else ""),
         "Reason": job["reason"] and job["reason"]["message"],
         "Exit code": job["exit_code"],
-        "Command": shlex.join(job["command"]),
+        "App": job["app"] and "@".join(filter(None, [job["app"], job["app_version"]])),
+        "Profile": job["profile"],
+        "Image": job["image"],
+        "Command": job["command"] and shlex.join(job["command"]),
         "Directory": job["directory"],
         "Resources": resources_text(job),
+        "Limits": _limits_text(job),
+        "Pools": listing(job["pools"] or ()),
         "Time limit": job["time_limit"] and format_duration(job["time_limit"]),
         "Priority": job["priority"],
         "Preempt": job["preempt"],
@@ -107,12 +113,19 @@ def show(job_id: str, as_json: bool) -> None:
     print_fields(fields)
 
 
+def _limits_text(job: Json) -> str | None:
+    limits = job["limits"]
+    if limits.items() <= job["resources"].items():
+        return None
+    return f"{limits['cpu']} CPU, {format_bytes(limits['memory'])}"
+
+
 @click.command()
 @click.argument("job_id", metavar="ID")
 @json_option
 def why(job_id: str, as_json: bool) -> None:
     """Say why a job is waiting, when it should start, and what would start it now."""
-    answer = Client().why(job_id)
+    answer = connect().why(job_id)
     if as_json:
         print_json(answer)
         return
@@ -140,7 +153,7 @@ def print_outlook(answer: Json) -> None:
 @json_option
 def events(job_id: str, as_json: bool) -> None:
     """Show a job's timeline."""
-    steps = Client().events(job_id)
+    steps = connect().events(job_id)
     if as_json:
         print_json(steps)
         return
@@ -152,23 +165,27 @@ def events(job_id: str, as_json: bool) -> None:
 @json_option
 def nodes(as_json: bool) -> None:
     """Show what each node offers, how that was reached, and what is enforced."""
-    found = Client().nodes()
+    found = connect().nodes()
     if as_json:
         print_json(found)
         return
-    print_table(["NODE", "STATE", "CPU FREE", "MEMORY FREE", "GPU FREE", "JOBS", "HELD FOR"], map(_node_row, found))
+    heads = ["NODE", "POOL", "TYPE", "STATE", "CPU FREE", "MEMORY FREE", "GPU FREE", "JOBS", "HELD FOR"]
+    print_table(heads, map(_node_row, found))
     for node in found:
         gpus = [
             f"GPU {gpu['index']}: {gpu['model'] or 'no model given'}, {gpu['used']} in use." for gpu in node["gpus"]
         ]
         enforced = [f"Enforcing {what}: {how}" for what, how in node["enforcement"].items()]
-        say("\n  ".join([f"\n{node['name']}", *node["derivation"], *gpus, *enforced, *node["not_enforced"]]))
+        labels = [f"Label {key}={value}" for key, value in node["labels"].items()]
+        say("\n  ".join([f"\n{node['name']}", *labels, *node["derivation"], *gpus, *enforced, *node["not_enforced"]]))
 
 
 def _node_row(node: Json) -> list[object]:
     free, capacity = node["free"], node["capacity"]
     return [
         node["name"],
+        node["pool"],
+        node["node_type"],
         node["state"],
         f"{free['cpu']} of {capacity['cpu']}",
         f"{format_bytes(max(0, free['memory']))} of {format_bytes(capacity['memory'])}",

@@ -5,8 +5,9 @@ import sys
 
 import click
 
-from dibs.cli import following, looking, policy, server, simulate, starting, steering
+from dibs.cli import following, looking, policy, profiles, server, simulate, starting, steering, tokens, usage
 from dibs.cli.output import notice
+from dibs.cli.session import accept_as
 from dibs.client import DibsError
 from dibs.core.reasons import Refusal
 
@@ -25,9 +26,11 @@ for command in (
     *(looking.ls, looking.show, looking.why, looking.events, looking.nodes),
     *(following.logs, following.wait),
     *(steering.cancel, steering.suspend, steering.resume, steering.retry, steering.update),
-    *(policy.policy, server.server, simulate.simulate),
+    *(policy.policy, profiles.profiles, usage.usage, tokens.token, server.server),
 ):
     dibs.add_command(command)
+accept_as(dibs)
+dibs.add_command(simulate.simulate)
 
 
 def main() -> None:

@@ -30,15 +30,24 @@ def _ids(_: click.Context, __: click.Parameter, values: Sequence[str]) -> list[s
 
 terms_options: Callable[[Any], Any] = together(
     click.option("--name", metavar="NAME", help="Default: the program's name."),
-    click.option("--cpu", metavar="N", help="Such as 2, 0.5 or 500m. Default: 1."),
-    click.option("--memory", metavar="SIZE", help="Such as 4Gi or 512M. Default: 512Mi."),
+    click.option("--cpu", metavar="N", help="Such as 2, 0.5 or 500m. `dibs limits` shows your default."),
+    click.option("--memory", metavar="SIZE", help="Such as 4Gi or 512M."),
     click.option("--gpu", metavar="N", help="Whole devices, or a fraction of one."),
     click.option("--gpu-model", metavar="MODEL", help="Words of the model's name, such as A100; or any."),
+    click.option("--cpu-limit", metavar="N", help="Let it use idle CPU up to this. Default: what is reserved."),
+    click.option("--memory-limit", metavar="SIZE", help="Kill it only past this. Default: what is reserved."),
+    click.option("--pool", metavar="NAME", help="The pool of nodes to run in."),
     click.option("--time-limit", metavar="TIME", help="Such as 90s, 1h30m or 1:30:00; or none."),
     click.option("--priority", metavar="low|normal|high", help="Default: normal."),
     click.option("--preempt", metavar="never|freeze|requeue", help="How it gives way to others. Default: never."),
     click.option("--retries", metavar="N", help="Times to try again after a failure."),
     click.option("--after", metavar="ID", multiple=True, callback=_ids, help="Wait for these jobs to succeed."),
+)
+
+choice_options: Callable[[Any], Any] = together(
+    click.option("--app", metavar="NAME[@VERSION]", help="From `dibs apps`. Words after -- are its arguments."),
+    click.option("--profile", metavar="NAME", help="A size from `dibs profiles list`."),
+    click.option("--image", metavar="IMAGE", help="Where the back end runs images."),
 )
 
 

@@ -4,7 +4,7 @@ import click
 
 from dibs.cli.options import file_name, read_text
 from dibs.cli.output import json_option, notice, print_json
-from dibs.client import Client
+from dibs.cli.session import connect
 
 
 @click.group()
@@ -16,7 +16,7 @@ def policy() -> None:
 @json_option
 def show(as_json: bool) -> None:
     """Print the policy in force, as it was written."""
-    found = Client().policy()
+    found = connect().policy()
     if as_json:
         print_json(found)
     elif found["version"]:
@@ -30,7 +30,7 @@ def show(as_json: bool) -> None:
 @json_option
 def apply(file: str, as_json: bool) -> None:
     """Replace the policy with FILE: all of it, or none."""
-    applied = Client().apply_policy(read_text(file), file_name(file))
+    applied = connect().apply_policy(read_text(file), file_name(file))
     if as_json:
         print_json(applied)
     else:

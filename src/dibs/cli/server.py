@@ -10,6 +10,7 @@ import click
 
 from dibs.cli.options import together
 from dibs.cli.output import Json, json_option, moment, notice, print_fields, print_json
+from dibs.cli.session import connect
 from dibs.client import Client, DibsError, personal
 from dibs.home import Home
 
@@ -70,7 +71,7 @@ def stop(as_json: bool) -> None:
     """Stop the server. Running jobs go on, and the next server adopts them."""
     home = Home.from_environment()
     try:
-        view = Client(start_server=False).stop_server()
+        view = connect(start_server=False).stop_server()
     except DibsError as error:
         if error.code != "not_running":
             raise
@@ -89,7 +90,7 @@ def stop(as_json: bool) -> None:
 @json_option
 def status(as_json: bool) -> None:
     """Say whether the server is running, and where."""
-    view = Client(start_server=False).server()
+    view = connect(start_server=False).server()
     if as_json:
         print_json(view)
         return

@@ -10,8 +10,9 @@ import click
 
 from dibs.cli.following import copy_output, tell_failure
 from dibs.cli.looking import print_outlook
-from dibs.cli.options import terms_options, together
+from dibs.cli.options import choice_options, terms_options, together
 from dibs.cli.output import Json, json_option, notice, print_json, resources_text, say, state_line
+from dibs.cli.session import connect
 from dibs.client import Client, DibsError
 from dibs.core.units import format_count
 
@@ -22,6 +23,7 @@ _FLAGS_FIRST = {"allow_interspersed_args": False}
 
 _submission_options: Callable[[Any], Any] = together(
     terms_options,
+    choice_options,
     click.option("--array", metavar="0-99%10", help="Many tasks, each with DIBS_TASK_ID; after %, how many at once."),
     click.option("--directory", metavar="DIR", help="Where it starts. Default: here."),
     click.option("--immediate", is_flag=True, help="Start now, or be refused."),
@@ -37,9 +39,10 @@ def submit(command: tuple[str, ...], dry_run: bool, as_json: bool, **options: An
     """Submit a job, and print its id."""
     _check_where_flags_end(command)
     if dry_run:
-        _print_rehearsal(Client().dry_run(command, **options), as_json)
+        _print_rehearsal(connect().dry_run(command, **options), as_json)
         return
-    job = Client().submit(command, **options)
+    job = connect().submit(command, **options)
+    _pass_on_notices(job)
     if job["state"] == "cancelled":
         notice(state_line(job))
     if as_json:
@@ -56,13 +59,14 @@ def run(command: tuple[str, ...], dry_run: bool, as_json: bool, **options: Any) 
     Ctrl-C cancels the job. With --json the output goes to stderr, and the finished job to stdout.
     """
     _check_where_flags_end(command)
-    client = Client()
+    client = connect()
     if dry_run:
         _print_rehearsal(client.dry_run(command, **options), as_json)
         return 0
     with _CancelOnSignal(client) as signals:
         job = client.submit(command, **options)
         signals.aim_at(job["id"])
+        _pass_on_notices(job)
         if job["state"] == "pending":
             notice(state_line(job))
         try:
@@ -136,7 +140,13 @@ class _CancelOnSignal:
             notice(f"Job {self._job_id} was not cancelled. {error} Press Ctrl-C again to leave.")
 
 
+def _pass_on_notices(answer: Json) -> None:
+    for message in answer["notices"]:
+        notice(message)
+
+
 def _print_rehearsal(rehearsal: Json, as_json: bool) -> None:
+    _pass_on_notices(rehearsal)
     if as_json:
         print_json(rehearsal)
         return

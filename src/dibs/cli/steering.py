@@ -6,7 +6,7 @@ import click
 
 from dibs.cli.options import terms_options
 from dibs.cli.output import Json, json_option, notice, print_json, state_line
-from dibs.client import Client
+from dibs.cli.session import connect
 
 _job_id = click.argument("job_id", metavar="ID")
 
@@ -23,7 +23,7 @@ def _report(job: Json, as_json: bool) -> None:
 @json_option
 def cancel(ids: tuple[str, ...], as_json: bool) -> None:
     """Cancel jobs, ending all their processes."""
-    client = Client()
+    client = connect()
     jobs = client.jobs(ids)  # So that one mistyped id cancels nothing.
     # Waiting jobs first, or each would start as the one before it made room.
     cancelled = {job["id"]: client.cancel(job["id"]) for job in sorted(jobs, key=lambda job: job["state"] != "pending")}
@@ -42,7 +42,7 @@ def suspend(job_id: str, as_json: bool) -> None:
 
     A frozen job gives up its CPU, and keeps its memory and GPUs.
     """
-    _report(Client().suspend(job_id), as_json)
+    _report(connect().suspend(job_id), as_json)
 
 
 @click.command()
@@ -50,7 +50,7 @@ def suspend(job_id: str, as_json: bool) -> None:
 @json_option
 def resume(job_id: str, as_json: bool) -> None:
     """Let a suspended job go on, as soon as there is room."""
-    job = Client().resume(job_id)
+    job = connect().resume(job_id)
     if job["state"] == "suspended" and not as_json:
         notice("It is back in the queue, and goes on as soon as there is room.")
     _report(job, as_json)
@@ -62,7 +62,7 @@ def resume(job_id: str, as_json: bool) -> None:
 @json_option
 def retry(job_id: str, failed: bool, as_json: bool) -> None:
     """Run a finished job again."""
-    _report(Client().retry(job_id, failed=failed), as_json)
+    _report(connect().retry(job_id, failed=failed), as_json)
 
 
 @click.command()
@@ -74,7 +74,7 @@ def update(job_id: str, as_json: bool, **changes: Any) -> None:
 
     Resources cannot change while it has processes. `--after none` drops its dependencies.
     """
-    job = Client().update(job_id, **changes)
+    job = connect().update(job_id, **changes)
     started = job["array"] and job["array"]["states"].get("running")
     if started and any(changes[name] for name in ("cpu", "memory", "gpu", "gpu_model")):
         notice("Tasks that have started keep their resources. `dibs ls --tasks` shows what each has.")

@@ -31,6 +31,9 @@ class Terms(TypedDict, total=False):
     memory: int | str | None
     gpu: float | str | None
     gpu_model: str | None
+    cpu_limit: float | str | None
+    memory_limit: int | str | None
+    pool: str | None
     time_limit: str | None
     priority: str | None
     preempt: str | None
@@ -39,6 +42,9 @@ class Terms(TypedDict, total=False):
 
 
 class Options(Terms, total=False):
+    app: str | None
+    profile: str | None
+    image: str | None
     directory: Word | None
     environment: Mapping[str, str] | None
     array: str | None
@@ -51,10 +57,19 @@ class Client:
     Every method raises DibsError when it is refused. One client may be used from several threads.
     """
 
-    def __init__(self, url: str | None = None, token: str | None = None, *, start_server: bool = True) -> None:
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        start_server: bool = True,
+        acting_as: str | None = None,
+    ) -> None:
         url = (url or os.environ.get("DIBS_URL", "")).strip() or None
         token = (token or os.environ.get("DIBS_TOKEN", "")).strip()
         self._connection = Connection(url, token, Home.from_environment(), start_server=start_server)
+        if acting_as is not None:
+            self._connection.always_send("Dibs-As", quote(os.fsencode(acting_as)))
 
     def __enter__(self) -> Self:
         return self
@@ -66,13 +81,13 @@ class Client:
         self._connection.close()
 
     def submit(
-        self, command: Sequence[Word], *, idempotency_key: str | None = None, **options: Unpack[Options]
+        self, command: Sequence[Word] = (), *, idempotency_key: str | None = None, **options: Unpack[Options]
     ) -> Json:
         """The job starts in this process's directory, with its environment, unless others are given."""
         headers = {"Idempotency-Key": quote(idempotency_key or os.urandom(16).hex())}
         return self._object("POST", "/jobs", body=_spec(command, options), headers=headers)
 
-    def dry_run(self, command: Sequence[Word], **options: Unpack[Options]) -> Json:
+    def dry_run(self, command: Sequence[Word] = (), **options: Unpack[Options]) -> Json:
         """What submitting would lead to. Nothing is stored."""
         return self._object("POST", "/jobs/dry-run", body=_spec(command, options))
 
@@ -80,11 +95,17 @@ class Client:
         return self._object("GET", _path(job))
 
     def jobs(
-        self, ids: Sequence[Id] | None = None, *, all: bool = False, tasks: bool = False, limit: int | None = None
+        self,
+        ids: Sequence[Id] | None = None,
+        *,
+        all: bool = False,
+        tasks: bool = False,
+        user: str | None = None,
+        limit: int | None = None,
     ) -> list[Json]:
         """The jobs named, or else the unfinished ones (the latest `limit` of them), oldest first."""
         if ids is None:
-            return self._newest("/jobs", {"all": all, "tasks": tasks}, limit)
+            return self._newest("/jobs", {"all": all, "tasks": tasks, "user": user}, limit)
         groups = (ids[start : start + IDS_AT_ONCE] for start in range(0, len(ids), IDS_AT_ONCE))
         return [job for group in groups for job in self._list("/jobs", {"id": list(map(_id_text, group))})]
 
@@ -153,6 +174,37 @@ class Client:
     def apply_policy(self, text: str, file_name: str = "policy") -> Json:
         return self._object("PUT", "/policy", body={"text": text, "file_name": file_name})
 
+    def profiles(self) -> list[Json]:
+        """The ones that you may use, as they come out on today's nodes."""
+        return self._list("/profiles", {})
+
+    def generate_profiles(self, **source: object) -> list[Json]:
+        """Cuts nodes into shares. Like the next two, it changes nothing."""
+        return list(self._connection.request("POST", "/profiles/generate", body=source).json())
+
+    def import_profiles(self, text: str, file_name: str = "profileList") -> Json:
+        return self._object("POST", "/profiles/import", body={"text": text, "file_name": file_name})
+
+    def export_profiles(self) -> Json:
+        return self._object("GET", "/profiles/export")
+
+    def usage(self, *, by: str = "user", since: str | None = None, until: str | None = None) -> Json:
+        """By user, group or app, with advice from measured use."""
+        return self._object("GET", "/usage", query={"by": by, "since": since, "until": until})
+
+    def create_token(self, *, name: str | None = None, expires_in: str | None = None) -> Json:
+        """The answer's `token` cannot be had again."""
+        return self._object("POST", "/tokens", body={"name": name, "expires_in": expires_in}, repeatable=False)
+
+    def tokens(self, *, all: bool = False) -> list[Json]:
+        return self._list("/tokens", {"all": all})
+
+    def expire_token(self, token_id: str, *, expires_in: str | None = None) -> Json:
+        return self._object("POST", f"/tokens/{_segment(token_id)}/expire", body={"expires_in": expires_in})
+
+    def revoke_token(self, token_id: str) -> Json:
+        return self._object("POST", f"/tokens/{_segment(token_id)}/revoke")
+
     def server(self) -> Json:
         return self._object("GET", "/server")
 
@@ -194,6 +246,12 @@ class Client:
             if window >= offset:
                 return text, offset
             window *= 8
+
+
+def _segment(name: str) -> str:
+    if not name.strip(". ") or "/" in name:
+        raise DibsError("invalid", f"{name!r} cannot be a name here: it is empty or has a /.")
+    return quote(os.fsencode(name.strip()))
 
 
 def _id_text(job: Id) -> bytes:

@@ -57,6 +57,9 @@ class Connection:
                 raise DibsError("invalid", "DIBS_TOKEN is not a token. Copy it again, as one line.")
             self._headers["Authorization"] = f"Bearer {token}"
 
+    def always_send(self, header: str, value: str) -> None:
+        self._headers[header] = value
+
     def request(
         self,
         method: str,

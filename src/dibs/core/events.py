@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from dibs.core.jobs import NO_TASK, JobId, JobState, Preempt, Priority, Terms, Wanted
-from dibs.core.policy import Policy
+from dibs.core.policy.model import Policy
 from dibs.core.reasons import Reason
 from dibs.core.resources import NodeSpec
 
@@ -16,6 +16,9 @@ class Changes(TypedDict, total=False):
     memory: int
     gpu: int
     gpu_model: str | None
+    cpu_limit: int
+    memory_limit: int
+    pool: str
     time_limit: float | None
     priority: Priority
     preempt: Preempt
@@ -63,6 +66,7 @@ class Update:
     by: str
     changes: Changes
     after: tuple[JobId, ...] | None = None
+    any_priority: bool = False  # A site administrator may move another's job up, whatever its owner's rules allow.
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +99,14 @@ class PolicyChanged:
     policy: Policy
 
 
-Event = Submit | Cancel | Suspend | Resume | Retry | Update | AttemptExited | NodeSeen | NodeLost | PolicyChanged
+@dataclass(frozen=True, slots=True)
+class UserSeen:
+    user: str
+    unix_groups: frozenset[str]
+
+
+JobEvent = Cancel | Suspend | Resume | Retry | Update
+Event = Submit | JobEvent | AttemptExited | NodeSeen | NodeLost | PolicyChanged | UserSeen
 
 
 @dataclass(frozen=True, slots=True)

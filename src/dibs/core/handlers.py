@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import assert_never
 
 from dibs.core import lifecycle, updates
+from dibs.core.admission import retried_terms
 from dibs.core.events import (
     AttemptExited,
     Cancel,
@@ -19,6 +20,7 @@ from dibs.core.events import (
     Submit,
     Suspend,
     Update,
+    UserSeen,
 )
 from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState, StopCause, Submission, Wanted
 from dibs.core.reasons import Reason, Refusal
@@ -52,6 +54,8 @@ def handle(state: State, event: Event, now: float) -> list[Decision]:
                 _set_reachable(state, state.nodes[event.name], reachable=False)
         case PolicyChanged():
             _policy_changed(state, event)
+        case UserSeen():
+            state.unix_groups[event.user] = event.unix_groups
         case _:
             assert_never(event)
     return state.take_decisions()
@@ -126,8 +130,7 @@ def _retry(state: State, event: Retry) -> None:
         is_array = event.job.task == NO_TASK and NO_TASK not in state.submissions[event.job.number].jobs
         subject = f"No task of job {event.job} has" if is_array else f"Job {event.job} has not"
         raise Refusal("wrong_state", f"{subject} {what}, so there is nothing to retry.")
-    for request in {job.terms.request for job in jobs}:
-        check_could_fit(state, request)
+    new_terms = {terms: retried_terms(state, jobs[0].user, terms) for terms in {job.terms for job in jobs}}
     submission = state.submissions[event.job.number]
     outcomes = {other: has_succeeded(state, other) for other in submission.after}
     for other, succeeded in outcomes.items():
@@ -137,6 +140,7 @@ def _retry(state: State, event: Retry) -> None:
 
     set_unmet(state, submission, _still_to_wait_for(submission, outcomes.items()))
     for job in jobs:
+        job.terms = new_terms[job.terms]
         job.finished = job.exit_code = None
         job.failures, job.doublings, job.waited, job.passed_over = 0, 0, 0, False
         lifecycle.move(state, job, "retried", Reason("retried", f"{event.by} asked for it to be run again."))
@@ -169,6 +173,6 @@ def _set_reachable(state: State, node: Node, *, reachable: bool) -> None:
 def _policy_changed(state: State, event: PolicyChanged) -> None:
     state.policy = event.policy
     for node in state.nodes.values():
-        state.wake(node)
+        state.set_node(node.spec)
         for job in node.tenants.values():
             lifecycle.set_timers(state, job)

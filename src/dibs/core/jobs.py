@@ -91,6 +91,13 @@ class Terms(NamedTuple):
     priority: Priority = Priority.NORMAL
     preempt: Preempt = Preempt.NEVER
     retries: int = 0
+    cpu_limit: int | None = None  # What it may use, where that is more than is reserved for it.
+    memory_limit: int | None = None
+    app: str | None = None
+    app_version: str | None = None
+    profile: str | None = None
+    image: str | None = None
+    pull_policy: str | None = None
 
 
 @dataclass(slots=True)

@@ -163,7 +163,7 @@ def _failure(job: Job, attempt: Attempt, report: AttemptExited) -> Reason | None
     if attempt.stop_cause is StopCause.TIME_LIMIT and report.interrupted:
         return _out_of_time(job)
     if report.out_of_memory:
-        limit = attempt.amount.memory
+        limit = job.terms.memory_limit or attempt.amount.memory
         message = f"It was killed for going over its memory limit of {format_bytes(limit)}. Ask for more with --memory."
         return Reason("out_of_memory", message, {"limit": limit})
     if report.exit_code is None:

@@ -30,3 +30,14 @@ def listing(items: Sequence[object], *, total: int | None = None, word: str = "a
     if total is not None and total > len(names):
         names.append(f"{total - len(names)} more")
     return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def suggestion_among(typed: str, known: Sequence[str], plural: str) -> str:
+    from difflib import get_close_matches  # Every command imports this module, and few get here.
+
+    by_folded = {name.casefold(): name for name in known}
+    if close := get_close_matches(typed.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    if not known:
+        return f"There are no {plural} here."
+    return f"The {plural} here are {listing(known[:20], total=len(known))}."

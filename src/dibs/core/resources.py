@@ -10,12 +10,48 @@ from typing import NamedTuple
 from dibs.core.reasons import listing
 from dibs.core.units import WHOLE, as_number, format_bytes, format_cpu, format_gpu
 
+RESOURCES = ("cpu", "memory", "gpu")
+DEFAULT_POOL = "default"
+
+Labels = tuple[tuple[str, str], ...]  # Sorted.
+
+
+class PoolShare(NamedTuple):
+    """A pool, and the fraction of one of its nodes that a job may have."""
+
+    pool: str
+    numerator: int = 1
+    denominator: int = 1
+
+
+class Place(NamedTuple):
+    """Where a job may run. It is settled when the job is let in, so a later policy cannot strand it."""
+
+    pools: tuple[PoolShare, ...] = ()  # Empty: any pool, and the whole of any node.
+    node_type: str | None = None
+    labels: Labels = ()
+    dedicated: bool = False
+
+    def describe(self) -> str:
+        parts = [
+            self.pools and f"is in pool {listing([each.pool for each in self.pools], word='or')}",
+            self.node_type and f"is of type {self.node_type}",
+            self.labels and f"has {listing([f'{key}={value}' for key, value in self.labels])}",
+        ]
+        return listing([part for part in parts if part])
+
+
+ANYWHERE = Place()
+
 
 class Request(NamedTuple):
+    """What is reserved for a job."""
+
     cpu: int
     memory: int
     gpu: int = 0
     gpu_model: str | None = None
+    place: Place = ANYWHERE
 
     @property
     def devices(self) -> int:
@@ -108,6 +144,26 @@ class NodeSpec:
     memory: int
     gpus: tuple[Gpu, ...] = ()
     controller: str = "local"
+    node_type: str | None = None
+    labels: Labels = ()
+    pool: str = DEFAULT_POOL  # The state sets this from the policy.
+
+    @property
+    def type(self) -> str:
+        """A node that was given no type is the only one of its kind."""
+        return self.node_type or self.name
+
+    def has_labels(self, labels: Labels) -> bool:
+        return all(label in self.labels for label in labels)
+
+    def allowance(self, place: Place) -> Request | None:
+        """The most that one job may have here; None if it may not run here. A share of the GPUs is rounded up."""
+        share = next((each for each in place.pools if each.pool == self.pool), None if place.pools else PoolShare(""))
+        if share is None or place.node_type not in (None, self.type) or not self.has_labels(place.labels):
+            return None
+        part, whole = (1, 1) if place.dedicated else share[1:]
+        devices = -(-len(self.gpus) * part // whole)
+        return Request(self.cpu * part // whole, self.memory * part // whole, devices * WHOLE)
 
     @cached_property
     def capacity(self) -> Amount:
@@ -125,6 +181,10 @@ class NodeSpec:
         )
 
     def could_ever_hold(self, request: Request) -> bool:
+        if request.place != ANYWHERE:
+            allowed = self.allowance(request.place)
+            if allowed is None or any(asked > most for asked, most in zip(request[:3], allowed[:3], strict=True)):
+                return False
         return self.fits(request, self.capacity)
 
     def shortfall(self, request: Request, room: Amount) -> Request:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from dibs.core import lifecycle
 from dibs.core.jobs import FINISHED, Job, JobId, Submission
-from dibs.core.policy import Policy
+from dibs.core.policy.model import Policy
 from dibs.core.resources import NodeSpec
 from dibs.core.scheduling.fairness import Usage
 from dibs.core.state import State, Unsaved
@@ -73,8 +73,8 @@ def fork(state: State, jobs: Iterable[Job], also: Iterable[JobId] = ()) -> State
     for job in (*jobs, *filter(None, map(state.job, also))):
         twin = include(job.id.number).jobs[job.id.task] = copy(job)
         twin.attempt = copy(job.attempt)
-    specs = (node.spec for node in state.nodes.values())
-    forked = restore(state.policy, state.now, specs, submissions.values(), state.usage)
+    forked = restore(state.policy, state.now, state.specs(), submissions.values(), state.usage)
+    forked.unix_groups = state.unix_groups
     for name, node in state.nodes.items():
         forked.nodes[name].reachable = node.reachable
     return forked

@@ -3,12 +3,12 @@
 import heapq
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dibs.core.events import Decision, Order, Step
 from dibs.core.jobs import FINISHED, LEGAL_MOVES, NO_TASK, Job, JobId, JobState, Submission
 from dibs.core.ledger import Ledger
-from dibs.core.policy import Policy
+from dibs.core.policy.model import Person, Policy
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.resources import Amount, NodeSpec, Request
 from dibs.core.scheduling.fairness import LOOK_AHEAD, Usage, dominant_share
@@ -47,6 +47,7 @@ class State:
         self.dependents: dict[JobId, dict[int, Submission]] = {}
         self.ledger = Ledger()
         self.usage: dict[str, Usage] = {}
+        self.unix_groups: dict[str, frozenset[str]] = {}
         self.queue = Queue()
         self.holds_granted = 0
 
@@ -60,6 +61,12 @@ class State:
 
     def advance(self, now: float) -> None:
         self.now = max(self.now, now)
+
+    def person(self, user: str) -> Person:
+        return self.policy.person(user, self.unix_groups.get(user, ()))
+
+    def specs(self) -> Iterator[NodeSpec]:
+        return (node.spec for node in self.nodes.values())
 
     def job(self, job_id: JobId) -> Job | None:
         submission = self.submissions.get(job_id.number)
@@ -92,7 +99,8 @@ class State:
         totals = zip(self.capacity[:3], node.spec.capacity.total[:3], spec.capacity.total[:3], strict=True)
         cpu, memory, gpu = (total - old + new for total, old, new in totals)
         self.capacity = Request(cpu, memory, gpu)
-        node.spec = spec
+        pool = self.policy.pool_of(spec)
+        node.spec = spec if spec.pool == pool else replace(spec, pool=pool)
         self._recount(node)
         self.wake(node)
         return node

@@ -36,7 +36,7 @@ _TIME_UNITS = {
 }
 
 
-def _unreadable(text: str, what: str, examples: str) -> ValueError:
+def unreadable(text: str, what: str, examples: str) -> ValueError:
     if re.search(r"[0-9],[0-9]", text):
         return ValueError(
             f"{text!r} has a comma. Use a point for decimals and nothing between thousands, as in {examples}."
@@ -47,7 +47,7 @@ def _unreadable(text: str, what: str, examples: str) -> ValueError:
 def _thousandths(text: str, what: str, examples: str, most: int) -> int:
     match = _QUANTITY.fullmatch(text.strip())
     if match is None or match[2] not in ("", "m"):
-        raise _unreadable(text, f"a number of {what}", examples)
+        raise unreadable(text, f"a number of {what}", examples)
     amount = Fraction(match[1]) * (1 if match[2] else WHOLE)
     if amount.denominator != 1:
         raise ValueError(f"{text!r} is too fine: {what} are counted in steps of 0.001.")
@@ -64,9 +64,14 @@ def parse_cpu(text: str, *, allow_zero: bool = False) -> int:
     return millicores
 
 
+def parse_gpu_total(text: str) -> int:
+    """Thousandths of a device."""
+    return _thousandths(text, "GPUs", "1, 2 or 0.5", MAX_GPUS)
+
+
 def parse_gpu(text: str) -> int:
-    """Thousandths of a device: whole devices, or a fraction of one."""
-    amount = _thousandths(text, "GPUs", "1, 2 or 0.5", MAX_GPUS)
+    """For one job: whole devices, or a fraction of one."""
+    amount = parse_gpu_total(text)
     if amount > WHOLE and amount % WHOLE:
         below = amount // WHOLE
         raise ValueError(f"{text!r} is neither whole GPUs nor a fraction of one. Ask for {below} or {below + 1}.")
@@ -76,7 +81,7 @@ def parse_gpu(text: str) -> int:
 def parse_bytes(text: str) -> int:
     match = _QUANTITY.fullmatch(text.strip())
     if match is None or match[2].lower() not in _BYTE_UNITS:
-        raise _unreadable(text, "a size", "512Mi, 1.5Gi or 1000G")
+        raise unreadable(text, "a size", "512Mi, 1.5Gi or 1000G")
     size = int(Fraction(match[1]) * _BYTE_UNITS[match[2].lower()])
     if size > MAX_BYTES:
         raise ValueError(f"{text!r} is too large: the most is {format_bytes(MAX_BYTES)}.")
@@ -110,7 +115,7 @@ def parse_duration(text: str, *, allow_zero: bool = False) -> float:
     elif parts and not _QUANTITY.sub("", plain).strip() and _each_unit_once(parts):
         seconds = sum((Fraction(number) * _TIME_UNITS[unit] for number, unit in parts), Fraction())
     else:
-        raise _unreadable(text, "a duration", "90s, 1.5h, 1h30m, 2d or 1:30:00")
+        raise unreadable(text, "a duration", "90s, 1.5h, 1h30m, 2d or 1:30:00")
     if seconds == 0 and not allow_zero:
         raise ValueError("It must be longer than 0s.")
     if seconds > MAX_DURATION:

@@ -3,7 +3,8 @@
 import math
 
 from dibs.core import lifecycle
-from dibs.core.events import Changes, Update
+from dibs.core.admission import updated_terms
+from dibs.core.events import Update
 from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Submission, Terms
 from dibs.core.reasons import Reason, Refusal, listing
 from dibs.core.resources import Request
@@ -12,40 +13,23 @@ from dibs.core.scheduling.obstacles import check_could_fit
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.plans import Plan
 from dibs.core.state import State, unknown_job
-from dibs.core.units import WHOLE, format_duration
+from dibs.core.units import format_duration
 from dibs.core.waiting import dequeue, drop_hold, give_up_place, has_succeeded, line_up, set_unmet
-
-
-def changed_terms(terms: Terms, changes: Changes) -> Terms:
-    old = terms.request
-    gpu = changes.get("gpu", old.gpu)
-    model = changes.get("gpu_model", old.gpu_model if gpu else None)
-    if model and not gpu:
-        if "gpu" in changes:
-            raise Refusal(
-                "invalid", f"A GPU model ({model}) was named, but no GPUs. Ask for 1, or leave the model out."
-            )
-        gpu = WHOLE
-    return Terms(
-        changes.get("name", terms.name),
-        Request(changes.get("cpu", old.cpu), changes.get("memory", old.memory), gpu, model),
-        changes.get("time_limit", terms.time_limit),
-        changes.get("priority", terms.priority),
-        changes.get("preempt", terms.preempt),
-        changes.get("retries", terms.retries),
-    )
 
 
 def update(state: State, event: Update) -> None:
     """A finished job can be changed too, ahead of a retry."""
     jobs = state.jobs_named_by(event.job)
     submission = state.submissions[event.job.number]
-    new_terms = {terms: changed_terms(terms, event.changes) for terms in {job.terms for job in jobs}}
+    new_terms = {
+        terms: updated_terms(state, jobs[0].user, terms, event.changes, any_priority=event.any_priority)
+        for terms in {job.terms for job in jobs}
+    }
     for old, new in new_terms.items():
         if new.request != old.request:
             check_could_fit(state, new.request)
     if len(jobs) > 1:  # Tasks that are running cannot be resized, and should not keep the rest from it.
-        jobs = [job for job in jobs if not job.live or new_terms[job.terms].request == job.terms.request] or jobs
+        jobs = [job for job in jobs if not job.live or _size(new_terms[job.terms]) == _size(job.terms)] or jobs
     for job in jobs:
         _check_not_resized(job, new_terms[job.terms])
     if "time_limit" in event.changes:
@@ -65,8 +49,12 @@ def update(state: State, event: Update) -> None:
         await_dependencies(state, submission)
 
 
+def _size(terms: Terms) -> tuple[Request, int | None, int | None]:
+    return terms.request, terms.cpu_limit, terms.memory_limit
+
+
 def _check_not_resized(job: Job, terms: Terms) -> None:
-    if job.live and terms.request != job.terms.request:
+    if job.live and _size(terms) != _size(job.terms):
         message = f"Job {job.id} has started, so its resources cannot change. Cancel it, update it, then retry it."
         raise Refusal("wrong_state", message)
 
@@ -100,7 +88,7 @@ def _is_delayed(old: Plan, new: Plan | None, by: Job) -> bool:
 
 def _apply(state: State, job: Job, terms: Terms) -> None:
     old, new = job.terms.request, terms.request
-    grows = new.gpu_model != old.gpu_model or any(a > b for a, b in zip(new[:3], old[:3], strict=True))
+    grows = new[3:] != old[3:] or any(a > b for a, b in zip(new[:3], old[:3], strict=True))
     for name in list(job.holds or ()) if grows else ():
         drop_hold(state, job, state.nodes[name])
     if job.queued:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
 from enum import StrEnum
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, model_validator
@@ -13,7 +13,7 @@ from pydantic_core import PydanticCustomError
 
 from dibs.core import units
 from dibs.core.jobs import JobId, Preempt, Priority
-from dibs.core.policy import QueueOrder
+from dibs.core.policy.model import QueueOrder
 from dibs.core.reasons import listing
 
 MAX_ARRAY_SIZE = 100_000
@@ -34,15 +34,16 @@ class Document(BaseModel):
         if isinstance(data, str) and re.match(r"[\w-]{1,40}:\S", data):
             raise ValueError(f"{data.split()[0]!r} needs a space after the colon.")
         if not isinstance(data, dict):
-            return data
+            return {} if data is None else data
+        known = _keys_of(cls)
         tidied: dict[str, Any] = {}
         for key, value in data.items():
             name = tidy_key(key)
-            if name not in cls.model_fields:
-                context = {"key": key, "known": list(cls.model_fields)}
+            if name not in known:
+                context = {"key": key, "known": list(known)}
                 raise PydanticCustomError("unknown_key", "unknown key", context)
             if name in tidied:
-                raise ValueError(f"{name} is given twice. Keep one.")
+                raise PydanticCustomError("repeated_key", "repeated key", {"key": key})
             tidied[name] = value
         return {name: value for name, value in tidied.items() if value is not None}
 
@@ -50,19 +51,24 @@ class Document(BaseModel):
         return {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
 
 
+@cache
+def _keys_of(model: type[Document]) -> dict[str, None]:
+    return dict.fromkeys(field.alias or name for name, field in model.model_fields.items())
+
+
 def tidy_key(key: object) -> str:
     return str(key).strip().lower().replace("-", "_")
 
 
-def _text_of(value: object) -> str:
+def text_of(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         kind = "a mapping" if isinstance(value, dict) else "a list" if isinstance(value, list) else repr(value).lower()
         raise ValueError(f"A single number or text belongs here, not {kind}.")
     return format(Decimal(repr(value)), "f") if isinstance(value, float) else str(value)
 
 
-def _read_by(parse: Callable[[str], T], accepts: object = str | float) -> PlainValidator:
-    return PlainValidator(lambda value: parse(_text_of(value)), json_schema_input_type=accepts)
+def read_by(parse: Callable[[str], T], accepts: object = str | float) -> PlainValidator:
+    return PlainValidator(lambda value: parse(text_of(value)), json_schema_input_type=accepts)
 
 
 def whole_number(least: int, most: int) -> PlainValidator:
@@ -71,28 +77,38 @@ def whole_number(least: int, most: int) -> PlainValidator:
             raise ValueError(f"{text!r} is not a whole number from {least} to {most}.")
         return int(text)
 
-    return _read_by(parse, int)
+    return read_by(parse, int)
 
 
-def one_of(choices: type[Choice]) -> PlainValidator:
+def choice_among(choices: type[Choice]) -> Callable[[str], Choice]:
     def parse(text: str) -> Choice:
         try:
             return choices(text.strip().lower())
         except ValueError:
             raise ValueError(f"{text!r} is not one of {listing(list(choices), word='or')}.") from None
 
-    return _read_by(parse, choices)
+    return parse
+
+
+def one_of(choices: type[Choice]) -> PlainValidator:
+    return read_by(choice_among(choices), choices)
 
 
 def is_printable(character: str) -> bool:
     return unicodedata.category(character) not in ("Cc", "Cs", "Zl", "Zp")
 
 
-def _parse_name(text: str) -> str:
+def parse_name(text: str) -> str:
     name = unicodedata.normalize("NFC", text.strip())
     if not 0 < len(name) <= MAX_NAME_LENGTH or not all(map(is_printable, name)):
         raise ValueError(f"A name is one line of 1 to {MAX_NAME_LENGTH} printable characters.")
     return name
+
+
+def _parse_image(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.:/@+-]{0,499}", text.strip()):
+        raise ValueError(f"{text!r} is not the name of an image. Write it like python:3.12 or quay.io/lab/solver:2.1.")
+    return text.strip()
 
 
 def _or_none(word: str, parse: Callable[[str], T]) -> Callable[[str], T | None]:
@@ -135,27 +151,28 @@ def list_of(parse: Callable[[str], T]) -> PlainValidator:
 
     def read(value: object) -> tuple[T, ...]:
         items = value if isinstance(value, list) else [value]
-        return tuple(dict.fromkeys(parse(_text_of(item)) for item in items))
+        return tuple(dict.fromkeys(parse(text_of(item)) for item in items))
 
     return PlainValidator(read, json_schema_input_type=list[str])
 
 
-Cpu = Annotated[int, _read_by(units.parse_cpu)]
-CpuOrZero = Annotated[int, _read_by(partial(units.parse_cpu, allow_zero=True))]
-Memory = Annotated[int, _read_by(units.parse_memory, str | int)]
-MemoryOrZero = Annotated[int, _read_by(lambda text: units.parse_bytes(text) and units.parse_memory(text), str | int)]
-Size = Annotated[int, _read_by(units.parse_bytes, str | int)]
-Gpus = Annotated[int, _read_by(units.parse_gpu)]
+Cpu = Annotated[int, read_by(units.parse_cpu)]
+CpuOrZero = Annotated[int, read_by(partial(units.parse_cpu, allow_zero=True))]
+Memory = Annotated[int, read_by(units.parse_memory, str | int)]
+MemoryOrZero = Annotated[int, read_by(lambda text: units.parse_bytes(text) and units.parse_memory(text), str | int)]
+Size = Annotated[int, read_by(units.parse_bytes, str | int)]
+Gpus = Annotated[int, read_by(units.parse_gpu)]
 Devices = Annotated[int, whole_number(0, units.MAX_GPUS)]
-GpuModel = Annotated[str | None, _read_by(_or_none("any", _parse_name), str)]
-Duration = Annotated[float, _read_by(units.parse_duration, str)]
-DurationOrZero = Annotated[float, _read_by(partial(units.parse_duration, allow_zero=True), str)]
-TimeLimit = Annotated[float | None, _read_by(_or_none("none", units.parse_duration), str)]
-Name = Annotated[str, _read_by(_parse_name, str)]
-Names = Annotated[tuple[str, ...], list_of(_parse_name)]
+GpuModel = Annotated[str | None, read_by(_or_none("any", parse_name), str)]
+Duration = Annotated[float, read_by(units.parse_duration, str)]
+DurationOrZero = Annotated[float, read_by(partial(units.parse_duration, allow_zero=True), str)]
+TimeLimit = Annotated[float | None, read_by(_or_none("none", units.parse_duration), str)]
+Name = Annotated[str, read_by(parse_name, str)]
+Image = Annotated[str, read_by(_parse_image, str)]
+Names = Annotated[tuple[str, ...], list_of(parse_name)]
 JobIds = Annotated[tuple[JobId, ...], list_of(JobId.parse)]
 Truth = Annotated[bool, PlainValidator(_parse_truth, json_schema_input_type=bool)]
-Array = Annotated[TaskRange, _read_by(_parse_array, str)]
+Array = Annotated[TaskRange, read_by(_parse_array, str)]
 Retries = Annotated[int, whole_number(0, 1000)]
 PriorityName = Annotated[Priority, one_of(Priority)]
 PreemptName = Annotated[Preempt, one_of(Preempt)]

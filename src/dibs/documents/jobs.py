@@ -1,9 +1,11 @@
 """What is asked for a job: at submission, in an update, or in a scenario."""
 
+from collections.abc import Sequence
 from typing import Annotated, cast
 
 from pydantic import AfterValidator, Field
 
+from dibs.core.admission import Choice
 from dibs.core.events import Changes
 from dibs.documents.fields import (
     MAX_NAME_LENGTH,
@@ -12,6 +14,7 @@ from dibs.documents.fields import (
     Document,
     GpuModel,
     Gpus,
+    Image,
     JobIds,
     Memory,
     Name,
@@ -30,6 +33,9 @@ class TermsDocument(Document):
     memory: Memory | None = Field(None, description="Bytes, or text with a unit such as '4Gi'.")
     gpu: Gpus | None = Field(None, description="Whole devices, or a fraction of one.")
     gpu_model: GpuModel = Field(None, description="Words of the model's name, or 'any'.")
+    cpu_limit: Cpu | None = Field(None, description="The most it may use when the node has CPU to spare.")
+    memory_limit: Memory | None = Field(None, description="Where it is killed, if that is above `memory`.")
+    pool: Name | None = None
     time_limit: TimeLimit = Field(None, description="Such as '1h30m', or 'none'.")
     priority: PriorityName | None = None
     preempt: PreemptName | None = None
@@ -51,7 +57,7 @@ def _passable(text: str) -> str:
 
 def _command(words: list[str]) -> list[str]:
     if not words or not words[0]:
-        raise ValueError("There is no command. Put one after --, as in: dibs run -- python train.py")
+        raise ValueError("It is empty. Name a program.")
     return words
 
 
@@ -69,20 +75,34 @@ def _variables(environment: dict[str, str]) -> dict[str, str]:
 
 
 Passable = Annotated[str, AfterValidator(_passable)]
+Command = Annotated[list[Passable], AfterValidator(_command)]
+Directory = Annotated[Passable, AfterValidator(_absolute)]
+Variables = Annotated[dict[str, str], AfterValidator(_variables)]
 
 
-class JobSpec(TermsDocument):
-    command: Annotated[list[Passable], AfterValidator(_command)] = Field(description="The program and its arguments.")
-    directory: Annotated[Passable, AfterValidator(_absolute)] | None = Field(None, description="Default: your home.")
-    environment: Annotated[dict[str, str], AfterValidator(_variables)] = Field(default_factory=dict)
+class ChoiceDocument(TermsDocument):
+    app: Name | None = Field(None, description="From the catalogue, such as 'solver' or 'solver@2.1'.")
+    profile: Name | None = None
+    image: Image | None = None
+
+    def choice(self) -> Choice:
+        return Choice(self.app, self.profile, self.image)
+
+
+class JobSpec(ChoiceDocument):
+    command: list[Passable] = Field(
+        default_factory=list, description="The program and its arguments; for an app with a command, more arguments."
+    )
+    directory: Directory | None = Field(None, description="Default: your home.")
+    environment: Variables = Field(default_factory=dict)
     array: Array | None = Field(None, description="Task indexes, such as '0-99' or, ten at once, '0-99%10'.")
     after: JobIds = Field((), description="Jobs, arrays or tasks that must succeed first.")
     immediate: Truth = Field(False, description="Start now, or be refused.")
 
-    @property
-    def default_name(self) -> str:
-        program = self.command[0].rpartition("/")[2]
-        return "".join(filter(is_printable, program))[:MAX_NAME_LENGTH].strip() or "job"
+
+def name_for(command: Sequence[str]) -> str:
+    program = command[0].rpartition("/")[2]
+    return "".join(filter(is_printable, program))[:MAX_NAME_LENGTH].strip() or "job"
 
 
 class JobUpdate(TermsDocument):

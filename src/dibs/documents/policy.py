@@ -1,12 +1,29 @@
 """The policy as an administrator writes it."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
-from dibs.core.policy import Logs, Policy, Reserve, Scheduling
+from dibs.core.policy.model import Group, Logs, Policy, Pool, Reserve, Rule, Scheduling
 from dibs.core.units import KIB
-from dibs.documents.fields import CpuOrZero, Document, Duration, DurationOrZero, MemoryOrZero, OrderName, Size
+from dibs.documents.catalogue import AppName, AppVersions, ForSome, ProfileSection
+from dibs.documents.fields import CpuOrZero, Document, Duration, DurationOrZero, MemoryOrZero, OrderName, Size, Truth
+from dibs.documents.policy_checks import problems_of
+from dibs.documents.policy_fields import (
+    BudgetSection,
+    Defaults,
+    Guarantee,
+    Key,
+    Keys,
+    Maxima,
+    Members,
+    NodeLabels,
+    NodeShare,
+    Priorities,
+    Quota,
+    Users,
+    Weight,
+)
 from dibs.documents.yaml_file import YamlFile
 
 SMALLEST_LOG = 64 * KIB
@@ -45,14 +62,78 @@ class LogsSection(Document):
     max_size: Annotated[Size, AfterValidator(_room_for_a_log)] | None = None
 
 
+class GroupSection(Document):
+    members: Members = ()
+    admins: Users = ()
+    share: Weight | None = None
+    guarantee: Guarantee = Guarantee()
+    quota: Quota = Quota()
+    budget: BudgetSection = BudgetSection()
+    ceiling: Maxima = Maxima()
+
+    def group(self) -> Group:
+        amounts = self.guarantee.sizes(), self.quota.sizes(), self.budget.budgets(), self.ceiling.sizes()
+        return Group(self.members, self.admins, self.share, *amounts)
+
+
+class RuleSection(ForSome):
+    app: Key | None = None
+    from_version: Key = ""
+    default: Defaults = Defaults()
+    max: Maxima = Maxima()
+    may_override: Truth | None = None
+    quota: Quota = Quota()
+    budget: BudgetSection = BudgetSection()
+    priorities: Priorities | None = None
+    pools: Keys | None = None
+    pool: Key | None = None
+    labels: NodeLabels | None = None
+
+    def rule(self, number: int) -> Rule:
+        sizes: dict[str, Any] = {"default": self.default.sizes(), "max": self.max.sizes(), "quota": self.quota.sizes()}
+        sizes["budget"] = self.budget.budgets()
+        return Rule(number, **self.given() | sizes)
+
+
+class PoolSection(Document):
+    nodes: Keys = ()
+    labels: NodeLabels = ()
+    max_node_share: NodeShare | None = None
+    admins: Users = ()
+    ceiling: NodeShare | None = None
+
+
 class PolicyDocument(Document):
+    admins: Users = ()
+    groups: dict[Key, GroupSection] = Field(default_factory=dict)
+    apps: dict[AppName, AppVersions] = Field(default_factory=dict)
+    rules: list[RuleSection] = Field(default_factory=list)
+    pools: dict[Key, PoolSection] = Field(default_factory=dict)
+    profiles: dict[Key, ProfileSection] = Field(default_factory=dict)
     scheduling: SchedulingSection = SchedulingSection()
     reserve: ReserveSection = ReserveSection()
     logs: LogsSection = LogsSection()
 
     def policy(self) -> Policy:
-        return Policy(Scheduling(**self.scheduling.given()), Reserve(**self.reserve.given()), Logs(**self.logs.given()))
+        return Policy(
+            Scheduling(**self.scheduling.given()),
+            Reserve(**self.reserve.given()),
+            Logs(**self.logs.given()),
+            self.admins,
+            {name: section.group() for name, section in self.groups.items()},
+            {name: tuple(each.app(name) for each in versions) for name, versions in self.apps.items()},
+            tuple(section.rule(number) for number, section in enumerate(self.rules, 1)),
+            {name: Pool(**section.given()) for name, section in self.pools.items()},
+            {name: section.profile(name) for name, section in self.profiles.items()},
+        )
 
 
 def read_policy(text: str, file_name: str) -> Policy:
-    return YamlFile(text, file_name).read_as(PolicyDocument).policy()
+    return policy_in(YamlFile(text, file_name))
+
+
+def policy_in(file: YamlFile) -> Policy:
+    policy = file.read_as(PolicyDocument).policy()
+    if problems := problems_of(policy):
+        raise file.refusal_of(problems)
+    return policy

@@ -36,10 +36,12 @@ def problems_in(errors: Iterable[Mapping[str, Any]]) -> list[Problem]:
 
 
 def _problem(error: Mapping[str, Any]) -> Problem:
-    path, kind = tuple(error["loc"]), error["type"]
+    path, kind = tuple(part for part in error["loc"] if part != "[key]"), error["type"]
     if kind == "unknown_key":
         key = error["ctx"]["key"]
         return Problem((*path, tidy_key(key)), _unknown_key(str(key), error["ctx"]["known"]))
+    if kind == "repeated_key":
+        return Problem((*path, error["ctx"]["key"]), "It is given twice. Keep one.")
     if kind == "value_error":
         return Problem(path, str(error["ctx"]["error"]))
     if kind == "missing":

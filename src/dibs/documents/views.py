@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing_extensions import TypedDict
 
 from dibs.core.events import Step
-from dibs.core.jobs import NO_TASK, Job, JobState, Preempt, Priority
+from dibs.core.jobs import NO_TASK, Job, JobState, Preempt, Priority, Terms
 from dibs.core.reasons import Reason
 from dibs.core.resources import Request
 from dibs.core.units import as_number, format_duration
@@ -24,23 +24,43 @@ class ResourcesView(TypedDict):
     gpu: float
 
 
-class JobView(TypedDict):
+class LimitsView(TypedDict):
+    cpu: float
+    memory: int
+
+
+class TermsView(TypedDict):
+    """`resources` is what is reserved for it, and `limits` the most that it may use."""
+
+    name: str
+    resources: ResourcesView
+    limits: LimitsView
+    gpu_model: str | None
+    time_limit: float | None
+    priority: Priority
+    app: str | None
+    app_version: str | None
+    profile: str | None
+    image: str | None
+    pull_policy: str | None
+    pools: list[str] | None
+    node_type: str | None
+    labels: dict[str, str]
+    dedicated: bool
+
+
+class JobView(TermsView):
     """Times are in seconds: since 1970 on a server, and from 0 in a simulation."""
 
     id: str
-    name: str
     user: str
     state: JobState
     exit_code: int | None
-    resources: ResourcesView
-    gpu_model: str | None
     node: str | None
     controller: str | None
     gpus: list[int]
     reason: ReasonView | None
-    priority: Priority
     preempt: Preempt
-    time_limit: float | None
     retries: int
     task: int | None
     attempts: int
@@ -95,14 +115,9 @@ class AnswerView(TypedDict):
     suggestion: SuggestionView | None
 
 
-class RehearsalView(TypedDict):
+class RehearsalView(TermsView):
     """What would become of a job, or of the first task of an array, if it were submitted now."""
 
-    name: str
-    resources: ResourcesView
-    gpu_model: str | None
-    time_limit: float | None
-    priority: Priority
     tasks: int
     starts_now: bool
     node: str | None
@@ -111,6 +126,7 @@ class RehearsalView(TypedDict):
     ahead: AheadView
     expected_start: StartView | None
     suggestion: SuggestionView | None
+    notices: list[str]
 
 
 def reason_view(reason: Reason) -> ReasonView:
@@ -121,24 +137,41 @@ def resources_view(request: Request) -> ResourcesView:
     return {"cpu": as_number(request.cpu), "memory": request.memory, "gpu": as_number(request.gpu)}
 
 
+def terms_view(terms: Terms) -> TermsView:
+    request, place = terms.request, terms.request.place
+    return {
+        "name": terms.name,
+        "resources": resources_view(request),
+        "limits": {"cpu": as_number(terms.cpu_limit or request.cpu), "memory": terms.memory_limit or request.memory},
+        "gpu_model": request.gpu_model,
+        "time_limit": terms.time_limit,
+        "priority": terms.priority,
+        "app": terms.app,
+        "app_version": terms.app_version,
+        "profile": terms.profile,
+        "image": terms.image,
+        "pull_policy": terms.pull_policy,
+        "pools": [each.pool for each in place.pools] or None,
+        "node_type": place.node_type,
+        "labels": dict(place.labels),
+        "dedicated": place.dedicated,
+    }
+
+
 def job_view(job: Job, reason: Reason | None) -> JobView:
     terms = job.terms
     placed = job.attempt if job.live or job.finished is not None else None
     return {
         "id": str(job.id),
-        "name": terms.name,
+        **terms_view(terms),
         "user": job.user,
         "state": job.state,
         "exit_code": job.exit_code,
-        "resources": resources_view(terms.request),
-        "gpu_model": terms.request.gpu_model,
         "node": placed.node if placed else None,
         "controller": placed.controller if placed else None,
         "gpus": placed.amount.device_indexes if placed else [],
         "reason": reason_view(reason) if reason else None,
-        "priority": terms.priority,
         "preempt": terms.preempt,
-        "time_limit": terms.time_limit,
         "retries": terms.retries,
         "task": None if job.id.task == NO_TASK else job.id.task,
         "attempts": job.attempt.number if job.attempt else 0,
@@ -192,15 +225,11 @@ def _suggestion_view(suggestion: Suggestion) -> SuggestionView:
     return {"changes": written, "flags": suggestion.flags, "message": suggestion.message}
 
 
-def rehearsal_view(answer: Answer, tasks: int) -> RehearsalView:
+def rehearsal_view(answer: Answer, tasks: int, notices: list[str]) -> RehearsalView:
     job, told = job_view(answer.job, None), answer_view(answer)
     starts_now = answer.job.state is JobState.RUNNING
     return {
-        "name": job["name"],
-        "resources": job["resources"],
-        "gpu_model": job["gpu_model"],
-        "time_limit": job["time_limit"],
-        "priority": job["priority"],
+        **terms_view(answer.job.terms),
         "tasks": tasks,
         "starts_now": starts_now,
         "node": job["node"],
@@ -209,4 +238,5 @@ def rehearsal_view(answer: Answer, tasks: int) -> RehearsalView:
         "ahead": told["ahead"],
         "expected_start": told["expected_start"],
         "suggestion": told["suggestion"],
+        "notices": notices,
     }

@@ -1,6 +1,7 @@
 """Reads YAML or JSON into a document. Scalars stay text (`3.10`, `1:30:00`), and each problem gets its line."""
 
 import re
+from functools import cached_property
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -43,7 +44,7 @@ class YamlFile:
         if len(documents) > 1:
             line = documents[1].start_mark.line + 1
             raise self._refusal(line, "A second document starts here. Remove the --- above it.")
-        self._data = self._plain(documents[0], ()) if documents else {}
+        self.data = self._plain(documents[0], ()) if documents else {}
 
     def _compose(self, text: str) -> list[Node]:
         try:
@@ -58,7 +59,7 @@ class YamlFile:
 
     def read_as(self, model: type[D]) -> D:
         try:
-            return model.model_validate(self._data)
+            return model.model_validate(self.data)
         except ValidationError as error:
             raise self.refusal_of(problems_in(error.errors())) from None
 
@@ -70,9 +71,18 @@ class YamlFile:
         return Refusal("invalid", "\n".join(lines), file=self._name, line=self._line_of(problems[0].path))
 
     def _line_of(self, path: Path) -> int:
-        while path and path not in self._lines:
-            path = path[:-1]
-        return self._lines.get(path, 1)
+        """Of as much of the path as the file has. Its keys may be spelt otherwise, and a list may be its only item."""
+        found: Path = ()
+        for part in path:
+            if (*found, part) in self._lines:
+                found = (*found, part)
+            elif isinstance(part, str):
+                found = self._by_tidy_key.get((*found, tidy_key(part)), found)
+        return self._lines.get(found, 1)
+
+    @cached_property
+    def _by_tidy_key(self) -> dict[Path, Path]:
+        return {(*path[:-1], tidy_key(path[-1])): path for path in self._lines if path}
 
     def _refusal(self, line: int, message: str) -> Refusal:
         return Refusal("invalid", f"{self._name}:{line}: {message}", file=self._name, line=line)
@@ -102,23 +112,22 @@ class YamlFile:
         return None if _is_null(node) else node.value
 
     def _mapping(self, node: MappingNode, path: Path) -> dict[str, object]:
-        """Keys that differ only in their spelling are one key."""
-        own: dict[str, tuple[str, object]] = {}
-        merged: dict[str, tuple[str, object]] = {}
+        own: dict[str, object] = {}
+        merged: dict[str, object] = {}
         for key, value in node.value:
-            line = key.start_mark.line + 1
-            if not isinstance(key.value, str):
+            line, name = key.start_mark.line + 1, key.value
+            if not isinstance(name, str):
                 raise self._refusal(line, "A key must be plain text.")
-            name = tidy_key(key.value)
-            if name in own:
-                raise self._refusal(line, f"{key.value} is given twice. Keep one.")
+            if (*path, name) in self._lines:
+                raise self._refusal(line, f"{name} is given twice. Keep one.")
             self._lines[(*path, name)] = line
             content = self._plain(value, (*path, name))
             if name != "<<":
-                own[name] = key.value, content
+                own[name] = content
                 continue
             for source in content if isinstance(content, list) else [content]:
                 if not isinstance(source, dict):
                     raise self._refusal(line, "Only a mapping can be merged with <<.")
-                merged = {tidy_key(item[0]): item for item in source.items()} | merged
-        return dict((merged | own).values())
+                merged = source | merged
+        overridden = set(map(tidy_key, own)) if merged else set()
+        return {name: value for name, value in merged.items() if tidy_key(name) not in overridden} | own

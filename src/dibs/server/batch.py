@@ -1,11 +1,15 @@
 """The changes between two commits. An operation gets a batch, and changes the state only through it."""
 
-from dibs.core.events import AttemptExited, Decision, Event, Order, Step, Submit
+from dibs.core.events import AttemptExited, Decision, Event, Order, Step, Submit, UserSeen
 from dibs.core.handlers import handle
 from dibs.core.jobs import NO_TASK, JobId
+from dibs.core.policy.model import Person
 from dibs.core.scheduling.passes import schedule
 from dibs.core.state import State, unknown_job
-from dibs.store.commits import Additions
+from dibs.server.access import Caller
+from dibs.server.people import unix_groups_of
+from dibs.store import audit
+from dibs.store.commits import Additions, Write
 from dibs.store.records import Origin
 from dibs.store.store import Store
 
@@ -14,6 +18,7 @@ class Batch:
     def __init__(self, state: State, store: Store, now: float, last_number: int) -> None:
         state.advance(now)
         self.state, self.store, self.last_number = state, store, last_number
+        self.policy_before = state.policy
         self.additions = Additions()
         self.orders: list[Order] = []
         self._recalled: list[JobId] = []
@@ -30,6 +35,25 @@ class Batch:
         self.additions.origins[event.number] = origin
         if origin.idempotency_key is not None:
             self._keys[origin.user, origin.idempotency_key] = event.number, origin.fingerprint
+
+    def meet(self, user: str) -> Person:
+        """Brings the state up to date with the user's Unix groups."""
+        unix_groups = unix_groups_of(self.state.policy, user)
+        if unix_groups != self.state.unix_groups.get(user, frozenset()):
+            self.send(UserSeen(user, unix_groups))
+        return self.state.person(user)
+
+    def meet_everyone(self) -> None:
+        if self.state.policy.uses_unix_groups:
+            for user in {*self.state.usage, *(job.user for job in self.state.jobs())}:
+                self.meet(user)
+
+    def write(self, write: Write) -> None:
+        self.additions.others.append(write)
+
+    def audit(self, caller: Caller, action: str, subject: object, **details: object) -> None:
+        by, acting_as = (caller.really, caller.user) if caller.really else (caller.user, None)
+        self.write(audit.adding(self.state.now, by, acting_as, action, str(subject), details))
 
     def submitted_under(self, user: str, key: str) -> tuple[int, str | None] | None:
         return self._keys.get((user, key)) or self.store.submitted_under(user, key)

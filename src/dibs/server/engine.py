@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from dibs.backends.contract import Backend, Program, Report, Work
 from dibs.core.events import NodeLost, NodeSeen, Order
 from dibs.core.jobs import Wanted
-from dibs.core.policy import Policy
+from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
 from dibs.core.resources import NodeSpec
 from dibs.core.restore import restore
@@ -48,8 +48,9 @@ class Engine:
         self._ready = self._closing = False
 
     async def open(self) -> None:
-        await self.backend.open(self._stored_policy(), self._on_report)
-        self._load()
+        policy = self._stored_policy()
+        await self.backend.open(policy, self._on_report)
+        self._load(policy)
         await self._reconcile()
 
     async def change(self, operation: Operation[T]) -> T:
@@ -74,11 +75,11 @@ class Engine:
         stored = self.store.policy()
         return read_policy(stored.text, f"policy {stored.version}") if stored else Policy()
 
-    def _load(self) -> None:
+    def _load(self, policy: Policy) -> None:
         store = self.store
-        policy = self._stored_policy()
         self.state = restore(policy, self.clock.now(), self._nodes.values(), store.unfinished(), store.usage())
         self._last_number = store.last_number()
+        self._inbox.insert(0, (Batch.meet_everyone, None))
         for name in list(self.state.nodes):
             self._on_report(
                 NodeLost(name) if name in self._lost or name not in self._nodes else NodeSeen(self._nodes[name])
@@ -135,7 +136,7 @@ class Engine:
 
     def _carry_out(self, batch: Batch) -> None:
         self._last_number = batch.last_number
-        if batch.additions.policies:
+        if batch.state.policy is not batch.policy_before:
             self.backend.set_policy(self.state.policy)
         self._dispatch(batch.orders)
         batch.forget_finished()
@@ -156,13 +157,13 @@ class Engine:
         assert job is not None
         assert job.attempt is not None
         program = Program(origin.command, origin.directory, origin.environment)
-        return Work(job.terms.name, job.user, program, job.attempt.amount)
+        return Work(job.terms.name, job.user, program, job.attempt.amount, job.terms.cpu_limit, job.terms.memory_limit)
 
     def _fall_back(self) -> None:
         """Memory is ahead of the rows. Reports that were lost with it come again when the orders are repeated."""
         self._ready = False
         try:
-            self._load()
+            self._load(self._stored_policy())
         except Exception:
             log.exception("The database cannot be read either.")
             raise SystemExit(1) from None

@@ -6,7 +6,6 @@ import json
 import logging
 import os
 import re
-import secrets
 import signal
 import socket
 from collections.abc import Callable, Iterator, Mapping
@@ -23,10 +22,12 @@ from dibs.core.reasons import Refusal
 from dibs.documents import fields
 from dibs.documents.problems import problems_in
 from dibs.home import Home, private
+from dibs.server.access import Site
 from dibs.server.api.app import create_app
 from dibs.server.api.site import ServerView
 from dibs.server.engine import Engine
 from dibs.server.listeners import HttpServer, tcp_listener, unix_listener, url_of
+from dibs.server.people import user_name
 from dibs.server.step_log import StepLog
 from dibs.store.store import Store
 
@@ -95,7 +96,9 @@ async def _serve(
 
     try:
         with unix_listener(home.socket) as local:
-            await HttpServer(create_app(engine, view, _token(home), stop.set), while_serving).serve([local, port])
+            await HttpServer(create_app(engine, view, Site(user_name(os.geteuid())), stop.set), while_serving).serve(
+                [local, port]
+            )
     finally:
         await engine.close()
 
@@ -113,11 +116,3 @@ def _sole_use_of(home: Home) -> Iterator[None]:
         lock.truncate(0)
         print(f"process {os.getpid()} on {socket.gethostname()}", file=lock, flush=True)
         yield
-
-
-def _token(home: Home) -> str:
-    with open(home.token, "a+", opener=private) as file:
-        file.seek(0)
-        if not (token := file.read().strip()):
-            print(token := secrets.token_urlsafe(32), file=file)
-    return token

@@ -14,6 +14,7 @@ from dibs.core.state import Node, unknown_job
 from dibs.core.units import MIB, as_number
 from dibs.core.why import Answer, why
 from dibs.documents.views import AnswerView, JobView, ResourcesView, answer_view, job_view, resources_view
+from dibs.server.access import Caller
 from dibs.server.engine import Engine
 from dibs.store import listings
 from dibs.store.listings import Entry
@@ -29,12 +30,19 @@ class ArrayView(TypedDict):
 
 
 class StoredJobView(JobView):
-    """A whole array has `array`, its totals, and the rest from its first task in the array's `state`."""
+    """A whole array has `array`, its totals, and the rest from its first task in the array's `state`.
 
-    command: list[str]
-    directory: str
+    `command` and `directory` are null in other people's jobs.
+    """
+
+    command: list[str] | None
+    directory: str | None
     after: list[str]
     array: ArrayView | None
+
+
+class SubmittedJobView(StoredJobView):
+    notices: list[str]
 
 
 class GpuView(TypedDict):
@@ -47,6 +55,9 @@ class NodeView(TypedDict):
     name: str
     state: str
     controller: str
+    pool: str
+    node_type: str
+    labels: dict[str, str]
     capacity: ResourcesView
     used: ResourcesView
     free: ResourcesView
@@ -69,7 +80,7 @@ def entry(engine: Engine, job_id: JobId) -> Entry:
     return entries(engine, [job_id])[0]
 
 
-def job_views(engine: Engine, listed: Iterable[Entry]) -> list[StoredJobView]:
+def job_views(engine: Engine, caller: Caller, listed: Iterable[Entry]) -> list[StoredJobView]:
     state = engine.state
     state.advance(engine.clock.now())
     outlooks = Outlooks(state)
@@ -77,12 +88,13 @@ def job_views(engine: Engine, listed: Iterable[Entry]) -> list[StoredJobView]:
     def view(entry: Entry) -> StoredJobView:
         unfinished, counts = state.job(entry.job.id), entry.counts
         reason = reason_now(state, unfinished, outlooks) if unfinished else entry.job.reason
+        own = caller.speaks_for(entry.job.user)
         return {
             **job_view(entry.job, reason),
             "id": str(entry.id),
             "task": None if entry.id.task == NO_TASK else entry.id.task,
-            "command": entry.command,
-            "directory": entry.directory,
+            "command": entry.command if own else None,
+            "directory": entry.directory if own else None,
             "after": entry.after,
             "array": {"tasks": counts.total(), "limit": entry.limit, "states": counts} if counts else None,
         }
@@ -90,8 +102,8 @@ def job_views(engine: Engine, listed: Iterable[Entry]) -> list[StoredJobView]:
     return list(map(view, listed))
 
 
-def job(engine: Engine, job_id: JobId) -> StoredJobView:
-    return job_views(engine, [entry(engine, job_id)])[0]
+def job(engine: Engine, caller: Caller, job_id: JobId) -> StoredJobView:
+    return job_views(engine, caller, [entry(engine, job_id)])[0]
 
 
 def answer(engine: Engine, job_id: JobId) -> AnswerView:
@@ -118,9 +130,10 @@ async def until_finished(engine: Engine, job_id: JobId, patience: float) -> None
         await engine.watchers.next_step(job_id.number, left)
 
 
-async def log(engine: Engine, job_id: JobId, offset: int, patience: float) -> tuple[LogChunk, bool]:
+async def log(engine: Engine, caller: Caller, job_id: JobId, offset: int, patience: float) -> tuple[LogChunk, bool]:
     """Waits for output if there is none yet. Also says whether the log has now been read to its final end."""
     found = entry(engine, job_id)
+    caller.must_own(found.job, "read its log")
     if found.counts is not None:
         raise Refusal("invalid", f"Job {job_id} is an array, and each task has its own log. Name one: {found.job.id}.")
     deadline, finished = time.monotonic() + patience, found.job.state in FINISHED
@@ -141,6 +154,9 @@ def node_view(engine: Engine, node: Node) -> NodeView:
         "name": spec.name,
         "state": "ready" if node.reachable else "unreachable",
         "controller": spec.controller,
+        "pool": spec.pool,
+        "node_type": spec.type,
+        "labels": dict(spec.labels),
         "capacity": resources_view(spec.capacity.total),
         "used": resources_view(used.total),
         "free": resources_view(node.free.total),

@@ -1,19 +1,30 @@
 """Changing a job that exists, or the policy."""
 
-from dibs.core.events import Cancel, PolicyChanged, Resume, Retry, Suspend, Update
+from dataclasses import replace
+
+from dibs.core.events import Cancel, JobEvent, PolicyChanged, Resume, Retry, Suspend, Update
 from dibs.core.reasons import Refusal
 from dibs.documents.policy import read_policy
+from dibs.server import reading
+from dibs.server.access import Caller
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
+from dibs.store import schema
 from dibs.store.records import PolicyVersion
 
 
-async def steer(engine: Engine, event: Cancel | Suspend | Resume | Retry | Update) -> None:
+async def steer(engine: Engine, caller: Caller, event: JobEvent) -> None:
     """The core decides; this brings back the finished work that it needs to look at."""
+    job = reading.entry(engine, event.job).job
+    if not (isinstance(event, Cancel | Suspend | Resume) and caller.runs_the_pool_of(engine.state, job)):
+        caller.must_own(job, "change it")
     if isinstance(event, Update) and not event.changes and event.after is None:
         raise Refusal("invalid", "There is nothing to change. Name something, as in: dibs update 12 --memory 8Gi")
+    if isinstance(event, Update) and caller.is_admin and job.user != caller.user:
+        event = replace(event, any_priority=True)
 
     def operation(batch: Batch) -> None:
+        batch.meet(job.user)
         batch.recall(event.job, every_task=isinstance(event, Retry | Update))
         if isinstance(event, Retry):
             for other in batch.state.submissions[event.job.number].after:
@@ -22,6 +33,8 @@ async def steer(engine: Engine, event: Cancel | Suspend | Resume | Retry | Updat
             for other in event.after or ():
                 batch.recall(other)
         batch.send(event)
+        changed = {"fields": list(event.changes)} if isinstance(event, Update) else {}
+        batch.audit(caller, f"job.{type(event).__name__.lower()}", event.job, user=job.user, **changed)
 
     await engine.change(operation)
 
@@ -30,11 +43,11 @@ async def apply_policy(engine: Engine, user: str, text: str, file_name: str) -> 
     policy = read_policy(text, file_name)
 
     def operation(batch: Batch) -> None:
-        versions = batch.additions.policies
-        latest = versions[-1] if versions else batch.store.policy()
+        latest = batch.store.policy()
         if latest is None or latest.text != text:
             batch.send(PolicyChanged(policy))
-            versions.append(PolicyVersion(latest.version + 1 if latest else 1, text, batch.state.now, user))
+            version = PolicyVersion(latest.version + 1 if latest else 1, text, batch.state.now, user, file_name, [])
+            batch.additions.others.append((schema.policies.insert(), version._asdict()))
 
     await engine.change(operation)
     await engine.change(lambda batch: None)  # A node that the new reserve has resized is reported in the next batch.

@@ -2,53 +2,101 @@
 
 import hashlib
 import json
-from pathlib import Path
+from typing import NamedTuple
 
 from dibs.backends.contract import Program
-from dibs.core.defaults import resolve_terms
+from dibs.core.admission import cuts_in, offer_for, terms_within
 from dibs.core.events import Submit
-from dibs.core.jobs import NO_TASK, JobId
+from dibs.core.jobs import NO_TASK, JobId, Terms
+from dibs.core.policy.model import Person
 from dibs.core.reasons import Refusal
+from dibs.core.state import State
 from dibs.core.why import check_starts_now, rehearse, why_rehearsed
-from dibs.documents.jobs import JobSpec
+from dibs.documents.jobs import JobSpec, name_for
 from dibs.documents.views import RehearsalView, rehearsal_view
+from dibs.server.access import Caller
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
+from dibs.server.people import account_of, person_named
 from dibs.store.records import Origin
 
 
-async def submit(engine: Engine, user: str, spec: JobSpec, key: str | None) -> JobId:
-    program, fingerprint = _program(spec), key and _fingerprint(spec)
+class Prepared(NamedTuple):
+    terms: Terms
+    program: Program
+    notices: list[str]
+
+
+def prepare(engine: Engine, state: State, person: Person, spec: JobSpec) -> Prepared:
+    """What the policy makes of a request."""
+    asked = spec.changes()
+    offer = offer_for(state, person, asked, spec.choice())
+    app, profile = offer.app, offer.profile
+    command = [*(app.command if app else ()), *spec.command]
+    if not command or not command[0]:
+        raise Refusal("invalid", "There is no command. Put one after --, as in: dibs run -- python train.py")
+    terms = terms_within(state, offer, app.name if app else name_for(command), asked, spec.image)
+    notices = cuts_in(offer, terms, asked)
+    if terms.image and not engine.backend.runs_images:
+        if spec.image:
+            raise Refusal("invalid", f"This server runs processes, and cannot run {terms.image}. Leave out --image.")
+        notices.append(f"This server runs no images, so the command runs on the machine and not in {terms.image}.")
+    environment = {**spec.environment, **profile.environment} if profile else spec.environment
+    return Prepared(terms, Program(command, spec.directory or _home_of(person.name), environment), notices)
+
+
+def _home_of(user: str) -> str:
+    account = account_of(user)
+    return account.pw_dir if account else "/"
+
+
+async def checked(engine: Engine, user: str, spec: JobSpec, *, command_may_appear: bool) -> Prepared:
+    prepared = prepare(engine, engine.state, person_named(engine.state.policy, user), spec)
+    await engine.backend.check(user, prepared.program, command_may_appear=command_may_appear)
+    return prepared
+
+
+async def submit(engine: Engine, caller: Caller, spec: JobSpec, key: str | None) -> tuple[JobId, list[str]]:
+    """Also returns what the caller should be told of."""
+    user, fingerprint = caller.user, key and _fingerprint(spec)
+    try:
+        prepared = await checked(engine, user, spec, command_may_appear=bool(spec.after))
+    except Refusal:
+        if key and (earlier := engine.store.submitted_under(user, key)):
+            return _repeat_of(*earlier, fingerprint), []
+        raise
+    policy = engine.state.policy
 
     def operation(batch: Batch) -> JobId:
         if key and (earlier := batch.submitted_under(user, key)):
             return _repeat_of(*earlier, fingerprint)
-        event = _checked_event(engine, batch, user, spec, program)
-        batch.submit(event, Origin(user, *program, spec.array is not None, key or None, fingerprint))
+        person = batch.meet(user)
+        current = prepared if batch.state.policy is policy else prepare(engine, batch.state, person, spec)
+        event = _event(batch, user, spec, current.terms)
+        batch.submit(event, Origin(user, *current.program, spec.array is not None, key or None, fingerprint))
+        if caller.really:
+            batch.audit(caller, "job.submit", event.number)
         if spec.immediate:
             batch.schedule()  # Before anything else in the batch can take its room.
         return JobId(event.number)
 
-    return await engine.change(operation)
+    return await engine.change(operation), prepared.notices
 
 
 async def dry_run(engine: Engine, user: str, spec: JobSpec) -> RehearsalView:
+    prepared = await checked(engine, user, spec, command_may_appear=bool(spec.after))
+
     def operation(batch: Batch) -> RehearsalView:
-        trial, jobs = rehearse(batch.state, _checked_event(engine, batch, user, spec, _program(spec)))
-        return rehearsal_view(why_rehearsed(trial, jobs[0]), len(jobs))
+        batch.meet(user)
+        trial, jobs = rehearse(batch.state, _event(batch, user, spec, prepared.terms))
+        return rehearsal_view(why_rehearsed(trial, jobs[0]), len(jobs), prepared.notices)
 
     return await engine.change(operation)
 
 
-def _program(spec: JobSpec) -> Program:
-    return Program(spec.command, spec.directory or str(Path.home()), spec.environment)
-
-
-def _checked_event(engine: Engine, batch: Batch, user: str, spec: JobSpec, program: Program) -> Submit:
-    engine.backend.check(user, program, command_may_appear=bool(spec.after))
+def _event(batch: Batch, user: str, spec: JobSpec, terms: Terms) -> Submit:
     for job_id in spec.after:
         batch.recall(job_id)
-    terms = resolve_terms(batch.state, spec.default_name, spec.changes())
     tasks, limit = spec.array or ([NO_TASK], None)
     event = Submit(batch.last_number + 1, user, terms, tasks, limit, spec.after)
     if spec.immediate:

@@ -6,15 +6,18 @@ from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, NamedTuple
 
+from dibs.core.admission import NO_CHOICE, Choice
 from dibs.core.events import Changes
 from dibs.core.playback import Script
-from dibs.core.policy import Policy
+from dibs.core.policy.model import Policy
 from dibs.core.resources import Gpu, NodeSpec
 from dibs.core.units import TIB
 from dibs.documents import fields
 from dibs.documents.fields import Document, TaskRange, one_of, whole_number
-from dibs.documents.jobs import TermsDocument
+from dibs.documents.jobs import ChoiceDocument
 from dibs.documents.policy import PolicyDocument, read_policy
+from dibs.documents.policy_checks import problems_of
+from dibs.documents.policy_fields import Key, NodeLabels
 from dibs.documents.problems import Problem
 from dibs.documents.yaml_file import YamlFile
 
@@ -33,6 +36,8 @@ class NodeEntry(Document):
     memory: fields.Memory = TIB
     gpu: fields.Devices = 0
     gpu_model: fields.GpuModel = None
+    node_type: Key | None = None
+    labels: NodeLabels = ()
     role: Annotated[Role, one_of(Role)] = Role.EXECUTION
 
 
@@ -41,7 +46,7 @@ class Repeat(Document):
     times: Annotated[int, whole_number(1, MAX_JOBS)]
 
 
-class JobEntry(TermsDocument):
+class JobEntry(ChoiceDocument):
     user: fields.Name = "user"
     at: fields.DurationOrZero = 0
     runs_for: fields.DurationOrZero | None = None
@@ -73,6 +78,7 @@ class Arrival(NamedTuple):
     array: TaskRange | None = None
     after: tuple[str, ...] = ()  # Names: every job that has arrived under one of them.
     immediate: bool = False
+    choice: Choice = NO_CHOICE
 
 
 @dataclass(frozen=True)
@@ -88,7 +94,9 @@ def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None
     file = YamlFile(text, file_name)
     document = file.read_as(ScenarioDocument)
     names = [entry.name or f"job{index + 1}" for index, entry in enumerate(document.jobs)]
-    if problems := _node_problems(document.nodes) + _job_problems(document, names):
+    own_policy = document.policy.policy()
+    in_the_policy = [Problem(("policy", *path), message) for path, message in problems_of(own_policy)]
+    if problems := in_the_policy + _node_problems(document.nodes) + _job_problems(document, names):
         raise file.refusal_of(problems)
     try:
         depth = _dependency_depths(document.jobs, names)
@@ -101,7 +109,7 @@ def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None
 
     arrivals = [each for entry, name in zip(document.jobs, names, strict=True) for each in _arrivals(entry, name)]
     return Scenario(
-        read_policy(*policy_file) if policy_file else document.policy.policy(),
+        read_policy(*policy_file) if policy_file else own_policy,
         _execution_nodes(document.nodes),
         sorted(arrivals, key=lambda arrival: (arrival.at, depth[arrival.name])),
         math.inf if document.until is None else document.until,
@@ -118,6 +126,8 @@ def _execution_nodes(entries: list[NodeEntry]) -> list[NodeSpec]:
             entry.memory,
             tuple(Gpu(index, entry.gpu_model) for index in range(entry.gpu)),
             entry.name if entry.role is Role.HYBRID else first_controller,
+            entry.node_type,
+            entry.labels,
         )
         for entry in entries
         if entry.role is not Role.CONTROL
@@ -126,7 +136,8 @@ def _execution_nodes(entries: list[NodeEntry]) -> list[NodeSpec]:
 
 def _arrivals(entry: JobEntry, name: str) -> list[Arrival]:
     script = Script(math.inf if entry.runs_for is None else entry.runs_for, entry.exit_code, entry.stops_in)
-    first = Arrival(entry.at, name, entry.user, entry.changes(), script, entry.array, entry.after, entry.immediate)
+    options = entry.array, entry.after, entry.immediate, entry.choice()
+    first = Arrival(entry.at, name, entry.user, entry.changes(), script, *options)
     every, times = (entry.repeat.every, entry.repeat.times) if entry.repeat else (0, 1)
     return [first._replace(at=entry.at + every * turn) for turn in range(times)]
 

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
-from dibs.core.defaults import resolve_terms
+from dibs.core.admission import resolve_terms
 from dibs.core.events import Decision, Step, Submit
 from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Terms
 from dibs.core.playback import Playback, Script
@@ -55,7 +55,7 @@ class Simulation:
         tasks, limit = arrival.array or ([NO_TASK], None)
         terms = Terms(arrival.name, Request(0, 0))
         try:
-            terms = resolve_terms(state, arrival.name, arrival.asked)
+            terms = resolve_terms(state, state.person(arrival.user), arrival.name, arrival.asked, arrival.choice)
             event = Submit(number, arrival.user, terms, tasks, limit, self._dependencies(arrival))
             if arrival.immediate:
                 self._observe(self._playback.schedule(arrival.at))

@@ -13,10 +13,12 @@ from dibs.core.events import Step
 from dibs.core.jobs import Attempt, JobId
 from dibs.core.state import State
 from dibs.store import rows, schema
-from dibs.store.records import Origin, PolicyVersion
+from dibs.store.records import Origin
 from dibs.store.rows import Values
 
 ROWS_AT_ONCE = 2000  # So that a large array is never in memory as rows all at once.
+
+Write = tuple[Executable, Values]
 
 
 @dataclass(slots=True)
@@ -26,10 +28,10 @@ class Additions:
     origins: dict[int, Origin] = field(default_factory=dict)
     ended: list[tuple[JobId, Attempt]] = field(default_factory=list)  # A job may have begun its next attempt since.
     steps: list[Step] = field(default_factory=list)
-    policies: list[PolicyVersion] = field(default_factory=list)
+    others: list[Write] = field(default_factory=list)  # Policies, tokens, projects and the audit trail, in order.
 
 
-def _upsert(table: Table) -> Executable:
+def upsert(table: Table) -> Executable:
     statement = insert(table)
     changing = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
     return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changing)
@@ -38,11 +40,10 @@ def _upsert(table: Table) -> Executable:
 _ADD_ENVIRONMENT = insert(schema.environments).on_conflict_do_nothing()
 _ADD_SUBMISSION = schema.submissions.insert()
 _CHANGE_GATE = schema.submissions.update().where(schema.submissions.c.number == bindparam("which"))
-_SAVE_JOB = _upsert(schema.jobs)
-_SAVE_ATTEMPT = _upsert(schema.attempts)
+_SAVE_JOB = upsert(schema.jobs)
+_SAVE_ATTEMPT = upsert(schema.attempts)
 _ADD_STEP = schema.steps.insert()
-_SAVE_USAGE = _upsert(schema.usage)
-_ADD_POLICY = schema.policies.insert()
+_SAVE_USAGE = upsert(schema.usage)
 
 
 def commit(connection: Connection, state: State, additions: Additions) -> None:
@@ -68,7 +69,7 @@ def _writes(state: State, additions: Additions) -> Iterator[tuple[Executable, It
     yield _SAVE_ATTEMPT, (rows.attempt_row(job.id, job.live) for job in jobs if job.live)
     yield _ADD_STEP, map(rows.step_row, additions.steps)
     yield _SAVE_USAGE, ({"user": user, **state.usage[user]._asdict()} for user in state.unsaved.users)
-    yield _ADD_POLICY, (version._asdict() for version in additions.policies)
+    yield from ((statement, [values]) for statement, values in additions.others)
 
 
 def _digest(environment: Mapping[str, str]) -> str:

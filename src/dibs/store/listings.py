@@ -97,10 +97,12 @@ def _summed_up(store: Store, number: int, tallies: list[RowMapping]) -> Entry:
     return entry._replace(job=job, counts=Counter({JobState(tally["state"]): tally["tasks"] for tally in tallies}))
 
 
-def latest(store: Store, *, finished_too: bool, before: JobId | None, limit: int) -> list[Entry]:
+def latest(store: Store, *, finished_too: bool, user: str | None, before: JobId | None, limit: int) -> list[Entry]:
     """Newest first, with each array as one entry."""
     number = submissions.c.number if finished_too else jobs.c.number
     query = select(number) if finished_too else select(number).distinct().where(jobs.c.finished.is_(None))
+    if user is not None:
+        query = query.where(number.table.c.user == user)
     if before is not None:
         query = query.where(number < before.number)
     ids = [JobId(row["number"]) for row in store.read(query.order_by(number.desc()).limit(limit))]
@@ -109,10 +111,18 @@ def latest(store: Store, *, finished_too: bool, before: JobId | None, limit: int
 
 
 def latest_tasks(
-    store: Store, *, finished_too: bool, before: JobId | None, limit: int, array: int | None = None
+    store: Store,
+    *,
+    finished_too: bool,
+    before: JobId | None,
+    limit: int,
+    array: int | None = None,
+    user: str | None = None,
 ) -> list[Entry]:
     """Newest first, with an entry for each task."""
     query = _ENTRIES if finished_too else _ENTRIES.where(jobs.c.finished.is_(None))
+    if user is not None:
+        query = query.where(jobs.c.user == user)
     if array is not None:
         query = query.where(jobs.c.number == array)
     if before is not None:

@@ -21,3 +21,5 @@ class PolicyVersion(NamedTuple):
     text: str
     applied: float
     by: str
+    source: str  # The file's name, or which version was rolled back to.
+    changes: list[str]  # The parts that differ from the version before.

@@ -11,7 +11,7 @@ from sqlalchemy import RowMapping, and_, select
 from dibs.core.events import Step
 from dibs.core.jobs import Attempt, Hold, Job, JobId, JobState, Preempt, Priority, StopCause, Submission, Terms, Wanted
 from dibs.core.reasons import Reason
-from dibs.core.resources import Amount, Request
+from dibs.core.resources import ANYWHERE, Amount, Place, PoolShare, Request
 from dibs.store.schema import attempts, jobs
 
 Values = dict[str, Any]
@@ -24,6 +24,11 @@ _PLAIN_JOB = (
 _PLAIN_ATTEMPT = (
     *("node", "controller", "started", "turn_started", "ran_before", "protected", "has_cpu", "kill_at", "ended"),
 )
+_PLAIN_TERMS = (
+    *("name", "time_limit", "retries", "cpu_limit", "memory_limit"),
+    *("app", "app_version", "profile", "image", "pull_policy"),
+)
+_plain_of_terms = attrgetter(*_PLAIN_TERMS)
 _plain_of_job = attrgetter(*_PLAIN_JOB)
 _plain_of_attempt = attrgetter(*_PLAIN_ATTEMPT)
 
@@ -39,15 +44,14 @@ def job_row(job: Job) -> Values:
         zip(_PLAIN_JOB, _plain_of_job(job), strict=True),
         number=job.id.number,
         task=job.id.task,
-        name=terms.name,
+        **dict(zip(_PLAIN_TERMS, _plain_of_terms(terms), strict=True)),
         cpu=terms.request.cpu,
         memory=terms.request.memory,
         gpu=terms.request.gpu,
         gpu_model=terms.request.gpu_model,
-        time_limit=terms.time_limit,
+        place=None if terms.request.place == ANYWHERE else _place_value(terms.request.place),
         priority=terms.priority,
         preempt=terms.preempt,
-        retries=terms.retries,
         state=job.state,
         reason=job.reason and _reason_value(job.reason),
         attempt=job.attempt and job.attempt.number,
@@ -56,10 +60,10 @@ def job_row(job: Job) -> Values:
 
 
 def job_from(row: RowMapping) -> Job:
-    request = Request(row["cpu"], row["memory"], row["gpu"], row["gpu_model"])
+    request = Request(row["cpu"], row["memory"], row["gpu"], row["gpu_model"], _place_from(row["place"]))
     return Job(
         id=JobId(row["number"], row["task"]),
-        terms=_terms(row["name"], request, row["time_limit"], row["priority"], row["preempt"], row["retries"]),
+        terms=_terms(request, row["priority"], row["preempt"], *(row[name] for name in _PLAIN_TERMS)),
         state=JobState(row["state"]),
         reason=row["reason"] and Reason(**row["reason"]),
         attempt=row["attempt"] and _attempt_from(row),
@@ -69,9 +73,21 @@ def job_from(row: RowMapping) -> Job:
 
 
 @lru_cache(maxsize=1024)
-def _terms(name: str, request: Request, limit: float | None, priority: str, preempt: str, retries: int) -> Terms:
+def _terms(request: Request, priority: str, preempt: str, *plain: Any) -> Terms:
     """Cached so that the tasks of an array share one object, as they did before the restart."""
-    return Terms(name, request, limit, Priority(priority), Preempt(preempt), retries)
+    named = dict(zip(_PLAIN_TERMS, plain, strict=True))
+    return Terms(request=request, priority=Priority(priority), preempt=Preempt(preempt), **named)
+
+
+def _place_value(place: Place) -> Values:
+    return place._asdict() | {"pools": {pool: share for pool, *share in place.pools}, "labels": dict(place.labels)}
+
+
+def _place_from(value: Values | None) -> Place:
+    if value is None:
+        return ANYWHERE
+    pools = tuple(PoolShare(pool, *share) for pool, share in value["pools"].items())
+    return Place(pools, value["node_type"], tuple(value["labels"].items()), value["dedicated"])
 
 
 def attempt_row(job: JobId, attempt: Attempt) -> Values:

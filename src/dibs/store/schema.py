@@ -73,6 +73,14 @@ jobs = Table(
     Column("memory", BigInteger, nullable=False),
     Column("gpu", Integer, nullable=False),
     Column("gpu_model", Text),
+    Column("place", Json),
+    Column("cpu_limit", BigInteger),
+    Column("memory_limit", BigInteger),
+    Column("app", Text),
+    Column("app_version", Text),
+    Column("profile", Text),
+    Column("image", Text),
+    Column("pull_policy", Text),
     Column("time_limit", Double),
     Column("priority", Text, nullable=False),
     Column("preempt", Text, nullable=False),
@@ -153,6 +161,52 @@ policies = Table(
     Column("text", Text, nullable=False),
     Column("applied", Double, nullable=False),
     Column("by", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("changes", Json, nullable=False),
+)
+
+# The version that each administrator last read or wrote, which a file with no version of its own is based on.
+policy_readers = Table(
+    "policy_readers",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("version", Integer, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("user", Text, nullable=False),
+    Column("name", Text),
+    Column("created", Double, nullable=False),
+    Column("expires", Double),
+    Column("revoked", Double),
+    UniqueConstraint("digest", name="one_token_per_digest"),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("by", Text, nullable=False),
+    Column("acting_as", Text),
+    Column("action", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("details", Json, nullable=False),
+)
+
+projects = Table(
+    "projects",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("description", Json, nullable=False),
+    Column("steps", Json, nullable=False),
+    Column("shared_with", Json, nullable=False),
+    Column("updated", Double, nullable=False),
 )
 
 # What to add to the time since boot to get the server's time.

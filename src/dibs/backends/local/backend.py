@@ -17,7 +17,7 @@ from dibs.backends.local.launcher.spool import job_directory
 from dibs.backends.local.link import Link
 from dibs.core.events import AttemptExited, NodeLost, NodeSeen, Order
 from dibs.core.jobs import JobId
-from dibs.core.policy import Policy
+from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
 from dibs.core.resources import NodeSpec
 
@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 
 class LocalBackend:
+    runs_images = False
+
     # These are set by `open`.
     _policy: Policy
     _report: Callable[[Report], None]
@@ -57,7 +59,7 @@ class LocalBackend:
         if self._link is not None and self._node() != before:
             self._report(NodeSeen(self._node()))
 
-    def check(self, user: str, program: Program, *, command_may_appear: bool) -> None:
+    async def check(self, user: str, program: Program, *, command_may_appear: bool) -> None:
         programs.check(program, command_may_appear=command_may_appear)
 
     def obey(self, order: Order, work: Work | None) -> None:

@@ -10,7 +10,7 @@ import psutil
 from dibs.backends.local.gpus import Inventory, find_gpus
 from dibs.backends.local.launcher.files import read
 from dibs.backends.local.launcher.hierarchy import UNIFIED, Place, own_cgroups
-from dibs.core.policy import Reserve
+from dibs.core.policy.model import Reserve
 from dibs.core.resources import Gpu
 from dibs.core.units import WHOLE, format_bytes, format_count, format_cpu
 

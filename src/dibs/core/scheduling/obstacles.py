@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from dibs.core.jobs import FINISHED, Job, JobState
 from dibs.core.reasons import Reason, Refusal, jobs_listing, listing
-from dibs.core.resources import Request
+from dibs.core.resources import ANYWHERE, Amount, NodeSpec, Request, on_devices
 from dibs.core.scheduling.outlook import Outlook, Outlooks
 from dibs.core.scheduling.ranking import rank
 from dibs.core.state import Node, State
-from dibs.core.units import format_bytes, format_cpu, format_gpu
+from dibs.core.units import WHOLE, format_bytes, format_cpu, format_gpu
 from dibs.core.waiting import closed_gate
 
 
@@ -108,14 +108,30 @@ def check_could_fit(state: State, request: Request) -> None:
 
 def too_large(state: State, request: Request) -> Reason:
     """Names the largest job that the closest node could hold."""
-    specs = [node.spec for node in state.nodes.values()]
-    if not specs:
+    if not state.nodes:
         return Reason("too_large", "There is no node to run it on.")
-    best = min(specs, key=lambda spec: spec.distance(request, spec.capacity))
-    largest = best.largest(request, best.capacity)
-    message = f"No node can ever hold {request.describe()}. The largest job that fits {best.name} has "
+    allowances = {spec: allowed for spec in state.specs() if (allowed := spec.allowance(request.place))}
+    if not allowances:
+        return Reason("too_large", f"There is no node that {request.place.describe()}. `dibs nodes` lists them.")
+
+    def room_on(spec: NodeSpec) -> Amount:
+        allowed = allowances[spec]
+        return Amount(allowed.cpu, allowed.memory, on_devices(spec.devices_for(request)[: allowed.devices], WHOLE))
+
+    unplaced = request._replace(place=ANYWHERE)
+    best = min(allowances, key=lambda spec: spec.distance(unplaced, room_on(spec)))
+    largest = best.largest(unplaced, room_on(best))
+    details: dict[str, object] = {"node": best.name, "largest": largest.in_json()}
+    if allowances[best] != best.capacity.total:
+        _, part, whole = next(each for each in request.place.pools if each.pool == best.pool)
+        details["rule"] = rule = f"max_node_share of pool {best.pool}"
+        message = f"No job may have {request.describe()}: the {rule} is {part / whole:.3g}. "
+    else:
+        which = f" that {request.place.describe()}" if len(allowances) < len(state.nodes) else ""
+        message = f"No node{which} can ever hold {request.describe()}. "
+    message += f"The largest job that fits {best.name} has "
     message += f"{largest.describe()}{' and no such GPU' if request.gpu and not largest.gpu else ''}."
-    models = sorted({gpu.model for spec in specs for gpu in spec.gpus if gpu.model})
+    models = sorted({gpu.model for spec in allowances for gpu in spec.gpus if gpu.model})
     if request.gpu_model and models and not largest.gpu:
         message += f" The GPU models here are {listing(models)}."
-    return Reason("too_large", message, {"node": best.name, "largest": largest.in_json()})
+    return Reason("too_large", message, details)

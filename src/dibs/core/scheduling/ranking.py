@@ -3,7 +3,7 @@
 import math
 
 from dibs.core.jobs import PRIORITY_LEVEL, Job, Preempt
-from dibs.core.policy import QueueOrder
+from dibs.core.policy.model import QueueOrder
 from dibs.core.state import State
 
 Key = tuple[float, ...]

@@ -1,20 +1,21 @@
 """The API, put together."""
 
-import os
 from collections.abc import Callable
 
 from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
 
-from dibs.server.api import jobs, site
-from dibs.server.api.callers import OwnerOnly
+from dibs.server.access import Site
+from dibs.server.api import jobs, profiles, tokens, usage
+from dibs.server.api import site as site_routes
+from dibs.server.api.callers import KnownCallersOnly
 from dibs.server.api.replies import ERRORS, explain_errors
 from dibs.server.engine import Engine
 
 PREFIX = "/api/v1"
 
 
-def create_app(engine: Engine, server: site.ServerView, token: str, stop: Callable[[], None]) -> FastAPI:
+def create_app(engine: Engine, server: site_routes.ServerView, site: Site, stop: Callable[[], None]) -> FastAPI:
     app = FastAPI(
         title="Dibs",
         version=server["version"],
@@ -23,10 +24,10 @@ def create_app(engine: Engine, server: site.ServerView, token: str, stop: Callab
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.engine, app.state.server, app.state.stop = engine, server, stop
-    documented_token = Depends(HTTPBearer(auto_error=False))  # `OwnerOnly` does the checking.
-    for router in (jobs.router, site.router):
-        app.include_router(router, prefix=PREFIX, responses=ERRORS, dependencies=[documented_token])
+    app.state.engine, app.state.server, app.state.site, app.state.stop = engine, server, site, stop
+    documented_token = Depends(HTTPBearer(auto_error=False))  # `KnownCallersOnly` does the checking.
+    for routes in (jobs, site_routes, profiles, usage, tokens):
+        app.include_router(routes.router, prefix=PREFIX, responses=ERRORS, dependencies=[documented_token])
     explain_errors(app)
-    app.add_middleware(OwnerOnly, owner=os.geteuid(), token=token)
+    app.add_middleware(KnownCallersOnly, engine=engine, site=site)
     return app

@@ -5,17 +5,29 @@ from typing import Annotated, NamedTuple
 from fastapi import Depends, Path, Request
 
 from dibs.core.jobs import JobId
+from dibs.core.policy.model import Person
 from dibs.core.reasons import Refusal
+from dibs.server.access import Caller, Site
 from dibs.server.engine import Engine
+from dibs.server.people import person_named
 
 
 class _Call(NamedTuple):
     engine: Engine
-    user: str
+    site: Site
+    caller: Caller
+
+    @property
+    def user(self) -> str:
+        return self.caller.user
+
+    @property
+    def person(self) -> Person:
+        return person_named(self.engine.state.policy, self.user)
 
 
 async def _call(request: Request) -> _Call:
-    return _Call(request.app.state.engine, request.state.user)
+    return _Call(request.app.state.engine, request.app.state.site, request.state.caller)
 
 
 def read_job_id(text: str) -> JobId:

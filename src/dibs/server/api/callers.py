@@ -1,47 +1,52 @@
-"""Who is calling. A personal server answers only its owner: by peer credentials on the socket, by token on TCP."""
+"""Finds out who is calling: by peer credentials on the socket, and by token on TCP."""
 
-import hmac
-import pwd
-from contextlib import suppress
+from urllib.parse import unquote
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from dibs.core.reasons import Refusal
+from dibs.documents.policy_fields import parse_key
+from dibs.server import tokens
+from dibs.server.access import Caller, Site
 from dibs.server.api.replies import refusal_reply
+from dibs.server.engine import Engine
+from dibs.server.people import user_name
 
 
-def user_name(uid: int) -> str:
-    with suppress(KeyError):  # A container may run under a number that has no name.
-        return pwd.getpwuid(uid).pw_name
-    return str(uid)
-
-
-class OwnerOnly:
+class KnownCallersOnly:
     """In front of every route, so that none can be left open by mistake."""
 
-    def __init__(self, app: ASGIApp, owner: int, token: str) -> None:
-        self._app, self._token = app, token.encode()
-        self._owner_uid, self._owner = owner, user_name(owner)
+    def __init__(self, app: ASGIApp, engine: Engine, site: Site) -> None:
+        self._app, self._engine, self._site = app, engine, site
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            self._check(scope)
+            scope["state"]["caller"] = self._caller(scope["state"]["peer_uid"], Headers(scope=scope))
         except Refusal as refusal:
             await refusal_reply(refusal.reason)(scope, receive, send)
         else:
-            scope["state"]["user"] = self._owner
             await self._app(scope, receive, send)
 
-    def _check(self, scope: Scope) -> None:
-        peer = scope["state"]["peer_uid"]
+    def _caller(self, peer: int | None, headers: Headers) -> Caller:
+        site, policy = self._site, self._engine.state.policy
         if peer is None:
-            scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not hmac.compare_digest(token.strip().encode(), self._token):
-                message = (
-                    "A valid token is needed. Set DIBS_TOKEN to the text of the file `token` in the server's home."
-                )
-                raise Refusal("unauthenticated", message)
-        elif peer != self._owner_uid:
-            message = f"This is the personal server of {self._owner}. Unset DIBS_HOME and DIBS_URL to use your own."
+            scheme, _, secret = headers.get("authorization", "").partition(" ")
+            token = tokens.redeem(self._engine, secret.strip() if scheme.lower() == "bearer" else "")
+            user, until = token.user, token.expires
+        else:
+            user, until = user_name(peer), None
+        if not site.shared and user != site.owner:
+            message = f"This is the personal server of {site.owner}. Unset DIBS_HOME and DIBS_URL to use your own."
             raise Refusal("forbidden", message)
+        caller = Caller(user, site.is_admin(policy, user), None, until)
+        if (other := headers.get("dibs-as")) is None:
+            return caller
+        if not site.shared:
+            raise Refusal("forbidden", "--as is for shared servers. This one runs only its owner's work.")
+        caller.must_be_admin("act as someone else")
+        try:
+            other = parse_key(unquote(other))
+        except ValueError as error:
+            raise Refusal("invalid", f"--as: {error}") from None
+        return caller if other == user else Caller(other, site.is_admin(policy, other), user, until)

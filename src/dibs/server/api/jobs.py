@@ -4,13 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
 
-from dibs.core.events import Cancel, Resume, Retry, Suspend, Update
+from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
 from dibs.documents.jobs import JobSpec, JobUpdate
 from dibs.documents.views import AnswerView, RehearsalView, StepView, step_view
 from dibs.server import reading, submitting
 from dibs.server.api.call import Call, Id, read_job_id
 from dibs.server.api.replies import reply
-from dibs.server.reading import StoredJobView
+from dibs.server.reading import StoredJobView, SubmittedJobView
 from dibs.server.steering import steer
 from dibs.store import listings
 
@@ -24,12 +24,13 @@ Patience = Annotated[float, Query(ge=0, le=300, description="The most seconds to
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
 
-@router.post("", status_code=201, response_model=StoredJobView)
+@router.post("", status_code=201, response_model=SubmittedJobView)
 async def submit(
     call: Call, spec: JobSpec, idempotency_key: Annotated[str | None, Header(max_length=200)] = None
 ) -> Response:
     """Stores a job and schedules it. Sent again under the same key, it returns the job that was made the first time."""
-    return reply(reading.job(call.engine, await submitting.submit(call.engine, call.user, spec, idempotency_key)), 201)
+    job, notices = await submitting.submit(call.engine, call.caller, spec, idempotency_key)
+    return reply({**reading.job(call.engine, call.caller, job), "notices": notices}, 201)
 
 
 @router.post("/dry-run", response_model=RehearsalView)
@@ -44,6 +45,7 @@ async def list_jobs(
     all: Annotated[bool, Query(description="Finished jobs too.")] = False,
     tasks: Annotated[bool, Query(description="Each task of an array, in place of the array.")] = False,
     id: Annotated[list[str] | None, Query(max_length=LARGEST_PAGE, description="Just these, in this order.")] = None,
+    user: Annotated[str | None, Query(description="Only this user's.")] = None,
     before: Before = None,
     limit: Limit = 1000,
 ) -> Response:
@@ -53,16 +55,16 @@ async def list_jobs(
     else:
         latest = listings.latest_tasks if tasks else listings.latest
         listed = latest(
-            call.engine.store, finished_too=all, before=read_job_id(before) if before else None, limit=limit
+            call.engine.store, finished_too=all, user=user, before=read_job_id(before) if before else None, limit=limit
         )
-    return reply(reading.job_views(call.engine, listed))
+    return reply(reading.job_views(call.engine, call.caller, listed))
 
 
 @router.get("/{id}", response_model=StoredJobView)
 async def show(call: Call, job: Id, wait: Patience = 0) -> Response:
     """With `wait`, answers as soon as the job has finished, or when that time is up."""
     await reading.until_finished(call.engine, job, wait)
-    return reply(reading.job(call.engine, job))
+    return reply(reading.job(call.engine, call.caller, job))
 
 
 @router.get("/{id}/tasks", response_model=list[StoredJobView])
@@ -76,7 +78,7 @@ async def list_tasks(call: Call, job: Id, before: Before = None, limit: Limit = 
         )
     elif before:
         listed = []
-    return reply(reading.job_views(call.engine, listed))
+    return reply(reading.job_views(call.engine, call.caller, listed))
 
 
 @router.get("/{id}/why", response_model=AnswerView)
@@ -103,39 +105,39 @@ async def log(
     The header `Dibs-Next-Offset` says where to go on. `Dibs-Log` is `more` if more can be read now, `open` if more
     may come, and `ended` once the job has finished and this piece is the last.
     """
-    chunk, ended = await reading.log(call.engine, job, offset, wait)
+    chunk, ended = await reading.log(call.engine, call.caller, job, offset, wait)
     progress = "ended" if ended else "more" if chunk.more else "open"
     headers = {"Dibs-Next-Offset": str(chunk.next_offset), "Dibs-Log": progress, "X-Content-Type-Options": "nosniff"}
     return Response(chunk.data, headers=headers, media_type="application/octet-stream")
 
 
-async def _steered(call: Call, event: Cancel | Suspend | Resume | Retry | Update) -> Response:
-    await steer(call.engine, event)
-    return reply(reading.job(call.engine, event.job))
+async def _steered(call: Call, event: JobEvent) -> Response:
+    await steer(call.engine, call.caller, event)
+    return reply(reading.job(call.engine, call.caller, event.job))
 
 
 @router.patch("/{id}", response_model=StoredJobView)
 async def update(call: Call, job: Id, changes: JobUpdate) -> Response:
     """Changes what is given and leaves the rest. Resources cannot change while the job has processes."""
-    return await _steered(call, Update(job, call.user, changes.changes(), changes.after))
+    return await _steered(call, Update(job, call.caller.label, changes.changes(), changes.after))
 
 
 @router.post("/{id}/cancel", response_model=StoredJobView)
 async def cancel(call: Call, job: Id) -> Response:
     """A job that has processes is `stopping` until they have all gone. A finished one is left as it is."""
-    return await _steered(call, Cancel(job, call.user))
+    return await _steered(call, Cancel(job, call.caller.label))
 
 
 @router.post("/{id}/suspend", response_model=StoredJobView)
 async def suspend(call: Call, job: Id) -> Response:
     """Freezes a running job, or keeps a waiting one out of the queue."""
-    return await _steered(call, Suspend(job, call.user))
+    return await _steered(call, Suspend(job, call.caller.label))
 
 
 @router.post("/{id}/resume", response_model=StoredJobView)
 async def resume(call: Call, job: Id) -> Response:
     """Puts a suspended job back in the queue."""
-    return await _steered(call, Resume(job, call.user))
+    return await _steered(call, Resume(job, call.caller.label))
 
 
 @router.post("/{id}/retry", response_model=StoredJobView)
@@ -143,4 +145,4 @@ async def retry(
     call: Call, job: Id, failed: Annotated[bool, Query(description="Only the tasks that failed.")] = False
 ) -> Response:
     """Runs a finished job again, under the same id."""
-    return await _steered(call, Retry(job, call.user, failed))
+    return await _steered(call, Retry(job, call.caller.label, failed))

@@ -15,10 +15,9 @@ from dibs.documents.views import ReasonView, reason_view
 
 _STATUS_OF = {
     "unauthenticated": 401,
-    "forbidden": 403,
-    "unknown_job": 404,
-    "invalid": 422,
-    "too_large": 422,
+    **dict.fromkeys(("forbidden", "not_permitted", "over_limit"), 403),
+    **dict.fromkeys(("unknown_job", "unknown_token", "unknown_project", "unknown_version"), 404),
+    **dict.fromkeys(("invalid", "too_large", "unknown_app", "unknown_profile", "unknown_pool"), 422),
     "unavailable": 503,
 }
 _CONFLICT = 409

@@ -9,6 +9,17 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "audit",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("acting_as", sa.Text()),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="audit_key"),
+    )
+    op.create_table(
         "clock_offsets",
         sa.Column("boot_id", sa.Text(), nullable=False),
         sa.Column("seconds", sa.Double(), nullable=False),
@@ -26,7 +37,37 @@ def upgrade() -> None:
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("applied", sa.Double(), nullable=False),
         sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("changes", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("version", name="policies_key"),
+    )
+    op.create_table(
+        "policy_readers",
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("user", name="policy_readers_key"),
+    )
+    op.create_table(
+        "projects",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("description", sa.JSON(), nullable=False),
+        sa.Column("steps", sa.JSON(), nullable=False),
+        sa.Column("shared_with", sa.JSON(), nullable=False),
+        sa.Column("updated", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("owner", "name", name="projects_key"),
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text()),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("expires", sa.Double()),
+        sa.Column("revoked", sa.Double()),
+        sa.PrimaryKeyConstraint("id", name="tokens_key"),
+        sa.UniqueConstraint("digest", name="one_token_per_digest"),
     )
     op.create_table(
         "usage",
@@ -62,6 +103,14 @@ def upgrade() -> None:
         sa.Column("memory", sa.BigInteger(), nullable=False),
         sa.Column("gpu", sa.Integer(), nullable=False),
         sa.Column("gpu_model", sa.Text()),
+        sa.Column("place", sa.JSON()),
+        sa.Column("cpu_limit", sa.BigInteger()),
+        sa.Column("memory_limit", sa.BigInteger()),
+        sa.Column("app", sa.Text()),
+        sa.Column("app_version", sa.Text()),
+        sa.Column("profile", sa.Text()),
+        sa.Column("image", sa.Text()),
+        sa.Column("pull_policy", sa.Text()),
         sa.Column("time_limit", sa.Double()),
         sa.Column("priority", sa.Text(), nullable=False),
         sa.Column("preempt", sa.Text(), nullable=False),
@@ -96,6 +145,7 @@ def upgrade() -> None:
         "unfinished_jobs",
         "jobs",
         ["number", "task"],
+        unique=False,
         sqlite_where=sa.text("finished IS NULL"),
         postgresql_where=sa.text("finished IS NULL"),
     )

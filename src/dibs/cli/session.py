@@ -1,0 +1,26 @@
+"""The client that a command uses, and `--as`, which every command that talks to a server takes."""
+
+import click
+
+from dibs.client import Client
+
+_ACTING_AS = "dibs.acting_as"
+
+
+def connect(*, start_server: bool = True) -> Client:
+    return Client(acting_as=click.get_current_context().meta.get(_ACTING_AS), start_server=start_server)
+
+
+def _remember(context: click.Context, _: click.Parameter, user: str | None) -> None:
+    if user is not None:
+        context.meta[_ACTING_AS] = user
+
+
+def accept_as(command: click.Command) -> None:
+    """Gives the flag to a command and to all below it, so that it may stand anywhere before `--`."""
+    help_text = "Act as this user. For site administrators of a shared server."
+    command.params.append(
+        click.Option(["--as"], metavar="USER", expose_value=False, callback=_remember, help=help_text)
+    )
+    for below in command.commands.values() if isinstance(command, click.Group) else ():
+        accept_as(below)

@@ -1,0 +1,240 @@
+"""Turns what a person asks for into a job's terms, or refuses it with the rule and the most that they may ask for."""
+
+import math
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import NamedTuple, cast
+
+from dibs.core.events import Changes
+from dibs.core.jobs import Priority, Terms
+from dibs.core.offers import RESERVATION_OF, Offer, largest_in, offer_to, place_for
+from dibs.core.policy.apps import find_app, versions_named_by
+from dibs.core.policy.limits import limits_of
+from dibs.core.policy.model import App, Person
+from dibs.core.policy.profiles import chosen_image, default_profile, find_profile, pull_policy_for
+from dibs.core.reasons import Refusal, listing
+from dibs.core.resources import RESOURCES, Request
+from dibs.core.scheduling.obstacles import check_could_fit
+from dibs.core.state import State
+from dibs.core.terms import FIGURES, changed_terms, describe_figure, figure_in_json, figures_of
+
+
+class Choice(NamedTuple):
+    """What a job takes from the catalogue."""
+
+    app: str | None = None
+    profile: str | None = None
+    image: str | None = None
+
+
+NO_CHOICE = Choice()
+
+
+def resolve_terms(state: State, person: Person, name: str, asked: Changes, choice: Choice = NO_CHOICE) -> Terms:
+    return terms_within(state, offer_for(state, person, asked, choice), name, asked, choice.image)
+
+
+def offer_for(state: State, person: Person, asked: Changes, choice: Choice) -> Offer:
+    policy = state.policy
+    app = find_app(policy, person, choice.app) if choice.app else None
+    if choice.profile:
+        return offer_to(state, person, app, find_profile(policy, person, choice.profile))
+    if policy.default_profiles and app is None and asked.keys().isdisjoint((*RESOURCES, *RESERVATION_OF, "gpu_model")):
+        return _offer_of_default_profile(state, person, asked) or offer_to(state, person)
+    return offer_to(state, person, app)
+
+
+def _offer_of_default_profile(state: State, person: Person, asked: Changes) -> Offer | None:
+    """Unless a rule's default is meant more nearly for this person, or the profile cannot be had."""
+    profile, defaults = default_profile(state.policy, person), limits_of(state.policy, person).default
+    if profile and (person.closeness_to(profile.audience) or 0) >= max(defaults[name].closeness for name in RESOURCES):
+        with suppress(Refusal):
+            offer = offer_to(state, person, None, profile)
+            terms_within(state, offer, "", asked)
+            return offer
+    return None
+
+
+def terms_within(state: State, offer: Offer, name: str, asked: Changes, image: str | None = None) -> Terms:
+    _check_not_dedicated(offer, asked)
+    terms = _cut_to_a_node(state, offer, _default_terms(state, offer, name, asked, image), asked)
+    terms = _with_limits_in_bounds(state, offer, terms, asked)
+    _check(state, offer, terms, (*FIGURES, "priority"), asked)
+    check_could_fit(state, terms.request)
+    return terms
+
+
+def _default_terms(state: State, offer: Offer, name: str, asked: Changes, asked_image: str | None) -> Terms:
+    app, profile, allowed = offer.app, offer.profile, offer.limits.priorities.value
+    figures = {key: figure.value for key, figure in offer.default.items() if figure.value < math.inf}
+    cpu, memory, gpu = (int(figures[key]) for key in RESOURCES)
+    model = (profile and profile.gpu_model) or (app and app.gpu_model) or None
+    image = _image(offer, asked_image)
+    return Terms(
+        name,
+        Request(cpu, memory, gpu, model if gpu else None, place_for(state.policy, offer, asked.get("pool"))),
+        figures.get("time_limit"),
+        next((each for each in (Priority.NORMAL, *Priority) if each in allowed), Priority.NORMAL),
+        cpu_limit=int(figures.get("cpu_limit", 0)) or None,
+        memory_limit=int(figures.get("memory_limit", 0)) or None,
+        app=app.name if app else None,
+        app_version=app.version if app and app.version else None,
+        profile=profile.name if profile else None,
+        image=image,
+        pull_policy=image and pull_policy_for(image, profile),
+    )
+
+
+def _image(offer: Offer, asked: str | None) -> str | None:
+    app, profile, may_override = offer.app, offer.profile, offer.limits.may_override
+    if app is not None and app.image:
+        if asked not in (None, app.image):
+            raise Refusal("invalid", f"{app.label} runs in its own image, {app.image}. Leave out --image.")
+        return app.image
+    if profile is not None and (profile.images or profile.free_image):
+        return chosen_image(profile, offer.person, asked)
+    if asked and not may_override.value:
+        message = f"{offer.person.name} may not name an image, by {may_override.source}. Use an app or a profile."
+        raise Refusal("not_permitted", message, rule=may_override.source)
+    return asked
+
+
+def _cut_to_a_node(state: State, offer: Offer, defaults: Terms, asked: Changes) -> Terms:
+    """Defaults are cut down to a node that has the rest: nobody is refused over a figure that they did not choose."""
+    usual, request = changed_terms(defaults, asked), defaults.request
+    cut_down = []
+    for node in state.specs():
+        if node.could_ever_hold(usual.request):
+            return usual
+        allowed = node.allowance(request.place) or Request(0, 0)
+        cpu = request.cpu if offer.default["cpu"].needed else min(request.cpu, allowed.cpu)
+        memory = request.memory if offer.default["memory"].needed else min(request.memory, allowed.memory)
+        terms = changed_terms(defaults._replace(request=request._replace(cpu=cpu, memory=memory)), asked)
+        if cpu and memory and node.could_ever_hold(terms.request):
+            cut_down.append(terms)
+    return max(cut_down, key=lambda terms: (terms.request.memory, terms.request.cpu), default=usual)
+
+
+def _with_limits_in_bounds(state: State, offer: Offer, terms: Terms, asked: Changes) -> Terms:
+    """A limit is no way round max_node_share."""
+    if terms.cpu_limit is None and terms.memory_limit is None:
+        return terms
+    largest, figures = largest_in(state, terms.request.place), figures_of(terms)
+    for limit, reservation in RESERVATION_OF.items():
+        bound = largest.get(reservation)
+        if bound is not None and figures[limit] > bound.value >= figures[reservation]:
+            if limit in asked:
+                raise _over(state, offer, terms, {limit: bound.value}, {limit: bound.source}, asked)
+            terms = changed_terms(terms, cast(Changes, {limit: bound.value}))
+    return terms
+
+
+def cuts_in(offer: Offer, terms: Terms, asked: Changes) -> list[str]:
+    """A sentence for each default that the policy sets and the job does not get."""
+    figures = figures_of(terms)
+    return [
+        f"It gets {describe_figure(name, figures[name])}. The default of {default.source} is "
+        f"{describe_figure(name, default.value)}, which is more than may be had here."
+        for name in RESOURCES
+        if (default := offer.limits.default[name]).closeness >= 0 and figures[name] < default.value
+        if name not in asked and f"{name}_limit" not in asked and not offer.default[name].needed
+    ]
+
+
+def excess(offer: Offer, terms: Terms, among: Iterable[str] = FIGURES) -> dict[str, float]:
+    """The figures that are too high, each with the most that it may be."""
+    if not offer.most:
+        return {}
+    figures = figures_of(terms)
+    caps = {name: offer.most[name].value for name in among if name in offer.most}
+    for limit, reservation in RESERVATION_OF.items():
+        if limit in caps:
+            caps[limit] = max(caps[limit], figures[reservation])
+    return {name: cap for name, cap in caps.items() if figures[name] > cap}
+
+
+def _check(state: State, offer: Offer, terms: Terms, among: Iterable[str], asked: Changes) -> None:
+    among, allowed, who = list(among), offer.limits.priorities, offer.person.name
+    if "priority" in among and terms.priority not in allowed.value:
+        message = f"{who} may not use priority {terms.priority}: {allowed.source} "
+        message += f"allows {listing(allowed.value) or 'none'}."
+        raise Refusal("not_permitted", message, rule=allowed.source, priorities=allowed.value)
+    if "jobs" in offer.most and not offer.most["jobs"].value:
+        source = offer.most["jobs"].source
+        raise Refusal("over_limit", f"{who} may run no jobs: {source} is 0.", resource="jobs", most=0, rule=source)
+    if over := excess(offer, terms, among):
+        raise _over(state, offer, terms, over, {name: offer.most[name].source for name in over}, asked)
+
+
+def _over(
+    state: State, offer: Offer, terms: Terms, most: Mapping[str, float], sources: Mapping[str, str], asked: Changes
+) -> Refusal:
+    figures, largest, who = figures_of(terms), largest_in(state, terms.request.place), offer.person.name
+    sentences = []
+    for name, cap in most.items():
+        default = offer.default.get(name)
+        subject = f"The {default.source}" if default and default.needed and name not in asked else "It"
+        sentences.append(
+            f"{subject} asks for {describe_figure(name, figures[name])}, but the most that {who} may ask for is "
+            f"{describe_figure(name, cap)}, by {sources[name]}."
+        )
+        if name in largest and largest[name].value < cap:
+            sentences.append(f"No node can give one job more than {describe_figure(name, largest[name].value)}.")
+    if any("may_override" in source for source in sources.values()):
+        sentences.append("An administrator can allow more with may_override: true.")
+    name, cap = next(iter(most.items()))
+    details = {"asked": figure_in_json(name, figures[name]), "most": figure_in_json(name, cap), "rule": sources[name]}
+    return Refusal("over_limit", " ".join(sentences), resource=name, **details)
+
+
+def _check_not_dedicated(offer: Offer, asked: Changes) -> None:
+    """Or a job could take a whole node and be counted as a sliver of one."""
+    if offer.profile and offer.profile.dedicated and (named := [name for name in RESOURCES if name in asked]):
+        raise Refusal("invalid", f"Profile {offer.profile.name} gives a whole node. Leave out {listing(named)}.")
+
+
+def updated_terms(state: State, user: str, old: Terms, changes: Changes, *, any_priority: bool = False) -> Terms:
+    """Only what is raised is checked: a job that was let in stays in, however the policy has changed."""
+    offer = _offer_behind(state, state.person(user), old)
+    _check_not_dedicated(offer, changes)
+    new = changed_terms(old, changes)
+    if "pool" in changes:
+        place = old.request.place._replace(pools=place_for(state.policy, offer, changes["pool"]).pools)
+        new = new._replace(request=new.request._replace(place=place))
+    new = _with_limits_in_bounds(state, offer, new, changes)
+    before, after = figures_of(old), figures_of(new)
+    raised = [name for name in FIGURES if after[name] > before[name]]
+    if new.priority != old.priority and not any_priority:
+        raised.append("priority")
+    if raised:
+        _check(state, offer, new, raised, changes)
+    return new
+
+
+def retried_terms(state: State, user: str, terms: Terms) -> Terms:
+    """A retry is a new request, under today's policy."""
+    policy, person = state.policy, state.person(user)
+    if terms.app and terms.app in policy.apps:
+        known = any(app.version == (terms.app_version or "") for app in policy.apps[terms.app])
+        find_app(policy, person, f"{terms.app}@{terms.app_version or ''}" if known else terms.app)
+    if terms.profile and terms.profile in policy.profiles:
+        find_profile(policy, person, terms.profile)
+    offer, old = _offer_behind(state, person, terms), terms.request.place
+    only_pool = old.pools[0].pool if len(old.pools) == 1 and old.pools[0].pool in offer.limits.pools.value else None
+    place = old._replace(pools=place_for(policy, offer, only_pool).pools)
+    terms = terms._replace(request=terms.request._replace(place=place))
+    _check(state, offer, terms, (*FIGURES, "priority"), {})
+    check_could_fit(state, terms.request)
+    return terms
+
+
+def _offer_behind(state: State, person: Person, terms: Terms) -> Offer:
+    """For a job that exists, whose app or profile may have left the policy since."""
+    app = None
+    if terms.app is not None:
+        app = App(terms.app, terms.app_version or "")
+        with suppress(Refusal):
+            app = versions_named_by(state.policy, app.label, person)[0]
+    with suppress(Refusal):
+        return offer_to(state, person, app, state.policy.profiles.get(terms.profile or ""))
+    return offer_to(state, person, app)

@@ -1,0 +1,103 @@
+"""What one person can have, given the policy and today's nodes: by default, at most, and where."""
+
+import math
+from dataclasses import dataclass
+
+from dibs.core.policy.limits import Figure, Figures, Limits, limits_of
+from dibs.core.policy.model import App, Person, Policy, Profile
+from dibs.core.policy.profiles import sizes_of
+from dibs.core.reasons import Refusal, listing, suggestion_among
+from dibs.core.resources import ANYWHERE, RESOURCES, Place, PoolShare
+from dibs.core.state import State
+
+RESERVATION_OF = {"cpu_limit": "cpu", "memory_limit": "memory"}
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    person: Person
+    app: App | None
+    profile: Profile | None
+    limits: Limits
+    default: Figures
+    most: Figures  # The tightest of max, quotas and may_override. A limit may always equal its reservation.
+
+
+def offer_to(state: State, person: Person, app: App | None = None, profile: Profile | None = None) -> Offer:
+    limits = limits_of(state.policy, person, app)
+    default = dict(limits.default)
+    if profile is not None:
+        sizes = sizes_of(profile, state.specs())
+        default = {name: figure for name, figure in default.items() if RESERVATION_OF.get(name) not in sizes}
+        default |= {name: Figure(value, f"profile {profile.name}", needed=True) for name, value in sizes.items()}
+
+    most = _caps(state.policy, person, limits)
+    for name, cap in most.items():
+        figure = default.get(name, Figure(math.inf, "") if name == "time_limit" else None)
+        if figure is not None and figure.value > cap.value and not (figure.needed and name in RESOURCES):
+            default[name] = Figure(cap.value, f"{figure.source}, cut to {cap.source}" if figure.source else cap.source)
+    if not limits.may_override.value:
+        source = f"{limits.may_override.source}, with may_override: false"
+        for name in (*RESOURCES, *RESERVATION_OF, "time_limit"):
+            if figure := default.get(name) or default.get(RESERVATION_OF.get(name, "")):
+                _tighten(most, name, Figure(figure.value, source))
+    return Offer(person, app, profile, limits, default, most)
+
+
+def _caps(policy: Policy, person: Person, limits: Limits) -> Figures:
+    """A job that is larger than a quota would wait for ever, so a quota is a maximum too."""
+    caps = {name: figure._replace(source=f"the max of {figure.source}") for name, figure in limits.max.items()}
+    for limit, reservation in RESERVATION_OF.items():
+        if reservation in caps:
+            caps.setdefault(limit, caps[reservation])
+    for name, figure in limits.quota.items():
+        _tighten(caps, name, figure._replace(source=f"the quota of {figure.source}"))
+    for group in person.groups:
+        for name, value in policy.groups[group].quota.items():
+            _tighten(caps, name, Figure(value, f"the quota of group {group}"))
+    return {name: cap for name, cap in caps.items() if cap.value < math.inf}
+
+
+def _tighten(caps: Figures, name: str, cap: Figure[float]) -> None:
+    if name not in caps or cap.value < caps[name].value:
+        caps[name] = cap
+
+
+def place_for(policy: Policy, offer: Offer, asked_pool: str | None = None) -> Place:
+    """With no pool named by anyone, the job may go to any that is open to its owner."""
+    limits, profile = offer.limits, offer.profile
+    if not policy.pools and profile is None and asked_pool is None and not limits.labels.value and limits.pools.value:
+        return ANYWHERE
+    open_pools, pinned = limits.pools.value, profile.pool if profile else None
+    if pinned and asked_pool not in (None, pinned):
+        raise Refusal("invalid", f"This profile runs in pool {pinned}, not {asked_pool}. Leave out --pool.")
+    pool = asked_pool or pinned
+    if pool is not None and pool not in policy.all_pools:
+        raise Refusal("unknown_pool", f"There is no pool called {pool}. {suggestion_among(pool, open_pools, 'pools')}")
+    if not open_pools or pool not in (None, *open_pools):
+        message = f"{offer.person.name} may not use {f'pool {pool}' if pool else 'any pool'}: {limits.pools.source} "
+        message += f"allows {listing(open_pools) or 'none'}."
+        raise Refusal("not_permitted", message, rule=limits.pools.source, pools=open_pools)
+
+    # A person's usual pool and labels are only for work that does not say where it goes.
+    placed = pool is not None or (profile is not None and bool(profile.node_type or profile.labels))
+    if not placed and limits.pool.value in open_pools:
+        pool = limits.pool.value
+    names = open_pools if pool is None else [pool]
+    shares = tuple(PoolShare(name, *policy.all_pools[name].max_node_share.as_integer_ratio()) for name in names)
+    if profile is None:
+        return Place(shares, None, () if placed else limits.labels.value)
+    return Place(shares, profile.node_type, profile.labels if placed else limits.labels.value, profile.dedicated)
+
+
+def largest_in(state: State, place: Place) -> Figures:
+    """Of each resource by itself: the most that one job could have on any node."""
+    largest: Figures = {}
+    for node in state.specs():
+        if (allowed := node.allowance(place)) is None:
+            continue
+        for name, value, whole in zip(RESOURCES, allowed[:3], node.capacity.total[:3], strict=True):
+            if name not in largest or value > largest[name].value:
+                share = f"max_node_share of pool {node.pool}, on " if value < whole else ""
+                largest[name] = Figure(value, f"{share}node {node.name}")
+    return largest

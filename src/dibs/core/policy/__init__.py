@@ -1,0 +1,1 @@
+"""What a policy says, and what follows from it for one person."""

@@ -1,0 +1,246 @@
+"""The site's settings, with the values that apply where a policy is silent."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple
+
+from dibs.core.jobs import Priority
+from dibs.core.resources import DEFAULT_POOL, Labels, NodeSpec
+from dibs.core.units import DAY, GIB, HOUR, MIB
+
+EVERYONE = "everyone"
+GROUP, USER, UNIX = "group:", "user:", "unix:"
+
+# By "cpu", "memory", "gpu", "cpu_limit", "memory_limit", "time_limit" or "jobs", in the core's units. A key that is
+# absent says nothing; math.inf says that there is no limit.
+Sizes = Mapping[str, float]
+Audience = tuple[str, ...]  # Each is "everyone", "group:NAME" or "user:NAME".
+
+
+class Person(NamedTuple):
+    name: str
+    groups: tuple[str, ...] = ()
+
+    def closeness_to(self, audience: Audience) -> int | None:
+        """2 if it names them, 1 if one of their groups, 0 if it is everyone; None if they are not in it."""
+        if USER + self.name in audience:
+            return 2
+        if any(GROUP + group in audience for group in self.groups):
+            return 1
+        return 0 if EVERYONE in audience else None
+
+    def is_in(self, audience: Audience) -> bool:
+        return self.closeness_to(audience) is not None
+
+
+class Period(StrEnum):
+    DAY = "day"
+    WEEK = "week"
+    MONTH = "month"
+
+
+class Budget(NamedTuple):
+    hours: float
+    per: Period = Period.MONTH
+
+
+Budgets = Mapping[str, Budget]  # By "cpu" or "gpu".
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    members: tuple[str, ...] = ()  # Users, and "unix:NAME" for everyone in a Unix group.
+    admins: tuple[str, ...] = ()
+    share: float | None = None
+    guarantee: Sizes = field(default_factory=dict)
+    quota: Sizes = field(default_factory=dict)  # For all its members together.
+    budget: Budgets = field(default_factory=dict)
+    ceiling: Sizes = field(default_factory=dict)  # The most that its administrators may grant.
+
+
+@dataclass(frozen=True, slots=True)
+class App:
+    name: str
+    version: str = ""
+    description: str = ""
+    command: tuple[str, ...] = ()
+    image: str | None = None
+    resources: Sizes = field(default_factory=dict)
+    gpu_model: str | None = None
+    audience: Audience = (EVERYONE,)
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}@{self.version}" if self.version else self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    number: int = field(compare=False)  # Its place in the file, from 1.
+    audience: Audience = (EVERYONE,)
+    app: str | None = None
+    from_version: str = ""
+    default: Sizes = field(default_factory=dict)
+    max: Sizes = field(default_factory=dict)
+    may_override: bool | None = None
+    quota: Sizes = field(default_factory=dict)  # For each person by themselves.
+    budget: Budgets = field(default_factory=dict)
+    priorities: tuple[Priority, ...] | None = None
+    pools: tuple[str, ...] | None = None
+    pool: str | None = None
+    labels: Labels | None = None
+
+    @property
+    def label(self) -> str:
+        app = f", app {self.app}" if self.app else ""
+        version = f" from {self.from_version}" if self.from_version else ""
+        return f"rule {self.number} (for {' '.join(self.audience)}{app}{version})"
+
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    nodes: tuple[str, ...] = ()
+    labels: Labels = ()
+    max_node_share: Fraction = Fraction(1)
+    admins: tuple[str, ...] = ()
+    ceiling: Fraction | None = None  # The highest max_node_share that its administrators may set.
+
+
+class PullPolicy(StrEnum):
+    ALWAYS = "Always"
+    IF_NOT_PRESENT = "IfNotPresent"
+    NEVER = "Never"
+
+
+class ImageChoice(NamedTuple):
+    key: str
+    image: str
+    display_name: str = ""
+    default: bool = False
+    audience: Audience = (EVERYONE,)
+
+
+class FreeImage(NamedTuple):
+    """Lets people name an image of their own, if the whole of its name matches the pattern."""
+
+    pattern: str = ".+"
+    message: str = ""
+    audience: Audience = (EVERYONE,)
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    name: str
+    display_name: str = ""
+    description: str = ""
+    default: bool = False
+    audience: Audience = (EVERYONE,)
+    node_type: str | None = None
+    share: int | None = None  # The n of 1/n.
+    margin: Fraction | None = None
+    dedicated: bool = False
+    resources: Sizes = field(default_factory=dict)  # Laid over the share, if there is one.
+    gpu_model: str | None = None
+    pool: str | None = None
+    labels: Labels = ()
+    images: tuple[ImageChoice, ...] = ()
+    free_image: FreeImage | None = None
+    pull_policy: PullPolicy | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+class QueueOrder(StrEnum):
+    FAIR = "fair"
+    FIFO = "fifo"
+
+
+@dataclass(frozen=True, slots=True)
+class Scheduling:
+    order: QueueOrder = QueueOrder.FAIR
+    quantum: float = HOUR
+    max_wait: float = 48 * HOUR
+    half_life: float = DAY
+    grace: float = 10
+    retry_delay: float = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Reserve:
+    """What a machine keeps for itself out of the capacity that was detected."""
+
+    cpu: int = 0
+    memory: int | None = None
+
+    def memory_out_of(self, detected: int) -> int:
+        return min(GIB, detected // 4) if self.memory is None else self.memory
+
+
+@dataclass(frozen=True, slots=True)
+class Logs:
+    max_size: int = 64 * MIB
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Its indexes are built on first use, so that one person's limits cost the same however long it is."""
+
+    scheduling: Scheduling = Scheduling()
+    reserve: Reserve = Reserve()
+    logs: Logs = Logs()
+    admins: tuple[str, ...] = ()
+    groups: Mapping[str, Group] = field(default_factory=dict)
+    apps: Mapping[str, tuple[App, ...]] = field(default_factory=dict)  # Each app's versions, newest first.
+    rules: tuple[Rule, ...] = ()
+    pools: Mapping[str, Pool] = field(default_factory=dict)
+    profiles: Mapping[str, Profile] = field(default_factory=dict)
+
+    def person(self, user: str, unix_groups: Iterable[str] = ()) -> Person:
+        entries = (user, *(UNIX + name for name in unix_groups))
+        groups = {group for entry in entries for group in self._groups_by_member.get(entry, ())}
+        return Person(user, tuple(sorted(groups)))
+
+    def rules_for(self, subject: str, app: str | None) -> Iterable[Rule]:
+        return self._rules_by_subject.get((subject, app), ())
+
+    def pool_of(self, node: NodeSpec) -> str:
+        """The pool that names the node; or else the first whose labels it has."""
+        named = (name for name, pool in self.pools.items() if node.name in pool.nodes)
+        labelled = (name for name, pool in self.pools.items() if pool.labels and node.has_labels(pool.labels))
+        return next(named, None) or next(labelled, DEFAULT_POOL)
+
+    @cached_property
+    def all_pools(self) -> Mapping[str, Pool]:
+        return {DEFAULT_POOL: Pool(), **self.pools}
+
+    @cached_property
+    def default_profiles(self) -> tuple[Profile, ...]:
+        return tuple(profile for profile in self.profiles.values() if profile.default)
+
+    @cached_property
+    def uses_unix_groups(self) -> bool:
+        return any(member.startswith(UNIX) for member in self._groups_by_member)
+
+    @cached_property
+    def _groups_by_member(self) -> Mapping[str, list[str]]:
+        index = defaultdict(list)
+        for name, group in self.groups.items():
+            for member in group.members:
+                index[member].append(name)
+        return dict(index)
+
+    @cached_property
+    def _rules_by_subject(self) -> Mapping[tuple[str, str | None], list[Rule]]:
+        index = defaultdict(list)
+        for rule in self.rules:
+            for subject in rule.audience:
+                index[subject, rule.app].append(rule)
+        return dict(index)
+
+    @cached_property
+    def memo(self) -> dict[object, object]:
+        """For what has been worked out from this policy, which never changes."""
+        return {}

@@ -1,0 +1,5 @@
+"""Routes under /profiles."""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/profiles", tags=["profiles"])

@@ -1,0 +1,73 @@
+"""Routes under /tokens."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from dibs.documents.fields import Document, DurationOrZero, Name, TimeLimit
+from dibs.server import tokens
+from dibs.server.api.call import Call
+from dibs.server.api.replies import reply
+from dibs.store.tokens import Token, listed
+
+router = APIRouter(prefix="/tokens", tags=["tokens"])
+
+
+class NewToken(Document):
+    name: Name | None = None
+    expires_in: TimeLimit = Field(None, description="Such as '90d'. Default: never.")
+
+
+class Expiry(Document):
+    expires_in: DurationOrZero = 0
+
+
+class TokenView(TypedDict):
+    id: str
+    user: str
+    name: str | None
+    state: str
+    created: float
+    expires: float | None
+
+
+class NewTokenView(TokenView):
+    token: str
+
+
+def _view(call: Call, token: Token) -> TokenView:
+    return {
+        "id": token.id,
+        "user": token.user,
+        "name": token.name,
+        "state": token.state_at(call.engine.clock.now()),
+        "created": token.created,
+        "expires": token.expires,
+    }
+
+
+@router.post("", status_code=201, response_model=NewTokenView)
+async def create_token(call: Call, wanted: NewToken) -> Response:
+    """The answer is the only place where the token itself is ever shown."""
+    token, secret = await tokens.create(call.engine, call.caller, wanted.name, wanted.expires_in)
+    return reply({**_view(call, token), "token": secret}, 201, {"Cache-Control": "no-store"})
+
+
+@router.get("", response_model=list[TokenView])
+async def list_tokens(call: Call, all: Annotated[bool, Query(description="Everyone's.")] = False) -> Response:
+    if all:
+        call.caller.must_be_admin("list everyone's tokens")
+    return reply([_view(call, token) for token in listed(call.engine.store, None if all else call.user)])
+
+
+@router.post("/{id}/expire", response_model=TokenView)
+async def expire_token(call: Call, id: str, expiry: Expiry) -> Response:
+    """Brings its end forward, which leaves time to swap in another."""
+    return reply(_view(call, await tokens.expire(call.engine, call.caller, id, expiry.expires_in)))
+
+
+@router.post("/{id}/revoke", response_model=TokenView)
+async def revoke_token(call: Call, id: str) -> Response:
+    return reply(_view(call, await tokens.revoke(call.engine, call.caller, id)))

@@ -1,0 +1,5 @@
+"""Routes under /usage."""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/usage", tags=["usage"])

@@ -1,0 +1,72 @@
+"""Tokens, for callers that do not come through the socket. Only a hash of each is kept."""
+
+import hashlib
+import secrets
+
+from dibs.core.reasons import Refusal
+from dibs.server.access import Caller
+from dibs.server.batch import Batch
+from dibs.server.engine import Engine
+from dibs.store import tokens
+from dibs.store.tokens import Token
+
+PREFIX = "dibs_"
+
+
+def _digest(secret: str) -> str:
+    """A plain hash will do: there is no guessing 256 random bits."""
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def redeem(engine: Engine, secret: str) -> Token:
+    token = tokens.with_digest(engine.store, _digest(secret)) if secret else None
+    state = token and token.state_at(engine.clock.now())
+    if token is None or state != "active":
+        problem = f"That token is {state}." if token else "A valid token is needed."
+        raise Refusal("unauthenticated", f"{problem} Set DIBS_TOKEN to one from `dibs token create`.")
+    return token
+
+
+async def create(engine: Engine, caller: Caller, name: str | None, lasts: float | None) -> tuple[Token, str]:
+    secret = PREFIX + secrets.token_urlsafe(32)
+
+    def operation(batch: Batch) -> Token:
+        now = batch.state.now
+        # A token cannot be used to make one that outlives it.
+        expires = min(filter(None, [lasts and now + lasts, caller.until]), default=None)
+        token = Token(secrets.token_hex(6), _digest(secret), caller.user, name, now, expires)
+        batch.write(tokens.adding(token))
+        batch.audit(caller, "token.create", token.id, name=name, expires=expires)
+        return token
+
+    return await engine.change(operation), secret
+
+
+async def expire(engine: Engine, caller: Caller, token_id: str, after: float) -> Token:
+    """Only ever sooner than it would have."""
+
+    def operation(batch: Batch) -> None:
+        token, when = _own(engine, caller, token_id), batch.state.now + after
+        batch.write(tokens.expiring(token.id, when))
+        batch.audit(caller, "token.expire", token.id, user=token.user, expires=when)
+
+    await engine.change(operation)
+    return _own(engine, caller, token_id)
+
+
+async def revoke(engine: Engine, caller: Caller, token_id: str) -> Token:
+    def operation(batch: Batch) -> None:
+        token = _own(engine, caller, token_id)
+        if token.revoked is None:
+            batch.write(tokens.revoking(token.id, batch.state.now))
+            batch.audit(caller, "token.revoke", token.id, user=token.user)
+
+    await engine.change(operation)
+    return _own(engine, caller, token_id)
+
+
+def _own(engine: Engine, caller: Caller, token_id: str) -> Token:
+    token = tokens.with_id(engine.store, token_id)
+    if token is None or not caller.speaks_for(token.user):
+        raise Refusal("unknown_token", f"{caller.user} has no token with that id. `dibs token list` shows the ids.")
+    return token
