@@ -10,7 +10,7 @@ import click
 from dibs.cli.output import Json, json_option, notice, print_json, state_line
 from dibs.cli.session import connect
 from dibs.client import Client
-from dibs.client.client import FINISHED
+from dibs.client.jobs import FINISHED
 from dibs.core.reasons import listing
 
 REDRAW_EVERY = 0.3

@@ -5,7 +5,20 @@ import sys
 
 import click
 
-from dibs.cli import following, looking, policy, profiles, server, simulate, starting, steering, tokens, usage
+from dibs.cli import (
+    following,
+    limits,
+    looking,
+    policy,
+    profiles,
+    projects,
+    server,
+    simulate,
+    starting,
+    steering,
+    tokens,
+    usage,
+)
 from dibs.cli.output import notice
 from dibs.cli.session import accept_as
 from dibs.client import DibsError
@@ -26,7 +39,8 @@ for command in (
     *(looking.ls, looking.show, looking.why, looking.events, looking.nodes),
     *(following.logs, following.wait),
     *(steering.cancel, steering.suspend, steering.resume, steering.retry, steering.update),
-    *(policy.policy, profiles.profiles, usage.usage, tokens.token, server.server),
+    *(limits.limits, limits.apps, profiles.profiles, projects.project, usage.usage),
+    *(policy.policy, policy.audit, tokens.token, server.server),
 ):
     dibs.add_command(command)
 accept_as(dibs)
@@ -52,7 +66,7 @@ def main() -> None:
 
 def _in_terms_of_flags(field: str, message: str) -> str:
     name = field.partition("[")[0]
-    return message if name in ("", "command", "environment") else f"--{name.replace('_', '-')}: {message}"
+    return message if name in ("", "command", "environment", "with") else f"--{name.replace('_', '-')}: {message}"
 
 
 def _fail(message: str) -> None:

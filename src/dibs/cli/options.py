@@ -28,8 +28,7 @@ def _ids(_: click.Context, __: click.Parameter, values: Sequence[str]) -> list[s
     return [part for value in values for part in re.split(r"[,\s]+", value.strip())] or None
 
 
-terms_options: Callable[[Any], Any] = together(
-    click.option("--name", metavar="NAME", help="Default: the program's name."),
+size_options: Callable[[Any], Any] = together(
     click.option("--cpu", metavar="N", help="Such as 2, 0.5 or 500m. `dibs limits` shows your default."),
     click.option("--memory", metavar="SIZE", help="Such as 4Gi or 512M."),
     click.option("--gpu", metavar="N", help="Whole devices, or a fraction of one."),
@@ -41,6 +40,11 @@ terms_options: Callable[[Any], Any] = together(
     click.option("--priority", metavar="low|normal|high", help="Default: normal."),
     click.option("--preempt", metavar="never|freeze|requeue", help="How it gives way to others. Default: never."),
     click.option("--retries", metavar="N", help="Times to try again after a failure."),
+)
+
+terms_options: Callable[[Any], Any] = together(
+    click.option("--name", metavar="NAME", help="Default: the app's or the program's name."),
+    size_options,
     click.option("--after", metavar="ID", multiple=True, callback=_ids, help="Wait for these jobs to succeed."),
 )
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from dibs.core.units import format_bytes
+from dibs.core.units import format_bytes, format_duration
 
 Json = Mapping[str, Any]
 
@@ -69,6 +69,23 @@ def resources_text(job: Json) -> str:
     resources, model = job["resources"], job["gpu_model"]
     gpu = f", {resources['gpu']} {model + ' ' if model else ''}GPU" if resources["gpu"] else ""
     return f"{resources['cpu']} CPU, {format_bytes(resources['memory'])}{gpu}"
+
+
+def figure_text(name: str, value: Any) -> str:
+    """As it would be typed."""
+    if value is None:
+        return "any" if name == "gpu_model" else "no limit"
+    return (
+        format_bytes(value)
+        if name.startswith("memory")
+        else format_duration(value)
+        if name == "time_limit"
+        else str(value)
+    )
+
+
+def figures_text(figures: Json) -> str | None:
+    return ", ".join(f"{name} {figure_text(name, value)}" for name, value in figures.items()) or None
 
 
 def tasks_text(array: Json) -> str:

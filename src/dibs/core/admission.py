@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 from dibs.core.events import Changes
 from dibs.core.jobs import Priority, Terms
-from dibs.core.offers import RESERVATION_OF, Offer, largest_in, offer_to, place_for
+from dibs.core.offers import Offer, largest_in, offer_to, place_for
 from dibs.core.policy.apps import find_app, versions_named_by
 from dibs.core.policy.limits import limits_of
 from dibs.core.policy.model import App, Person
@@ -16,7 +16,7 @@ from dibs.core.reasons import Refusal, listing
 from dibs.core.resources import RESOURCES, Request
 from dibs.core.scheduling.obstacles import check_could_fit
 from dibs.core.state import State
-from dibs.core.terms import FIGURES, changed_terms, describe_figure, figure_in_json, figures_of
+from dibs.core.terms import FIGURES, RESERVATION_OF, changed_terms, describe_figure, figure_in_json, figures_of
 
 
 class Choice(NamedTuple):
@@ -60,7 +60,11 @@ def terms_within(state: State, offer: Offer, name: str, asked: Changes, image: s
     terms = _cut_to_a_node(state, offer, _default_terms(state, offer, name, asked, image), asked)
     terms = _with_limits_in_bounds(state, offer, terms, asked)
     _check(state, offer, terms, (*FIGURES, "priority"), asked)
-    check_could_fit(state, terms.request)
+    try:
+        check_could_fit(state, terms.request)
+    except Refusal as refusal:
+        reason = refusal.reason
+        raise Refusal(reason.code, reason.message, **reason.details, asked=terms.request.in_json()) from None
     return terms
 
 

@@ -9,8 +9,7 @@ from dibs.core.policy.profiles import sizes_of
 from dibs.core.reasons import Refusal, listing, suggestion_among
 from dibs.core.resources import ANYWHERE, RESOURCES, Place, PoolShare
 from dibs.core.state import State
-
-RESERVATION_OF = {"cpu_limit": "cpu", "memory_limit": "memory"}
+from dibs.core.terms import RESERVATION_OF
 
 
 @dataclass(frozen=True, slots=True)

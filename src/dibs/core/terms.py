@@ -10,6 +10,7 @@ from dibs.core.resources import Request
 from dibs.core.units import WHOLE, as_number, format_bytes, format_count, format_cpu, format_duration, format_gpu
 
 FIGURES = ("cpu", "memory", "gpu", "cpu_limit", "memory_limit", "time_limit")
+RESERVATION_OF = {"cpu_limit": "cpu", "memory_limit": "memory"}
 
 
 def changed_terms(terms: Terms, changes: Changes) -> Terms:
@@ -57,15 +58,6 @@ def figures_of(terms: Terms) -> dict[str, float]:
     return dict(zip(FIGURES, (cpu, memory, gpu, *limits), strict=True))
 
 
-def format_figure(name: str, value: float) -> str:
-    """As it would be typed."""
-    if value == math.inf:
-        return "none"
-    if name == "time_limit":
-        return format_duration(value)
-    return format_bytes(int(value)) if name.startswith("memory") else str(figure_in_json(name, value))
-
-
 def describe_figure(name: str, value: float) -> str:
     match name:
         case "time_limit":
@@ -87,3 +79,7 @@ def figure_in_json(name: str, value: float) -> float | None:
     if value == math.inf:
         return None
     return as_number(int(value)) if name in ("cpu", "cpu_limit", "gpu") else value
+
+
+def figure_from_json(name: str, value: float) -> float:
+    return round(value * WHOLE) if name in ("cpu", "cpu_limit", "gpu") else value

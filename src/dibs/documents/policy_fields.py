@@ -122,7 +122,7 @@ def _labels(value: object) -> Labels:
     return tuple(sorted({parse_key(key): each.strip() for key, each in pairs}.items()))
 
 
-def _split_command(value: object) -> object:
+def split_command(value: object) -> object:
     words = shlex.split(value) if isinstance(value, str) else value
     if isinstance(value, str) and isinstance(words, list) and _SHELL_SIGNS.intersection(words):
         raise ValueError('No shell reads this line. To have one, write [sh, -c, "..."].')
@@ -160,7 +160,7 @@ Weight = Annotated[float, read_by(_parse_weight)]
 Pattern = Annotated[str, read_by(_parse_pattern, str)]
 Pull = Annotated[PullPolicy, read_by(_parse_pull_policy, str)]
 Text = Annotated[str, read_by(str.strip, str)]
-CommandLine = Annotated[Command, BeforeValidator(_split_command)]
+CommandLine = Annotated[Command, BeforeValidator(split_command)]
 
 _MostCpu = Annotated[float, _or_unlimited(partial(units.parse_cpu, allow_zero=True))]
 _MostMemory = Annotated[float, _or_unlimited(_memory_or_zero)]

@@ -1,16 +1,13 @@
-"""Changing a job that exists, or the policy."""
+"""Changing a job that exists."""
 
 from dataclasses import replace
 
-from dibs.core.events import Cancel, JobEvent, PolicyChanged, Resume, Retry, Suspend, Update
+from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
 from dibs.core.reasons import Refusal
-from dibs.documents.policy import read_policy
 from dibs.server import reading
 from dibs.server.access import Caller
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
-from dibs.store import schema
-from dibs.store.records import PolicyVersion
 
 
 async def steer(engine: Engine, caller: Caller, event: JobEvent) -> None:
@@ -37,17 +34,3 @@ async def steer(engine: Engine, caller: Caller, event: JobEvent) -> None:
         batch.audit(caller, f"job.{type(event).__name__.lower()}", event.job, user=job.user, **changed)
 
     await engine.change(operation)
-
-
-async def apply_policy(engine: Engine, user: str, text: str, file_name: str) -> None:
-    policy = read_policy(text, file_name)
-
-    def operation(batch: Batch) -> None:
-        latest = batch.store.policy()
-        if latest is None or latest.text != text:
-            batch.send(PolicyChanged(policy))
-            version = PolicyVersion(latest.version + 1 if latest else 1, text, batch.state.now, user, file_name, [])
-            batch.additions.others.append((schema.policies.insert(), version._asdict()))
-
-    await engine.change(operation)
-    await engine.change(lambda batch: None)  # A node that the new reserve has resized is reported in the next batch.

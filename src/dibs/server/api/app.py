@@ -6,11 +6,13 @@ from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
 
 from dibs.server.access import Site
-from dibs.server.api import jobs, profiles, tokens, usage
+from dibs.server.api import jobs, limits, policy, profiles, projects, tokens, usage
 from dibs.server.api import site as site_routes
 from dibs.server.api.callers import KnownCallersOnly
 from dibs.server.api.replies import ERRORS, explain_errors
 from dibs.server.engine import Engine
+from dibs.server.policies import Policies
+from dibs.server.projects import Projects
 
 PREFIX = "/api/v1"
 
@@ -25,8 +27,9 @@ def create_app(engine: Engine, server: site_routes.ServerView, site: Site, stop:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.engine, app.state.server, app.state.site, app.state.stop = engine, server, site, stop
+    app.state.policies, app.state.projects = Policies(engine, site), Projects(engine, site)
     documented_token = Depends(HTTPBearer(auto_error=False))  # `KnownCallersOnly` does the checking.
-    for routes in (jobs, site_routes, profiles, usage, tokens):
+    for routes in (jobs, limits, profiles, projects, usage, policy, tokens, site_routes):
         app.include_router(routes.router, prefix=PREFIX, responses=ERRORS, dependencies=[documented_token])
     explain_errors(app)
     app.add_middleware(KnownCallersOnly, engine=engine, site=site)

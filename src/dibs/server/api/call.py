@@ -10,11 +10,15 @@ from dibs.core.reasons import Refusal
 from dibs.server.access import Caller, Site
 from dibs.server.engine import Engine
 from dibs.server.people import person_named
+from dibs.server.policies import Policies
+from dibs.server.projects import Projects
 
 
 class _Call(NamedTuple):
     engine: Engine
     site: Site
+    policies: Policies
+    projects: Projects
     caller: Caller
 
     @property
@@ -27,7 +31,8 @@ class _Call(NamedTuple):
 
 
 async def _call(request: Request) -> _Call:
-    return _Call(request.app.state.engine, request.app.state.site, request.state.caller)
+    held = request.app.state
+    return _Call(held.engine, held.site, held.policies, held.projects, request.state.caller)
 
 
 def read_job_id(text: str) -> JobId:

@@ -1,0 +1,90 @@
+"""What the client's calls have in common."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypedDict
+from urllib.parse import quote
+
+from dibs.client.connection import Connection
+from dibs.client.errors import DibsError
+
+Json = dict[str, Any]
+Id = str | int
+Word = str | os.PathLike[str]
+
+PAGE = 2000
+
+
+class Sizes(TypedDict, total=False):
+    """As the flags of `dibs submit`, and read by the same rules. None means not given."""
+
+    cpu: float | str | None
+    memory: int | str | None
+    gpu: float | str | None
+    gpu_model: str | None
+    cpu_limit: float | str | None
+    memory_limit: int | str | None
+    pool: str | None
+    time_limit: str | None
+    priority: str | None
+    preempt: str | None
+    retries: int | str | None
+
+
+class Choices(TypedDict, total=False):
+    app: str | None
+    profile: str | None
+    image: str | None
+
+
+class Terms(Sizes, total=False):
+    name: str | None
+    after: Id | Sequence[Id] | None
+
+
+class Options(Terms, Choices, total=False):
+    directory: Word | None
+    environment: Mapping[str, str] | None
+    array: str | None
+    immediate: bool | None
+
+
+class Calls:
+    _connection: Connection
+
+    def _object(self, method: str, path: str, query: Mapping[str, object] | None = None, **how: Any) -> Json:
+        return dict(self._connection.request(method, path, query=_as_typed(query or {}), **how).json())
+
+    def _list(self, path: str, query: Mapping[str, object]) -> list[Json]:
+        return list(self._connection.request("GET", path, query=_as_typed(query)).json())
+
+    def _newest(self, path: str, query: Mapping[str, object], limit: int | None) -> list[Json]:
+        found: list[Json] = []
+        while (wanted := PAGE if limit is None else min(PAGE, limit - len(found))) > 0:
+            page = self._list(path, {**query, "limit": wanted, "before": found[-1]["id"] if found else None})
+            found += page
+            if len(page) < wanted:
+                break
+        return found[::-1]
+
+
+def _as_typed(query: Mapping[str, object]) -> dict[str, object]:
+    """An argument need not be UTF-8."""
+    return {name: os.fsencode(value) if isinstance(value, str) else value for name, value in query.items()}
+
+
+def segment(name: str) -> str:
+    if not name.strip(". ") or "/" in name:
+        raise DibsError("invalid", f"{name!r} cannot be a name here: it is empty or has a /.")
+    return quote(os.fsencode(name.strip()))
+
+
+def surroundings(directory: Word | None, environment: Mapping[str, str] | None) -> Json:
+    """This process's own, where none are given."""
+    if environment is None:
+        environment = {name: value for name, value in os.environ.items() if name and name != "DIBS_TOKEN"}
+    try:
+        return {"directory": str(Path(directory or ".").absolute()), "environment": dict(environment)}
+    except FileNotFoundError:
+        raise DibsError("invalid", "The current directory has been removed. Change to one that exists.") from None

@@ -1,0 +1,147 @@
+"""The client's calls about jobs."""
+
+import math
+import os
+import time
+from collections.abc import Iterator, Sequence
+from typing import Unpack
+from urllib.parse import quote
+
+from dibs.client.calls import PAGE, Calls, Id, Json, Options, Terms, Word, surroundings
+from dibs.client.connection import notify
+from dibs.client.errors import DibsError
+
+FINISHED = ("succeeded", "failed", "cancelled")
+IDS_AT_ONCE = 500
+LONG_POLL = 30
+TAIL_WINDOW = 2**16
+
+
+class JobCalls(Calls):
+    def submit(
+        self, command: Sequence[Word] = (), *, idempotency_key: str | None = None, **options: Unpack[Options]
+    ) -> Json:
+        """The job starts in this process's directory, with its environment, unless others are given."""
+        headers = {"Idempotency-Key": quote(idempotency_key or os.urandom(16).hex())}
+        return self._object("POST", "/jobs", body=_spec(command, options), headers=headers)
+
+    def dry_run(self, command: Sequence[Word] = (), **options: Unpack[Options]) -> Json:
+        """What submitting would lead to. Nothing is stored."""
+        return self._object("POST", "/jobs/dry-run", body=_spec(command, options))
+
+    def job(self, job: Id) -> Json:
+        return self._object("GET", _path(job))
+
+    def jobs(
+        self,
+        ids: Sequence[Id] | None = None,
+        *,
+        all: bool = False,
+        tasks: bool = False,
+        user: str | None = None,
+        limit: int | None = None,
+    ) -> list[Json]:
+        """The jobs named, or else the unfinished ones (the latest `limit` of them), oldest first."""
+        if ids is None:
+            return self._newest("/jobs", {"all": all, "tasks": tasks, "user": user}, limit)
+        groups = (ids[start : start + IDS_AT_ONCE] for start in range(0, len(ids), IDS_AT_ONCE))
+        return [job for group in groups for job in self._list("/jobs", {"id": list(map(_id_text, group))})]
+
+    def tasks(self, job: Id) -> list[Json]:
+        """Of an array, in order. A plain job is its own only task."""
+        return self._newest(_path(job, "/tasks"), {}, None)
+
+    def why(self, job: Id) -> Json:
+        return self._object("GET", _path(job, "/why"))
+
+    def events(self, job: Id) -> list[Json]:
+        steps: list[Json] = []
+        while len(page := self._list(_path(job, "/events"), {"skip": len(steps), "limit": PAGE})) == PAGE:
+            steps += page
+        return steps + page
+
+    def logs(self, job: Id, *, follow: bool = False, tail: int | None = None) -> Iterator[bytes]:
+        """Its output so far, or the last `tail` lines of it; with `follow`, then the rest, until it has finished."""
+        offset = 0
+        if tail is not None:
+            text, offset = self._tail(job, tail)
+            yield text
+        whole = True
+        while True:
+            start = offset
+            data, offset, progress = self._read_log(job, start, LONG_POLL if follow else 0)
+            if whole and len(data) != offset - start:
+                whole = False
+                notify(f"Some output of job {job} was dropped for logs.max_size. Write large results to a file.")
+            if data:
+                yield data
+            if progress == "ended" or (progress == "open" and not follow):
+                return
+
+    def wait(self, job: Id, timeout: float | None = None) -> Json:
+        """Returns the job once it has finished, however that went, or as it stands when the timeout is up."""
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        while True:
+            patience = max(0, min(LONG_POLL, deadline - time.monotonic()))
+            found = self._object("GET", _path(job), query={"wait": f"{patience:.3f}"}, patient=timeout is None)
+            if found["state"] in FINISHED or time.monotonic() >= deadline:
+                return found
+
+    def cancel(self, job: Id) -> Json:
+        return self._object("POST", _path(job, "/cancel"))
+
+    def suspend(self, job: Id) -> Json:
+        return self._object("POST", _path(job, "/suspend"))
+
+    def resume(self, job: Id) -> Json:
+        return self._object("POST", _path(job, "/resume"))
+
+    def retry(self, job: Id, *, failed: bool = False) -> Json:
+        """With `failed`, only the tasks that failed."""
+        return self._object("POST", _path(job, "/retry"), query={"failed": failed}, repeatable=False)
+
+    def update(self, job: Id, **changes: Unpack[Terms]) -> Json:
+        return self._object("PATCH", _path(job), body=changes)
+
+    def _read_log(self, job: Id, offset: int, patience: float) -> tuple[bytes, int, str]:
+        query = {"offset": offset, "wait": patience}
+        reply = self._connection.request("GET", _path(job, "/log"), query=query, patient=patience > 0)
+        return reply.body, int(reply.headers["Dibs-Next-Offset"]), reply.headers["Dibs-Log"]
+
+    def _tail(self, job: Id, lines: int) -> tuple[bytes, int]:
+        """Looks ever further back from the end, until it has enough lines or the whole log."""
+        window = TAIL_WINDOW
+        while True:
+            text, offset, progress = self._read_log(job, -window, 0)
+            while progress == "more" and len(text) < 2 * window:
+                data, offset, progress = self._read_log(job, offset, 0)
+                text += data
+            pieces = text.removesuffix(b"\n").rsplit(b"\n", lines)
+            if len(pieces) > lines:
+                return text[len(pieces[0]) + 1 :], offset
+            if window >= offset:
+                return text, offset
+            window *= 8
+
+
+def _id_text(job: Id) -> bytes:
+    return os.fsencode(str(job).strip())
+
+
+def _path(job: Id, action: str = "") -> str:
+    text = _id_text(job)
+    if not text or b"/" in text:
+        raise DibsError("unknown_job", f"{job!r} is not a job id. An id looks like 12, or 12_3 for a task of an array.")
+    return f"/jobs/{quote(text)}{action}"
+
+
+def _spec(command: Sequence[Word], options: Options) -> Json:
+    if isinstance(command, str):
+        raise DibsError(
+            "invalid", "A command is a list of words, such as ['python', 'train.py'] or ['sh', '-c', line]."
+        )
+    return {
+        **options,
+        "command": list(map(str, command)),
+        **surroundings(options.get("directory"), options.get("environment")),
+    }

@@ -1,0 +1,74 @@
+"""The client's calls about the site: its nodes, policy, catalogue, usage and tokens."""
+
+from dibs.client.calls import Calls, Json, segment
+
+
+class SiteCalls(Calls):
+    def nodes(self) -> list[Json]:
+        return self._list("/nodes", {})
+
+    def limits(self, *, app: str | None = None, profile: str | None = None, pool: str | None = None) -> Json:
+        """Your default and maximum, the largest job that the cluster can hold, and where each figure came from."""
+        return self._object("GET", "/limits", query={"app": app, "profile": profile, "pool": pool})
+
+    def apps(self) -> list[Json]:
+        """Every version that you may run."""
+        return self._list("/apps", {})
+
+    def policy(self, version: int | None = None) -> Json:
+        return self._object("GET", "/policy", query={"version": version})
+
+    def apply_policy(
+        self, text: str, file_name: str = "policy", *, based_on: int | str | None = None, dry_run: bool = False
+    ) -> Json:
+        """Refused if it would undo a change made after `based_on`, or else after the version that you last saw."""
+        body = {"text": text, "file_name": file_name, "based_on": based_on, "dry_run": dry_run}
+        return self._object("PUT", "/policy", body=body)
+
+    def policy_history(self) -> list[Json]:
+        return self._list("/policy/history", {})
+
+    def rollback_policy(self, version: int | None = None) -> Json:
+        return self._object("POST", "/policy/rollback", body={"version": version}, repeatable=False)
+
+    def audit(self, *, limit: int | None = None) -> list[Json]:
+        """The latest `limit` changes, oldest first."""
+        return self._newest("/audit", {}, limit)
+
+    def profiles(self) -> list[Json]:
+        """The ones that you may use, as they come out on today's nodes."""
+        return self._list("/profiles", {})
+
+    def generate_profiles(self, **source: object) -> list[Json]:
+        """Cuts nodes into shares. Like the next two, it changes nothing."""
+        return list(self._connection.request("POST", "/profiles/generate", body=source).json())
+
+    def import_profiles(self, text: str, file_name: str = "profileList") -> Json:
+        return self._object("POST", "/profiles/import", body={"text": text, "file_name": file_name})
+
+    def export_profiles(self) -> Json:
+        return self._object("GET", "/profiles/export")
+
+    def usage(self, *, by: str = "user", since: str | None = None, until: str | None = None) -> Json:
+        """By user, group or app, with advice from measured use."""
+        return self._object("GET", "/usage", query={"by": by, "since": since, "until": until})
+
+    def create_token(self, *, name: str | None = None, expires_in: str | None = None) -> Json:
+        """The answer's `token` cannot be had again."""
+        return self._object("POST", "/tokens", body={"name": name, "expires_in": expires_in}, repeatable=False)
+
+    def tokens(self, *, all: bool = False) -> list[Json]:
+        return self._list("/tokens", {"all": all})
+
+    def expire_token(self, token_id: str, *, expires_in: str | None = None) -> Json:
+        return self._object("POST", f"/tokens/{segment(token_id)}/expire", body={"expires_in": expires_in})
+
+    def revoke_token(self, token_id: str) -> Json:
+        return self._object("POST", f"/tokens/{segment(token_id)}/revoke")
+
+    def server(self) -> Json:
+        return self._object("GET", "/server")
+
+    def stop_server(self) -> Json:
+        """Running jobs go on, and the next server adopts them."""
+        return self._object("POST", "/server/stop", repeatable=False)

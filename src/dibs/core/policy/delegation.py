@@ -1,0 +1,151 @@
+"""What the administrators of a group or a pool may change: their own part, and never above their ceiling."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, replace
+
+from dibs.core.policy.limits import Limits, generosity, limits_of
+from dibs.core.policy.model import GROUP, UNIX, USER, App, Person, Policy, Rule
+from dibs.core.reasons import Refusal, listing
+from dibs.core.terms import FIGURES, RESERVATION_OF, describe_figure
+
+
+def changed_parts(old: Policy, new: Policy) -> list[str]:
+    """Such as "groups.imaging", "rules for everyone" and "scheduling"."""
+    parts: list[str] = []
+    for name in (field.name for field in fields(Policy)):
+        before, after = getattr(old, name), getattr(new, name)
+        if name == "rules":
+            parts += (f"rules for {subject}" for subject in _differing(_by_subject(before), _by_subject(after)))
+        elif isinstance(before, Mapping):
+            parts += (f"{name}.{key}" for key in _differing(before, after))
+            if name in ("pools", "profiles") and before == after and list(before) != list(after):
+                parts.append(f"the order of {name}")
+        elif before != after:
+            parts.append(name)
+    return parts
+
+
+def _differing(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
+    return [key for key in {**before, **after} if before.get(key) != after.get(key)]
+
+
+def _by_subject(rules: tuple[Rule, ...]) -> dict[str, list[Rule]]:
+    """A rule for several is the same as one for each."""
+    found: dict[str, list[Rule]] = {}
+    for rule in rules:
+        for subject in rule.audience:
+            found.setdefault(subject, []).append(replace(rule, audience=()))
+    return found
+
+
+def parts_run_by(policy: Policy, user: str) -> list[str]:
+    groups = [name for name, group in policy.groups.items() if user in group.admins]
+    return [
+        *(part for name in groups for part in (f"groups.{name}", f"rules for {GROUP}{name}")),
+        *(f"pools.{name}" for name, pool in policy.pools.items() if user in pool.admins),
+    ]
+
+
+def check_delegated(old: Policy, new: Policy, editor: Person) -> None:
+    own, changed = parts_run_by(old, editor.name), changed_parts(old, new)
+    if others := [part for part in changed if part not in own]:
+        message = (
+            f"{editor.name} may change only {listing(own)}, but this changes {listing(others[:9], total=len(others))}."
+        )
+        raise Refusal("forbidden", f"{message} Start from `dibs policy show`.", parts=others)
+    for part in changed:
+        section, _, name = part.partition(".")
+        if section == "groups":
+            _check_group(old, new, editor, name)
+        elif section == "pools":
+            _check_pool(old, new, editor, name)
+        else:
+            _check_rules(old, new, editor, part.removeprefix(f"rules for {GROUP}"))
+
+
+def _check_group(old: Policy, new: Policy, editor: Person, name: str) -> None:
+    before, after = old.groups[name], new.groups.get(name)
+    if after is None or replace(after, members=before.members) != before:
+        raise Refusal("forbidden", f"Of groups.{name}, {editor.name} may change only `members`.")
+    # Either could be a way for the editor to raise their own ceiling.
+    moved = set(before.members) ^ set(after.members)
+    if editor.name in moved or any(member.startswith(UNIX) for member in moved):
+        raise Refusal(
+            "forbidden", f"Only a site administrator may move {editor.name}, or a Unix group, in or out of {name}."
+        )
+
+
+def _check_pool(old: Policy, new: Policy, editor: Person, name: str) -> None:
+    before, after = old.pools[name], new.pools.get(name)
+    if after is None or replace(after, max_node_share=before.max_node_share) != before:
+        raise Refusal("forbidden", f"Of pools.{name}, {editor.name} may change only `max_node_share`.")
+    most = max(before.max_node_share, before.ceiling or 0)
+    if after.max_node_share > most:
+        message = f"{editor.name} may set the max_node_share of pool {name} to at most {float(most):.3g}."
+        raise Refusal("over_limit", f"{message} A site administrator can raise pools.{name}.ceiling.", most=float(most))
+
+
+def _check_rules(old: Policy, new: Policy, editor: Person, group: str) -> None:
+    """By effect, since dropping a rule or allowing overrides can raise a limit as surely as a higher figure does."""
+    same_members = replace(old, groups=new.groups)
+    ceiling = old.groups[group].ceiling
+    for app in _apps_to_try(old, new, group):
+        own = limits_of(old, editor, app)
+        for person in _people_to_try(new, group):
+            before, after = limits_of(same_members, person, app), limits_of(new, person, app)
+            if grant := next(_grants_above(before, after, own, ceiling), None):
+                who, using = person.name or f"the members of {group}", f" with {app.label}" if app else ""
+                message = f"This would give {who} {grant[0]}{using}. The ceiling for {editor.name} is {grant[1]}."
+                raise Refusal("over_limit", message, group=group)
+
+
+def _apps_to_try(old: Policy, new: Policy, group: str) -> list[App | None]:
+    """With the versions that rules name but the catalogue does not have yet."""
+    rules = (rule for rule in (*old.rules, *new.rules) if GROUP + group in rule.audience)
+    named = {(rule.app, rule.from_version) for rule in rules if rule.app and rule.from_version}
+    to_come = [replace(new.apps[name][0], version=version) for name, version in sorted(named)]
+    return [None, *(app for versions in new.apps.values() for app in versions), *to_come]
+
+
+def _people_to_try(policy: Policy, group: str) -> list[Person]:
+    """One for each mix of groups, and everyone who has rules of their own."""
+    singled_out = {subject for rule in policy.rules for subject in rule.audience}
+    kinds: dict[object, Person] = {(group,): Person("", (group,))}
+    for person in map(policy.person, policy.groups[group].members):
+        kinds.setdefault(person if USER + person.name in singled_out else person.groups, person)
+    return list(kinds.values())
+
+
+def _grants_above(
+    before: Limits, after: Limits, own: Limits, ceiling: Mapping[str, float]
+) -> Iterator[tuple[str, str]]:
+    """Each with the ceiling that it passes: the group's, or else what the editor may have themselves."""
+    for name in FIGURES:
+        most = ceiling.get(name, ceiling.get(RESERVATION_OF.get(name, ""), _most(own, name)))
+        if _most(after, name) > max(most, _most(before, name)):
+            yield describe_figure(name, _most(after, name)), describe_figure(name, most)
+    for section in ("quota", "budget"):
+        for name in getattr(own, section):
+            had, has, most = (_allowance(limits, section, name) for limits in (before, after, own))
+            if has > max(most, had):
+                yield f"a higher {name} {section}", f"their own, from {getattr(own, section)[name].source}"
+    for section, word in (("priorities", "priority"), ("pools", "pool")):
+        allowed = getattr(own, section).value
+        for value in getattr(after, section).value:
+            if value not in (*getattr(before, section).value, *allowed):
+                yield f"{word} {value}", listing(allowed) or "none"
+
+
+def _most(limits: Limits, name: str) -> float:
+    """The most of one figure that a job could have under these limits."""
+    reservation = RESERVATION_OF.get(name, name)
+    caps = [limits.max.get(name) or limits.max.get(reservation)]
+    if not limits.may_override.value:
+        caps.append(limits.default.get(name) or limits.default.get(reservation))
+    return min((cap.value for cap in caps if cap), default=math.inf)
+
+
+def _allowance(limits: Limits, section: str, name: str) -> float:
+    figure = getattr(limits, section).get(name)
+    return math.inf if figure is None else generosity(figure.value)

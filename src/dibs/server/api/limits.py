@@ -1,0 +1,127 @@
+"""Routes that say what the caller can have: /limits and /apps."""
+
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from typing_extensions import TypedDict
+
+from dibs.core.admission import Choice, offer_for, terms_within
+from dibs.core.events import Changes
+from dibs.core.offers import Offer, largest_in, place_for
+from dibs.core.policy.apps import apps_for, find_app
+from dibs.core.policy.limits import Figure, Figures
+from dibs.core.policy.model import App
+from dibs.core.reasons import Refusal
+from dibs.core.state import State
+from dibs.core.terms import FIGURES, figure_in_json, figures_of
+from dibs.server.api.call import Call
+from dibs.server.api.replies import reply
+
+router = APIRouter(tags=["limits"])
+
+FiguresView = dict[str, float | None]  # By cpu, memory, gpu, cpu_limit, memory_limit and time_limit; null for none.
+
+
+class MyLimitsView(TypedDict):
+    """`max` is the most that may be asked for, and `largest` the most that a node can give one job.
+
+    `sources` names where each came from, under keys such as "max.memory" and "may_override".
+    """
+
+    user: str
+    groups: list[str]
+    app: str | None
+    profile: str | None
+    default: FiguresView
+    max: FiguresView
+    largest: FiguresView
+    may_override: bool
+    priorities: list[str]
+    pools: list[str]
+    pool: str | None
+    labels: dict[str, str]
+    sources: dict[str, str]
+
+
+class AppView(TypedDict):
+    """`resources` is the app's own; /limits says what the rules make of them."""
+
+    name: str
+    version: str | None
+    description: str
+    command: list[str]
+    image: str | None
+    resources: FiguresView
+    gpu_model: str | None
+
+
+@router.get("/limits", response_model=MyLimitsView)
+async def limits(
+    call: Call,
+    app: Annotated[str | None, Query(description="Such as solver or solver@2.1.")] = None,
+    profile: str | None = None,
+    pool: str | None = None,
+) -> Response:
+    """The caller's default and maximum, the largest job that the cluster can hold, and the rule behind each figure."""
+    state, asked = call.engine.state, Changes(pool=pool) if pool else Changes()
+    offer = offer_for(state, call.person, asked, Choice(app, profile))
+    rules = offer.limits
+    place = place_for(state.policy, offer, pool or None) if rules.pools.value else None
+    tables = {
+        "default": _defaults(state, offer, asked),
+        "max": offer.most,
+        "largest": largest_in(state, place) if place else {},
+    }
+    settings = {name: getattr(rules, name) for name in ("may_override", "priorities", "pools", "pool", "labels")}
+    sources = {f"{table}.{name}": each.source for table, figures in tables.items() for name, each in figures.items()}
+    return reply(
+        {
+            "user": call.user,
+            "groups": offer.person.groups,
+            "app": offer.app and offer.app.label,
+            "profile": offer.profile and offer.profile.name,
+            **{table: _figures_view(figures) for table, figures in tables.items()},
+            **{name: setting.value for name, setting in settings.items()},
+            "labels": dict(rules.labels.value),
+            "sources": sources | {name: setting.source for name, setting in settings.items()},
+        }
+    )
+
+
+def _defaults(state: State, offer: Offer, asked: Changes) -> Figures:
+    """As a job would really get them."""
+    defaults = dict(offer.default)
+    with suppress(Refusal):
+        for name, value in figures_of(terms_within(state, offer, "", asked)).items():
+            if name in defaults and value < defaults[name].value:
+                defaults[name] = Figure(value, f"{defaults[name].source}, cut to what a node can give")
+    return defaults
+
+
+def _figures_view(figures: Figures) -> FiguresView:
+    return {name: figure_in_json(name, figures[name].value) if name in figures else None for name in FIGURES}
+
+
+def _app_view(app: App) -> AppView:
+    return {
+        "name": app.name,
+        "version": app.version or None,
+        "description": app.description,
+        "command": list(app.command),
+        "image": app.image,
+        "resources": {name: figure_in_json(name, value) for name, value in app.resources.items()},
+        "gpu_model": app.gpu_model,
+    }
+
+
+@router.get("/apps", response_model=list[AppView])
+async def list_apps(call: Call) -> Response:
+    """Every version that the caller may run, each app's newest first."""
+    return reply(list(map(_app_view, apps_for(call.engine.state.policy, call.person))))
+
+
+@router.get("/apps/{name:path}", response_model=AppView)
+async def show_app(call: Call, name: str) -> Response:
+    """`solver@2.1`, or `solver` for the newest version that the caller may run."""
+    return reply(_app_view(find_app(call.engine.state.policy, call.person, name)))

@@ -1,0 +1,94 @@
+"""Routes under /projects."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from dibs.documents.fields import Document, Name, Truth
+from dibs.documents.policy_fields import Keys
+from dibs.documents.project_views import ProjectView, SavedProjectView, SharingView
+from dibs.documents.projects import StepChange
+from dibs.server import project_runs, reading
+from dibs.server.api.call import Call
+from dibs.server.api.replies import reply
+from dibs.server.project_runs import RunRequest
+
+router = APIRouter(prefix="/projects", tags=["projects"])
+
+Owner = Annotated[str | None, Query(description="Needed only where the name alone could mean several.")]
+
+
+class ProjectText(Document):
+    text: str = Field(description="YAML or JSON.")
+    file_name: Name = "project"
+
+
+class Recipients(Document):
+    people: Keys = Field(alias="with", min_length=1, description="Such as ['user:bo', 'group:imaging'].")
+
+
+class Sharing(Recipients):
+    confirm: Truth = Field(False, description="Without it, the answer is the report alone.")
+
+
+class StepJobView(reading.StoredJobView):
+    step: str
+
+
+class RunView(TypedDict):
+    jobs: list[StepJobView]
+    notices: list[str]
+
+
+@router.get("", response_model=list[ProjectView])
+async def list_projects(call: Call) -> Response:
+    """The caller's own, and those that are shared with them."""
+    return reply([call.projects.view(project, call.user) for project in call.projects.open_to(call.caller)])
+
+
+@router.post("", response_model=SavedProjectView)
+async def apply_project(call: Call, project: ProjectText) -> Response:
+    """Saves it as the caller's, in place of any of theirs with the same name. Whom it is shared with is kept."""
+    return reply(await call.projects.apply(call.caller, project.text, project.file_name))
+
+
+@router.get("/{name}", response_model=ProjectView)
+async def show_project(call: Call, name: str, owner: Owner = None) -> Response:
+    """With what the caller would get for each step, or why they could not."""
+    return reply(call.projects.view(call.projects.find(call.caller, name, owner), call.user))
+
+
+@router.delete("/{name}", response_model=ProjectView)
+async def delete_project(call: Call, name: str, owner: Owner = None) -> Response:
+    """Jobs that it has started go on."""
+    return reply(await call.projects.delete(call.caller, name, owner))
+
+
+@router.patch("/{name}/steps/{step}", response_model=SavedProjectView)
+async def set_step(call: Call, name: str, step: str, change: StepChange, owner: Owner = None) -> Response:
+    """Changes what is given and keeps the rest. A new `app` keeps the overrides, even those now over a limit."""
+    return reply(await call.projects.set(call.caller, name, owner, step, change))
+
+
+@router.post("/{name}/run", status_code=201, response_model=RunView)
+async def run_project(call: Call, name: str, request: RunRequest, owner: Owner = None) -> Response:
+    """Submits a job for every step, or none, as the caller and under the caller's limits."""
+    engine, caller = call.engine, call.caller
+    jobs, notices = await project_runs.run(engine, caller, call.projects.find(caller, name, owner), request)
+    views = reading.job_views(engine, caller, reading.entries(engine, list(jobs.values())))
+    return reply(
+        {"jobs": [{**view, "step": step} for step, view in zip(jobs, views, strict=True)], "notices": notices}, 201
+    )
+
+
+@router.post("/{name}/share", response_model=SharingView)
+async def share_project(call: Call, name: str, sharing: Sharing, owner: Owner = None) -> Response:
+    """Reports, for each person and step, what they may not run or afford and what they would get instead."""
+    return reply(await call.projects.share(call.caller, name, owner, sharing.people, sharing.confirm))
+
+
+@router.post("/{name}/unshare", response_model=ProjectView)
+async def unshare_project(call: Call, name: str, recipients: Recipients, owner: Owner = None) -> Response:
+    return reply(await call.projects.unshare(call.caller, name, owner, recipients.people))

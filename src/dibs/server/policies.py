@@ -1,0 +1,162 @@
+"""Reading and replacing the policy."""
+
+import asyncio
+import re
+from difflib import unified_diff
+
+from typing_extensions import TypedDict
+
+from dibs.core.events import PolicyChanged
+from dibs.core.policy.delegation import changed_parts, check_delegated, parts_run_by
+from dibs.core.policy.model import UNIX, USER, Policy
+from dibs.core.reasons import Refusal, listing
+from dibs.documents.policy import read_policy
+from dibs.server.access import Caller, Site
+from dibs.server.batch import Batch
+from dibs.server.engine import Engine
+from dibs.server.people import account_of, person_named
+from dibs.server.projects import steps_broken_by
+from dibs.store import policies
+from dibs.store.records import PolicyVersion
+
+# `dibs policy show` writes this above the text.
+_STAMP = re.compile(r"^[ \t]*# *based on version ([0-9]{1,9})\b.*\n?", re.MULTILINE | re.IGNORECASE)
+
+
+class PolicyView(TypedDict):
+    """Version 0 is the empty policy that a new server has."""
+
+    version: int
+    text: str
+
+
+class AppliedView(PolicyView):
+    applied: bool
+    changes: list[str]
+    diff: str
+    warnings: list[str]
+
+
+class Policies:
+    def __init__(self, engine: Engine, site: Site) -> None:
+        self._engine, self._site, self._store = engine, site, engine.store
+        self._turn = asyncio.Lock()  # Held from reading the version in force until its successor is committed.
+
+    def _latest(self) -> PolicyVersion:
+        return self._store.policy() or policies.EMPTY
+
+    def check_may_read(self, caller: Caller) -> None:
+        if not (caller.is_admin or parts_run_by(self._engine.state.policy, caller.user)):
+            message = f"The policy is for administrators, and {caller.user} is not one. `dibs limits` shows your part."
+            raise Refusal("forbidden", message)
+
+    def version(self, caller: Caller, number: int) -> PolicyVersion:
+        self.check_may_read(caller)
+        if (found := policies.version(self._store, number)) is None:
+            message = f"There is no version {number}: the latest is {self._latest().version}."
+            raise Refusal("unknown_version", message)
+        return found
+
+    async def read_latest(self, caller: Caller) -> PolicyVersion:
+        self.check_may_read(caller)
+        latest = self._latest()
+        if policies.last_read_by(self._store, caller.user) != latest.version:
+            await self._engine.change(lambda batch: batch.write(policies.reading(caller.user, latest.version)))
+        return latest
+
+    async def apply(self, caller: Caller, text: str, source: str, based_on: int | None, dry_run: bool) -> AppliedView:
+        self.check_may_read(caller)
+        new = await asyncio.to_thread(read_policy, text, source)  # A large one takes seconds.
+        stamp, text = _STAMP.search(text), _STAMP.sub("", text)
+        async with self._turn:
+            if not dry_run and text != self._latest().text:
+                self._check_nothing_is_lost(caller, source, based_on, int(stamp[1]) if stamp else None)
+            return await self._replace(caller, new, text, source, "policy.apply", dry_run=dry_run)
+
+    async def roll_back(self, caller: Caller, number: int | None) -> AppliedView:
+        """To the version before, unless another is named. The old text becomes a new version."""
+        async with self._turn:
+            self.check_may_read(caller)
+            if number is None and not self._latest().version:
+                raise Refusal("unknown_version", "No policy has been applied, so there is nothing to roll back.")
+            old = self.version(caller, self._latest().version - 1 if number is None else number)
+            source = f"version {old.version}"
+            self._check_nothing_is_lost(caller, source, None, None)
+            new = await asyncio.to_thread(read_policy, old.text, source)
+            return await self._replace(caller, new, old.text, source, "policy.rollback", dry_run=False)
+
+    def _check_nothing_is_lost(self, caller: Caller, source: str, based_on: int | None, stamp: int | None) -> None:
+        latest, last_read = self._latest(), policies.last_read_by(self._store, caller.user)
+        base = next((each for each in (based_on, stamp, last_read) if each is not None), 0)
+        unseen = policies.history(self._store, after=base)
+        if based_on is None and stamp is not None:  # A file that is edited and applied again keeps its first stamp.
+            own = [each["version"] for each in unseen if (each["by"], each["source"]) == (caller.label, source)]
+            unseen = [each for each in unseen if each["version"] > max(own, default=0)]
+        elif based_on is None and last_read is None and not caller.is_admin:
+            # Their file has to match everything outside their part, so it cannot be far behind.
+            unseen = [each for each in unseen[-1:] if not self._site.is_admin(self._engine.state.policy, each["by"])]
+        if base > latest.version:
+            raise Refusal("conflict", f"This is based on version {base}, but the latest here is {latest.version}.")
+        if unseen:
+            authors = listing(list(dict.fromkeys(each["by"] for each in unseen)))
+            parts = list(dict.fromkeys(part for each in unseen for part in each["changes"])) or ["its comments"]
+            message = (
+                f"The policy is now at version {latest.version}, which you may not have seen: {authors} changed "
+                f"{listing(parts[:9], total=len(parts))}. Start again from `dibs policy show`, or overwrite it by "
+                f"applying with --based-on {latest.version}."
+            )
+            raise Refusal("conflict", message, version=latest.version)
+
+    async def _replace(
+        self, caller: Caller, new: Policy, text: str, source: str, action: str, *, dry_run: bool
+    ) -> AppliedView:
+        engine, latest, old = self._engine, self._latest(), self._engine.state.policy
+        if not self._site.is_admin(old, caller.user):
+            await asyncio.to_thread(check_delegated, old, new, person_named(old, caller.user))
+        changes, applied = changed_parts(old, new), text != latest.text and not dry_run
+        warnings = steps_broken_by(engine, new) + await asyncio.to_thread(self._strangers, old, new)
+
+        def operation(batch: Batch) -> None:
+            version = PolicyVersion(latest.version + 1, text, batch.state.now, caller.label, source, changes)
+            batch.send(PolicyChanged(new))
+            batch.meet_everyone()
+            batch.write(policies.adding(version))
+            batch.write(policies.reading(caller.user, version.version))
+            batch.audit(caller, action, version.version, source=source, changes=changes)
+
+        if applied:
+            await engine.change(operation)
+            await engine.change(lambda batch: None)  # A node that the new reserve has resized is reported in the next.
+        lines = unified_diff(
+            latest.text.splitlines(), text.splitlines(), f"version {latest.version}", source, lineterm=""
+        )
+        return {
+            "version": latest.version + applied,
+            "text": text,
+            "applied": applied,
+            "changes": changes,
+            "diff": await asyncio.to_thread("\n".join, lines),
+            "warnings": warnings,
+        }
+
+    def _strangers(self, old: Policy, new: Policy) -> list[str]:
+        """A mistyped name would otherwise just never match."""
+        names = sorted(_users_in(new) - _users_in(old)) if self._site.shared else []
+        if missing := [name for name in names if account_of(name) is None]:
+            return [f"This machine has no account for {listing(missing[:9], total=len(missing))}."]
+        return []
+
+
+def _users_in(policy: Policy) -> set[str]:
+    subjects = (subject for rule in policy.rules for subject in rule.audience)
+    return {
+        *policy.admins,
+        *(
+            name
+            for group in policy.groups.values()
+            for name in group.members + group.admins
+            if not name.startswith(UNIX)
+        ),
+        *(name for pool in policy.pools.values() for name in pool.admins),
+        *(subject.removeprefix(USER) for subject in subjects if subject.startswith(USER)),
+    }

@@ -1,0 +1,210 @@
+"""Saving and sharing projects."""
+
+import asyncio
+from collections.abc import Sequence
+
+from dibs.core.policy.model import GROUP, USER, Person, Policy
+from dibs.core.projects import Project, ProjectStep, judge, stands_in_the_way_of_saving
+from dibs.core.reasons import Reason, Refusal, listing, suggestion_among
+from dibs.core.state import State
+from dibs.documents.project_views import (
+    ProjectView,
+    SavedProjectView,
+    SharingView,
+    ShortfallView,
+    project_step_view,
+    verdict_view,
+)
+from dibs.documents.projects import StepChange, read_project
+from dibs.documents.views import reason_view
+from dibs.server.access import Caller, Site
+from dibs.server.batch import Batch
+from dibs.server.engine import Engine
+from dibs.server.people import account_of, members_of, person_named
+from dibs.store import projects
+
+
+class Projects:
+    def __init__(self, engine: Engine, site: Site) -> None:
+        self._engine, self._site = engine, site
+        self._turn = asyncio.Lock()  # Held from reading a project until its change is committed.
+
+    def _person(self, user: str) -> Person:
+        return person_named(self._engine.state.policy, user)
+
+    def open_to(self, caller: Caller, name: str | None = None) -> list[Project]:
+        person = self._person(caller.user)
+        stored = projects.listed(self._engine.store, name)
+        return [each for each in stored if caller.speaks_for(each.owner) or person.is_in(each.shared_with)]
+
+    def find(self, caller: Caller, name: str, owner: str | None) -> Project:
+        """With no owner named: the caller's own, or else the only one of that name that is open to them."""
+        found = [each for each in self.open_to(caller, name) if owner in (None, each.owner)]
+        found = [each for each in found if each.owner == caller.user] or found
+        if len(found) > 1:
+            raise Refusal("invalid", f"Say which: {listing([each.label for each in found], word='or')}.")
+        if not found:
+            known = [each.name if each.owner == caller.user else each.label for each in self.open_to(caller)]
+            wanted = f"{owner}/{name}" if owner else name
+            message = f"{caller.user} has no project called {wanted}. {suggestion_among(wanted, known, 'projects')}"
+            raise Refusal("unknown_project", message)
+        return found[0]
+
+    def _find_own(self, caller: Caller, name: str, owner: str | None) -> Project:
+        project = self.find(caller, name, owner)
+        if not caller.speaks_for(project.owner):
+            raise Refusal("forbidden", f"{project.label} is shared with you to run. Only its owner may change it.")
+        return project
+
+    def view(self, project: Project, user: str) -> ProjectView:
+        state, person = self._engine.state, self._person(user)
+        return {
+            "name": project.name,
+            "owner": project.owner,
+            "description": project.description,
+            "shared_with": list(project.shared_with),
+            "steps": [project_step_view(step, judge(state, person, step)) for step in project.steps],
+        }
+
+    async def apply(self, caller: Caller, text: str, file_name: str) -> SavedProjectView:
+        new = await asyncio.to_thread(read_project, caller.user, text, file_name)
+        async with self._turn:
+            old = next((each for each in self.open_to(caller, new.name) if each.owner == caller.user), None)
+            new = new._replace(shared_with=old.shared_with if old else ())
+            saved = await self._save_steps(caller, old, new, "project.apply")
+        saved["warnings"] += _overrides_dropped(old.steps if old else (), new.steps)
+        return saved
+
+    async def set(
+        self, caller: Caller, name: str, owner: str | None, step: str, change: StepChange
+    ) -> SavedProjectView:
+        async with self._turn:
+            old = self._find_own(caller, name, owner)
+            if step not in (names := [each.name for each in old.steps]):
+                raise Refusal("invalid", f"{name} has no step called {step}. {suggestion_among(step, names, 'steps')}")
+            steps = tuple(change.applied_to(each) if each.name == step else each for each in old.steps)
+            return await self._save_steps(caller, old, old._replace(steps=steps), "project.set")
+
+    async def _save_steps(self, caller: Caller, old: Project | None, new: Project, action: str) -> SavedProjectView:
+        state, owner = self._engine.state, self._person(new.owner)
+        before = {step.name: step for step in old.steps} if old else {}
+        verdicts = [(step, judge(state, owner, step)) for step in new.steps]
+        problems = {step.name: verdict.problem for step, verdict in verdicts if verdict.problem}
+        if refused := [
+            step.name for step, verdict in verdicts if stands_in_the_way_of_saving(verdict, step, before.get(step.name))
+        ]:
+            raise refusal_of_steps("Nothing was saved.", {name: problems[name] for name in refused})
+        changed = tuple(step for step in new.steps if step != before.get(step.name))
+        await self._save(caller, new, action, steps=[step.name for step in changed])
+        shortfalls = await self._shortfalls(changed, self._people_in(new.shared_with, but=new.owner))
+        warnings = [f"Step {name} cannot run as it stands. {problem.message}" for name, problem in problems.items()]
+        if people := list(dict.fromkeys(each["user"] for each in shortfalls)):
+            warnings.append(f"It is shared with {listing(people[:9], total=len(people))}, who cannot have all of that.")
+        return {**self.view(new, new.owner), "warnings": warnings}
+
+    async def _save(self, caller: Caller, project: Project, action: str, **details: object) -> None:
+        def operation(batch: Batch) -> None:
+            batch.write(projects.saving(project, batch.state.now))
+            batch.audit(caller, action, project.label, **details)
+
+        await self._engine.change(operation)
+
+    async def delete(self, caller: Caller, name: str, owner: str | None) -> ProjectView:
+        def operation(batch: Batch) -> None:
+            batch.write(projects.deleting(project))
+            batch.audit(caller, "project.delete", project.label)
+
+        async with self._turn:
+            project = self._find_own(caller, name, owner)
+            await self._engine.change(operation)
+        return self.view(project, project.owner)
+
+    async def share(
+        self, caller: Caller, name: str, owner: str | None, names: Sequence[str], confirm: bool
+    ) -> SharingView:
+        """Until it is confirmed, this only reports."""
+        async with self._turn:
+            project = self._find_own(caller, name, owner)
+            audience = tuple(map(self._subject, names))
+            people = self._people_in(audience, but=project.owner)
+            shortfalls = await self._shortfalls(project.steps, people)
+            if confirm:
+                everyone = tuple(dict.fromkeys(project.shared_with + audience))
+                await self._save(caller, project._replace(shared_with=everyone), "project.share", to=audience)
+        return {"shared": confirm, "people": people, "shortfalls": shortfalls}
+
+    async def unshare(self, caller: Caller, name: str, owner: str | None, names: Sequence[str]) -> ProjectView:
+        async with self._turn:
+            project = self._find_own(caller, name, owner)
+            for each in names:
+                if {each, USER + each, GROUP + each}.isdisjoint(project.shared_with):
+                    shared_with = listing(project.shared_with) or "nobody"
+                    raise Refusal("invalid", f"{name} is shared with {shared_with}, and not with {each} by name.")
+            kept = tuple(each for each in project.shared_with if {each, each.partition(":")[2]}.isdisjoint(names))
+            project = project._replace(shared_with=kept)
+            await self._save(caller, project, "project.unshare", names=names)
+        return self.view(project, project.owner)
+
+    def _subject(self, text: str) -> str:
+        """A bare name will do where it is only a user's or only a group's."""
+        policy, name = self._engine.state.policy, text.removeprefix(USER).removeprefix(GROUP)
+        has_account = account_of(name) is not None
+        is_group = name in policy.groups and not text.startswith(USER)
+        if is_group and has_account and not text.startswith(GROUP):
+            raise Refusal("invalid", f"{name} is both a user and a group. Write user:{name} or group:{name}.")
+        if is_group:
+            return GROUP + name
+        if text.startswith(GROUP):
+            raise Refusal(
+                "invalid", f"There is no group called {name}. {suggestion_among(name, list(policy.groups), 'groups')}"
+            )
+        if self._site.shared and not has_account and not policy.person(name).groups:
+            raise Refusal("invalid", f"There is no user or group called {name}. Check its spelling.")
+        return USER + name
+
+    def _people_in(self, audience: Sequence[str], but: str) -> list[str]:
+        policy = self._engine.state.policy
+        people = {subject.removeprefix(USER) for subject in audience if subject.startswith(USER)}
+        for group in policy.groups:
+            if GROUP + group in audience:
+                people.update(members_of(policy, group))
+        return sorted(people - {but})
+
+    async def _shortfalls(self, steps: Sequence[ProjectStep], people: Sequence[str]) -> list[ShortfallView]:
+        found: list[ShortfallView] = []
+        for user in people:
+            person = self._person(user)
+            verdicts = ((step.name, judge(self._engine.state, person, step)) for step in steps)
+            found += ({"user": user, "step": name, **verdict_view(each)} for name, each in verdicts if each.problem)
+            await asyncio.sleep(0)  # A group may be large, and jobs should not wait for it.
+        return found
+
+
+def refusal_of_steps(outcome: str, problems: dict[str, Reason]) -> Refusal:
+    lines = [f"Step {name}: {problem.message}" for name, problem in problems.items()]
+    steps = {name: reason_view(problem) for name, problem in problems.items()}
+    return Refusal(next(iter(problems.values())).code, "\n".join([*lines, outcome]), steps=steps)
+
+
+def _overrides_dropped(old: Sequence[ProjectStep], new: Sequence[ProjectStep]) -> list[str]:
+    """A file can be older than the last `dibs project set`."""
+    now = {step.name: step.overrides for step in new}
+    return [
+        f"Step {step.name} no longer overrides {listing(dropped)}, since the file does not."
+        for step in old
+        if step.name in now and (dropped := [name for name in step.overrides if name not in now[step.name]])
+    ]
+
+
+def steps_broken_by(engine: Engine, policy: Policy) -> list[str]:
+    """The saved steps that their owners can run today, and could not under this policy."""
+    state, trial = engine.state, State(policy)
+    for spec in state.specs():
+        trial.set_node(spec)
+    broken = []
+    for project in projects.listed(engine.store):
+        today, then = person_named(state.policy, project.owner), person_named(policy, project.owner)
+        for step in project.steps:
+            if (problem := judge(trial, then, step).problem) and not judge(state, today, step).problem:
+                broken.append(f"Step {step.name} of {project.label} can no longer run as saved. {problem.message}")
+    return broken
