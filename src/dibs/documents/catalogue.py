@@ -98,20 +98,29 @@ class ProfileSection(ForSome):
             raise ValueError("A share has to be of something. Add node_type; `dibs nodes` shows the types.")
         if self.dedicated and self.share not in (None, 1):
             raise ValueError("A dedicated profile has the whole node. Leave out share.")
+        if self.dedicated and not self.node_type and not (self.resources.cpu and self.resources.memory):
+            raise ValueError("A dedicated profile needs a size. Add node_type, or resources with cpu and memory.")
+        if self.margin is not None and self._count is None:
+            raise ValueError("A margin is taken off a share, and this has none. Add share, or leave out margin.")
         if self.image and self.images:
             raise ValueError("It has both image and images. Move the one into the other.")
         if sum(each.default for each in self.images.values()) > 1:
             raise ValueError("More than one of its images is the default. Keep one.")
         return self
 
+    @property
+    def _count(self) -> int | None:
+        fills_its_node = self.dedicated and not (self.resources.cpu and self.resources.memory)
+        return self.share or (1 if fills_its_node else None)
+
     def profile(self, name: str) -> Profile:
         entries = {"default": ImageEntry.model_validate({"image": self.image})} if self.image else self.images
         free, needs = self.free_image, self.resources
-        fills_its_node = self.dedicated and self.node_type and not (needs.cpu and needs.memory)
         as_written = {key: value for key, value in self.given().items() if key not in ("image", "resources")}
         worked_out: dict[str, Any] = {
-            "share": self.share or (1 if fills_its_node else None),
-            "resources": needs.sizes(),
+            "share": self._count,
+            # A GPU model by itself means one GPU, but a share has its own number of them.
+            "resources": {key: size for key, size in needs.sizes().items() if key in needs.given() or not self._count},
             "gpu_model": needs.gpu_model,
             "images": tuple(ImageChoice(key, **each.given()) for key, each in entries.items()),
             "free_image": free and FreeImage(**free.given()),

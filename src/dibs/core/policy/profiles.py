@@ -1,12 +1,13 @@
 """Finding a profile, and what it comes to on today's nodes."""
 
+import math
 import re
 from collections.abc import Iterable
 
 from dibs.core.policy.model import ImageChoice, Person, Policy, Profile, PullPolicy, Sizes
-from dibs.core.policy.shares import share_of
+from dibs.core.policy.shares import most_shares, share_of, smallest_of
 from dibs.core.reasons import Refusal, listing, suggestion_among
-from dibs.core.resources import NodeSpec, Request
+from dibs.core.resources import NodeSpec
 from dibs.core.units import MIN_MEMORY
 
 
@@ -37,25 +38,28 @@ def default_profile(policy: Policy, person: Person) -> Profile | None:
     return max(visible, key=lambda profile: person.closeness_to(profile.audience) or 0, default=None)
 
 
-def smallest_of_type(node_type: str | None, nodes: Iterable[NodeSpec]) -> Request | None:
-    """Nodes of one type differ a little, and a share has to fit them all."""
-    totals = [node.capacity.total for node in nodes if node.type == node_type and node.cpu]
-    if not totals:
-        return None
-    cpu, memory, gpu = map(min, zip(*(total[:3] for total in totals), strict=True))
-    return Request(cpu, memory, gpu)
-
-
 def sizes_of(profile: Profile, nodes: Iterable[NodeSpec]) -> Sizes:
     if profile.share is None:
         return profile.resources
-    available = smallest_of_type(profile.node_type, nodes)
+    totals = [node.capacity.total for node in nodes if node.type == profile.node_type and node.cpu]
     share = f"Profile {profile.name} is 1/{profile.share} of a node of type {profile.node_type}"
-    if available is None:
+    if not totals:
         raise Refusal("too_large", f"{share}, and there is no such node now.", profile=profile.name)
-    sizes = {**share_of(available, profile.share, profile.margin), **profile.resources}
+    available = smallest_of(totals)
+    sizes = _laid_over(share_of(available, profile.share, profile.margin), profile.resources)
     if not sizes["cpu"] or sizes["memory"] < MIN_MEMORY:
-        raise Refusal("invalid", f"{share}, which is too little to run anything.", profile=profile.name)
+        most = most_shares(available, profile.margin)
+        least = f" The smallest share that works is 1/{most}." if most else ""
+        raise Refusal("invalid", f"{share}, which is too little to run anything.{least}", profile=profile.name)
+    return sizes
+
+
+def _laid_over(share: Sizes, written: Sizes) -> Sizes:
+    """A limit is never below its reservation. Where the two disagree, the one that was written wins."""
+    sizes = {**share, **written}
+    for reservation, limit in ("cpu", "cpu_limit"), ("memory", "memory_limit"):
+        if sizes.get(limit, math.inf) < sizes[reservation]:
+            sizes[reservation] = sizes[limit] = sizes[limit if limit in written else reservation]
     return sizes
 
 
