@@ -18,6 +18,7 @@ lint: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/python benchmarks/one_machine.py
+	$(BIN)/python benchmarks/large_policy.py
 
 clean:
 	rm -rf .venv

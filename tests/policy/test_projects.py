@@ -1,0 +1,65 @@
+"""Project files, and what a person would get in place of a step that they cannot have."""
+
+import pytest
+
+from dibs.core.projects import judge
+from dibs.core.reasons import Refusal
+from dibs.core.units import GIB, MIB
+from dibs.documents.projects import read_project
+from tests.policy.lab import node, state_of
+
+CLEAN = "steps: {mesh: {command: [mesh, -v]}, solver: {app: solver, after: [mesh], memory: 1Gi}}"
+TYPED = {
+    "a list": "steps:\n- {name: mesh, command: mesh -v}\n- {app: solver, after: mesh, memory: 1 GB}",
+    "resources apart": "Steps:\n  mesh: {command: mesh, args: -v}\n"
+    "  solver: {app: solver, after: mesh, resources: {memory: 1g}}",
+}
+MISTAKES = {
+    "": "1: steps: It is missing",
+    "steps: {}": "1: steps: A project has 1 to",
+    "steps:\n  a: {cpu: 1}": "2: steps.a: A step needs an app or a command",
+    "steps:\n  mesh: {app: x}\n  b: {app: x, after: mash}": "3: steps.b.after: No step is called mash. Did you",
+    "steps:\n  a: {app: x, after: a}": "2: steps.a.after: This makes a cycle: a after a",
+    "steps:\n- {app: x}\n- {app: x}": "3: steps[1]: Each step needs a name of its own",
+    "steps:\n  a: {app: x, cpu: 1, resources: {cpu: 2}}": "2: steps.a: cpu is given both",
+    "steps:\n  a: {app: x, memory: 64}": "2: steps.a.memory: '64' has no unit",
+    "name: a/b\nsteps: {a: {app: x}}": "1: name: 'a/b' cannot be a name",
+}
+
+
+@pytest.mark.parametrize("text", TYPED.values(), ids=TYPED)
+def test_it_reads_the_same_as_a_clean_one(text):
+    assert read_project("ada", text, "study.yml") == read_project("ada", CLEAN, "study.yaml")
+
+
+@pytest.mark.parametrize(("text", "message"), MISTAKES.items())
+def test_a_mistake_gets_its_file_its_line_and_the_fix(text, message):
+    with pytest.raises(Refusal) as refusal:
+        read_project("ada", text, "study.yaml")
+    assert refusal.value.reason.message.startswith(f"study.yaml:{message}")
+
+
+POLICY = """
+apps: {solver: {resources: {memory: 2Gi}}, secret: {for: "user:ada"}}
+profiles: {big: {for: "user:ada", resources: {cpu: 4, memory: 8Gi}}}
+pools: {gpu: {nodes: [g]}}
+rules: [{for: "user:bo", max: {memory: 16Gi, gpu: 0}, priorities: [normal], pools: [default]}]
+"""
+INSTEAD = {
+    "the maximum": ("app: solver, cpu: 2, memory: 64Gi", "over_limit", (2000, 16 * GIB, 0)),
+    "no GPU": ("app: solver, gpu_model: T4", "over_limit", (1000, 2 * GIB, 0)),
+    "what a node holds": ("app: solver, cpu: 64", "too_large", (32000, 2 * GIB, 0)),
+    "the defaults, for a closed profile": ("command: x, profile: big", "not_permitted", (1000, 512 * MIB, 0)),
+    "several at once": ("app: solver, pool: gpu, priority: high, memory: 1Ti", "not_permitted", (1000, 16 * GIB, 0)),
+    "nothing, for a closed app": ("app: secret", "not_permitted", None),
+}
+
+
+@pytest.mark.parametrize(("keys", "code", "instead"), INSTEAD.values(), ids=INSTEAD)
+def test_what_someone_would_get_instead(keys, code, instead):
+    state = state_of(POLICY, node(), node("g", gpus=1))
+    (step,) = read_project("ada", f"steps: {{a: {{{keys}}}}}", "study.yaml").steps
+
+    verdict = judge(state, state.person("bo"), step)
+
+    assert (verdict.problem.code, verdict.terms and verdict.terms.request[:3]) == (code, instead)

@@ -1,0 +1,97 @@
+"""Administrators, groups and one another's work, with real Unix users."""
+
+import pytest
+
+from dibs import DibsError
+from dibs.core.units import GIB
+from tests.site import gated
+
+
+@pytest.fixture
+def policy(lab):
+    text = f"""\
+admins: [{lab.dee}]
+groups:
+  imaging: {{members: [{lab.ada}, "unix:{lab.unix_group}"], admins: [{lab.ada}], ceiling: {{memory: 64Gi}}}}
+pools:
+  default: {{max_node_share: 0.25, admins: [{lab.cy}]}}
+rules:
+  - {{max: {{memory: 4Gi}}, priorities: [low, normal]}}
+  - {{for: "group:imaging", max: {{memory: 8Gi}}}}
+"""
+    lab.site.client.apply_policy(text, based_on=lab.site.client.policy()["version"])
+    yield text
+    lab.site.clear()
+
+
+def test_a_unix_group_brings_its_members_the_rules_of_the_group(lab, policy):
+    assert "is 4Gi of memory" in lab.as_user(lab.cy).refusal("run", "--memory", "8Gi", "--", "true")
+    assert lab.as_user(lab.bo).dibs("run", "--memory", "8Gi", "--", "id", "-un").stdout == f"{lab.bo}\n"
+
+    dee = lab.as_user(lab.dee).client
+    dee.apply_project("steps: {a: {command: 'true', priority: low}}", "study.yaml")
+    assert dee.share_project("study", "imaging")["people"] == [lab.ada, lab.bo]
+    with pytest.raises(DibsError, match="no user or group called imagnig"):
+        dee.share_project("study", "imagnig")
+
+
+def test_a_group_administrator_raises_her_group_within_her_ceiling_and_the_node_share(lab, policy):
+    ada, bo = lab.as_user(lab.ada).client, lab.as_user(lab.bo)
+    with pytest.raises(DibsError, match=r"ceiling for .* is 64Gi"):
+        ada.apply_policy(policy.replace("8Gi", "65Gi"))
+    with pytest.raises(DibsError, match="this changes rules for everyone"):
+        ada.apply_policy(policy.replace("4Gi}, pri", "5Gi}, pri"))
+
+    ada.apply_policy(policy.replace("8Gi", "64Gi"))
+
+    assert bo.client.limits()["max"]["memory"] == 64 * GIB
+    assert "max_node_share" in bo.refusal("submit", "--memory", "33Gi", "--", "true")
+
+
+def test_one_administrator_cannot_silently_undo_another(lab, policy):
+    root, dee = lab.site.client, lab.as_user(lab.dee).client
+    dee.apply_policy(dee.policy()["text"].replace("8Gi", "9Gi"))
+
+    with pytest.raises(DibsError, match=f"{lab.dee}.* changed rules for group:imaging"):
+        root.apply_policy(policy + "scheduling: {quantum: 2h}\n")
+    with pytest.raises(DibsError, match="may not have seen"):
+        root.rollback_policy()
+
+    assert "9Gi" in root.policy()["text"]
+
+
+def test_a_name_with_no_account_is_pointed_out(lab, policy):
+    warnings = lab.site.client.apply_policy(policy.replace(f"[{lab.dee}]", "[dea]"))["warnings"]
+    assert warnings == ["This machine has no account for dea."]
+
+
+def test_a_pool_administrator_may_stop_work_there_but_not_read_or_change_it(lab, policy):
+    job, cy = lab.as_user(lab.ada).submit(gated("a")), lab.as_user(lab.cy)
+
+    assert "Only its owner" in cy.refusal("logs", job)
+    assert "Only its owner" in cy.refusal("update", job, "--retries", "1")
+    assert "Command" not in cy.dibs("show", job).stdout
+    cy.dibs("cancel", job)
+    assert cy.client.wait(job)["reason"]["message"] == f"{lab.cy} cancelled it."
+
+
+def test_acting_as_someone_has_their_limits_and_is_audited(lab, policy):
+    dee = lab.as_user(lab.dee)
+    assert "may not use priority high" in dee.refusal("--as", lab.bo, "submit", "--priority", "high", "--", "true")
+    assert "Only a site administrator" in lab.as_user(lab.ada).refusal("ls", "--as", lab.bo)
+
+    job = dee.dibs("submit", "--as", lab.bo, "--directory", "/", "--", "sleep", "600").stdout.strip()
+    dee.dibs("update", job, "--priority", "high")
+
+    assert [(each["id"], each["priority"]) for each in dee.json("ls", "--user", lab.bo)] == [(job, "high")]
+    trail = [(line["by"], line["acting_as"], line["action"]) for line in dee.json("audit", "--limit", "2")]
+    assert trail == [(lab.dee, lab.bo, "job.submit"), (lab.dee, None, "job.update")]
+
+
+def test_someone_that_a_project_is_shared_with_cannot_change_or_pass_it_on(lab, policy):
+    ada, bo = lab.as_user(lab.ada), lab.as_user(lab.bo)
+    ada.client.apply_project("steps: {a: {command: 'true'}}", "hers.yaml")
+    ada.client.share_project("hers", "group:imaging", confirm=True)
+
+    for arguments in ("set", "hers", "a", "--cpu", "2"), ("share", "hers", lab.cy, "--yes"), ("delete", "hers"):
+        assert "Only its owner may change it" in bo.refusal("project", *arguments)
