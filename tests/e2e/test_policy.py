@@ -37,6 +37,7 @@ def test_apply_shows_a_diff_and_history_and_rollback_undo_it(site):
     assert site.client.policy()["text"] == site.client.policy(first["version"])["text"] == RULES
     assert site.client.limits()["max"]["memory"] == 4 * GIB
     assert [line["action"] for line in site.json("audit", "--limit", "2")] == ["policy.apply", "policy.rollback"]
+    assert "policy.yaml is empty" in apply(site, "\n", status=1).stderr
     assert "There is no version 99999" in site.refusal("policy", "rollback", "99999")
 
 

@@ -1,7 +1,7 @@
 """How rules combine."""
 
 import math
-from itertools import permutations
+from itertools import pairwise, permutations
 
 import pytest
 
@@ -93,7 +93,7 @@ def test_a_rule_applies_from_its_version_upward(version, memory):
 
 def test_versions_are_compared_as_versions():
     ascending = ["", "0.9", "1", "1.0.1", "1.9", "1.10-rc1", "1.10-rc2", "1.10", "1.10.1", "1.100", "10", "2024.1"]
-    assert sorted(ascending[::-1], key=version_order) == ascending
+    assert all(version_order(older) < version_order(newer) for older, newer in pairwise(ascending))
     assert version_order("v1.10.0") == version_order("1.10") != version_order("1.1")
 
 

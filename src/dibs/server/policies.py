@@ -71,6 +71,8 @@ class Policies:
         async with self._turn:
             if not dry_run and text != self._latest().text:
                 self._check_nothing_is_lost(caller, source, based_on, int(stamp[1]) if stamp else None)
+            if not text.strip() and self._engine.state.policy != new:  # As a failed `dibs policy show >` leaves it.
+                raise Refusal("invalid", f"{source} is empty. To drop every setting, apply a file that holds {{}}.")
             return await self._replace(caller, new, text, source, "policy.apply", dry_run=dry_run)
 
     async def roll_back(self, caller: Caller, number: int | None) -> AppliedView:
