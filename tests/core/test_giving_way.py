@@ -192,3 +192,14 @@ def test_a_job_that_its_owner_suspends_while_it_gives_way_stays_out_until_resume
 
     assert cluster["victim"].state == "suspended"
     assert cluster.ask(Resume, "victim").running == ["victim"]
+
+
+def test_a_job_takes_the_gpu_that_was_freed_for_it_and_not_one_held_for_another():
+    running = [low("victim", gpu=1, gpu_model="T4", stops_in="5s"), job("first", gpu_model="A100", time_limit="1h")]
+    cluster = Cluster(node(gpus=["A100", "A100", "T4"]), running=running)
+    cluster.submit(job("pair", gpu=2, gpu_model="A100"), job("any", gpu=1))
+    assert cluster.reason("any").code == "making_room"
+
+    cluster.wait("2h")
+    assert (cluster["any"].started, cluster["any"].attempt.amount.device_indexes) == (5, [2])
+    assert cluster["pair"].started == HOUR

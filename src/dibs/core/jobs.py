@@ -127,6 +127,7 @@ class Hold(NamedTuple):
 
     sequence: int
     promised: bool = False  # Other jobs have been told to give way for it.
+    devices: tuple[int, ...] = ()  # The GPUs that were promised. A hold that was in front may count on the others.
 
 
 @dataclass(slots=True, eq=False)

@@ -4,6 +4,7 @@ import heapq
 
 from dibs.core.jobs import FINISHED, NO_TASK, Hold, Job, JobId, JobState, Submission
 from dibs.core.reasons import Reason, jobs_listing
+from dibs.core.resources import Amount
 from dibs.core.state import Node, State
 from dibs.core.units import format_count, format_duration
 
@@ -101,10 +102,11 @@ def lend_age(state: State, lender: Job, frozen: Job) -> None:
         state.wake(state.nodes[frozen.frozen_on])
 
 
-def grant_hold(state: State, job: Job, node: Node, *, promised: bool = False) -> None:
+def grant_hold(state: State, job: Job, node: Node, *, promised: Amount | None = None) -> None:
     state.holds_granted += 1
     node.holders[job.id] = job
-    _set_holds(state, job, {**(job.holds or {}), node.spec.name: Hold(state.holds_granted, promised)})
+    hold = Hold(state.holds_granted, promised is not None, tuple(promised.device_indexes) if promised else ())
+    _set_holds(state, job, {**(job.holds or {}), node.spec.name: hold})
 
 
 def drop_hold(state: State, job: Job, node: Node) -> None:

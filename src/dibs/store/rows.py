@@ -67,7 +67,7 @@ def job_from(row: RowMapping) -> Job:
         state=JobState(row["state"]),
         reason=row["reason"] and Reason(**row["reason"]),
         attempt=row["attempt"] and _attempt_from(row),
-        holds=row["holds"] and {node: Hold(*hold) for node, hold in row["holds"].items()},
+        holds=row["holds"] and {node: Hold(*hold[:2], tuple(hold[2])) for node, hold in row["holds"].items()},
         **{name: row[name] for name in _PLAIN_JOB},
     )
 

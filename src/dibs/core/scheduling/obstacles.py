@@ -44,18 +44,17 @@ def obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
         return node_lost(node)
     outlook, need, name = outlooks.of(node), job.need, node.spec.name
     short = node.spec.shortfall(need, node.free)
-    if not any(short[:3]):
-        return _held_for_another(state, job, outlook)
-
     details: dict[str, object] = {"node": name, "short": short.in_json()}
-    message = f"{name} is short of {short.describe()}: {_asked_and_free(need, short, node)}."
+    message = f"{name} is short of {short.describe()}: {_asked_and_free(need, short, node)}." if any(short[:3]) else ""
     if job.frozen_on:
         message = f"It is frozen, and keeps its memory and GPUs. {message}"
     if outlook.is_promised(job):
         leaving = [str(job_id) for job_id in sorted(node.tenants) if node.tenants[job_id].state is JobState.STOPPING]
         if leaving:
-            message += f" It is waiting for {jobs_listing(leaving)} to stop."
+            message = f"{message} It is waiting for {jobs_listing(leaving)} to stop.".lstrip()
             return Reason("making_room", message, details | {"stopping": leaving})
+    if not any(short[:3]):
+        return _held_for_another(state, job, outlook)
     if job.id in node.holders:
         return Reason("holding", f"{message} Room is being held for it as it frees up.", details)
     holder = next((plan.job for plan in outlook.plans_before(job)), None)

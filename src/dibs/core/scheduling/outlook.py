@@ -57,6 +57,9 @@ class Outlook:
         room = self.node.free
         for plan in self.plans_in_the_way(job):
             room = room.at_most(plan.spare.amount)
+        own = self.plan_for(job) if self.is_promised(job) else None
+        if own and own.takes and own.start <= self._state.now and not own.victims:
+            room = room.at_most(own.takes)  # A promise puts it in front only for what was promised.
         return room
 
     def plan_for(self, job: Job) -> Plan | None:

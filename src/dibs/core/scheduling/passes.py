@@ -133,7 +133,7 @@ class _Walk:
             return False
         node, plan = min(options, key=lambda option: self._cost(option[1]))
         self._drop_holds(job, keeping=node)
-        grant_hold(state, job, node, promised=True)
+        grant_hold(state, job, node, promised=plan.takes)
         if not all(outranks_at_once(job, victim) for victim in plan.victims):
             self._remember_who_was_passed_over(job)
         for victim in plan.victims:

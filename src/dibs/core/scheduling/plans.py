@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dibs.core.jobs import Job, Preempt, Wanted
-from dibs.core.resources import Amount, NodeSpec, Request
+from dibs.core.resources import Amount, NodeSpec, Request, on_devices
 from dibs.core.scheduling.ranking import gives_way_at
 from dibs.core.scheduling.room import Bound, Freed, Room
 from dibs.core.scheduling.victims import choose_victims
@@ -19,6 +19,7 @@ class Plan:
     start: float  # Infinite when it waits for work that has no time limit.
     open_until: float  # Work that ends by then cannot delay it.
     spare: Bound  # Nor can work that fits in here, however long it runs.
+    takes: Amount | None = None  # Known if `start` is.
     victims: tuple[Job, ...] = ()  # Who must give way at `start`.
     frozen: tuple[Job, ...] = ()  # It cannot start until some of these have carried on and ended.
     stuck: bool = False  # It waits for one particular job, which may never end.
@@ -65,8 +66,11 @@ def make_plan(state: State, node: Node, job: Job, room: Room) -> Plan | None:
     victims = choose_victims(spec, need, room_at(start), candidates_at(start), start)
     then = room_at(start).after(victims).amount
     gone = {tenant.job.id for tenant in tenants if tenant.ends <= start} | {freed.job.id for freed in victims}
-    spare = Bound(then - spec.carve(need, then, sparing=node.free), room.counted | gone)
-    return Plan(job, start, start, spare, tuple(freed.job for freed in victims))
+    hold = (job.holds or {}).get(spec.name)
+    sparing = Amount(gpus=on_devices(hold.devices, -1)) if hold and hold.devices else node.free
+    takes = spec.carve(need, then, sparing=sparing)
+    spare = Bound(then - takes, room.counted | gone)
+    return Plan(job, start, start, spare, takes, tuple(freed.job for freed in victims))
 
 
 def _tenants(state: State, node: Node, waiter: Job, room: Room) -> list[Tenant]:
