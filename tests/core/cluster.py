@@ -33,8 +33,9 @@ def job(name, **keys):
     return JobEntry.model_validate({"name": name, "runs_for": keys.get("time_limit"), **keys})
 
 
-def policy(**scheduling):
-    return PolicyDocument.model_validate({"scheduling": scheduling}).policy()
+def policy(groups=None, rules=(), pools=None, profiles=None, **scheduling):
+    sections = {"groups": groups or {}, "rules": list(rules), "pools": pools or {}, "profiles": profiles or {}}
+    return PolicyDocument.model_validate({"scheduling": scheduling, **sections}).policy()
 
 
 class Backend(Playback):

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from dibs.core.jobs import FINISHED, Attempt, Job, Wanted
 from dibs.core.lifecycle import unfinished_state
+from dibs.core.scheduling.budgets import balances
 from dibs.core.scheduling.queue import age_order, shape_of
 
 _every_field = attrgetter(*(field.name for field in fields(Job) if field.name not in ("attempt", "holds")))
@@ -21,11 +22,27 @@ def used_by(jobs):
     return sum((tally(job.live.charge) for job in jobs), Counter())
 
 
+def charge_of(jobs):
+    totals = [(*job.live.charge.total[:3], 1) for job in jobs]
+    return tuple(map(sum, zip((0, 0, 0, 0), *totals, strict=True)))
+
+
+def limited_groups(state):
+    groups = state.policy.groups.items()
+    return {name for name, group in groups if group.quota or group.guarantee or group.budget or group.share}
+
+
+def accounts_of(state, job):
+    return {job.user, *(f"group:{name}" for name in limited_groups(state) & set(state.person(job.user).groups))}
+
+
 def check_capacity(state, largest):
     """`largest` has the most that each node has offered: one that shrinks keeps the work that it had."""
     for name, node in state.nodes.items():
         used = used_by(node.tenants.values())
         assert used <= tally(largest[name].capacity), f"{name} is over capacity: {used}"
+        dedicated = any(job.terms.request.place.dedicated for job in node.tenants.values())
+        assert not dedicated or len(node.tenants) == 1, f"{name} is dedicated, and shared"
 
 
 def check_ledger(state):
@@ -35,8 +52,10 @@ def check_ledger(state):
         assert set(node.tenants) == {job.id for job in here}
         assert tally(state.ledger.on_node(name)) == used_by(here), f"the ledger is wrong about {name}"
         assert tally(node.spec.capacity - node.free) == used_by(here)
-    for user in state.usage:
-        assert tally(state.ledger.of_user(user)) == used_by(job for job in live if job.user == user)
+    for key in {*state.usage, *(f"group:{name}" for name in limited_groups(state))}:
+        charged = [job for job in live if key in accounts_of(state, job)]
+        assert state.ledger.of_account(key) == charge_of(charged), f"the ledger is wrong about {key}"
+        assert set(state.ledger.jobs_in(key)) == set(charged)
     for job in live:
         assert job.live.amount.total[:3] == job.terms.request[:3]
         assert job.live.has_cpu == (job.live.wanted is Wanted.RUN) or job.live.wanted is Wanted.STOP
@@ -45,10 +64,13 @@ def check_ledger(state):
 def check_queue(state):
     jobs = [job for job in state.jobs() if job.state not in FINISHED]
     lines = {}
-    for job in sorted((job for job in jobs if job.queued and not job.holds), key=age_order):
+    for job in sorted((job for job in jobs if job.queued and not (job.holds or job.claim)), key=age_order):
         lines.setdefault(shape_of(job), []).append(job)
     assert state.queue.lines == lines
     assert set(state.queue.holders) == {job.id for job in jobs if job.holds}
+    assert set(state.queue.apart) == {job.id for job in jobs if job.holds or job.claim}
+    claims = {(quota, job.id) for job in jobs if job.claim for quota in job.claim.quotas}
+    assert {(quota, job_id) for quota, claimants in state.queue.claims.items() for job_id in claimants} == claims
     for name, node in state.nodes.items():
         assert set(node.holders) == {job.id for job in jobs if name in (job.holds or ())}
     for job in jobs:
@@ -82,4 +104,5 @@ def facts(state):
         "lines": {shape: [job.id for job in line] for shape, line in state.queue.lines.items()},
         "free": {name: tally(node.free) for name, node in state.nodes.items()},
         "usage": dict(state.usage),
+        "budgets": {user: [each[1:] for each in balances(state, user)] for user in {job.user for job in state.jobs()}},
     }

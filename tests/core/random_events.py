@@ -22,19 +22,23 @@ from dibs.core.events import (
     Submit,
     Suspend,
     Update,
+    UserSeen,
 )
 from dibs.core.handlers import handle
 from dibs.core.jobs import FINISHED, NO_TASK, JobId, JobState, Preempt, Priority, Wanted
 from dibs.core.playback import Script
 from dibs.core.reasons import Refusal
 from dibs.core.restore import fork
+from dibs.core.scheduling.guarantees import covers
 from dibs.core.scheduling.outlook import Outlook
 from dibs.core.scheduling.passes import schedule
 from dibs.core.scheduling.ranking import standing
 from dibs.core.units import GIB
 from dibs.core.why import why
+from tests.core import promises
 from tests.core.cluster import Backend, Cluster, node, policy
 from tests.core.invariants import facts
+from tests.core.random_policies import PLACES, USERS, some_features, some_sections
 
 EVENTS = 50
 LONGEST_GRACE = 10
@@ -58,6 +62,7 @@ class Storm(Cluster):
             )
             for name in "abc"[: pick([1, 1, 2, 3])]
         ]
+        self.features = some_features(self.random)
         super().__init__(*nodes, **self.some_scheduling())
         self.owed = {}  # When each job that others gave way to must have started.
         self.preempts = pick([list(Preempt), list(Preempt), [Preempt.FREEZE], [Preempt.REQUEUE], [Preempt.NEVER]])
@@ -71,6 +76,7 @@ class Storm(Cluster):
             "max_wait": pick(["30s", "3m", "2d"]),
             "grace": pick(["0s", "10s"]),
             "retry_delay": pick(["0s", "5s"]),
+            **some_sections(self.random, self.features),
         }
 
     def script_for(self, job):
@@ -101,8 +107,10 @@ class Storm(Cluster):
 
     def some_submission(self):
         pick = self.random.choice
-        user = pick(["ada", "bo", "cy"])
+        user = pick(USERS)
         terms = resolve_terms(self.state, self.state.person(user), "job", self.some_changes(pick([5, 7, 8])))
+        if "place" in self.features and self.random.random() < 0.4:
+            terms = terms._replace(request=terms.request._replace(place=pick(PLACES)))
         tasks, limit = pick([([NO_TASK], None)] * 5 + [(range(4), None), (range(5), 1), (range(5), 2)])
         after = self.some_dependencies() if self.random.random() < 0.2 else ()
         return Submit(len(self.rows.jobs) + 1, user, terms, tasks, limit, after)
@@ -132,6 +140,7 @@ class Storm(Cluster):
             (0.5, lambda: NodeLost(spec.name)),
             (0.3, lambda: NodeSeen(replace(spec, cpu=spec.cpu // 2, gpus=spec.gpus[1:]))),
             (2, lambda: NodeSeen(spec)),
+            (0.5, lambda: UserSeen(pick(USERS), frozenset(pick(["", "x", "y", "xy"])))),
             (0.7, lambda: PolicyChanged(policy(**self.some_scheduling()))),
         ]
         weights, makers = zip(*makers, strict=True)
@@ -156,7 +165,7 @@ class Storm(Cluster):
         for _ in range(self.random.choice([1, 1, 1, 3])):
             self.throw(twin)
         expected = orders_in(schedule(twin, twin.now))
-        assert orders_in(self.backend.schedule(self.state.now)) == expected, "a restart changes what a pass does"
+        assert orders_in(self.checked_pass()) == expected, "a restart changes what a pass does"
 
     def throw(self, twin):
         before = facts(self.state)
@@ -178,21 +187,22 @@ class Storm(Cluster):
         return isinstance(event, AttemptExited) and (event.job, event.attempt) not in live
 
     def step(self, now):
-        """Also for a node that has shrunk: whatever starts must fit what is offered now."""
-        first = len(self.decisions)
-        super().step(now)
-        for order in orders_in(self.decisions[first:]):
-            if order.wanted is Wanted.RUN:
-                attempt = self.state.job(order.job).live
-                host = self.state.nodes[attempt.node]
-                assert host.reachable
-                assert host.free.cpu >= 0, f"{attempt.node} is over capacity"
-                is_new = attempt.started == now and not attempt.ran_before
-                assert not is_new or all(host.free.gpus[device] >= 0 for device in attempt.amount.device_indexes)
+        self.backend.report_exits(now)
+        self.state.advance(now)
+        self.checked_pass()
+
+    def checked_pass(self):
+        decisions = self.backend.schedule(self.state.now)
+        self.check_invariants()
+        for step in decisions:
+            if isinstance(step, Step) and step.kind in ("started", "thawed"):
+                promises.check_start(self.state, self.state.job(step.job), thawed=step.kind == "thawed")
+        promises.check_holders_may_start(self.state)
+        return decisions
 
     def check_nothing_was_missed(self):
         """A pass looks only where something changed. Looking everywhere must find nothing more."""
-        self.state.wake(*self.state.nodes.values())
+        self.state.wake_all()
         assert orders_in(self.backend.schedule(self.state.now)) == [], "the last pass missed something"
 
     def check_an_answer(self):
@@ -217,6 +227,9 @@ class Storm(Cluster):
         for job_id in [job.id for job in self.state.jobs() if job.paused]:
             if self.state.job(job_id):
                 self.send(Resume(job_id, "ada"))
+        for job in [job for job in self.state.jobs() if promises.can_never_run(self.state, job)]:
+            if self.state.job(job.id):
+                self.send(Cancel(job.id, "ada"))
         for _ in range(MOST_PASSES_TO_DRAIN):
             if not self.state.submissions or self.backend.next_moment == math.inf:
                 break
@@ -229,7 +242,7 @@ class Storm(Cluster):
         """With no events to upset them: evictions let their waiter start, and backfill delays no holder."""
         self.state.advance(now)
         plans = {name: Outlook(self.state, host).plans[:1] for name, host in self.state.nodes.items()}
-        standings = {job.id: standing(self.state, job) for job in self.state.jobs()}
+        standings, covered = self.standings(), self.covered()
         first = len(self.decisions)
         self.step(now)
         steps = [each for each in self.decisions[first:] if isinstance(each, Step)]
@@ -240,11 +253,20 @@ class Storm(Cluster):
             elif step.job in started and step.reason.code == "running":
                 self.owed.pop(step.job, None)
         assert all(now <= due for due in self.owed.values()), f"jobs gave way in vain: {self.owed}"
+        if covered != self.covered():
+            return  # A holder may have counted on a job that a guarantee now covers.
         for name, host in self.state.nodes.items():
             for old, new in zip(plans[name], Outlook(self.state, host).plans, strict=False):
                 outranked = any(standings[other] < standings[old.job.id] for other in started)
-                if old.job is new.job and old.job.id not in started and not outranked:
+                demoted = standing(self.state, old.job) > standings[old.job.id]
+                if old.job is new.job and old.job.id not in started and not (outranked or demoted):
                     assert new.start <= old.start, f"job {old.job.id} was delayed from {old.start} to {new.start}"
+
+    def standings(self):
+        return {job.id: standing(self.state, job) for job in self.state.jobs()}
+
+    def covered(self):
+        return {job.id for job in self.state.jobs() if job.live and covers(self.state, job)}
 
     def timeline(self):
         return "\n".join(
@@ -273,4 +295,4 @@ if __name__ == "__main__":
         try:
             storm.play()
         finally:
-            print(*storm.largest.values(), storm.timeline(), storm.state.policy.scheduling, sep="\n")
+            print(*storm.largest.values(), storm.timeline(), storm.state.policy, sep="\n")

@@ -4,7 +4,8 @@ from collections import Counter
 from copy import copy
 
 from dibs.core.jobs import FINISHED, NO_TASK, Submission
-from dibs.core.restore import restore
+from dibs.core.metering import Meter
+from dibs.core.restore import People, restore
 
 
 def copy_of(job):
@@ -16,13 +17,15 @@ def copy_of(job):
 class Rows:
     def __init__(self):
         self.jobs, self.submissions, self.usage = {}, {}, {}
+        self.stretches = []
 
     def save(self, state):
         for job in state.unsaved.jobs.values():
             self.jobs.setdefault(job.id.number, {})[job.id.task] = copy_of(job)
         for number, submission in state.unsaved.submissions.items():
             self.submissions[number] = submission.limit, submission.after, submission.unmet
-        self.usage.update((user, state.usage[user]) for user in state.unsaved.users)
+        self.usage.update((key, state.usage[key]) for key in state.unsaved.accounts)
+        self.stretches += state.unsaved.stretches
         state.mark_saved()
 
     def recall(self, state, job_id):
@@ -36,10 +39,14 @@ class Rows:
         return [job.id for job in jobs]
 
     def restored(self, like):
-        """A new state from these rows, with the policy, the time and the nodes of `like`."""
+        """A new state from these rows, with the policy, the time, the Unix groups and the nodes of `like`."""
         submissions = [self._submission(number) for number in self.submissions]
         specs = [node.spec for node in like.nodes.values()]
-        state = restore(like.policy, like.now, specs, [each for each in submissions if each.jobs], self.usage)
+        meter = Meter()
+        for stretch in self.stretches:
+            meter.record(stretch)
+        people = People(self.usage, meter.spent, like.unix_groups)
+        state = restore(like.policy, like.now, specs, [each for each in submissions if each.jobs], people)
         for name, node in like.nodes.items():
             state.nodes[name].reachable = node.reachable
         return state

@@ -102,7 +102,7 @@ def test_a_job_that_fails_just_as_it_is_stopped_is_charged_nothing_afterwards(ca
     cluster.send(AttemptExited(JobId(1), 1, 1)).wait("1m")
 
     assert (cluster["A"].state, cluster["A"].queued, cluster.running) == (state, not cancelled, ["B"])
-    assert cluster.state.ledger.of_user("ada").total[:3] == (0, 0, 0)
+    assert cluster.state.ledger.of_account("ada") == (0, 0, 0, 0)
 
 
 CANCEL_CASES = {

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy.exc import IntegrityError
 
 from dibs.core.events import AttemptExited, Submit
-from dibs.core.jobs import Attempt, Hold, Job, JobId, JobState, Preempt, Priority, StopCause, Terms, Wanted
+from dibs.core.jobs import Attempt, Claim, Hold, Job, JobId, JobState, Preempt, Priority, StopCause, Terms, Wanted
 from dibs.core.policy.model import Policy, Scheduling
 from dibs.core.reasons import Reason
 from dibs.core.resources import Amount, NodeSpec, Request
@@ -43,11 +43,12 @@ def values_of(job):
 
 
 def test_every_field_of_a_job_comes_back(batch):
-    attempt = Attempt(2, "a", "c", Amount(1, 2, (0, 500)), 3, 4, 5, True, Wanted.STOP, False, StopCause.REQUEUE, 6)
+    attempt = Attempt(2, "a", "c", Amount(1, 2, (0, 500), 1), 3, 4, 5, True, Wanted.STOP, False, StopCause.REQUEUE, 6)
     terms = Terms("é", Request(7, 2**40, 500, "T4"), 8.5, Priority.HIGH, Preempt.FREEZE, 9)
     job = Job(JobId(1), "bo", terms, 10.25, JobState.STOPPING, Reason("c", "\udcff", {"k": [1]}), attempt, 11, None, 12)
     job.cpu_time, job.peak_memory, job.waiting_since, job.waited = 13, 2**41, 14, 15
     job.holds = {"a": Hold(16, True, (1,))}
+    job.claim, attempt.metered = Claim(21, (("group:g", "gpu"),)), 22
     job.passed_over, job.paused, job.not_before, job.failures, job.preemptions, job.doublings = (
         True,
         True,

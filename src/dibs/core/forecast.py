@@ -9,7 +9,9 @@ from dibs.core.jobs import Job, Preempt, Wanted
 from dibs.core.playback import Playback, Script
 from dibs.core.reasons import listing
 from dibs.core.restore import fork, front_of
-from dibs.core.scheduling.obstacles import possible_nodes
+from dibs.core.scheduling.budgets import spent_budget
+from dibs.core.scheduling.outlook import possible_nodes
+from dibs.core.scheduling.quotas import shortages
 from dibs.core.state import State
 from dibs.core.units import MAX_DURATION, format_duration
 
@@ -41,6 +43,10 @@ def forecast(state: State, job: Job) -> Forecast:
     """With every job running to its time limit, and nothing new arriving."""
     if not possible_nodes(job, state.nodes.values()):
         return Forecast(None, "It cannot start until it asks for less, or a larger node comes.")
+    if not all(shortage.waiting_helps for shortage in shortages(state, job)):
+        return Forecast(None, "It cannot start until it asks for less, or the quota is raised.")
+    if (spent := spent_budget(state, job)) and spent.renewed == math.inf:
+        return Forecast(None, "It cannot start until the budget is raised.")
     whole = _is_small(state)
     if not whole and not job.queued:
         return TOO_FAR  # What it waits behind would be missing from the fork.
@@ -58,7 +64,7 @@ def forecast(state: State, job: Job) -> Forecast:
         if job.id in started and starts_left >= 0:
             wait = format_duration(now - state.now)
             return Forecast(now, f"It should start within {wait}, unless new work goes ahead of it.")
-        if blockers := _endless_blockers(trial, twin):
+        if blockers := _endless_blockers(trial, twin) or _endless_under_a_quota(trial, twin):
             return _unknown(blockers)
         effort += _effort_of_a_pass(trial)
         now = playback.next_moment
@@ -70,19 +76,28 @@ def forecast(state: State, job: Job) -> Forecast:
 
 def _effort_of_a_pass(state: State) -> int:
     tenants = sum(len(node.tenants) for node in state.nodes.values())
-    return (1 + len(state.queue.lines) + len(state.queue.holders)) * (4 + tenants)
+    return (1 + len(state.queue.lines) + len(state.queue.apart)) * (4 + tenants)
+
+
+def _is_endless(job: Job) -> bool:
+    running = job.live is not None and job.live.wanted is Wanted.RUN
+    return running and job.terms.time_limit is None and job.terms.preempt is Preempt.NEVER
+
+
+def _endless_under_a_quota(state: State, job: Job) -> list[Job]:
+    for shortage in shortages(state, job):
+        charged = (other for other in state.ledger.jobs_in(shortage.account.key) if _is_endless(other))
+        kept = {other: amount for other in charged if (amount := state.ledger.of_job(other).of(shortage.resource))}
+        if sum(kept.values()) + shortage.asked > shortage.limit:
+            return list(kept)
+    return []
 
 
 def _endless_blockers(state: State, job: Job) -> list[Job]:
     """The jobs that neither end nor give way, if they alone keep this one off every node."""
     blockers: list[Job] = []
     for node in possible_nodes(job, state.nodes.values()):
-        endless = {
-            other: other.live.charge
-            for other in node.tenants.values()
-            if other.live and other.live.wanted is Wanted.RUN
-            if other.terms.time_limit is None and other.terms.preempt is Preempt.NEVER
-        }
+        endless = {other: other.live.charge for other in node.tenants.values() if other.live and _is_endless(other)}
         room = node.spec.capacity
         for charge in endless.values():
             room -= charge

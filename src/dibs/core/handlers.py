@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import assert_never
 
-from dibs.core import lifecycle, updates
+from dibs.core import books, lifecycle, updates
 from dibs.core.admission import retried_terms
 from dibs.core.events import (
     AttemptExited,
@@ -55,7 +55,7 @@ def handle(state: State, event: Event, now: float) -> list[Decision]:
         case PolicyChanged():
             _policy_changed(state, event)
         case UserSeen():
-            state.unix_groups[event.user] = event.unix_groups
+            books.set_unix_groups(state, event.user, event.unix_groups)
         case _:
             assert_never(event)
     return state.take_decisions()
@@ -171,7 +171,7 @@ def _set_reachable(state: State, node: Node, *, reachable: bool) -> None:
 
 
 def _policy_changed(state: State, event: PolicyChanged) -> None:
-    state.policy = event.policy
+    books.set_policy(state, event.policy)
     for node in state.nodes.values():
         state.set_node(node.spec)
         for job in node.tenants.values():

@@ -115,11 +115,12 @@ class Attempt:
     stop_cause: StopCause | None = None
     kill_at: float | None = None
     ended: float | None = None
+    metered: float = 0  # What it held until then is on record. The rest follows from its charge.
 
     @property
     def charge(self) -> Amount:
         """Frozen work gives its CPU back but keeps its memory and GPUs."""
-        return self.amount if self.has_cpu else Amount(0, self.amount.memory, self.amount.gpus)
+        return self.amount if self.has_cpu else self.amount - Amount(self.amount.cpu)
 
 
 class Hold(NamedTuple):
@@ -128,6 +129,16 @@ class Hold(NamedTuple):
     sequence: int
     promised: bool = False  # Other jobs have been told to give way for it.
     devices: tuple[int, ...] = ()  # The GPUs that were promised. A hold that was in front may count on the others.
+
+
+QuotaKey = tuple[str, str]  # An account and a resource.
+
+
+class Claim(NamedTuple):
+    """The quotas out of which enough is being kept for a waiting job."""
+
+    sequence: int
+    quotas: tuple[QuotaKey, ...]
 
 
 @dataclass(slots=True, eq=False)
@@ -149,6 +160,7 @@ class Job:
     waited: float = 0  # Age that it takes with it when it next joins the queue.
     passed_over: bool = False
     holds: dict[str, Hold] | None = None
+    claim: Claim | None = None
     paused: bool = False  # By its owner, until `resume`.
     not_before: float | None = None
     failures: int = 0

@@ -1,11 +1,14 @@
 """The moves of one job: start, freeze, stop, end. Each keeps the ledger, the timeline and the back end in step."""
 
 from collections import deque
+from collections.abc import Sequence
 
+from dibs.core.books import book
 from dibs.core.events import AttemptExited
 from dibs.core.jobs import FINISHED, Attempt, Job, JobId, JobState, Preempt, StopCause, Wanted
 from dibs.core.reasons import Reason
 from dibs.core.resources import Amount
+from dibs.core.scheduling.guarantees import reclaimed_for
 from dibs.core.scheduling.ranking import is_overdue, outranks_at_once, turn_ends
 from dibs.core.state import Node, State
 from dibs.core.units import MINUTE, format_bytes, format_duration
@@ -43,15 +46,15 @@ def start(state: State, job: Job, node: Node, amount: Amount) -> None:
     if attempt is None:
         number = job.attempt.number + 1 if job.attempt else 1
         attempt = job.attempt = Attempt(number, name, node.spec.controller, amount, state.now, state.now)
-        job.exit_code = None
+        job.exit_code, attempt.metered = None, state.now
         kind, message = "started", f"Attempt {number} started on {name}."
     else:
         attempt.wanted, attempt.has_cpu, attempt.turn_started = Wanted.RUN, True, state.now
         kind, message = "thawed", f"Attempt {attempt.number} carries on where it was frozen."
     attempt.protected, job.passed_over = protected, False
+    book(state, job, is_new=job.started is None)
     if job.started is None:
         job.started = state.now
-    state.book(job)
     set_timers(state, job)
     details = {"attempt": attempt.number, "node": name, "controller": attempt.controller}
     move(state, job, kind, Reason("running", message, details | {"gpus": attempt.amount.device_indexes}))
@@ -84,7 +87,7 @@ def freeze(state: State, job: Job, kind: str, reason: Reason) -> None:
     assert attempt is not None
     attempt.ran_before += state.now - attempt.turn_started
     attempt.wanted, attempt.has_cpu = Wanted.FREEZE, False
-    state.book(job)
+    book(state, job)
     state.wake(state.nodes[attempt.node])
     move(state, job, kind, reason)
     state.decisions.append(state.order_for(job))
@@ -105,18 +108,27 @@ def stop(state: State, job: Job, cause: StopCause, reason: Reason) -> None:
         state.decisions.append(state.order_for(job))
 
 
-def give_way(state: State, job: Job, waiter: Job) -> None:
-    had_its_turn = not outranks_at_once(waiter, job)
-    job.preemptions += 1
-    if had_its_turn:
-        job.waited = 0  # Otherwise it keeps its age, so that being cut short again and again leads to max_wait.
-    why = "after running for its quantum" if had_its_turn else "which has a higher priority"
-    reason = Reason("preempted", f"It gave way to {waiter.label}, {why}.", {"by": str(waiter.id)})
-    if job.terms.preempt is Preempt.FREEZE:
-        freeze(state, job, "frozen", reason)
+def give_way(state: State, victims: Sequence[Job], waiter: Job) -> None:
+    # All are judged first, since each that leaves changes which of the rest a guarantee covers.
+    verdicts = [(job, outranks_at_once(state, waiter, job), _preempted(state, job, waiter)) for job in victims]
+    for job, cut_short, reason in verdicts:
+        job.preemptions += 1
+        if not cut_short:
+            job.waited = 0  # Otherwise it keeps its age, so that being cut short again and again leads to max_wait.
+        if job.terms.preempt is Preempt.FREEZE:
+            freeze(state, job, "frozen", reason)
+        else:
+            job.doublings += not cut_short
+            stop(state, job, StopCause.REQUEUE, reason)
+
+
+def _preempted(state: State, job: Job, waiter: Job) -> Reason:
+    details: dict[str, object] = {"by": str(waiter.id)}
+    if account := reclaimed_for(state, job, waiter):
+        why, details["guarantee"] = f"which is within the guarantee of {account.label}", account.group
     else:
-        job.doublings += had_its_turn
-        stop(state, job, StopCause.REQUEUE, reason)
+        why = "which has a higher priority" if outranks_at_once(state, waiter, job) else "after running for its quantum"
+    return Reason("preempted", f"It gave way to {waiter.label}, {why}.", details)
 
 
 def settle(state: State, job: Job, report: AttemptExited) -> None:
@@ -125,7 +137,7 @@ def settle(state: State, job: Job, report: AttemptExited) -> None:
     assert attempt is not None
     dequeue(state, job)
     attempt.ended = max(attempt.started, state.now - report.ago)
-    state.book(job)
+    book(state, job, cpu_time=report.cpu_time or 0)
     state.wake(state.nodes[attempt.node])
     job.exit_code = report.exit_code
     if report.cpu_time is not None:

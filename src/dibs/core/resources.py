@@ -13,6 +13,9 @@ from dibs.core.units import WHOLE, as_number, format_bytes, format_cpu, format_g
 RESOURCES = ("cpu", "memory", "gpu")
 DEFAULT_POOL = "default"
 
+# A job has one seat on its node from start to end, frozen or not. A dedicated job has them all.
+SEATS = 1_000_000_000
+
 Labels = tuple[tuple[str, str], ...]  # Sorted.
 
 
@@ -61,6 +64,11 @@ class Request(NamedTuple):
     def per_device(self) -> int:
         return min(self.gpu, WHOLE)
 
+    @property
+    def seats(self) -> int:
+        """A frozen job, which asks for no memory, has its seat already."""
+        return SEATS if self.place.dedicated else min(self.memory, 1)
+
     def describe(self) -> str:
         parts = [
             self.cpu and format_cpu(self.cpu),
@@ -80,28 +88,30 @@ class Amount:
     cpu: int = 0
     memory: int = 0
     gpus: tuple[int, ...] = ()  # By device index. Devices past the end count as 0.
+    seats: int = 0
 
     def __add__(self, other: "Amount") -> "Amount":
         gpus = tuple(a + b for a, b in self._devices_beside(other)) if other.gpus else self.gpus
-        return Amount(self.cpu + other.cpu, self.memory + other.memory, gpus)
+        return Amount(self.cpu + other.cpu, self.memory + other.memory, gpus, self.seats + other.seats)
 
     def __sub__(self, other: "Amount") -> "Amount":
         gpus = tuple(a - b for a, b in self._devices_beside(other)) if other.gpus else self.gpus
-        return Amount(self.cpu - other.cpu, self.memory - other.memory, gpus)
+        return Amount(self.cpu - other.cpu, self.memory - other.memory, gpus, self.seats - other.seats)
 
     def plus_all(self, others: Iterable["Amount"]) -> "Amount":
         """Like `sum`, without an object for each step: planning spends most of its time here."""
-        cpu, memory, gpus = self.cpu, self.memory, self.gpus
+        cpu, memory, gpus, seats = self.cpu, self.memory, self.gpus, self.seats
         for other in others:
             cpu += other.cpu
             memory += other.memory
+            seats += other.seats
             if other.gpus:
                 gpus = tuple(a + b for a, b in zip_longest(gpus, other.gpus, fillvalue=0))
-        return Amount(cpu, memory, gpus)
+        return Amount(cpu, memory, gpus, seats)
 
     def at_most(self, other: "Amount") -> "Amount":
         gpus = tuple(min(a, b) for a, b in self._devices_beside(other)) if self.gpus or other.gpus else ()
-        return Amount(min(self.cpu, other.cpu), min(self.memory, other.memory), gpus)
+        return Amount(min(self.cpu, other.cpu), min(self.memory, other.memory), gpus, min(self.seats, other.seats))
 
     def _devices_beside(self, other: "Amount") -> Iterable[tuple[int, int]]:
         return zip_longest(self.gpus, other.gpus, fillvalue=0)
@@ -121,6 +131,10 @@ class Amount:
 def on_devices(indexes: Iterable[int], share: int) -> tuple[int, ...]:
     chosen = set(indexes)
     return tuple(share if index in chosen else 0 for index in range(max(chosen, default=-1) + 1))
+
+
+def seats_short(request: Request, room: Amount) -> int:
+    return max(0, request.seats - room.seats) if request.seats else 0
 
 
 class Gpu(NamedTuple):
@@ -167,7 +181,7 @@ class NodeSpec:
 
     @cached_property
     def capacity(self) -> Amount:
-        return Amount(self.cpu, self.memory, on_devices((gpu.device for gpu in self.gpus), WHOLE))
+        return Amount(self.cpu, self.memory, on_devices((gpu.device for gpu in self.gpus), WHOLE), SEATS)
 
     def devices_for(self, request: Request) -> list[int]:
         wanted = request.gpu_model
@@ -176,7 +190,7 @@ class NodeSpec:
     def fits(self, request: Request, room: Amount) -> bool:
         return (
             request.cpu <= room.cpu
-            and (request.memory <= room.memory or not request.memory)
+            and ((request.memory <= room.memory and request.seats <= room.seats) or not request.memory)
             and not (request.gpu and self._gpu_shortfall(request, room))
         )
 
@@ -194,7 +208,8 @@ class NodeSpec:
     def distance(self, request: Request, room: Amount) -> float:
         """How far from fitting, as one number: 0 when it fits, and 1 for each resource that is wholly missing."""
         short = self.shortfall(request, room)
-        return sum(missing / asked for missing, asked in zip(short[:3], request[:3], strict=True) if asked)
+        distance = sum(missing / asked for missing, asked in zip(short[:3], request[:3], strict=True) if asked)
+        return distance + seats_short(request, room) / (request.seats or 1)
 
     def _gpu_shortfall(self, request: Request, room: Amount) -> int:
         if not request.gpu:
@@ -205,10 +220,11 @@ class NodeSpec:
     def carve(self, request: Request, room: Amount, *, sparing: Amount | None = None) -> Amount:
         """The part of `room` that a fitting request takes: the fullest devices, or those least free in `sparing`."""
         if not request.gpu:
-            return Amount(request.cpu, request.memory)
+            return Amount(request.cpu, request.memory, (), request.seats)
         usable = [index for index in self.devices_for(request) if room.on_device(index) >= request.per_device]
         usable.sort(key=(sparing or room).on_device)
-        return Amount(request.cpu, request.memory, on_devices(usable[: request.devices], request.per_device))
+        gpus = on_devices(usable[: request.devices], request.per_device)
+        return Amount(request.cpu, request.memory, gpus, request.seats)
 
     def largest(self, request: Request, room: Amount) -> Request:
         """The most that one job of this GPU model could have of `room`."""

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import replace
+from typing import NamedTuple
 
-from dibs.core import lifecycle
+from dibs.core import books, lifecycle
 from dibs.core.jobs import FINISHED, Job, JobId, Submission
+from dibs.core.metering import Days, Meter
 from dibs.core.policy.model import Policy
 from dibs.core.resources import NodeSpec
 from dibs.core.scheduling.fairness import Usage
@@ -13,11 +15,20 @@ from dibs.core.state import State, Unsaved
 from dibs.core.waiting import line_up, set_unmet
 
 
+class People(NamedTuple):
+    """What is known of users and groups, beside their jobs."""
+
+    usage: Mapping[str, Usage]
+    spent: Mapping[str, Days]
+    unix_groups: Mapping[str, frozenset[str]]
+
+
 def restore(
-    policy: Policy, now: float, nodes: Iterable[NodeSpec], submissions: Iterable[Submission], usage: Mapping[str, Usage]
+    policy: Policy, now: float, nodes: Iterable[NodeSpec], submissions: Iterable[Submission], people: People
 ) -> State:
     """The ledger, the queue and the timers all follow from the jobs. A node that is only mentioned is unreachable."""
     state = State(policy, now)
+    state.unix_groups, state.meter = dict(people.unix_groups), Meter(people.spent)
     for spec in nodes:
         state.set_node(spec)
     for submission in submissions:
@@ -28,7 +39,7 @@ def restore(
             _put_back(state, submission, job)
         for job in unfinished if submission.limit is not None else ():
             line_up(state, job)
-    state.usage = dict(usage)
+    state.usage = dict(people.usage)
     state.unsaved = Unsaved()
     return state
 
@@ -38,10 +49,12 @@ def _put_back(state: State, submission: Submission, job: Job) -> None:
         if name not in state.nodes:
             state.set_node(NodeSpec(name, 0, 0)).reachable = False
     if job.live:
-        state.book(job)
+        books.enter(state, job)
     for name, hold in (job.holds or {}).items():
         state.nodes[name].holders[job.id] = job
         state.holds_granted = max(state.holds_granted, hold.sequence)
+    if job.claim:
+        state.holds_granted = max(state.holds_granted, job.claim.sequence)
     if job.queued:
         state.queue.add(job)
     if submission.admitted is not None and (job.live or job.queued):
@@ -50,9 +63,9 @@ def _put_back(state: State, submission: Submission, job: Job) -> None:
 
 
 def front_of(state: State, depth: int) -> list[Job]:
-    """The live jobs, the holders, and the first `depth` of each line."""
+    """The live jobs, those with a hold or a claim, and the first `depth` of each line."""
     jobs = [job for node in state.nodes.values() for job in node.tenants.values()]
-    jobs += state.queue.holders.values()
+    jobs += state.queue.apart.values()
     jobs += (job for line in state.queue.lines.values() for job in line[:depth])
     return jobs
 
@@ -73,8 +86,8 @@ def fork(state: State, jobs: Iterable[Job], also: Iterable[JobId] = ()) -> State
     for job in (*jobs, *filter(None, map(state.job, also))):
         twin = include(job.id.number).jobs[job.id.task] = copy(job)
         twin.attempt = copy(job.attempt)
-    forked = restore(state.policy, state.now, state.specs(), submissions.values(), state.usage)
-    forked.unix_groups = state.unix_groups
+    people = People(state.usage, state.meter.spent, state.unix_groups)
+    forked = restore(state.policy, state.now, state.specs(), submissions.values(), people)
     for name, node in state.nodes.items():
         forked.nodes[name].reachable = node.reachable
     return forked

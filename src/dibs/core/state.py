@@ -2,12 +2,14 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
+from dibs.core.accounts import Accounts, accounts_for
 from dibs.core.events import Decision, Order, Step
 from dibs.core.jobs import FINISHED, LEGAL_MOVES, NO_TASK, Job, JobId, JobState, Submission
 from dibs.core.ledger import Ledger
+from dibs.core.metering import Meter, Stretch
 from dibs.core.policy.model import Person, Policy
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.resources import Amount, NodeSpec, Request
@@ -30,7 +32,8 @@ class Unsaved:
 
     jobs: dict[JobId, Job] = field(default_factory=dict)
     submissions: dict[int, Submission] = field(default_factory=dict)
-    users: set[str] = field(default_factory=set)
+    accounts: set[str] = field(default_factory=set)
+    stretches: list[Stretch] = field(default_factory=list)
 
 
 def unknown_job(job: JobId) -> Refusal:
@@ -46,14 +49,18 @@ class State:
         self.submissions: dict[int, Submission] = {}
         self.dependents: dict[JobId, dict[int, Submission]] = {}
         self.ledger = Ledger()
-        self.usage: dict[str, Usage] = {}
+        self.usage: dict[str, Usage] = {}  # By account: every user, and each group that has a share.
+        self.meter = Meter()
         self.unix_groups: dict[str, frozenset[str]] = {}
         self.queue = Queue()
-        self.holds_granted = 0
+        self.holds_granted = 0  # And claims.
+        self.accounts: dict[str, Accounts] = {}  # These two are worked out when first needed.
+        self.covered: dict[str, set[JobId]] = {}
 
         self.changed_nodes: dict[str, Node] = {}  # Where something happened that may let a waiting job in.
         self.unexplained: dict[JobId, Job] = {}  # Queued jobs whose timeline may need a new reason.
-        self.next_overdue = math.inf
+        self.spenders: set[str] = set()  # Users whose budgets may now run out at another time.
+        self.next_review = math.inf  # When a job next becomes overdue, or a budget runs out or starts afresh.
         self.timers: list[tuple[float, JobId]] = []
         self._timers_kept = 0
         self.unsaved = Unsaved()
@@ -64,6 +71,11 @@ class State:
 
     def person(self, user: str) -> Person:
         return self.policy.person(user, self.unix_groups.get(user, ()))
+
+    def accounts_of(self, user: str) -> Accounts:
+        if user not in self.accounts:
+            self.accounts[user] = accounts_for(self.policy, self.person(user))
+        return self.accounts[user]
 
     def specs(self) -> Iterator[NodeSpec]:
         return (node.spec for node in self.nodes.values())
@@ -94,20 +106,23 @@ class State:
 
     def set_node(self, spec: NodeSpec) -> Node:
         node = self.nodes.setdefault(spec.name, Node(NodeSpec(spec.name, 0, 0)))
-        for user in self.usage:
-            self._settle_usage(user)
+        if spec.capacity != node.spec.capacity:
+            self.settle_usage(self.usage)
         totals = zip(self.capacity[:3], node.spec.capacity.total[:3], spec.capacity.total[:3], strict=True)
         cpu, memory, gpu = (total - old + new for total, old, new in totals)
         self.capacity = Request(cpu, memory, gpu)
         pool = self.policy.pool_of(spec)
         node.spec = spec if spec.pool == pool else replace(spec, pool=pool)
-        self._recount(node)
+        self.recount(node)
         self.wake(node)
         return node
 
     def wake(self, *nodes: Node) -> None:
         for node in nodes:
             self.changed_nodes[node.spec.name] = node
+
+    def wake_all(self) -> None:
+        self.changed_nodes |= self.nodes
 
     def wake_at(self, when: float, job: Job) -> None:
         """A timer only asks for a fresh look at the job, so one that has gone stale does no harm."""
@@ -116,36 +131,25 @@ class State:
     @property
     def next_wake(self) -> float:
         """When the next pass is due if nothing else happens."""
-        return min(self.timers[0][0] if self.timers else math.inf, self.next_overdue)
+        return min(self.timers[0][0] if self.timers else math.inf, self.next_review)
 
-    def book(self, job: Job) -> None:
-        """Brings the ledger in line with the job's latest attempt."""
-        assert job.attempt is not None
-        node = self.nodes[job.attempt.node]
-        self._settle_usage(job.user)
-        if job.live:
-            self.ledger.charge(job.id, node.spec.name, job.user, job.attempt.charge)
-            node.tenants[job.id] = job
-        else:
-            self.ledger.release(job.id)
-            del node.tenants[job.id]
-        self._recount(node)
-
-    def _recount(self, node: Node) -> None:
+    def recount(self, node: Node) -> None:
         node.free = node.spec.capacity - self.ledger.on_node(node.spec.name)
 
-    def _share_and_usage(self, user: str) -> tuple[float, Usage]:
-        share = dominant_share(self.ledger.of_user(user).total, self.capacity)
-        usage = self.usage.get(user) or Usage(0, self.now)
+    def _share_and_usage(self, account: str) -> tuple[float, Usage]:
+        share = dominant_share(self.ledger.of_account(account), self.capacity)
+        usage = self.usage.get(account) or Usage(0, self.now)
         return share, usage.brought_to(self.now, share, self.policy.scheduling.half_life)
 
-    def _settle_usage(self, user: str) -> None:
-        self.usage[user] = self._share_and_usage(user)[1]
-        self.unsaved.users.add(user)
+    def settle_usage(self, accounts: Iterable[str]) -> None:
+        """Due before any change to their share of the cluster."""
+        for account in accounts:
+            self.usage[account] = self._share_and_usage(account)[1]
+            self.unsaved.accounts.add(account)
 
-    def load_of(self, user: str) -> float:
+    def load_of(self, account: str) -> float:
         """The fair order serves the lowest first."""
-        share, usage = self._share_and_usage(user)
+        share, usage = self._share_and_usage(account)
         return usage.value + share * LOOK_AHEAD
 
     def touch(self, job: Job) -> None:

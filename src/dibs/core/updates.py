@@ -14,7 +14,7 @@ from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.plans import Plan
 from dibs.core.state import State, unknown_job
 from dibs.core.units import format_duration
-from dibs.core.waiting import dequeue, drop_hold, give_up_place, has_succeeded, line_up, set_unmet
+from dibs.core.waiting import dequeue, drop_hold, give_up_place, has_succeeded, line_up, set_claim, set_unmet
 
 
 def update(state: State, event: Update) -> None:
@@ -91,6 +91,8 @@ def _apply(state: State, job: Job, terms: Terms) -> None:
     grows = new[3:] != old[3:] or any(a > b for a, b in zip(new[:3], old[:3], strict=True))
     for name in list(job.holds or ()) if grows else ():
         drop_hold(state, job, state.nodes[name])
+    if grows:
+        set_claim(state, job, ())
     if job.queued:
         state.queue.remove(job)
         job.terms = terms
@@ -99,7 +101,7 @@ def _apply(state: State, job: Job, terms: Terms) -> None:
         job.terms = terms
     if job.live or job.holds:
         lifecycle.set_timers(state, job)
-        state.wake(*state.nodes.values())
+        state.wake_all()
 
 
 def _check_new_dependencies(state: State, event: Update, submission: Submission) -> None:

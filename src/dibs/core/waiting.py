@@ -1,8 +1,9 @@
-"""Getting into and out of the queue: the gates in front of it, and the holds that queued jobs earn."""
+"""Getting into and out of the queue: the gates in front of it, and the holds and claims that queued jobs earn."""
 
 import heapq
+from collections.abc import Iterable
 
-from dibs.core.jobs import FINISHED, NO_TASK, Hold, Job, JobId, JobState, Submission
+from dibs.core.jobs import FINISHED, NO_TASK, Claim, Hold, Job, JobId, JobState, QuotaKey, Submission
 from dibs.core.reasons import Reason, jobs_listing
 from dibs.core.resources import Amount
 from dibs.core.state import Node, State
@@ -79,13 +80,13 @@ def _enqueue(state: State, job: Job) -> None:
 
 
 def dequeue(state: State, job: Job) -> None:
-    """The job keeps its age and loses its holds."""
+    """The job keeps its age and loses its holds and its claim."""
     if job.waiting_since is None:
         return
     state.queue.remove(job)
     for name in job.holds or ():
         _release(state, job, state.nodes[name])
-    job.waited, job.waiting_since, job.holds = state.now - job.waiting_since, None, None
+    job.waited, job.waiting_since, job.holds, job.claim = state.now - job.waiting_since, None, None, None
     state.touch(job)
 
 
@@ -116,15 +117,30 @@ def drop_hold(state: State, job: Job, node: Node) -> None:
 
 def _release(state: State, job: Job, node: Node) -> None:
     del node.holders[job.id]
-    state.wake(*state.nodes.values())  # The next in line may now take a hold, on any node.
+    state.wake_all()  # The next in line may now take a hold, on any node.
 
 
 def _set_holds(state: State, job: Job, holds: dict[str, Hold]) -> None:
+    was_promised = job.promised
     state.queue.remove(job)
     job.holds = holds or None
+    if job.promised != was_promised and state.accounts_of(job.user).guaranteed:
+        state.wake_all()  # What is left of the guarantee for other members has changed.
     state.queue.add(job)
     state.touch(job)
     state.unexplained[job.id] = job
+
+
+def set_claim(state: State, job: Job, quotas: Iterable[QuotaKey]) -> None:
+    """It keeps its place among the claimants for as long as it claims anything."""
+    wanted, claim = tuple(sorted(set(quotas))), job.claim
+    if wanted == (claim.quotas if claim else ()):
+        return
+    state.holds_granted += claim is None
+    state.queue.remove(job)
+    job.claim = Claim(claim.sequence if claim else state.holds_granted, wanted) if wanted else None
+    state.queue.add(job)
+    state.touch(job)
 
 
 def has_succeeded(state: State, job_id: JobId) -> bool | None:

@@ -11,14 +11,15 @@ from dibs.core.forecast import Forecast, forecast, jobs_to_forecast
 from dibs.core.handlers import handle
 from dibs.core.jobs import Job, JobState, Priority
 from dibs.core.reasons import Reason, Refusal, jobs_listing
-from dibs.core.resources import Request
+from dibs.core.resources import RESOURCES, Request
 from dibs.core.restore import fork, front_of
-from dibs.core.scheduling.obstacles import possible_nodes, reason_now
-from dibs.core.scheduling.outlook import Outlook, Outlooks
+from dibs.core.scheduling.obstacles import reason_now
+from dibs.core.scheduling.outlook import Outlook, Outlooks, possible_nodes
 from dibs.core.scheduling.passes import schedule
+from dibs.core.scheduling.quotas import shortages
 from dibs.core.scheduling.ranking import rank
 from dibs.core.state import State
-from dibs.core.units import GIB, MIB, MIN_MEMORY, MINUTE, as_number, format_bytes, format_duration
+from dibs.core.units import GIB, MIB, MIN_MEMORY, MINUTE, WHOLE, as_number, format_bytes, format_duration
 from dibs.core.waiting import drop_hold
 
 NAMED = 5  # How many of the jobs ahead are named.
@@ -77,7 +78,7 @@ def why_rehearsed(trial: State, job: Job) -> Answer:
 
 def _rehearsed_reason(trial: State, job: Job) -> Reason:
     """Speaks of no hold or stop that the rehearsal alone has brought about."""
-    tenants = (tenant for name in job.holds or () for tenant in trial.nodes[name].tenants.values())
+    tenants = (tenant for node in trial.nodes.values() for tenant in node.tenants.values())
     victims = sorted(each.id for each in tenants if each.reason and each.reason.details.get("by") == str(job.id))
     if victims:
         message = f"First {jobs_listing(victims)} would have to give way to it."
@@ -92,7 +93,7 @@ def _rehearsed_reason(trial: State, job: Job) -> Reason:
 def _ahead_of(state: State, job: Job) -> tuple[int, tuple[Job, ...]]:
     mine = rank(state, job)
     count, front = 0, []
-    for line in (*([holder] for holder in state.queue.holders.values()), *state.queue.lines.values()):
+    for line in (*([other] for other in state.queue.apart.values()), *state.queue.lines.values()):
         position = bisect_left(line, mine, key=lambda other: rank(state, other))
         count += position
         front += line[: min(position, NAMED)]
@@ -124,15 +125,18 @@ def _suggestion(state: State, job: Job) -> Suggestion | None:
 def _ideas(state: State, job: Job) -> Iterator[Changes]:
     """From the mildest to the boldest."""
     request = job.terms.request
-    nodes = possible_nodes(job, state.nodes.values()) or list(state.nodes.values())
+    allowances = {node: most for node in state.nodes.values() if (most := node.spec.allowance(request.place))}
+    nodes = possible_nodes(job, state.nodes.values()) or list(allowances)
+    unused = _unused_quota(state, job)
     for node in heapq.nsmallest(NODES_TRIED, nodes, key=lambda node: node.spec.distance(request, node.free)):
         outlook = Outlook(state, node)
         sooner = _ending_before_holds(state, job, outlook)
         yield sooner
         if request.gpu_model:
             yield {"gpu_model": None}
-        yield _shrunk(job, node.spec.largest(request, outlook.room_now(job)))
-        yield _shrunk(job, node.spec.largest(request, node.free)) | sooner
+        caps = unused, allowances.get(node, request)
+        yield _shrunk(job, node.spec.largest(request, outlook.room_now(job)), *caps)
+        yield _shrunk(job, node.spec.largest(request, node.free), *caps) | sooner
     if job.terms.priority is Priority.LOW:
         yield {"priority": Priority.NORMAL}
     if job.terms.priority is not Priority.HIGH:
@@ -147,8 +151,19 @@ def _ending_before_holds(state: State, job: Job, outlook: Outlook) -> Changes:
     return {"time_limit": float(gap // MINUTE * MINUTE if gap >= 2 * MINUTE else gap // 1)}
 
 
-def _shrunk(job: Job, largest: Request) -> Changes:
+def _unused_quota(state: State, job: Job) -> Request:
+    """The job's request, cut to what its quotas leave."""
+    most = dict(zip(RESOURCES, job.terms.request[:3], strict=True))
+    for shortage in shortages(state, job):
+        if shortage.resource in most:
+            most[shortage.resource] = min(most[shortage.resource], shortage.asked - shortage.missing)
+    gpu = most["gpu"]
+    return Request(most["cpu"], most["memory"], gpu - gpu % WHOLE if gpu > WHOLE else gpu)
+
+
+def _shrunk(job: Job, *caps: Request) -> Changes:
     request, changes = job.terms.request, Changes()
+    largest = Request(min(cap.cpu for cap in caps), min(cap.memory for cap in caps), min(cap.gpu for cap in caps))
     step = GIB // 4 if largest.memory >= GIB else MIB
     if 0 < largest.cpu < request.cpu:
         changes["cpu"] = largest.cpu

@@ -9,14 +9,16 @@ from typing import Any, TypeVar
 from dibs.backends.contract import Backend, Program, Report, Work
 from dibs.core.events import NodeLost, NodeSeen, Order
 from dibs.core.jobs import Wanted
+from dibs.core.metering import day_of
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
 from dibs.core.resources import NodeSpec
-from dibs.core.restore import restore
+from dibs.core.restore import People, restore
 from dibs.core.state import State
 from dibs.documents.policy import read_policy
 from dibs.server.batch import Batch
 from dibs.server.clock import Clock
+from dibs.server.people import unix_groups_of
 from dibs.server.step_log import StepLog
 from dibs.server.watchers import Watchers
 from dibs.store.store import Store
@@ -76,10 +78,12 @@ class Engine:
         return read_policy(stored.text, f"policy {stored.version}") if stored else Policy()
 
     def _load(self, policy: Policy) -> None:
-        store = self.store
-        self.state = restore(policy, self.clock.now(), self._nodes.values(), store.unfinished(), store.usage())
+        store, now = self.store, self.clock.now()
+        unfinished, spent = store.unfinished(), store.spent(day_of(now))
+        users = {*spent, *(job.user for submission in unfinished for job in submission.jobs.values())}
+        unix_groups = {user: groups for user in users if (groups := unix_groups_of(policy, user))}
+        self.state = restore(policy, now, self._nodes.values(), unfinished, People(store.usage(), spent, unix_groups))
         self._last_number = store.last_number()
-        self._inbox.insert(0, (Batch.meet_everyone, None))
         for name in list(self.state.nodes):
             self._on_report(
                 NodeLost(name) if name in self._lost or name not in self._nodes else NodeSeen(self._nodes[name])

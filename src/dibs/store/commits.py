@@ -12,7 +12,7 @@ from sqlalchemy.dialects.sqlite import insert
 from dibs.core.events import Step
 from dibs.core.jobs import Attempt, JobId
 from dibs.core.state import State
-from dibs.store import rows, schema
+from dibs.store import daily_use, rows, schema
 from dibs.store.records import Origin
 from dibs.store.rows import Values
 
@@ -68,7 +68,8 @@ def _writes(state: State, additions: Additions) -> Iterator[tuple[Executable, It
     yield _SAVE_ATTEMPT, (rows.attempt_row(job_id, attempt) for job_id, attempt in additions.ended)
     yield _SAVE_ATTEMPT, (rows.attempt_row(job.id, job.live) for job in jobs if job.live)
     yield _ADD_STEP, map(rows.step_row, additions.steps)
-    yield _SAVE_USAGE, ({"user": user, **state.usage[user]._asdict()} for user in state.unsaved.users)
+    yield _SAVE_USAGE, ({"account": key, **state.usage[key]._asdict()} for key in state.unsaved.accounts)
+    yield daily_use.ADD, daily_use.rows_from(state.unsaved.stretches)
     yield from ((statement, [values]) for statement, values in additions.others)
 
 

@@ -9,7 +9,20 @@ from typing import Any
 from sqlalchemy import RowMapping, and_, select
 
 from dibs.core.events import Step
-from dibs.core.jobs import Attempt, Hold, Job, JobId, JobState, Preempt, Priority, StopCause, Submission, Terms, Wanted
+from dibs.core.jobs import (
+    Attempt,
+    Claim,
+    Hold,
+    Job,
+    JobId,
+    JobState,
+    Preempt,
+    Priority,
+    StopCause,
+    Submission,
+    Terms,
+    Wanted,
+)
 from dibs.core.reasons import Reason
 from dibs.core.resources import ANYWHERE, Amount, Place, PoolShare, Request
 from dibs.store.schema import attempts, jobs
@@ -22,7 +35,8 @@ _PLAIN_JOB = (
     *("passed_over", "paused", "not_before", "failures", "preemptions", "doublings"),
 )
 _PLAIN_ATTEMPT = (
-    *("node", "controller", "started", "turn_started", "ran_before", "protected", "has_cpu", "kill_at", "ended"),
+    *("node", "controller", "started", "turn_started", "ran_before", "protected", "has_cpu"),
+    *("kill_at", "ended", "metered"),
 )
 _PLAIN_TERMS = (
     *("name", "time_limit", "retries", "cpu_limit", "memory_limit"),
@@ -56,6 +70,7 @@ def job_row(job: Job) -> Values:
         reason=job.reason and _reason_value(job.reason),
         attempt=job.attempt and job.attempt.number,
         holds=job.holds,
+        claim=job.claim,
     )
 
 
@@ -67,7 +82,8 @@ def job_from(row: RowMapping) -> Job:
         state=JobState(row["state"]),
         reason=row["reason"] and Reason(**row["reason"]),
         attempt=row["attempt"] and _attempt_from(row),
-        holds=row["holds"] and {node: Hold(*hold[:2], tuple(hold[2])) for node, hold in row["holds"].items()},
+        holds=row["holds"] and {node: Hold(hold[0], hold[1], tuple(hold[2])) for node, hold in row["holds"].items()},
+        claim=row["claim"] and Claim(row["claim"][0], tuple(map(tuple, row["claim"][1]))),
         **{name: row[name] for name in _PLAIN_JOB},
     )
 
@@ -97,7 +113,7 @@ def attempt_row(job: JobId, attempt: Attempt) -> Values:
         number=job.number,
         task=job.task,
         attempt=attempt.number,
-        amount={"cpu": amount.cpu, "memory": amount.memory, "gpus": amount.gpus},
+        amount={"cpu": amount.cpu, "memory": amount.memory, "gpus": amount.gpus, "seats": amount.seats},
         wanted=attempt.wanted,
         stop_cause=attempt.stop_cause,
     )
@@ -107,7 +123,7 @@ def _attempt_from(row: RowMapping) -> Attempt:
     amount = row["attempt_amount"]
     return Attempt(
         number=row["attempt"],
-        amount=Amount(amount["cpu"], amount["memory"], tuple(amount["gpus"])),
+        amount=Amount(amount["cpu"], amount["memory"], tuple(amount["gpus"]), amount["seats"]),
         wanted=Wanted(row["attempt_wanted"]),
         stop_cause=row["attempt_stop_cause"] and StopCause(row["attempt_stop_cause"]),
         **{name: row[f"attempt_{name}"] for name in _PLAIN_ATTEMPT},

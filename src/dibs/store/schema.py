@@ -89,6 +89,7 @@ jobs = Table(
     Column("reason", Json),
     Column("attempt", Integer),
     Column("holds", Json),
+    Column("claim", Json),
     Column("submitted", Double, nullable=False),
     Column("started", Double),
     Column("finished", Double),
@@ -128,6 +129,7 @@ attempts = Table(
     Column("has_cpu", Boolean, nullable=False),
     Column("kill_at", Double),
     Column("ended", Double),
+    Column("metered", Double, nullable=False),
     ForeignKeyConstraint(["number", "task"], ["jobs.number", "jobs.task"]),
     CheckConstraint("ended IS NULL OR ended >= started", name="end_follows_start"),
     _partial_index("one_live_attempt", "number", "task", where="ended IS NULL", unique=True),
@@ -146,12 +148,27 @@ steps = Table(
     Index("steps_of_a_job", "number", "task"),
 )
 
+# For fair share. An account is a user's name, or "group:NAME".
 usage = Table(
     "usage",
     metadata,
-    Column("user", Text, primary_key=True),
+    Column("account", Text, primary_key=True),
     Column("value", Double, nullable=False),
     Column("at", Double, nullable=False),
+)
+
+# What was held on each day in UTC, times the milliseconds. A live attempt is in here up to its `metered`.
+daily_use = Table(
+    "daily_use",
+    metadata,
+    Column("day", Integer, primary_key=True),
+    Column("user", Text, primary_key=True),
+    Column("app", Text, primary_key=True),  # Empty for none.
+    Column("cpu", BigInteger, nullable=False),
+    Column("gpu", BigInteger, nullable=False),
+    Column("memory", Double, nullable=False),
+    Column("jobs", Integer, nullable=False),
+    Column("cpu_time", Double, nullable=False),
 )
 
 policies = Table(

@@ -8,9 +8,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, Executable, RowMapping, bindparam, func, select
 
 from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Submission
+from dibs.core.metering import Days
+from dibs.core.periods import LONGEST_PERIOD
 from dibs.core.scheduling.fairness import Usage
 from dibs.core.state import State
-from dibs.store import commits, database, rows
+from dibs.store import commits, daily_use, database, rows
 from dibs.store.records import Origin, PolicyVersion
 from dibs.store.schema import clock_offsets, environments, jobs, policies, steps, submissions, usage
 
@@ -93,7 +95,14 @@ class Store:
         return self.read(select(func.max(submissions.c.number).label("last")))[0]["last"] or 0
 
     def usage(self) -> dict[str, Usage]:
-        return {row["user"]: Usage(row["value"], row["at"]) for row in self.read(select(usage))}
+        return {row["account"]: Usage(row["value"], row["at"]) for row in self.read(select(usage))}
+
+    def spent(self, today: int) -> dict[str, Days]:
+        """By user, as far back as a budget looks."""
+        spent: dict[str, dict[int, dict[str, int]]] = defaultdict(dict)
+        for row in self.read(daily_use.summed(range(today - LONGEST_PERIOD, today + 1), "user", "day")):
+            spent[row["user"]][row["day"]] = {"cpu": row["cpu"], "gpu": row["gpu"]}
+        return dict(spent)
 
     def policy(self) -> PolicyVersion | None:
         latest = self.read(select(policies).order_by(policies.c.version.desc()).limit(1))

@@ -1,8 +1,9 @@
-"""How much each user has had lately."""
+"""How much each user and group has had lately."""
 
 import math
 from typing import NamedTuple
 
+from dibs.core.ledger import Tally
 from dibs.core.resources import Request
 from dibs.core.units import MINUTE
 
@@ -17,13 +18,13 @@ class Usage(NamedTuple):
     at: float
 
     def brought_to(self, now: float, share: float, half_life: float) -> "Usage":
-        """Given that the user has had `share` of the cluster ever since `at`."""
+        """Given that the account has had `share` of the cluster ever since `at`."""
         rate = math.log(2) / half_life
         faded = -math.expm1(-rate * (now - self.at))
         return Usage(self.value * (1 - faded) + share * faded / rate, now)
 
 
-def dominant_share(used: Request, capacity: Request) -> float:
+def dominant_share(used: Tally, capacity: Request) -> float:
     """The largest fraction that `used` is of any one resource."""
     return max(
         used.cpu / (capacity.cpu or 1),

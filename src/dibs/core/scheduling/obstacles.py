@@ -1,11 +1,11 @@
 """What stands between a queued job and a start, in words. It reads the same plans that the pass decides by."""
 
-from collections.abc import Iterable
-
 from dibs.core.jobs import FINISHED, Job, JobState
 from dibs.core.reasons import Reason, Refusal, jobs_listing, listing
-from dibs.core.resources import ANYWHERE, Amount, NodeSpec, Request, on_devices
-from dibs.core.scheduling.outlook import Outlook, Outlooks
+from dibs.core.resources import ANYWHERE, Amount, NodeSpec, Request, on_devices, seats_short
+from dibs.core.scheduling.budgets import budget_reason, spent_budget
+from dibs.core.scheduling.outlook import Outlook, Outlooks, possible_nodes
+from dibs.core.scheduling.quotas import quota_reason, shortages
 from dibs.core.scheduling.ranking import rank
 from dibs.core.state import Node, State
 from dibs.core.units import WHOLE, format_bytes, format_cpu, format_gpu
@@ -19,13 +19,6 @@ def reason_now(state: State, job: Job, outlooks: Outlooks) -> Reason | None:
     if job.state in FINISHED or job.state in (JobState.RUNNING, JobState.STOPPING):
         return job.reason
     return closed_gate(state, job) or obstacle(state, job, outlooks)
-
-
-def possible_nodes(job: Job, nodes: Iterable[Node]) -> list[Node]:
-    frozen_on, request = job.frozen_on, job.terms.request
-    if frozen_on:
-        return [node for node in nodes if node.spec.name == frozen_on]
-    return [node for node in nodes if node.spec.could_ever_hold(request)]
 
 
 def nearest_node(state: State, job: Job) -> Node | None:
@@ -42,10 +35,28 @@ def obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
         return too_large(state, job.terms.request)
     if not node.reachable:
         return node_lost(node)
-    outlook, need, name = outlooks.of(node), job.need, node.spec.name
+    return kept_back(state, job) or _lack_of_room(state, job, outlooks.of(node))
+
+
+def kept_back(state: State, job: Job) -> Reason | None:
+    """By a quota or a budget."""
+    short, spent = shortages(state, job), spent_budget(state, job)
+    if spent and all(shortage.waiting_helps for shortage in short):
+        return budget_reason(spent)
+    return quota_reason(state, job, short) if short else None
+
+
+def _lack_of_room(state: State, job: Job, outlook: Outlook) -> Reason:
+    node, need, name = outlook.node, job.need, outlook.node.spec.name
     short = node.spec.shortfall(need, node.free)
     details: dict[str, object] = {"node": name, "short": short.in_json()}
     message = f"{name} is short of {short.describe()}: {_asked_and_free(need, short, node)}." if any(short[:3]) else ""
+    if crowded := seats_short(need, node.free):
+        others = sorted(node.tenants)
+        if need.place.dedicated:
+            message = f"It needs {name} to itself, and {jobs_listing(others)} must leave first."
+        else:
+            message = f"{name} is dedicated to {node.tenants[others[0]].label}."
     if job.frozen_on:
         message = f"It is frozen, and keeps its memory and GPUs. {message}"
     if outlook.is_promised(job):
@@ -53,7 +64,7 @@ def obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
         if leaving:
             message = f"{message} It is waiting for {jobs_listing(leaving)} to stop.".lstrip()
             return Reason("making_room", message, details | {"stopping": leaving})
-    if not any(short[:3]):
+    if not (crowded or any(short[:3])):
         return _held_for_another(state, job, outlook)
     if job.id in node.holders:
         return Reason("holding", f"{message} Room is being held for it as it frees up.", details)
@@ -78,19 +89,20 @@ def _asked_and_free(need: Request, short: Request, node: Node) -> str:
 
 def _held_for_another(state: State, job: Job, outlook: Outlook) -> Reason:
     spec = outlook.node.spec
-    short = spec.shortfall(job.need, outlook.room_now(job))
+    room = outlook.room_now(job)
+    short = spec.shortfall(job.need, room)
     plans = outlook.plans_in_the_way(job)
     holders = [plan.job for plan in plans if not spec.fits(job.need, plan.spare.amount)] or [p.job for p in plans]
-    if not any(short[:3]):
+    if spec.fits(job.need, room):
         return Reason("next", "There is room for it, and it starts with the next pass.")
     holder = min(holders, key=lambda holder: rank(state, holder))
     # What the hold itself still lacks is not this job's shortfall.
     need = job.need
     short = Request(min(short.cpu, need.cpu), min(short.memory, need.memory), min(short.gpu, need.gpu), need.gpu_model)
-    message = (
-        f"Room on {spec.name} is being held for {holder.label}, and starting now could delay that job. "
-        f"What is not held is short of {short.describe()}."
-    )
+    held = f"All of {spec.name}" if holder.terms.request.place.dedicated else f"Room on {spec.name}"
+    message = f"{held} is being held for {holder.label}, and starting now could delay that job."
+    if not seats_short(need, room):
+        message += f" What is not held is short of {short.describe()}."
     return Reason("capacity_held", message, {"node": spec.name, "short": short.in_json(), "held_for": str(holder.id)})
 
 
@@ -115,7 +127,8 @@ def too_large(state: State, request: Request) -> Reason:
 
     def room_on(spec: NodeSpec) -> Amount:
         allowed = allowances[spec]
-        return Amount(allowed.cpu, allowed.memory, on_devices(spec.devices_for(request)[: allowed.devices], WHOLE))
+        gpus = on_devices(spec.devices_for(request)[: allowed.devices], WHOLE)
+        return Amount(allowed.cpu, allowed.memory, gpus, spec.capacity.seats)
 
     unplaced = request._replace(place=ANYWHERE)
     best = min(allowances, key=lambda spec: spec.distance(unplaced, room_on(spec)))

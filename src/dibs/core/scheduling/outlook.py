@@ -1,14 +1,23 @@
 """The holds on one node, each with its plan, and so what any job may take there now."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from dibs.core.jobs import Job
 from dibs.core.resources import Amount
 from dibs.core.scheduling.plans import Plan, make_plan
 from dibs.core.scheduling.ranking import Key, standing
-from dibs.core.scheduling.room import Bound, Room
+from dibs.core.scheduling.room import Bound, Freed, Room
 from dibs.core.state import Node, State
+
+
+def could_run_on(job: Job, node: Node) -> bool:
+    frozen_on = job.frozen_on
+    return node.spec.name == frozen_on if frozen_on else node.spec.could_ever_hold(job.terms.request)
+
+
+def possible_nodes(job: Job, nodes: Iterable[Node]) -> list[Node]:
+    return [node for node in nodes if could_run_on(job, node)]
 
 
 class Outlook:
@@ -19,7 +28,7 @@ class Outlook:
         self.plans: list[Plan] = []
         self.hopeless: list[Job] = []  # Holders for whom no room is left behind the holds in front.
         for job in sorted(node.holders.values(), key=self._precedence):
-            plan = self.plan_for(job) if node.reachable else None
+            plan = self.plan_for(job) if node.reachable and could_run_on(job, node) else None
             if plan is None:
                 self.hopeless.append(job)
             else:
@@ -66,8 +75,16 @@ class Outlook:
         for plan in self.plans:
             if plan.job is job:
                 return plan
-        room = Room((Bound(self.node.free), *(plan.spare for plan in self.plans_before(job))))
-        return make_plan(self._state, self.node, job, room)
+        return make_plan(self._state, self.node, job, self._room_for(job))
+
+    def plan_after(self, job: Job, departures: list[Freed]) -> Plan | None:
+        """Its plan if these gave way now in any case."""
+        gone = {freed.job.id for freed in departures}
+        bounds = self._room_for(job).after(departures).bounds
+        return make_plan(self._state, self.node, job, Room(tuple(Bound(b.amount, b.counted | gone) for b in bounds)))
+
+    def _room_for(self, job: Job) -> Room:
+        return Room((Bound(self.node.free), *(plan.spare for plan in self.plans_before(job))))
 
 
 class Outlooks:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dibs.core.jobs import Job, Preempt, Wanted
-from dibs.core.resources import Amount, NodeSpec, Request, on_devices
+from dibs.core.resources import Amount, NodeSpec, Request, on_devices, seats_short
 from dibs.core.scheduling.ranking import gives_way_at
 from dibs.core.scheduling.room import Bound, Freed, Room
-from dibs.core.scheduling.victims import choose_victims
+from dibs.core.scheduling.victims import choose_victims, freed_by_giving_way
 from dibs.core.state import Node, State
 
 
@@ -39,8 +39,7 @@ class Tenant(NamedTuple):
 
     @property
     def on_giving_way(self) -> Freed:
-        freezes = self.job.terms.preempt is Preempt.FREEZE
-        return Freed(self.job, Amount(self.charge.cpu) if freezes else self.charge)
+        return freed_by_giving_way(self.job)
 
 
 def make_plan(state: State, node: Node, job: Job, room: Room) -> Plan | None:
@@ -63,7 +62,7 @@ def make_plan(state: State, node: Node, job: Job, room: Room) -> Plan | None:
         return _open_ended_plan(spec, job, room, tenants)
 
     start = moments[first]
-    victims = choose_victims(spec, need, room_at(start), candidates_at(start), start)
+    victims = choose_victims(state, spec, need, room_at(start), candidates_at(start), start)
     then = room_at(start).after(victims).amount
     gone = {tenant.job.id for tenant in tenants if tenant.ends <= start} | {freed.job.id for freed in victims}
     hold = (job.holds or {}).get(spec.name)
@@ -114,7 +113,7 @@ def _open_ended_plan(node: NodeSpec, job: Job, room: Room, tenants: list[Tenant]
         rivals = [t for t in tenants if t.job.id not in counted and any(map(t.charge.on_device, devices))]
         counted |= {tenant.job.id for tenant in rivals}
         off_limits = tuple(share if index in devices else 0 for index, share in enumerate(certain.gpus))
-        spare = certain + _freed_with_gpus(rivals, missing) - Amount(need.cpu, need.memory, off_limits)
+        spare = certain + _freed_with_gpus(rivals, missing) - Amount(need.cpu, need.memory, off_limits, need.seats)
     else:
         spare = certain - node.carve(need, certain, sparing=room.amount)
 
@@ -133,6 +132,7 @@ def _freed_with_gpus(rivals: list[Tenant], missing: int) -> Amount:
     return Amount(
         sum(sorted(tenant.charge.cpu for tenant in rivals)[:fewest]),
         sum(sorted(tenant.charge.memory for tenant in rivals)[:fewest]),
+        seats=sum(sorted(tenant.charge.seats for tenant in rivals)[:fewest]),
     )
 
 
@@ -141,6 +141,7 @@ def _frozen_in_the_way(node: NodeSpec, need: Request, room: Room, tenants: list[
     frozen = [tenant for tenant in tenants if tenant.job.frozen_on]
     if not frozen:
         return ()
-    short = node.shortfall(need, room.after(t.on_ending for t in tenants if not t.job.frozen_on).amount)
-    devices = node.devices_for(need) if short.gpu else []
-    return tuple(tenant.job for tenant in frozen if short.memory or any(map(tenant.charge.on_device, devices)))
+    rest = room.after(t.on_ending for t in tenants if not t.job.frozen_on).amount
+    short = node.shortfall(need, rest)
+    devices, any_will_do = node.devices_for(need) if short.gpu else [], short.memory or seats_short(need, rest)
+    return tuple(tenant.job for tenant in frozen if any_will_do or any(map(tenant.charge.on_device, devices)))

@@ -3,7 +3,7 @@
 from bisect import bisect_left, insort
 from collections.abc import Hashable, Iterator
 
-from dibs.core.jobs import Job, JobId
+from dibs.core.jobs import Job, JobId, QuotaKey
 
 
 def age_order(job: Job) -> tuple[float, JobId]:
@@ -16,16 +16,24 @@ def shape_of(job: Job) -> Hashable:
 
 
 class Queue:
-    """A job's shape and age must not change while it is in here. Jobs with a hold stand apart from the lines."""
+    """A job's shape and age must not change while it is in here. Those with a hold or claim stand apart from lines."""
 
     def __init__(self) -> None:
         self.lines: dict[Hashable, list[Job]] = {}
         self.holders: dict[JobId, Job] = {}
+        self.apart: dict[JobId, Job] = {}
+        self.claims: dict[QuotaKey, dict[JobId, Job]] = {}
         self.unexamined: dict[JobId, Job] = {}  # Heads that no pass has yet tried on every node.
+        self.recalled = False  # Some have become unexamined since the walk down the queue began.
+        self._blocked_by: dict[str, dict[JobId, Job]] = {}
 
     def add(self, job: Job) -> None:
         if job.holds:
             self.holders[job.id] = job
+        for quota in job.claim.quotas if job.claim else ():
+            self.claims.setdefault(quota, {})[job.id] = job
+        if job.holds or job.claim:
+            self.apart[job.id] = job
         else:
             line = self.lines.setdefault(shape_of(job), [])
             if line and age_order(job) > age_order(line[-1]):
@@ -40,7 +48,11 @@ class Queue:
 
     def remove(self, job: Job) -> None:
         self.unexamined.pop(job.id, None)
-        if self.holders.pop(job.id, None) is not None:
+        self.holders.pop(job.id, None)
+        if self.apart.pop(job.id, None) is not None:
+            for quota in job.claim.quotas if job.claim else ():
+                del self.claims[quota][job.id]
+                self.recall(quota[0])
             return
         shape = shape_of(job)
         line = self.lines[shape]
@@ -51,8 +63,24 @@ class Queue:
         elif position == 0:
             self.unexamined[line[0].id] = line[0]
 
+    def set_aside(self, job: Job, account: str) -> None:
+        """Notes that the account keeps the job back."""
+        self._blocked_by.setdefault(account, {})[job.id] = job
+
+    def recall(self, account: str) -> None:
+        """Has the jobs that the account kept back tried again, on every node."""
+        for job in self._blocked_by.pop(account, {}).values():
+            if self._is_head(job):
+                self.unexamined[job.id] = job
+                self.recalled = True
+
+    def _is_head(self, job: Job) -> bool:
+        if job.holds or job.claim:
+            return job.id in self.apart
+        return job.queued and job in self.lines.get(shape_of(job), [])[:1]
+
     def heads(self) -> Iterator[Job]:
         """Every job that could be the next to start."""
-        yield from self.holders.values()
+        yield from self.apart.values()
         for line in self.lines.values():
             yield line[0]

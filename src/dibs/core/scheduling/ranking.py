@@ -2,8 +2,10 @@
 
 import math
 
+from dibs.core.accounts import has_shares
 from dibs.core.jobs import PRIORITY_LEVEL, Job, Preempt
 from dibs.core.policy.model import QueueOrder
+from dibs.core.scheduling.guarantees import entitlements, is_shielded, reclaimed_for
 from dibs.core.state import State
 
 Key = tuple[float, ...]
@@ -18,9 +20,12 @@ def is_overdue(state: State, job: Job) -> bool:
 
 
 def standing(state: State, job: Job) -> Key:
-    """Only better standing takes a hold from another job: overdue jobs by age, then the priorities."""
+    """Only better standing takes a hold from another job: overdue jobs by age, guarantees, then the priorities."""
     due = overdue_at(state, job)
-    return (0, due, *job.id) if due <= state.now else (1, -PRIORITY_LEVEL[job.terms.priority], 0, 0)
+    if due <= state.now:
+        return 0, due, *job.id
+    entitled = state.accounts_of(job.user).guaranteed and entitlements(state, job)
+    return 1 if entitled else 2, -PRIORITY_LEVEL[job.terms.priority], 0, 0
 
 
 def rank(state: State, job: Job) -> Key:
@@ -32,9 +37,18 @@ def rank(state: State, job: Job) -> Key:
     elif job.passed_over or scheduling.order is QueueOrder.FIFO:
         place = (1, 0)
     else:
+        load = state.load_of(job.user)
         # Age discounts what a user has had, by up to half just before max_wait.
-        place = (2, state.load_of(job.user) / (1 + (state.now - since) / scheduling.max_wait))
+        place = (2, _load_by_share(state, job.user, load), load / (1 + (state.now - since) / scheduling.max_wait))
     return (*standing(state, job), *place, since, *job.id)
+
+
+def _load_by_share(state: State, user: str, own_load: float) -> float:
+    """The same for all members of a group, so that their own loads decide among them."""
+    if not has_shares(state.policy):
+        return 0
+    loads = (state.load_of(account.key) / (account.share or 1) for account in state.accounts_of(user).weighted)
+    return min(loads, default=own_load)
 
 
 def turn_ends(state: State, job: Job) -> float:
@@ -45,17 +59,21 @@ def turn_ends(state: State, job: Job) -> float:
     return max(started + math.ldexp(state.policy.scheduling.quantum, job.doublings), math.nextafter(started, math.inf))
 
 
-def outranks_at_once(waiter: Job, running: Job) -> bool:
+def outranks_at_once(state: State, waiter: Job, running: Job) -> bool:
     assert running.attempt is not None
+    if running.attempt.protected or is_shielded(state, running, waiter):
+        return False
     higher = PRIORITY_LEVEL[waiter.terms.priority] > PRIORITY_LEVEL[running.terms.priority]
-    return higher and not running.attempt.protected
+    return higher or reclaimed_for(state, running, waiter) is not None
 
 
 def gives_way_at(state: State, running: Job, waiter: Job) -> float:
     if running.terms.preempt is Preempt.NEVER:
         return math.inf
-    if outranks_at_once(waiter, running):
+    if outranks_at_once(state, waiter, running):
         return state.now
-    if PRIORITY_LEVEL[waiter.terms.priority] >= PRIORITY_LEVEL[running.terms.priority] or is_overdue(state, waiter):
+    not_lower = PRIORITY_LEVEL[waiter.terms.priority] >= PRIORITY_LEVEL[running.terms.priority]
+    takes_turns = not_lower and not is_shielded(state, running, waiter)
+    if takes_turns or is_overdue(state, waiter) or reclaimed_for(state, running, waiter):
         return max(state.now, turn_ends(state, running))
     return math.inf

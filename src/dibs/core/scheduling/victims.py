@@ -3,29 +3,42 @@
 from collections.abc import Sequence
 
 from dibs.core.jobs import PRIORITY_LEVEL, Job, Preempt
-from dibs.core.resources import NodeSpec, Request
+from dibs.core.resources import Amount, NodeSpec, Request
+from dibs.core.scheduling.guarantees import covers
 from dibs.core.scheduling.room import Freed, Room
+from dibs.core.state import State
 
 
-def cost_of_evicting(job: Job, moment: float) -> tuple[int, float]:
-    """Its priority, then the CPU time that would be lost. Freezing loses none."""
+def freed_by_giving_way(job: Job) -> Freed:
+    assert job.attempt is not None
+    charge = job.attempt.charge
+    return Freed(job, Amount(charge.cpu) if job.terms.preempt is Preempt.FREEZE else charge)
+
+
+def cost_of_evicting(state: State, job: Job, moment: float) -> tuple[int, float]:
+    """Its priority, with work in a guarantee above all, then the CPU time that would be lost. Freezing loses none."""
     assert job.attempt is not None
     ran = job.attempt.ran_before + moment - job.attempt.turn_started
     lost = ran * job.terms.request.cpu if job.terms.preempt is Preempt.REQUEUE else 0
-    return PRIORITY_LEVEL[job.terms.priority], lost
+    return PRIORITY_LEVEL[job.terms.priority] + (len(PRIORITY_LEVEL) if covers(state, job) else 0), lost
+
+
+def eviction_order(state: State, job: Job, moment: float) -> tuple[float, ...]:
+    """Between equal costs, the longest turn ends first and then the newest job. Never the order in memory."""
+    assert job.attempt is not None
+    return *cost_of_evicting(state, job, moment), job.attempt.turn_started, -job.id.number, -job.id.task
 
 
 def choose_victims(
-    node: NodeSpec, need: Request, room: Room, candidates: Sequence[Freed], moment: float
+    state: State, node: NodeSpec, need: Request, room: Room, candidates: Sequence[Freed], moment: float
 ) -> list[Freed]:
     """The lowest priorities that suffice; of those the fewest; of those the cheapest. All together must suffice."""
     if node.fits(need, room.amount):
         return []
-    # Between equal costs, the longest turn ends first and then the newest job. Never the order in memory.
-    pool = sorted(candidates, key=lambda freed: freed.job.id, reverse=True)
-    pool.sort(key=lambda freed: (cost_of_evicting(freed.job, moment), _turn_started(freed.job)))
-    for level in sorted(PRIORITY_LEVEL.values()):
-        lowest = [freed for freed in pool if PRIORITY_LEVEL[freed.job.terms.priority] <= level]
+    order = {freed.job: eviction_order(state, freed.job, moment) for freed in candidates}
+    pool = sorted(candidates, key=lambda freed: order[freed.job])
+    for level in sorted({key[0] for key in order.values()}):
+        lowest = [freed for freed in pool if order[freed.job][0] <= level]
         if node.fits(need, room.after(lowest).amount):
             pool = lowest
             break
@@ -41,11 +54,6 @@ def choose_victims(
                 chosen, room = [other for other in chosen if other is not freed] + stand_in, spared.after(stand_in)
                 break
     return chosen
-
-
-def _turn_started(job: Job) -> float:
-    assert job.attempt is not None
-    return job.attempt.turn_started
 
 
 def _fewest(node: NodeSpec, need: Request, room: Room, pool: list[Freed]) -> list[Freed]:

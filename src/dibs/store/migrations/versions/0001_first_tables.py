@@ -26,6 +26,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("boot_id", name="clock_offsets_key"),
     )
     op.create_table(
+        "daily_use",
+        sa.Column("day", sa.Integer(), nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("app", sa.Text(), nullable=False),
+        sa.Column("cpu", sa.BigInteger(), nullable=False),
+        sa.Column("gpu", sa.BigInteger(), nullable=False),
+        sa.Column("memory", sa.Double(), nullable=False),
+        sa.Column("jobs", sa.Integer(), nullable=False),
+        sa.Column("cpu_time", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("day", "user", "app", name="daily_use_key"),
+    )
+    op.create_table(
         "environments",
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("variables", sa.JSON(), nullable=False),
@@ -71,10 +83,10 @@ def upgrade() -> None:
     )
     op.create_table(
         "usage",
-        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("account", sa.Text(), nullable=False),
         sa.Column("value", sa.Double(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("user", name="usage_key"),
+        sa.PrimaryKeyConstraint("account", name="usage_key"),
     )
     op.create_table(
         "submissions",
@@ -119,6 +131,7 @@ def upgrade() -> None:
         sa.Column("reason", sa.JSON()),
         sa.Column("attempt", sa.Integer()),
         sa.Column("holds", sa.JSON()),
+        sa.Column("claim", sa.JSON()),
         sa.Column("submitted", sa.Double(), nullable=False),
         sa.Column("started", sa.Double()),
         sa.Column("finished", sa.Double()),
@@ -179,6 +192,7 @@ def upgrade() -> None:
         sa.Column("has_cpu", sa.Boolean(), nullable=False),
         sa.Column("kill_at", sa.Double()),
         sa.Column("ended", sa.Double()),
+        sa.Column("metered", sa.Double(), nullable=False),
         sa.CheckConstraint("ended IS NULL OR ended >= started", name="attempts_end_follows_start"),
         sa.ForeignKeyConstraint(["number", "task"], ["jobs.number", "jobs.task"], name="attempts_to_jobs"),
         sa.PrimaryKeyConstraint("number", "task", "attempt", name="attempts_key"),

@@ -1,0 +1,40 @@
+"""What each user has held, by day and app."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from sqlalchemy import Select, func, select
+from sqlalchemy.dialects.sqlite import insert
+
+from dibs.core.metering import TICKS_A_DAY, Stretch
+from dibs.store.rows import Values
+from dibs.store.schema import daily_use
+
+AMOUNTS = ("cpu", "gpu", "memory", "jobs", "cpu_time")
+
+_INSERT = insert(daily_use)
+ADD = _INSERT.on_conflict_do_update(
+    index_elements=list(daily_use.primary_key),
+    set_={name: daily_use.c[name] + _INSERT.excluded[name] for name in AMOUNTS},
+)
+
+
+def rows_from(stretches: Iterable[Stretch]) -> list[Values]:
+    sums: dict[tuple[int, str, str], Values] = defaultdict(lambda: dict.fromkeys(AMOUNTS, 0))
+    for stretch in stretches:
+        whose, held = (stretch.user, stretch.app or ""), stretch.held
+        for day, length in stretch.by_day():
+            row = sums[day, *whose]
+            row["cpu"] += held.cpu * length
+            row["gpu"] += held.gpu * length
+            row["memory"] += float(held.memory * length)
+        last = sums[stretch.end // TICKS_A_DAY, *whose]
+        last["jobs"] += stretch.new_jobs
+        last["cpu_time"] += stretch.cpu_time
+    return [{"day": day, "user": user, "app": app, **row} for (day, user, app), row in sums.items()]
+
+
+def summed(days: range, *by: str) -> Select[tuple[object, ...]]:
+    sums = (func.sum(daily_use.c[name]).label(name) for name in AMOUNTS)
+    keys = [daily_use.c[name] for name in by]
+    return select(*keys, *sums).where(daily_use.c.day.between(days.start, days.stop - 1)).group_by(*keys)

@@ -1,0 +1,48 @@
+"""What a pass must honour, checked against the policy and the jobs alone."""
+
+import math
+
+from dibs.core.jobs import Wanted
+from dibs.core.ledger import Tally
+from dibs.core.policy.limits import limits_of
+from dibs.core.scheduling.budgets import spent_budget
+from dibs.core.scheduling.quotas import shortages
+from tests.core.invariants import charge_of
+
+
+def quotas_over(state, user):
+    """Each quota of the user, with the live jobs that count toward it."""
+    live, person = [job for job in state.jobs() if job.live], state.person(user)
+    own = {resource: figure.value for resource, figure in limits_of(state.policy, person).quota.items()}
+    yield own, [job for job in live if job.user == user]
+    for group in person.groups:
+        yield state.policy.groups[group].quota, [job for job in live if group in state.person(job.user).groups]
+
+
+def check_start(state, job, *, thawed):
+    """Also for a node that has shrunk or a quota that was tightened: a start must fit what is allowed now."""
+    attempt = job.live
+    host = state.nodes[attempt.node]
+    assert host.reachable
+    assert host.free.cpu >= 0, f"{attempt.node} is over capacity"
+    if not thawed:
+        assert all(host.free.gpus[device] >= 0 for device in attempt.amount.device_indexes)
+        assert host.spec.could_ever_hold(job.terms.request), f"job {job.id} may not run on {attempt.node}"
+    drawn_on = ["cpu"] if thawed else ["cpu", "memory", "jobs", *(["gpu"] if job.terms.request.gpu else [])]
+    for quota, jobs in quotas_over(state, job.user):
+        used = Tally(*charge_of(jobs))
+        for resource in drawn_on:
+            assert used.of(resource) <= quota.get(resource, math.inf), f"job {job.id} went over a quota on {resource}"
+
+
+def check_holders_may_start(state):
+    stopping = any(job.live.wanted is Wanted.STOP for job in state.jobs() if job.live)
+    for job in state.queue.holders.values():
+        assert not spent_budget(state, job), f"job {job.id} holds room without a budget"
+        assert not shortages(state, job) or (job.promised and stopping), f"job {job.id} holds room without quota"
+
+
+def can_never_run(state, job):
+    need = Tally(job.terms.request.cpu) if job.live else Tally(*job.terms.request[:3], 1)
+    too_large = any(need.of(name) > most for quota, _ in quotas_over(state, job.user) for name, most in quota.items())
+    return too_large or not (job.live or any(spec.could_ever_hold(job.terms.request) for spec in state.specs()))
