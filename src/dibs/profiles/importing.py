@@ -4,6 +4,7 @@ import html
 import itertools
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ class _Pick(NamedTuple):
 def import_profiles(text: str, file_name: str) -> Imported:
     notices = Notices()
     profiles, singleuser = find_list(YamlFile(text, file_name))
-    importer = _Importer(base_settings(singleuser, notices), notices)
+    importer = _Importer(base_settings(profiles, singleuser, notices), notices)
     entries = read_entries(profiles, notices)
     marked = any(entry.profile.default for entry in entries)
     for entry in entries:
@@ -118,7 +119,7 @@ class _Importer:
             self._notices.add(f"The unlisted_choice of {option.key} is not carried over: only a whole image is typed.")
             return {}
         if "image_pull_policy" in settings and settings["image_pull_policy"].text != "Always":
-            self._notices.add("The image_pull_policy of its unlisted_choice is not carried over.")
+            self._notices.add("An image that is typed in gets the profile's pull policy, not one of its own.")
         pattern = unlisted.source.at("validation_regex").text
         if pattern and not pattern.endswith(("$", ".*", ".+")):
             self._notices.add(f"The pattern {pattern} must now match the whole of an image's name, not only its start.")
@@ -173,7 +174,8 @@ class _Importer:
 
     def _name(self, written: str, taken: Collection[str]) -> str:
         """One that a policy takes, and that nothing else has."""
-        stem = re.sub(r"[\s,]+", "-", "".join(filter(is_printable, written)))[: MAX_NAME_LENGTH - 10] or "unnamed"
+        printable = unicodedata.normalize("NFC", "".join(filter(is_printable, written)))
+        stem = re.sub(r"[\s,]+", "-", printable)[: MAX_NAME_LENGTH - 10] or "unnamed"
         name = next(each for n in itertools.count(1) if (each := f"{stem}-{n}" if n > 1 else stem) not in taken)
         if name != written:
             self._notices.add(f"{written} is called {name} here.")

@@ -19,7 +19,7 @@ _OLDER_NAMES = {"image_spec": "image", "singleuser_image_spec": "image"}
 _IN_HELM_VALUES = {
     "cpu": {"guarantee": "cpu_guarantee", "limit": "cpu_limit"},
     "memory": {"guarantee": "mem_guarantee", "limit": "mem_limit"},
-    "extraresource": {"guarantees": "extra_resource_guarantees", "limits": "extra_resource_limits"},
+    "extraResource": {"guarantees": "extra_resource_guarantees", "limits": "extra_resource_limits"},
     "image": {"pullPolicy": "image_pull_policy"},
 }
 
@@ -34,7 +34,7 @@ def settings_in(overrides: Value, notices: Notices) -> Settings:
     return {key: value for key, value in settings.items() if key in IMAGE_KEYS | _SIZE_KEYS | _MAP_KEYS}
 
 
-def base_settings(singleuser: Value, notices: Notices) -> Settings:
+def base_settings(profiles: Value, singleuser: Value, notices: Notices) -> Settings:
     """What Helm values give to every profile."""
     settings = {
         name: singleuser.at(part).at(key) for part, keys in _IN_HELM_VALUES.items() for key, name in keys.items()
@@ -43,10 +43,12 @@ def base_settings(singleuser: Value, notices: Notices) -> Settings:
     name, tag = singleuser.at("image").at("name"), singleuser.at("image").at("tag")
     if name.text:
         settings["image"] = name._replace(content=f"{name.text}:{tag.text}".removesuffix(":"))
-    carried = {*_IN_HELM_VALUES, "nodeselector", "extraenv", "profilelist", "profile_list"}
-    if others := [str(value.path[-1]) for key, value in singleuser.fields().items() if key not in carried]:
-        notices.add(f"Of the settings under {singleuser.path[-1]}, these are not carried over: {', '.join(others)}.")
-    return {name: value for name, value in settings.items() if value.content is not None}
+    parts = [singleuser.at(part) for part in _IN_HELM_VALUES]
+    carried = {value.path for value in (*settings.values(), *parts, name, tag, profiles)}
+    written = (value.path for part in (singleuser, *parts) for value in part.items().values() if value.content)
+    if others := [".".join(map(str, path[len(singleuser.path) :])) for path in written if path not in carried]:
+        notices.add(f"Of the settings beside the list, these are not carried over: {', '.join(others)}.")
+    return _present(settings)
 
 
 def definition_of(layers: Iterable[Settings], notices: Notices) -> Definition:
@@ -130,6 +132,6 @@ def _variables(environment: Mapping[str, Value], notices: Notices) -> Iterator[t
     """KubeSpawner fills in `{username}` and the like, and reads a doubled brace as one."""
     for name, value in environment.items():
         if isinstance(value.content, str) and not re.search(r"[{}]", re.sub(r"\{\{|\}\}", "", value.content)):
-            yield name, value.content.format()
+            yield name, value.read(str.format)
         else:
             notices.add(f"The variable {name} is not carried over: the hub works out its value.")

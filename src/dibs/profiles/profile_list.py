@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -31,8 +32,9 @@ class Value(NamedTuple):
         return self.file.refusal_of([Problem(self.path, message)])
 
     def read(self, parse: Callable[[str], T]) -> T:
+        """JSON writes an emoji as two escapes, which YAML leaves apart."""
         try:
-            return parse(text_of(self.content))
+            return parse(text_of(self.content).encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
         except ValueError as error:
             raise self.refuse(str(error)) from None
 
@@ -45,6 +47,10 @@ class Value(NamedTuple):
     def fields(self) -> dict[str, "Value"]:
         found: dict[str, Value] = {}
         for key, value in self.items().items():
+            if value.content is None and key[:1].isdigit():
+                raise value.refuse(f"The comma before {key!r} has split a number. Use a point for decimals.")
+            if value.content is None and ":" in key:
+                raise value.refuse(f"{key!r} needs a space after the colon.")
             if found.setdefault(tidy_key(key), value) is not value:
                 raise value.refuse("It is given twice. Keep one.")
         return found
@@ -124,8 +130,7 @@ def find_list(file: YamlFile) -> tuple[Value, Value]:
     if len(found) > 1:
         raise found[1][0].refuse("The file has a second profileList here. Import them one at a time.")
     if found:
-        profiles, parent = found[0]
-        return profiles, parent if parent.path else Value(file, (), None)
+        return found[0]
     if isinstance(root.content, list):
         return root, Value(file, (), None)
     if _is_a_profile(root.content):
@@ -171,7 +176,7 @@ def _entry(key: str, value: Value, notices: Notices) -> Entry:
 
 
 def _slug_of(display_name: str) -> str:
-    return "-".join(re.findall(r"[^\W_]+", display_name.lower()))
+    return "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", display_name).lower()))
 
 
 def _option(key: str, value: Value, notices: Notices) -> Option:
@@ -182,6 +187,8 @@ def _option(key: str, value: Value, notices: Notices) -> Option:
     if free.at("enabled").is_true:
         keys = ("enabled", "validation_regex", "validation_message", "display_name_in_choices")
         unlisted = _choice("other", free, notices, keys)
+    if value.at("display_name").text or free.at("display_name").text or free.at("display_name_in_choices").text:
+        notices.add("The headings of its options are left behind, with the hub's form.")
     groups = _groups(value, ("display_name", "choices", "unlisted_choice"), notices)
     return Option(key, groups, [each._replace(default=each is default) for each in choices], unlisted)
 
