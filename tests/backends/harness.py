@@ -49,7 +49,7 @@ class Harness:
 
     def open(self) -> None:
         self.reports.clear()
-        self.backend: Backend = LocalBackend(self.spool, Declared(gpu=2), use_cgroups=self.use_cgroups)
+        self.backend: Backend = LocalBackend(self.spool, Declared(gpu=2), "ada", use_cgroups=self.use_cgroups)
         self.loop.run_until_complete(self.backend.open(Policy(), self._receive))
 
     def close(self) -> None:

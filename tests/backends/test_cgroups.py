@@ -4,25 +4,31 @@ from pathlib import Path
 
 import pytest
 
-from dibs.backends.local.launcher.cgroups import cgroup
+from dibs.backends.local.launcher.cgroups import Allowance, cgroup
 
+V1 = {"memory.limit_in_bytes": "64", "memory.soft_limit_in_bytes": "16"}
+V2 = {"memory.max": "64", "memory.low": "16", "memory.oom.group": "1"}
 SETTINGS = {
-    "v1": (1, 1500, {"cpu.cfs_quota_us": "150000", "memory.limit_in_bytes": "64", "memory.memsw.limit_in_bytes": "64"}),
+    "v1": (
+        1,
+        Allowance(500, 1500),
+        V1 | {"cpu.cfs_quota_us": "150000", "cpu.shares": "512", "memory.memsw.limit_in_bytes": "64"},
+    ),
     "v1, with a tiny quota and swap not accounted": (
         1,
-        2,
-        {
-            "cpu.cfs_quota_us": "2000",
-            "cpu.cfs_period_us": "1000000",
-            "memory.limit_in_bytes": "64",
-            "memory.swappiness": "0",
-        },
+        Allowance(1, 2),
+        V1 | {"cpu.cfs_quota_us": "2000", "cpu.cfs_period_us": "1000000", "cpu.shares": "2", "memory.swappiness": "0"},
     ),
-    "v2": (2, 1500, {"cpu.max": "150000 100000", "memory.max": "64", "memory.oom.group": "1", "memory.swap.max": "0"}),
+    "v2": (2, Allowance(500, 1500), V2 | {"cpu.max": "150000 100000", "cpu.weight": "50", "memory.swap.max": "0"}),
     "v2, with a tiny quota and swap not accounted": (
         2,
+        Allowance(1, 2),
+        V2 | {"cpu.max": "2000 1000000", "cpu.weight": "1"},
+    ),
+    "v2, with more cores than it can weigh": (
         2,
-        {"cpu.max": "2000 1000000", "memory.max": "64", "memory.oom.group": "1"},
+        Allowance(128_000, 128_000),
+        V2 | {"cpu.max": "12800000 100000", "cpu.weight": "10000"},
     ),
 }
 READINGS = {
@@ -36,11 +42,11 @@ READINGS = {
 
 
 @pytest.mark.parametrize(("version", "cpu", "expected"), SETTINGS.values(), ids=SETTINGS)
-def test_limits_are_set(tmp_path: Path, version: int, cpu: int, expected: dict[str, str]) -> None:
+def test_limits_are_set(tmp_path: Path, version: int, cpu: Allowance, expected: dict[str, str]) -> None:
     for name in expected:
         (tmp_path / name).touch()
 
-    cgroup(version, {"cpu": str(tmp_path), "memory": str(tmp_path)}).create(cpu, 64)
+    cgroup(version, {"cpu": str(tmp_path), "memory": str(tmp_path)}).create(cpu, Allowance(16, 64))
 
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == expected
 

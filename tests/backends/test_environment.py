@@ -16,6 +16,10 @@ CASES = {
         environment({}, JobId(12)),
         {"DIBS_JOB_ID": "12", "DIBS_JOB_NAME": "train", "DIBS_ATTEMPT": "2", "DIBS_CPU": "1.5", "DIBS_TASK_ID": None},
     ),
+    "it is told the CPU that it can count on, and the memory that it must not pass": (
+        job_environment(JobId(1), 1, Work("a", "ada", Program(["x"], "/", {}), Amount(2000, GIB), 8000, 4 * GIB)),
+        {"DIBS_CPU": "2", "OMP_NUM_THREADS": "2", "DIBS_MEMORY": str(4 * GIB)},
+    ),
     "PWD is where it starts": (environment({"PWD": "/elsewhere"}, JobId(1)), {"PWD": "/"}),
     "a task knows its array": (
         environment({}, JobId(12, 0)),

@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from dibs.core.jobs import JobId
+from dibs.backends.contract import Program, Work
+from dibs.core.jobs import JobId, Wanted
 from dibs.core.resources import Amount
 from dibs.core.units import MIB
 from tests.backends.harness import AWAIT_GO, PYTHON, Harness, alive
@@ -71,6 +72,26 @@ def test_cpu_is_limited_or_said_not_to_be(local: Harness) -> None:
         cgroup = Path(paths["cpu"])
         assert (cgroup / {1: "cpu.cfs_quota_us", 2: "cpu.max"}[version]).read_text().split()[0] == "25000"
         assert (cgroup / "cgroup.procs").read_text().split() == [str(pid)]
+
+
+def test_a_job_may_pass_its_reservation_but_not_its_limit(local: Harness) -> None:
+    script = f"{PYTHON} -c 'held = b\"x\" * (48 << 20)'; echo $$ > pid; {AWAIT_GO}; exec {HOG}"
+    program = Program(["sh", "-c", script], str(local.directory), {})
+    local.order(JOB, Wanted.RUN, Work("burst", "ada", program, Amount(250, 16 * MIB), 2000, 80 * MIB))
+    local.process("pid")
+    version, paths = json.loads(local.record(JOB).read()["cgroups"])
+    expected = {
+        1: {"cpu.cfs_quota_us": 200_000, "cpu.shares": 256},  # Recent kernels ignore the soft limit.
+        2: {"cpu.max": 200_000, "cpu.weight": 25, "memory.low": 16 * MIB},
+    }
+    for name, value in expected.get(version, {}).items():
+        if directory := paths.get(name.partition(".")[0]):
+            assert int(Path(directory, name).read_text().split()[0]) == value
+    assert "oom" not in local.record(JOB).read()
+
+    local.go()
+
+    assert local.exit_of(JOB).out_of_memory
 
 
 def test_the_least_and_the_most_that_can_be_asked_for_can_be_set(best: Harness) -> None:

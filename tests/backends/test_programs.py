@@ -1,10 +1,10 @@
+import re
 from pathlib import Path
 
 import pytest
 
 from dibs.backends.contract import Program
-from dibs.backends.local.programs import check
-from dibs.core.reasons import Refusal
+from dibs.backends.local.programs import problem_with
 
 REFUSED = {
     "no command": ([], "{home}", {}, "Put one after --"),
@@ -46,15 +46,14 @@ def home(tmp_path: Path) -> str:
 
 @pytest.mark.parametrize(("command", "directory", "environment", "fix"), REFUSED.values(), ids=REFUSED)
 def test_refused(home: str, command: list[str], directory: str, environment: dict[str, str], fix: str) -> None:
-    with pytest.raises(Refusal, match=fix) as refusal:
-        check(Program(command, directory.format(home=home), environment), command_may_appear=False)
-    assert refusal.value.reason.code == "invalid"
+    program = Program(command, directory.format(home=home), environment)
+    assert re.search(fix, problem_with(program, command_may_appear=False))
 
 
 @pytest.mark.parametrize(("command", "environment"), ACCEPTED.values(), ids=ACCEPTED)
 def test_accepted(home: str, command: list[str], environment: dict[str, str]) -> None:
-    check(Program(command, home, environment), command_may_appear=False)
+    assert problem_with(Program(command, home, environment), command_may_appear=False) is None
 
 
 def test_an_earlier_job_may_yet_build_the_command(home: str) -> None:
-    check(Program(["./gone"], home, {}), command_may_appear=True)
+    assert problem_with(Program(["./gone"], home, {}), command_may_appear=True) is None

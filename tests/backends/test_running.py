@@ -91,7 +91,8 @@ def test_a_job_starts_with_a_clean_slate_and_its_files_in_the_spool_are_private(
     mask, *descriptors, _, blocked, _, ignored = local.log(JOB).decode().split()
     assert (int(mask, 8), descriptors) == (umask, ["0", "1", "2"])
     assert (int(blocked, 16) | int(ignored, 16)) & 0x7FFFFFFF == 0  # Above these are the C library's own.
-    assert {stat.S_IMODE(path.stat().st_mode) for path in [local.spool, *local.spool.rglob("*")]} == {0o600, 0o700}
+    assert stat.S_IMODE(local.spool.stat().st_mode) == 0o700
+    assert {path.stat().st_mode & 0o027 for path in local.spool.rglob("*")} == {0}
 
 
 def test_a_command_that_cannot_start_says_why_in_its_log(best: Harness) -> None:

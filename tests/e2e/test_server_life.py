@@ -8,6 +8,7 @@ from contextlib import closing
 
 import psutil
 
+from dibs.home import Home
 from tests.site import Site, gated, is_alive, until
 
 SMALL = ("--cpu", "1", "--memory", "2Gi", "--gpu", "2")
@@ -52,6 +53,27 @@ def test_a_foreground_server_is_alone_in_its_home_and_ends_cleanly(fresh):
     server.send_signal(signal.SIGTERM)
     assert "Traceback" not in server.communicate()[1]
     assert server.returncode == 0
+
+
+def test_a_node_keeps_its_type_and_labels_through_an_automatic_start(fresh):
+    assert "--label: Each label needs a value" in fresh.refusal("server", "start", "--label", "ssd")
+    fresh.start("--node-type", "big", "--label", "disk=ssd", "--label", "room=B12").kill_server()
+    (node,) = fresh.json("nodes")
+    assert (node["node_type"], node["labels"]) == ("big", {"disk": "ssd", "room": "B12"})
+
+
+def test_commands_use_the_machines_shared_home_unless_told_otherwise(tmp_path, monkeypatch):
+    def chosen(**options):
+        return Home.from_environment(shared_home=tmp_path / "lab", **options).path.relative_to(tmp_path).as_posix()
+
+    monkeypatch.delenv("DIBS_HOME", raising=False)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    assert (chosen(), chosen(to_share=True)) == ("state/dibs", "state/dibs" if os.geteuid() else "lab")
+    (tmp_path / "lab").mkdir()
+    Home(tmp_path / "lab").shared_mark.touch()
+    assert chosen() == "lab"
+    monkeypatch.setenv("DIBS_HOME", str(tmp_path / "mine"))
+    assert chosen() == chosen(to_share=True) == "mine"
 
 
 def test_nothing_runs_twice_and_every_result_is_true_after_kills(fresh):

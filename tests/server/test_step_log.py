@@ -1,15 +1,18 @@
 import json
 from contextlib import closing
 
+import pytest
+
 from dibs.core.events import Step
 from dibs.core.jobs import JobId, JobState
 from dibs.core.reasons import Reason
 from dibs.server import step_log
 
 
-def test_a_full_file_is_set_aside_and_no_line_is_cut(tmp_path, monkeypatch):
+@pytest.mark.parametrize("by_copying", [False, True])
+def test_a_full_file_is_set_aside_and_no_line_is_cut(tmp_path, monkeypatch, by_copying):
     monkeypatch.setattr(step_log, "FILE_SIZE", 1000)
-    with closing(step_log.StepLog(tmp_path / "events.jsonl")) as log:
+    with closing(step_log.StepLog(tmp_path / "events.jsonl", by_copying=by_copying)) as log:
         for number in range(1, 41):
             log.write([Step(JobId(number), 0, "submitted", JobState.PENDING, Reason("submitted", "In."))])
     older, newer = ((tmp_path / name).read_text().splitlines() for name in ("events.jsonl.1", "events.jsonl"))

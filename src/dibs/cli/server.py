@@ -12,25 +12,38 @@ from dibs.cli.options import together
 from dibs.cli.output import Json, json_option, moment, notice, print_fields, print_json
 from dibs.cli.session import connect
 from dibs.client import Client, DibsError, personal
-from dibs.home import Home
+from dibs.home import Home, is_root
 
 _server_options: Callable[[Any], Any] = together(
     click.option("--cpu", metavar="N", help="Offer exactly this many CPUs. Default: detected."),
     click.option("--memory", metavar="SIZE", help="Offer exactly this much memory. Default: detected."),
     click.option("--gpu", metavar="N", help="Offer exactly this many GPUs. Default: detected."),
     click.option("--gpu-model", metavar="MODEL", help="The model of the GPUs declared with --gpu."),
-    click.option("--listen", metavar="[HOST:]PORT", help="For TCP, which needs the token. Default: loopback."),
+    click.option("--node-type", metavar="NAME", help="The kind of node that this is, for profiles. Default: its name."),
+    click.option("--label", metavar="KEY=VALUE", multiple=True, help="A label of this node. May be repeated."),
+    click.option("--shared", is_flag=True, default=None, help="As root: run everyone's jobs, each as its submitter."),
+    click.option("--listen", metavar="[HOST:]PORT", help="For TCP, which needs a token. Default: loopback."),
     click.option("--no-cgroups", is_flag=True, default=None, help="Leave cgroups alone, and enforce less."),
     json_option,
 )
 
 
 def _given(flags: Json) -> dict[str, object]:
+    flags = {**flags, "label": list(flags["label"]) or None}
     return {name: value for name, value in flags.items() if value is not None}
 
 
-def _announce(view: Json, not_enforced: list[str], as_json: bool) -> None:
-    notice("\n".join([f"Serving {view['home']} as process {view['pid']}, at {view['url']}.", *not_enforced]))
+def _about_sharing(home: Home, asked: bool) -> list[str]:
+    if not is_root():
+        warning = "Only root can run jobs as other users, so this server will run only your own, in spite of --shared."
+        return [warning] if asked and not home.is_shared else []
+    if asked:
+        return list(home.sharing_warnings())
+    return ["This home has been shared, so the server is too.", *home.sharing_warnings()] if home.is_shared else []
+
+
+def _announce(view: Json, warnings: list[str], as_json: bool) -> None:
+    notice("\n".join([f"Serving {view['home']} as process {view['pid']}, at {view['url']}.", *warnings]))
     if as_json:
         print_json(view)
 
@@ -46,23 +59,27 @@ def run(as_json: bool, **flags: Any) -> None:
     """Run the server in the foreground."""
     from dibs.server.main import serve
 
-    serve(Home.from_environment(), _given(flags), lambda view, not_enforced: _announce(view, not_enforced, as_json))
+    home = Home.from_environment(to_share=flags["shared"])
+    home.create(to_share=flags["shared"])
+    warnings = _about_sharing(home, flags["shared"])  # Now, while we can still see all that root can.
+    serve(home, _given(flags), lambda view, not_enforced: _announce(view, warnings + not_enforced, as_json))
 
 
 @server.command()
 @_server_options
 def start(as_json: bool, **flags: Any) -> None:
     """Start the server in the background."""
-    home, given = Home.from_environment(), _given(flags)
+    home, given = Home.from_environment(to_share=flags["shared"]), _given(flags)
     started = personal.start(home, given)
-    if not started and given and given != personal.last_flags(home):
+    if not started and given and given | ({"shared": True} if home.is_shared else {}) != personal.last_flags(home):
         raise DibsError(
             "already_running", "A server is already running, with other flags. Run `dibs server stop` first."
         )
     if not started:
         notice("The server was already running.")
     client = Client(f"unix:{quote(os.fsencode(home.socket))}")
-    _announce(client.server(), [gap for node in client.nodes() for gap in node["not_enforced"]], as_json)
+    not_enforced = [gap for node in client.nodes() for gap in node["not_enforced"]]
+    _announce(client.server(), _about_sharing(home, flags["shared"]) + not_enforced, as_json)
 
 
 @server.command()

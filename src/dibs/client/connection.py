@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlencode, urlsplit
 
 from dibs.client import personal
 from dibs.client.errors import DibsError
+from dibs.core.reasons import Refusal
 from dibs.home import Home
 
 TIMEOUT = 120
@@ -43,11 +44,11 @@ class _UnixConnection(HTTPConnection):
 
 
 class Connection:
-    """To `url`, or else to the personal server in `home`. Each thread keeps a socket of its own."""
+    """To `url`, or else to the server in `home`. Each thread keeps a socket of its own."""
 
     def __init__(self, url: str | None, token: str | None, home: Home, *, start_server: bool) -> None:
         self._url, self._home = url, home
-        self._may_start = start_server and url is None
+        self._may_start = start_server and url is None and home.is_ours_to_start
         self._prefix = "/api/v1"
         self._headers = {"Content-Type": "application/json"}
         self._threads = threading.local()
@@ -142,7 +143,7 @@ class Connection:
                 return link.connect()
             except (FileNotFoundError, ConnectionRefusedError):
                 long_gone = time.monotonic() - gone_since > RESTART_AFTER
-                crashed = self._may_start and self._home.socket.exists()
+                crashed = self._may_start and personal.has_crashed(self._home)
                 if (self._may_start and not patient) or (crashed and long_gone):
                     self._start_server()
                     return link.connect()
@@ -155,15 +156,23 @@ class Connection:
 
     def _start_server(self) -> None:
         flags = personal.last_flags(self._home)
-        if personal.start(self._home, flags):
+        try:
+            started = personal.start(self._home, flags)
+        except Refusal as refusal:
+            raise DibsError(refusal.reason.code, refusal.reason.message) from None
+        if started:
+            kind = "the shared" if self._home.is_shared else "a personal"
             as_before = f", with {' '.join(personal.as_arguments(flags))} as before" if flags else ""
-            notify(f"Started a personal server in {self._home.path}{as_before}. `dibs server stop` stops it.")
+            notify(f"Started {kind} server in {self._home.path}{as_before}. `dibs server stop` stops it.")
 
     def _unreachable(self, error: Exception) -> DibsError:
         cause = getattr(error, "strerror", None) or error
         if self._url is not None:
             return DibsError("unreachable", f"Cannot reach the server at {self._url}: {cause}. Check DIBS_URL.")
-        if isinstance(error, FileNotFoundError | ConnectionRefusedError) and not self._may_start:
+        is_down = isinstance(error, FileNotFoundError | ConnectionRefusedError)
+        if is_down and not self._home.is_ours_to_start:
+            return DibsError("not_running", f"The shared server in {self._home.path} is down. Ask root to start it.")
+        if is_down and not self._may_start:
             return DibsError(
                 "not_running", f"No server is running in {self._home.path}. `dibs server start` starts one."
             )

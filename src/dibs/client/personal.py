@@ -1,4 +1,4 @@
-"""Starting a personal server in the background, and seeing it out."""
+"""Starting a server in the background, and seeing it out."""
 
 import fcntl
 import json
@@ -40,14 +40,19 @@ def last_flags(home: Home) -> dict[str, object]:
 
 
 def as_arguments(flags: Mapping[str, object]) -> list[str]:
-    return [f"--{name.replace('_', '-')}{'' if value is True else f'={value}'}" for name, value in flags.items()]
+    pairs = ((name, each) for name, value in flags.items() for each in (value if isinstance(value, list) else [value]))
+    return [f"--{name.replace('_', '-')}{'' if value is True else f'={value}'}" for name, value in pairs]
+
+
+def has_crashed(home: Home) -> bool:
+    return home.server_lock.exists() and not _is_taken(home) and home.server_lock.stat().st_size > 0
 
 
 def start(home: Home, flags: Mapping[str, object]) -> bool:
     """Returns once a server answers: True if this call started it. Of many racing callers, one does."""
     import subprocess  # Most commands never get here.
 
-    home.create()
+    home.create(to_share="shared" in flags)
     with open(home.start_lock, "a", opener=private) as turn, open(home.server_log, "ab+", opener=private) as log:
         fcntl.flock(turn, fcntl.LOCK_EX)
         _until(lambda: answers(home) or not _is_taken(home))  # One may be on its way up or down.
@@ -73,7 +78,10 @@ def start(home: Home, flags: Mapping[str, object]) -> bool:
 
 
 def until_stopped(home: Home) -> None:
-    _until(lambda: not _is_taken(home) or answers(home), patience=float("inf"))
+    if home.is_ours_to_start:
+        _until(lambda: not _is_taken(home) or answers(home), patience=float("inf"))
+    else:
+        _until(lambda: not answers(home))  # The lock is closed to us.
 
 
 def _is_taken(home: Home) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import socket
 import struct
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import uvicorn
@@ -19,7 +19,6 @@ _CREDENTIALS = struct.Struct("iII")  # Process, user, group.
 
 @contextmanager
 def unix_listener(path: Path) -> Iterator[socket.socket]:
-    """The file stays behind only after a crash, which is how a waiting client tells one from a stop."""
     path.unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:
         with socket_address(path) as address:
@@ -27,7 +26,8 @@ def unix_listener(path: Path) -> Iterator[socket.socket]:
         try:
             yield listener
         finally:
-            path.unlink(missing_ok=True)
+            with suppress(PermissionError):  # A shared server has given up the right to.
+                path.unlink(missing_ok=True)
 
 
 def tcp_listener(host: str, port: int) -> socket.socket:

@@ -20,8 +20,10 @@ from dibs.backends.local.backend import LocalBackend
 from dibs.backends.local.capacity import Declared
 from dibs.core.reasons import Refusal
 from dibs.documents import fields
+from dibs.documents.policy_fields import Key, NodeLabels
 from dibs.documents.problems import problems_in
-from dibs.home import Home, private
+from dibs.home import Home, is_root, private
+from dibs.server import sharing
 from dibs.server.access import Site
 from dibs.server.api.app import create_app
 from dibs.server.api.site import ServerView
@@ -47,58 +49,67 @@ class Flags(fields.Document):
     gpu: fields.Devices | None = None
     gpu_model: fields.GpuModel = None
     listen: Annotated[tuple[str, int], PlainValidator(_address)] = (LOOPBACK, 0)
+    node_type: Key | None = None
+    label: NodeLabels = ()
     no_cgroups: fields.Truth = False
+    shared: fields.Truth = False
 
 
 def serve(home: Home, given: Mapping[str, object], announce: Callable[[ServerView, list[str]], None]) -> None:
     """Runs until it is stopped. `announce` is called once it answers, with whatever is not enforced."""
+    if home.is_shared:
+        given = {**given, "shared": True}
     try:
         flags = Flags.model_validate(given)
     except ValidationError as error:
         lines = (f"--{each.field.replace('_', '-')}: {each.message}" for each in problems_in(error.errors()))
         raise Refusal("invalid", "\n".join(lines)) from None
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    home.create()
+    home.create(to_share=flags.shared)
+    as_everyone = flags.shared and is_root()
+    site = Site(user_name(os.geteuid()), flags.shared)
     with (
         _sole_use_of(home),
         closing(Store(home.database)) as store,
-        closing(StepLog(home.step_log)) as step_log,
+        closing(StepLog(home.step_log, by_copying=as_everyone)) as step_log,
         tcp_listener(*flags.listen) as port,
+        unix_listener(home.socket) as local,
     ):
-        home.flags.write_text(json.dumps(given))
-        uvloop.run(_serve(home, flags, store, step_log, port, announce))
+        with open(home.flags, "w", opener=private) as remembered:
+            json.dump(given, remembered)
+        declared = Declared(flags.cpu, flags.memory, flags.gpu, flags.gpu_model, flags.node_type, flags.label)
+        backend = LocalBackend(home.spool, declared, site.owner, use_cgroups=not flags.no_cgroups)
+        view = ServerView(pid=os.getpid(), url=url_of(port), version=version("dibs"), home=str(home.path), started=0)
+        if as_everyone:
+            ids = sharing.server_ids()
+            backend.serve_everyone(*ids)
+            sharing.open_to_everyone(home)
+            sharing.become(*ids)
+        uvloop.run(_serve(lambda: Engine(store, backend, step_log), site, view, [local, port], announce))
 
 
 async def _serve(
-    home: Home,
-    flags: Flags,
-    store: Store,
-    step_log: StepLog,
-    port: socket.socket,
+    new_engine: Callable[[], Engine],
+    site: Site,
+    view: ServerView,
+    listeners: list[socket.socket],
     announce: Callable[[ServerView, list[str]], None],
 ) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    declared = Declared(flags.cpu, flags.memory, flags.gpu, flags.gpu_model)
-    backend = LocalBackend(home.spool, declared, use_cgroups=not flags.no_cgroups)
-    engine = Engine(store, backend, step_log)
+    engine = new_engine()
     await engine.open()
-    view = ServerView(
-        pid=os.getpid(), url=url_of(port), version=version("dibs"), home=str(home.path), started=engine.clock.now()
-    )
+    view["started"] = engine.clock.now()
 
     async def while_serving() -> None:
         gc.freeze()  # What has been imported stays for good; collections need not walk it.
-        announce(view, [gap for name in engine.state.nodes for gap in backend.facts(name).not_enforced])
+        announce(view, [gap for name in engine.state.nodes for gap in engine.backend.facts(name).not_enforced])
         await stop.wait()
         engine.watchers.dismiss()
 
     try:
-        with unix_listener(home.socket) as local:
-            await HttpServer(create_app(engine, view, Site(user_name(os.geteuid())), stop.set), while_serving).serve(
-                [local, port]
-            )
+        await HttpServer(create_app(engine, view, site, stop.set), while_serving).serve(listeners)
     finally:
         await engine.close()
 
@@ -116,3 +127,4 @@ def _sole_use_of(home: Home) -> Iterator[None]:
         lock.truncate(0)
         print(f"process {os.getpid()} on {socket.gethostname()}", file=lock, flush=True)
         yield
+        lock.truncate(0)

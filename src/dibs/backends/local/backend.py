@@ -11,10 +11,11 @@ from dibs.backends.contract import LogChunk, NodeFacts, Program, Report, Work
 from dibs.backends.local import capacity, enforcement, logs, programs
 from dibs.backends.local.capacity import Declared
 from dibs.backends.local.environment import job_environment
+from dibs.backends.local.launcher.accounts import not_the_owner
 from dibs.backends.local.launcher.files import remembered
 from dibs.backends.local.launcher.messages import Command, Exited, Launch, Ready
-from dibs.backends.local.launcher.spool import job_directory
 from dibs.backends.local.link import Link
+from dibs.backends.local.standby_link import Standby
 from dibs.core.events import AttemptExited, NodeLost, NodeSeen, Order
 from dibs.core.jobs import JobId
 from dibs.core.policy.model import Policy
@@ -32,12 +33,18 @@ class LocalBackend:
     # These are set by `open`.
     _policy: Policy
     _report: Callable[[Report], None]
-    _name: str
-    _machine: capacity.Machine
     _ready: Ready
 
-    def __init__(self, spool: Path, declared: Declared, *, use_cgroups: bool = True) -> None:
+    def __init__(self, spool: Path, declared: Declared, owner: str, *, use_cgroups: bool = True) -> None:
+        """It runs only the work of `owner`, who is running it, unless `serve_everyone` is called."""
         self._spool = spool.absolute()
+        self._jobs = self._spool / "jobs"
+        for directory in (self._spool, self._jobs):
+            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._name = remembered(str(self._spool / "node"), socket.gethostname().partition(".")[0] or "localhost")
+        self._machine = capacity.detect()
+        self._owner = owner
+        self._standby: Standby | None = None
         self._declared = declared
         self._use_cgroups = use_cgroups
         self._link: Link | None = None
@@ -45,12 +52,13 @@ class LocalBackend:
         self._live: dict[tuple[str, int], Command] = {}  # The latest order for each attempt, to tell a new launcher.
         self._syncs: list[asyncio.Event] = []
 
+    def serve_everyone(self, server_uid: int, server_gid: int) -> None:
+        """Root calls this before `open`, and may then become that account for good."""
+        self._standby = Standby(self._spool, server_uid, server_gid, use_cgroups=self._use_cgroups)
+        self._jobs = self._standby.jobs
+
     async def open(self, policy: Policy, report: Callable[[Report], None]) -> None:
         self._policy, self._report = policy, report
-        for directory in (self._spool, self._spool / "jobs"):
-            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._name = remembered(str(self._spool / "node"), socket.gethostname().partition(".")[0] or "localhost")
-        self._machine = capacity.detect()
         link = await self._connect()
         self._listener = asyncio.create_task(self._listen(link))
 
@@ -60,7 +68,14 @@ class LocalBackend:
             self._report(NodeSeen(self._node()))
 
     async def check(self, user: str, program: Program, *, command_may_appear: bool) -> None:
-        programs.check(program, command_may_appear=command_may_appear)
+        if self._standby is not None:
+            problem = await self._standby.problem_with(user, program, command_may_appear=command_may_appear)
+        elif user == self._owner:
+            problem = programs.problem_with(program, command_may_appear=command_may_appear)
+        else:
+            problem = programs.cannot_run(not_the_owner(user))
+        if problem:
+            raise Refusal("invalid", problem)
 
     def obey(self, order: Order, work: Work | None) -> None:
         command: Command = {
@@ -82,7 +97,7 @@ class LocalBackend:
         await done.wait()
 
     def read_log(self, job: JobId, offset: int, most: int) -> LogChunk:
-        return logs.read(Path(job_directory(str(self._spool), str(job))), offset, most)
+        return logs.read(self._jobs / str(job), offset, most)
 
     def facts(self, node: str) -> NodeFacts:
         offer = self._offer()
@@ -96,26 +111,33 @@ class LocalBackend:
         if self._link is not None:
             link, self._link = self._link, None
             await link.close()
+        if self._standby is not None:
+            self._standby.close()
 
     def _offer(self) -> capacity.Offer:
         return capacity.offer(self._machine, self._declared, self._policy.reserve)
 
     def _node(self) -> NodeSpec:
-        offer = self._offer()
-        return NodeSpec(self._name, offer.cpu, offer.memory, offer.gpus)
+        offer, declared = self._offer(), self._declared
+        return NodeSpec(
+            self._name, offer.cpu, offer.memory, offer.gpus, node_type=declared.node_type, labels=declared.labels
+        )
 
     def _launch(self, order: Order, work: Work) -> Launch:
         return {
+            "user": None if self._standby is None and work.user == self._owner else work.user,
             "command": list(work.program.command),
             "directory": work.program.directory,
             "environment": job_environment(order.job, order.attempt, work),
             "cpu": work.amount.cpu,
             "memory": work.amount.memory,
+            "cpu_limit": work.cpu_limit or work.amount.cpu,
+            "memory_limit": work.memory_limit or work.amount.memory,
             "log_cap": self._policy.logs.max_size,
         }
 
     async def _connect(self) -> Link:
-        link, self._ready = await Link.start(self._spool, use_cgroups=self._use_cgroups)
+        link, self._ready = await Link.start(self._spool, self._standby, use_cgroups=self._use_cgroups)
         self._link = link
         for command in self._live.values():
             link.send(command)

@@ -11,7 +11,7 @@ from dibs.backends.local.gpus import Inventory, find_gpus
 from dibs.backends.local.launcher.files import read
 from dibs.backends.local.launcher.hierarchy import UNIFIED, Place, own_cgroups
 from dibs.core.policy.model import Reserve
-from dibs.core.resources import Gpu
+from dibs.core.resources import Gpu, Labels
 from dibs.core.units import WHOLE, format_bytes, format_count, format_cpu
 
 
@@ -22,6 +22,8 @@ class Declared(NamedTuple):
     memory: int | None = None
     gpu: int | None = None
     gpu_model: str | None = None
+    node_type: str | None = None
+    labels: Labels = ()
 
 
 class Bound(NamedTuple):

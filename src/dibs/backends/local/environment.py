@@ -39,7 +39,7 @@ def job_environment(job: JobId, attempt: int, work: Work) -> dict[str, str]:
         "DIBS_JOB_NAME": work.name,
         "DIBS_ATTEMPT": str(attempt),
         "DIBS_CPU": str(as_number(work.amount.cpu)),
-        "DIBS_MEMORY": str(work.amount.memory),
+        "DIBS_MEMORY": str(work.memory_limit or work.amount.memory),
     }
 
 

@@ -1,47 +1,35 @@
-"""The server's end of the pipes to one launcher process."""
+"""The server's end of the socket to one launcher process."""
 
 import asyncio
 import json
-import os
-import sys
-from asyncio.subprocess import DEVNULL, PIPE, Process
+import socket
+from asyncio.subprocess import Process
 from contextlib import suppress
 from pathlib import Path
 
-from dibs.backends.local.launcher.hierarchy import needs_own_scope, own_cgroups
+from dibs.backends.local.interpreter import LAUNCHER, PATIENCE, started_by_server
 from dibs.backends.local.launcher.messages import FromLauncher, Ready, ToLauncher, encode
+from dibs.backends.local.standby_link import Standby
 from dibs.core.reasons import Refusal
-
-PATIENCE = 20  # Seconds for a launcher to start, which includes waiting for the last one to leave, or to end.
-SYSTEMD_PATIENCE = 3
-
-_IMPORT_ROOT = str(Path(__file__).parents[3])
-_BOOTSTRAP = (
-    "import sys; sys.path.append(sys.argv[1]); from dibs.backends.local.launcher.main import main; main(*sys.argv[2:])"
-)
 
 
 class Link:
-    def __init__(self, process: Process) -> None:
-        assert process.stdin is not None
-        assert process.stdout is not None
-        self._process = process
-        self._orders, self._reports = process.stdin, process.stdout
+    def __init__(self, reports: asyncio.StreamReader, orders: asyncio.StreamWriter, process: Process | None) -> None:
+        self._reports, self._orders = reports, orders
+        self._process = process  # None if it is the standby's child, and the standby's to end.
 
     @classmethod
-    async def start(cls, spool: Path, *, use_cgroups: bool) -> tuple["Link", Ready]:
-        python = [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOTSTRAP, _IMPORT_ROOT]
-        process = await asyncio.create_subprocess_exec(
-            *(await _own_scope() if use_cgroups else []),
-            *python,
-            spool,
-            "cgroups" if use_cgroups else "no-cgroups",
-            stdin=PIPE,
-            stdout=PIPE,
-            cwd="/",
-            start_new_session=True,
-        )
-        link, greeting = cls(process), None
+    async def start(cls, spool: Path, standby: Standby | None, *, use_cgroups: bool) -> tuple["Link", Ready]:
+        if standby is not None:
+            ours, process = standby.new_launcher(), None
+        else:
+            command = await asyncio.to_thread(started_by_server, LAUNCHER, spool, use_cgroups=use_cgroups)
+            ours, theirs = socket.socketpair()
+            with theirs:
+                process = await asyncio.create_subprocess_exec(
+                    *command, stdin=theirs.fileno(), stdout=theirs.fileno(), cwd="/", start_new_session=True
+                )
+        link, greeting = cls(*await asyncio.open_unix_connection(sock=ours), process), None
         try:
             with suppress(TimeoutError):
                 greeting = await asyncio.wait_for(link.receive(), PATIENCE)
@@ -67,26 +55,12 @@ class Link:
 
     async def close(self, patience: float = PATIENCE) -> None:
         """The launcher carries out what it has been sent, and exits."""
+        if not self._orders.is_closing():
+            with suppress(TimeoutError, ConnectionError):
+                self._orders.write_eof()
+                await asyncio.wait_for(self._reports.read(), patience)
         self._orders.close()
-        with suppress(TimeoutError, ConnectionError):
-            await asyncio.wait_for(self._reports.read(), patience)
-        with suppress(ProcessLookupError):
-            self._process.kill()
-        await self._process.wait()
-
-
-async def _own_scope() -> list[str]:
-    """What to put before a command for systemd to give it a cgroup of its own, where that is needed and works."""
-    if not needs_own_scope(own_cgroups(), {os.getpid()}):
-        return []
-    manager = "--user" if os.geteuid() else "--system"
-    prefix = ["systemd-run", manager, "--scope", "--quiet", "--collect", "--property=Delegate=yes", "--"]
-    try:
-        trial = await asyncio.create_subprocess_exec(*prefix, "true", stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
-    except OSError:
-        return []
-    try:
-        await asyncio.wait_for(trial.wait(), SYSTEMD_PATIENCE)
-    except TimeoutError:
-        trial.kill()
-    return prefix if await trial.wait() == 0 else []
+        if self._process is not None:
+            with suppress(ProcessLookupError):
+                self._process.kill()
+            await self._process.wait()

@@ -1,4 +1,4 @@
-"""Refuses a program that plainly cannot start, while its owner is still there to be told."""
+"""Finds why a program plainly cannot start, while its owner is still there to be told."""
 
 import os
 import re
@@ -7,17 +7,24 @@ from pathlib import Path
 
 from dibs.backends.contract import Program
 from dibs.backends.local.environment import DEFAULT_PATH
-from dibs.core.reasons import Refusal
+from dibs.backends.local.launcher.accounts import NotAllowed
 
 SHELL_WORDS = frozenset({".", "source", "cd", "export", "exec", "set", "for", "if", "while"})
 
 
-def check(program: Program, *, command_may_appear: bool) -> None:
+def problem_with(program: Program, *, command_may_appear: bool) -> str | None:
     problem = _text_problem(program) or _directory_problem(program.directory)
-    if not problem and not command_may_appear:
-        problem = _command_problem(program)
-    if problem:
-        raise Refusal("invalid", problem)
+    return problem if problem or command_may_appear else _command_problem(program)
+
+
+def cannot_run(error: NotAllowed) -> str:
+    return f"The job cannot run: {error}."
+
+
+def _closed_folder_above(path: Path) -> Path | None:
+    """What lies behind one would otherwise seem not to exist."""
+    closed = (above for above in path.parents if os.access(above, os.F_OK) and not os.access(above, os.X_OK))
+    return next((above for above in closed if above.is_dir()), None)
 
 
 def _text_problem(program: Program) -> str | None:
@@ -39,11 +46,13 @@ def _directory_problem(directory: str) -> str | None:
     if not directory.startswith("/"):
         return f"The directory {directory!r} is relative. Give its full path."
     if not os.access(directory, os.F_OK):
+        if closed := _closed_folder_above(Path(directory)):
+            return f"The directory {directory} is in {closed}, which the job's user may not enter. Submit from another."
         return f"The directory {directory} does not exist. Create it, or submit from another one."
     if not Path(directory).is_dir():
         return f"{directory} is not a directory. Give the directory that the job should start in."
     if not os.access(directory, os.X_OK):
-        return f"The directory {directory} cannot be entered. Change its permissions, or submit from another one."
+        return f"The directory {directory} is closed to the job's user. Change its permissions, or submit from another."
     return None
 
 
@@ -67,6 +76,8 @@ def _command_problem(program: Program) -> str | None:
         line = shlex.quote(" ".join(program.command))
         return f"Only a shell understands {name!r}. Let one read the line: -- sh -c {line}"
     if "/" in name:
+        if closed := _closed_folder_above(Path(program.directory, name)):
+            return f"The program {name} is in {closed}, which the job's user may not enter. Move it elsewhere."
         return f"The program {Path(program.directory, name)} does not exist. Check its path."
     if os.access(Path(program.directory, name), os.F_OK):
         return f"{name!r} is not on the job's PATH. To run the file in {program.directory}, write ./{name}."
@@ -83,5 +94,7 @@ def _interpreter_problem(script: Path, directory: str) -> str | None:
     if named and first_line.endswith(b"\r\n"):
         return f"{script} has Windows line endings, which break its #! line. Save it with LF, or name its interpreter."
     if named and not os.access(Path(directory, interpreter := os.fsdecode(named[1].partition(b"\0")[0])), os.F_OK):
-        return f"{script} asks for the interpreter {interpreter}, which does not exist. Correct its first line."
+        closed = _closed_folder_above(Path(directory, interpreter))
+        trouble = f"is in {closed}, closed to the job's user" if closed else "does not exist"
+        return f"{script} asks for the interpreter {interpreter}, which {trouble}. Correct its first line."
     return None

@@ -4,10 +4,18 @@ import errno
 import os
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from typing import NamedTuple
 
 from dibs.backends.local.launcher import files
 
 LEAST_QUOTA = 1_000  # Microseconds. The kernel takes no less.
+
+
+class Allowance(NamedTuple):
+    """Millicores or bytes: what a job keeps when the machine is busy, and what it can never pass."""
+
+    reserved: int
+    limit: int
 
 
 def cpu_bandwidth(millicores: int) -> tuple[int, int]:
@@ -24,6 +32,8 @@ class Cgroup(ABC):
     FREEZE: tuple[str, str, str]  # The file, and what to write to it to thaw and to freeze.
     EVENTS: str
     PEAK: str
+    WEIGHT: tuple[str, int, int, int]  # The file, what one core weighs, and the least and most that it takes.
+    MEMORY_RESERVED: str
     ANONYMOUS: str  # This and the next two are keys of memory.stat.
     SHARED: str
     CACHE: str
@@ -38,14 +48,18 @@ class Cgroup(ABC):
     @abstractmethod
     def _limit_memory(self, directory: str, limit: int) -> None: ...
 
-    def create(self, cpu: int, memory: int) -> None:
+    def create(self, cpu: Allowance, memory: Allowance) -> None:
         for directory in self.directories:
             with suppress(FileExistsError):  # From a launcher that was killed before it could fork.
                 os.mkdir(directory)
-        if cpu and "cpu" in self.paths:
-            self._limit_cpu(self.paths["cpu"], *cpu_bandwidth(cpu))
-        if memory and "memory" in self.paths:
-            self._limit_memory(self.paths["memory"], memory)
+        if cpu.limit and "cpu" in self.paths:
+            self._limit_cpu(self.paths["cpu"], *cpu_bandwidth(cpu.limit))
+            name, per_core, least, most = self.WEIGHT
+            files.write(f"{self.paths['cpu']}/{name}", min(most, max(least, cpu.reserved * per_core // 1000)))
+        if memory.limit and "memory" in self.paths:
+            self._limit_memory(self.paths["memory"], memory.limit)
+            with suppress(OSError):  # A kernel may refuse v1's soft limit, which is no reason to fail a job.
+                files.write(f"{self.paths['memory']}/{self.MEMORY_RESERVED}", memory.reserved)
 
     def join_files(self) -> list[str]:
         return [f"{directory}/{self.JOIN}" for directory in self.directories]
@@ -107,6 +121,8 @@ class CgroupV1(Cgroup):
     FREEZE = ("freezer.state", "THAWED", "FROZEN")
     EVENTS = "memory.oom_control"
     PEAK = "memory.max_usage_in_bytes"
+    WEIGHT = ("cpu.shares", 1024, 2, 262_144)
+    MEMORY_RESERVED = "memory.soft_limit_in_bytes"
     ANONYMOUS, SHARED, CACHE = "total_rss", "total_shmem", "total_cache"
 
     def _limit_cpu(self, directory: str, quota: int, period: int) -> None:
@@ -132,6 +148,8 @@ class CgroupV2(Cgroup):
     FREEZE = ("cgroup.freeze", "0", "1")
     EVENTS = "memory.events"
     PEAK = "memory.peak"
+    WEIGHT = ("cpu.weight", 100, 1, 10_000)
+    MEMORY_RESERVED = "memory.low"
     ANONYMOUS, SHARED, CACHE = "anon", "shmem", "file"
 
     def _limit_cpu(self, directory: str, quota: int, period: int) -> None:

@@ -2,7 +2,6 @@
 
 import fcntl
 import gc
-import json
 import os
 import select
 import signal
@@ -10,26 +9,29 @@ from contextlib import suppress
 
 from dibs.backends.local.launcher import files
 from dibs.backends.local.launcher.hierarchy import NO_CGROUPS, own_cgroups, take_hierarchy
-from dibs.backends.local.launcher.messages import FromLauncher, ToLauncher, encode
+from dibs.backends.local.launcher.messages import FromLauncher, decode_order, encode
 from dibs.backends.local.launcher.spawn import RESERVED_DESCRIPTORS
-from dibs.backends.local.launcher.spool import uptime
+from dibs.backends.local.launcher.spool import SPOOL_UMASK, uptime
 from dibs.backends.local.launcher.supervisor import Supervisor
 
 
-def main(spool: str, cgroups: str) -> None:
-    """Serves standard input until it ends. Jobs go on without us."""
+def main(spool: str, cgroups: str, server_pid: str, server_uid: str = "") -> None:
+    """Serves standard input until it ends. Jobs go on without us. Only a shared server has a `server_uid`."""
+    os.chdir(spool)  # From here on, it does not matter who may rename the folders above it.
+    os.umask(SPOOL_UMASK)
     orders, reports = _arrange_descriptors()
     wakeups = _arrange_signals()
-    fcntl.flock(files.private(f"{spool}/lock", os.O_WRONLY | os.O_CREAT), fcntl.LOCK_EX)
-    hierarchy = take_hierarchy(own_cgroups(), {os.getpid(), os.getppid()}) if cgroups == "cgroups" else NO_CGROUPS
+    fcntl.flock(files.private("lock", os.O_WRONLY | os.O_CREAT), fcntl.LOCK_EX)
+    ours = {os.getpid(), os.getppid(), int(server_pid)}
+    hierarchy = take_hierarchy(own_cgroups(), ours) if cgroups == "cgroups" else NO_CGROUPS
 
-    with open(reports, "wb") as output:
+    with suppress(ConnectionResetError), open(reports, "wb") as output:  # Reset by a server that was killed.
 
         def send(message: FromLauncher) -> None:
             output.write(encode(message))
             output.flush()
 
-        supervisor = Supervisor(spool, hierarchy, send)
+        supervisor = Supervisor(hierarchy, int(server_uid) if server_uid else None, send)
         gc.freeze()
         send({"kind": "ready", "cgroup_version": hierarchy.version, "controllers": sorted(hierarchy.parents)})
         unfinished = b""
@@ -43,8 +45,7 @@ def main(spool: str, cgroups: str) -> None:
                 if not (data := os.read(orders, 65536)):
                     return
                 *lines, unfinished = (unfinished + data).split(b"\n")
-                for line in lines:
-                    message: ToLauncher = json.loads(line)
+                for message in map(decode_order, lines):
                     if message["kind"] == "sync":
                         supervisor.reap()
                         supervisor.caught_up()

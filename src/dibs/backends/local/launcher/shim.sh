@@ -31,6 +31,12 @@ drop_old_segments() {
     done
 }
 
+# A shell drops or alters some variables, so each travels as the value of one of ours, which env unpacks.
+enter_and_run='
+    cd -P "$DIRECTORY" 2>/dev/null || { printf "dibs: cannot enter the directory %s\n" "$DIRECTORY"; exit 126; }
+    exec env -S "$UNPACK" "$@"
+'
+
 # Only the command joins the cgroups, so that no limit, freeze or kill can cost us its log or its status.
 become_command() {
     exec >&5 2>&5 5>&-
@@ -42,9 +48,13 @@ become_command() {
     done
     echo "started $keeper" >&3 || exit 126
     umask "$UMASK"
-    cd -P "$DIRECTORY" 2>/dev/null || { printf 'dibs: cannot enter the directory %s\n' "$DIRECTORY"; exit 126; }
-    # A shell drops or alters some variables, so each travels as the value of one of ours, which env unpacks.
-    exec env -S "$UNPACK" "$@" 3>&-
+    exec 3>&-
+    if [ -z "$ACCOUNT" ]; then
+        eval "$enter_and_run"
+    else
+        # Root ends here, and leaves the user neither the record nor a foothold in the spool.
+        cd / && exec setpriv $ACCOUNT --init-groups /bin/sh -c "$enter_and_run" sh "$@"
+    fi
 }
 
 find_leftovers() {
@@ -71,7 +81,6 @@ note_memory_kill() {
 }
 
 # The command shares our process group, and `kill 0` is a common way for a script to end.
-umask 077
 trap '' $signals
 { exec <&4 3>&- 4<&- 5>&-; keep_log; } &
 keeper=$!

@@ -6,7 +6,8 @@ import os
 from typing import NoReturn
 
 from dibs.backends.local.launcher import files, processes
-from dibs.backends.local.launcher.cgroups import Cgroup
+from dibs.backends.local.launcher.accounts import Account
+from dibs.backends.local.launcher.cgroups import Allowance, Cgroup
 from dibs.backends.local.launcher.messages import Launch
 from dibs.backends.local.launcher.spool import BOOT_ID, Record, log_segments
 
@@ -22,16 +23,20 @@ _prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
 UMASK = files.read("/proc/self/status").partition("Umask:")[2][:5].strip() or "022"
 
 
-def spawn(launch: Launch, record: Record, cgroup: Cgroup) -> int:
+def spawn(launch: Launch, account: Account | None, record: Record, cgroup: Cgroup) -> int:
     """The shim's pid. Everything is worked out before the fork, since each page the child touches is copied."""
     arguments = ["/bin/sh", SHIM, *_command(launch["command"])]
-    settings = _settings(launch, record, cgroup)
+    settings = _settings(launch, account, record, cgroup)
     descriptors = [record.open()]
     try:
-        plan = f"limit {launch['memory']}\ncgroups {json.dumps([cgroup.version, cgroup.paths])}\n"
+        plan = f"limit {launch['memory_limit']}\ncgroups {json.dumps([cgroup.version, cgroup.paths])}\n"
         os.write(descriptors[0], plan.encode())
-        cgroup.create(launch["cpu"], launch["memory"])
+        cgroup.create(
+            Allowance(launch["cpu"], launch["cpu_limit"]), Allowance(launch["memory"], launch["memory_limit"])
+        )
         descriptors += os.pipe()
+        if account is not None:
+            os.fchown(descriptors[-1], account.uid, account.gid)  # Or the job could not open /dev/stdout.
         return os.fork() or _become_shim(arguments, settings, record.directory, descriptors)
     finally:
         for descriptor in descriptors:
@@ -43,8 +48,9 @@ def _command(command: list[str]) -> list[str]:
     return ["/usr/bin/nice", "-n", "0", "--", *command] if "=" in command[0] else command
 
 
-def _settings(launch: Launch, record: Record, cgroup: Cgroup) -> dict[str, str]:
-    packed = {f"V{index}": f"{name}={value}" for index, (name, value) in enumerate(launch["environment"].items())}
+def _settings(launch: Launch, account: Account | None, record: Record, cgroup: Cgroup) -> dict[str, str]:
+    environment = launch["environment"] | (account.variables if account else {})
+    packed = {f"V{index}": f"{name}={value}" for index, (name, value) in enumerate(environment.items())}
     start, end = max(log_segments(record.directory), default=(0, 0))
     segment = max(1, launch["log_cap"] // SEGMENTS)
     return packed | {
@@ -52,9 +58,10 @@ def _settings(launch: Launch, record: Record, cgroup: Cgroup) -> dict[str, str]:
         "UNPACK": "-i -- " + " ".join(f"${{{name}}}" for name in packed),
         "DIRECTORY": launch["directory"],
         "UMASK": UMASK,
+        "ACCOUNT": f"--reuid={account.uid}\n--regid={account.gid}" if account else "",
         "CGROUPS": "\n".join(cgroup.join_files()),
         "MEMORY_EVENTS": cgroup.memory_events_file() or "",
-        "RECORD": record.path,
+        "RECORD": os.path.basename(record.path),
         "LOG_START": str(start),
         "LOG_END": str(end),
         "SEGMENT": str(segment),
@@ -66,17 +73,17 @@ def _become_shim(arguments: list[str], settings: dict[str, str], directory: str,
     """Until the exec this process shares the launcher's lock, so no later launcher can miss its claim."""
     record = descriptors[0]
     try:
+        os.chdir(directory)
         os.setsid()
         _prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         pid = os.getpid()
         os.write(record, f"claimed {BOOT_ID} {pid} {processes.start_time(pid)}\n".encode())
-        os.chdir(directory)
         for target, descriptor in enumerate(descriptors, start=3):
             os.dup2(descriptor, target)
         os.dup2(0, 2)  # The launcher's descriptors 0 and 1 are /dev/null.
         os.execve(arguments[0], arguments, settings)
     except (OSError, ValueError) as error:
-        with open(f"{directory}/log.{settings['LOG_START']}", "a", opener=files.private) as log:
+        with open(f"log.{settings['LOG_START']}", "a") as log:
             log.write(f"dibs: the command could not be started: {error}\n")
         os.write(record, b"exited 126\n")
     finally:

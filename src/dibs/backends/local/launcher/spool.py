@@ -7,15 +7,12 @@ from contextlib import suppress
 from dibs.backends.local.launcher import files
 
 BOOT_ID = files.read("/proc/sys/kernel/random/boot_id").strip()
+SPOOL_UMASK = 0o027  # A shared server reads logs by their group.
 
 
 def uptime() -> float:
     """The clock of /proc/uptime, which nobody can set."""
     return time.clock_gettime(time.CLOCK_BOOTTIME)
-
-
-def job_directory(spool: str, job: str) -> str:
-    return f"{spool}/jobs/{job}"
 
 
 def log_segments(directory: str) -> list[tuple[int, int]]:
@@ -59,7 +56,7 @@ class Record:
 
     def open(self) -> int:
         with suppress(FileExistsError):
-            os.mkdir(self.directory, 0o700)
+            os.mkdir(self.directory)
         return files.private(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 
     def note(self, key: str, value: object = "") -> None:

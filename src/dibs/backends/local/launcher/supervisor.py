@@ -5,12 +5,13 @@ import os
 from collections.abc import Callable
 
 from dibs.backends.local.launcher import files
+from dibs.backends.local.launcher.accounts import Account, NotAllowed, account_for, not_the_owner
 from dibs.backends.local.launcher.attempt import REBOOTED, Attempt, Result, recorded_cgroup, recorded_outcome
 from dibs.backends.local.launcher.family import Family
 from dibs.backends.local.launcher.hierarchy import Hierarchy
 from dibs.backends.local.launcher.messages import Command, FromLauncher, Launch, Outcome
 from dibs.backends.local.launcher.spawn import spawn
-from dibs.backends.local.launcher.spool import BOOT_ID, Record, job_directory, uptime
+from dibs.backends.local.launcher.spool import BOOT_ID, Record, uptime
 
 Key = tuple[str, int]  # Job and attempt.
 
@@ -19,12 +20,14 @@ EARLY = 0.005  # Attempts that fall due this close together share one waking.
 
 
 class Supervisor:
-    def __init__(self, spool: str, hierarchy: Hierarchy, send: Callable[[FromLauncher], None]) -> None:
-        self._spool = spool
+    """Works in the spool. `server_uid` is None for a personal server, whose jobs run as the launcher does."""
+
+    def __init__(self, hierarchy: Hierarchy, server_uid: int | None, send: Callable[[FromLauncher], None]) -> None:
+        self._server_uid = server_uid
         self._hierarchy = hierarchy
         self._send = send
-        self._token = files.remembered(f"{spool}/token", os.urandom(4).hex())  # Sets our cgroups' names apart.
-        self._rebooted = files.remembered(f"{spool}/boot", BOOT_ID) != BOOT_ID
+        self._token = files.remembered("./token", os.urandom(4).hex())  # Sets our cgroups' names apart.
+        self._rebooted = files.remembered("./boot", BOOT_ID) != BOOT_ID
         self._attempts: dict[Key, Attempt] = {}
         self._children: dict[int, Key] = {}
         self.due: float | None = None  # No later than the time at which any attempt needs tending.
@@ -43,7 +46,7 @@ class Supervisor:
     def caught_up(self) -> None:
         """Every attempt from before this launcher has now been named, so any other is new."""
         if self._rebooted:
-            files.replace_durably(f"{self._spool}/boot", BOOT_ID)
+            files.replace_durably("./boot", BOOT_ID)
             self._rebooted = False
 
     def reap(self) -> None:
@@ -61,7 +64,7 @@ class Supervisor:
 
     def _take_up(self, key: Key, command: Command) -> bool:
         """Whether it was adopted, and the order has yet to be applied to it."""
-        record = Record(job_directory(self._spool, key[0]), key[1])
+        record = Record(f"jobs/{key[0]}", key[1])
         facts = record.read()
         boot = facts.get("claimed", "").partition(" ")[0]
         if boot == BOOT_ID and "result" not in facts:
@@ -82,14 +85,21 @@ class Supervisor:
     def _launch(self, key: Key, record: Record, launch: Launch) -> None:
         cgroup = self._hierarchy.child(f"dibs-{self._token}-{key[0]}.{key[1]}")
         try:
-            shim = spawn(launch, record, cgroup)
-        except OSError as error:
+            shim = spawn(launch, self._account_of(launch["user"]), record, cgroup)
+        except (OSError, NotAllowed) as error:
             outcome: Outcome = {"exit_code": None, "problem": f"it could not be launched ({error})"}
             self._close(key, record, Result(outcome, BOOT_ID, uptime()))
         else:
             self._children[shim] = key
-            self._attempts[key] = attempt = Attempt(record, Family(shim, cgroup), launch["memory"])
+            self._attempts[key] = attempt = Attempt(record, Family(shim, cgroup), launch["memory_limit"])
             self._expect(attempt)
+
+    def _account_of(self, user: str | None) -> Account | None:
+        if self._server_uid is not None:
+            return account_for(user or "root", self._server_uid)
+        if user is not None:
+            raise not_the_owner(user)
+        return None
 
     def _close(self, key: Key, record: Record, result: Result) -> None:
         """For an attempt that has no processes, and now never will."""
