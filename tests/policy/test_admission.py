@@ -92,6 +92,19 @@ def test_a_limit_is_never_below_its_reservation(asked, reserved, limit):
     assert (terms.request.memory, terms.memory_limit or terms.request.memory) == (reserved * GIB, limit * GIB)
 
 
+LOW_LIMITS = {
+    "rules: [{default: {cpu_limit: 0.5}}]": {},
+    "apps: {a: {resources: {cpu_limit: 0.5}}}": {"app": "a"},
+    "profiles: {a: {resources: {cpu_limit: 0.5}}}": {"profile": "a"},
+}
+
+
+@pytest.mark.parametrize(("policy", "asked"), LOW_LIMITS.items())
+def test_a_limit_below_an_earlier_reservation_brings_that_down(policy, asked):
+    terms = terms_for(state_of(policy), **asked)
+    assert (terms.request.cpu, terms.cpu_limit) == (500, None)
+
+
 def test_overcommitting_memory_can_be_forbidden():
     state = state_of("rules: [{max: {memory_limit: 0}}]")
     assert terms_for(state, memory="8Gi", memory_limit="8Gi").request.memory == 8 * GIB
@@ -116,8 +129,9 @@ def test_max_node_share_binds_requests_limits_rules_and_profiles_but_not_dedicat
     for asked in ({"cpu": 8.001}, {"memory": "33Gi"}, {"gpu": 2}, {"cpu_limit": 9}, {"profile": "half"}):
         with pytest.raises(Refusal, match=r"(?=.*max_node_share)(?=.*8 CPUs)"):
             terms_for(state, **asked)
-    with pytest.raises(Refusal, match="gives a whole node"):
-        terms_for(state, profile="whole", cpu=0.1)
+    for asked in ({"cpu": 0.1}, {"cpu_limit": 0.1}, {"memory_limit": "4Mi"}):
+        with pytest.raises(Refusal, match="gives a whole node"):
+            terms_for(state, profile="whole", **asked)
 
 
 def test_max_node_share_is_of_the_node_that_the_job_would_run_on():

@@ -15,6 +15,7 @@ SAME = {
     "who without quotes": ('rules: [{for: "user:bo"}]', "rules:\n- for: user:bo"),
     "nobody named": ("rules: [{for: everyone, may_override: false}]", "rules: [{May-Override: No}]"),
     "a command line": ("apps: {a: {command: [solve, -n, 2 3]}}", "apps: {a: {command: solve -n '2 3'}}"),
+    "an emoji as JSON has it": ("apps: {a: {description: 🔬}}", r'{"apps": {"a": {"description": "\ud83d\udd2c"}}}'),
     "a bare version": ('apps: {a: [{version: "3.10"}]}', "apps: {a: {version: 3.10}}"),
     "a share in per cent": ("pools: {a: {max_node_share: 0.25}}", "pools: {a: {max_node_share: 25 %}}"),
     "labels on a line": ("pools: {a: {labels: {disk: ssd, room: 7}}}", "pools: {a: {labels: room=7 disk=ssd}}"),

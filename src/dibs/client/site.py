@@ -1,6 +1,23 @@
 """The client's calls about the site: its nodes, policy, catalogue, usage and tokens."""
 
+from collections.abc import Mapping, Sequence
+from typing import TypedDict, Unpack
+
 from dibs.client.calls import Calls, Json, segment
+
+
+class NodeSource(TypedDict, total=False):
+    """Figures; or `nodes` and `pods` as kubectl prints them in JSON; or neither, for the live nodes."""
+
+    cpu: float | str | None
+    memory: int | str | None
+    gpu: int | str | None
+    nodes: str | Mapping[str, object] | None
+    pods: str | Mapping[str, object] | None
+    node_type: str | None
+    shares: Sequence[int] | str | None
+    margin: float | str | None
+    dedicated: bool | None
 
 
 class SiteCalls(Calls):
@@ -39,7 +56,7 @@ class SiteCalls(Calls):
         """The ones that you may use, as they come out on today's nodes."""
         return self._list("/profiles", {})
 
-    def generate_profiles(self, **source: object) -> list[Json]:
+    def generate_profiles(self, **source: Unpack[NodeSource]) -> list[Json]:
         """Cuts nodes into shares. Like the next two, it changes nothing."""
         return list(self._connection.request("POST", "/profiles/generate", body=source).json())
 

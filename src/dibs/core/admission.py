@@ -193,7 +193,8 @@ def _over(
 
 def _check_not_dedicated(offer: Offer, asked: Changes) -> None:
     """Or a job could take a whole node and be counted as a sliver of one."""
-    if offer.profile and offer.profile.dedicated and (named := [name for name in RESOURCES if name in asked]):
+    named = [name for name in (*RESOURCES, *RESERVATION_OF) if name in asked]
+    if named and offer.profile and offer.profile.dedicated:
         raise Refusal("invalid", f"Profile {offer.profile.name} gives a whole node. Leave out {listing(named)}.")
 
 

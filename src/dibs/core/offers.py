@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from dibs.core.policy.limits import Figure, Figures, Limits, limits_of
+from dibs.core.policy.limits import Figure, Figures, Limits, limits_of, overlaid
 from dibs.core.policy.model import App, Person, Policy, Profile
 from dibs.core.policy.profiles import sizes_of
 from dibs.core.reasons import Refusal, listing, suggestion_among
@@ -28,7 +28,8 @@ def offer_to(state: State, person: Person, app: App | None = None, profile: Prof
     if profile is not None:
         sizes = sizes_of(profile, state.specs())
         default = {name: figure for name, figure in default.items() if RESERVATION_OF.get(name) not in sizes}
-        default |= {name: Figure(value, f"profile {profile.name}", needed=True) for name, value in sizes.items()}
+        own = {name: Figure(value, f"profile {profile.name}", needed=True) for name, value in sizes.items()}
+        default = overlaid(default, own)
 
     most = _caps(state.policy, person, limits)
     for name, cap in most.items():

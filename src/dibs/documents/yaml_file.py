@@ -30,6 +30,11 @@ def _with_plain_spaces(text: str) -> str:
     return _ODD_SPACE_OR_KEPT.sub(lambda match: match[1] or " ", text)
 
 
+def _with_pairs_joined(text: str) -> str:
+    """JSON escapes an emoji as two halves, which the YAML parser leaves apart."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
 def _is_null(node: Node) -> bool:
     return str(node.tag).endswith(":null")
 
@@ -109,7 +114,7 @@ class YamlFile:
             return self._mapping(node, path)
         if isinstance(node, SequenceNode):
             return [self._plain(item, (*path, index)) for index, item in enumerate(node.value)]
-        return None if _is_null(node) else node.value
+        return None if _is_null(node) else _with_pairs_joined(node.value)
 
     def _mapping(self, node: MappingNode, path: Path) -> dict[str, object]:
         own: dict[str, object] = {}

@@ -32,9 +32,8 @@ class Value(NamedTuple):
         return self.file.refusal_of([Problem(self.path, message)])
 
     def read(self, parse: Callable[[str], T]) -> T:
-        """JSON writes an emoji as two escapes, which YAML leaves apart."""
         try:
-            return parse(text_of(self.content).encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+            return parse(text_of(self.content))
         except ValueError as error:
             raise self.refuse(str(error)) from None
 

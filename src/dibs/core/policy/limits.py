@@ -12,6 +12,7 @@ from dibs.core.jobs import Priority
 from dibs.core.policy.apps import version_order
 from dibs.core.policy.model import EVERYONE, GROUP, USER, App, Budget, Period, Person, Policy, Rule
 from dibs.core.resources import Labels
+from dibs.core.terms import RESERVATION_OF
 from dibs.core.units import MIB, WHOLE
 
 T = TypeVar("T")
@@ -63,20 +64,35 @@ def _resolve(policy: Policy, person: Person, app: App | None) -> Limits:
         ("labels", ""): (),
     }
     settings: _Settings = {key: Figure(value, BUILT_IN) for key, value in built_in.items()}
-    settings |= _layer(policy, person, None)
+    layers = _layers(policy, person, None)
     if app is not None:
         source = f"app {app.label}"
-        settings |= {("default", name): Figure(value, source, needed=True) for name, value in app.resources.items()}
-        settings |= _layer(policy, person, app)
-
-    def section(wanted: str) -> dict[str, Figure[Any]]:
-        return {key: figure for (name, key), figure in settings.items() if name == wanted}
-
+        own = {("default", name): Figure(value, source, needed=True) for name, value in app.resources.items()}
+        layers += [own, *_layers(policy, person, app)]
+    default = _section(settings, "default")
+    for layer in layers:
+        default = overlaid(default, _section(layer, "default"))
+        settings |= layer
     single = (settings[name, ""] for name in ("may_override", "priorities", "pools", "pool", "labels"))
-    return Limits(section("default"), section("max"), section("quota"), section("budget"), *single)
+    return Limits(
+        default, _section(settings, "max"), _section(settings, "quota"), _section(settings, "budget"), *single
+    )
 
 
-def _layer(policy: Policy, person: Person, app: App | None) -> _Settings:
+def _section(settings: _Settings, wanted: str) -> dict[str, Figure[Any]]:
+    return {key: figure for (name, key), figure in settings.items() if name == wanted}
+
+
+def overlaid(under: Figures, over: Figures) -> Figures:
+    """A limit that is set below an earlier reservation brings that down with it."""
+    figures = under | over
+    for limit, reservation in RESERVATION_OF.items():
+        if limit in over and reservation not in over and over[limit].value < figures[reservation].value:
+            figures[reservation] = over[limit]
+    return figures
+
+
+def _layers(policy: Policy, person: Person, app: App | None) -> list[_Settings]:
     def said_to(subject: str, closeness: int) -> _Settings:
         rules = policy.rules_for(subject, app.name if app else None)
         version = version_order(app.version if app else "")
@@ -85,7 +101,7 @@ def _layer(policy: Policy, person: Person, app: App | None) -> _Settings:
         return {key: Figure(value, rule.label, closeness) for rule in in_order for key, value in _said_by(rule)}
 
     of_groups = _most_generous(said_to(GROUP + group, 1) for group in person.groups)
-    return said_to(EVERYONE, 0) | of_groups | said_to(USER + person.name, 2)
+    return [said_to(EVERYONE, 0), of_groups, said_to(USER + person.name, 2)]
 
 
 def _said_by(rule: Rule) -> Iterator[tuple[tuple[str, str], object]]:
