@@ -257,7 +257,7 @@ class Storm(Cluster):
             return  # A holder may have counted on a job that a guarantee now covers.
         for name, host in self.state.nodes.items():
             for old, new in zip(plans[name], Outlook(self.state, host).plans, strict=False):
-                outranked = any(standings[other] < standings[old.job.id] for other in started)
+                outranked = any(standings[other] < standings[old.job.id] or other in covered for other in started)
                 demoted = standing(self.state, old.job) > standings[old.job.id]
                 if old.job is new.job and old.job.id not in started and not (outranked or demoted):
                     assert new.start <= old.start, f"job {old.job.id} was delayed from {old.start} to {new.start}"

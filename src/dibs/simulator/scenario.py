@@ -6,10 +6,12 @@ from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, NamedTuple
 
+from pydantic import AfterValidator
+
 from dibs.core.admission import NO_CHOICE, Choice
 from dibs.core.events import Changes
 from dibs.core.playback import Script
-from dibs.core.policy.model import Policy
+from dibs.core.policy.model import GROUP, Policy
 from dibs.core.resources import Gpu, NodeSpec
 from dibs.core.units import TIB
 from dibs.documents import fields
@@ -46,8 +48,14 @@ class Repeat(Document):
     times: Annotated[int, whole_number(1, MAX_JOBS)]
 
 
+def _not_a_group(user: str) -> str:
+    if user.startswith(GROUP):
+        raise ValueError("A job belongs to a user, not a group. Name one of the group's members.")
+    return user
+
+
 class JobEntry(ChoiceDocument):
-    user: fields.Name = "user"
+    user: Annotated[fields.Name, AfterValidator(_not_a_group)] = "user"
     at: fields.DurationOrZero = 0
     runs_for: fields.DurationOrZero | None = None
     stops_in: fields.DurationOrZero = 0

@@ -1,5 +1,80 @@
 """Routes under /usage."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from typing_extensions import TypedDict
+
+from dibs.documents.fields import one_of
+from dibs.server import usage
+from dibs.server.api.call import Call
+from dibs.server.api.replies import reply
 
 router = APIRouter(prefix="/usage", tags=["usage"])
+
+
+class UseView(TypedDict):
+    """The hours are of what was reserved; `cpu_time` is measured, in seconds. `name` is null for no group or no app."""
+
+    name: str | None
+    jobs: int
+    cpu_hours: float
+    gpu_hours: float
+    memory_gib_hours: float
+    cpu_time: float
+
+
+class QuotaView(TypedDict):
+    """`group` is null for the caller's own."""
+
+    group: str | None
+    resource: str
+    limit: float
+    in_use: float
+    rule: str
+
+
+class BudgetView(TypedDict):
+    """`until` is when the period ends; null for a budget of 0."""
+
+    group: str | None
+    resource: str
+    hours: float
+    spent: float
+    per: str
+    until: float | None
+    rule: str
+
+
+class AdviceView(TypedDict):
+    """About an app, when `user` is null; otherwise about that user's jobs of one name."""
+
+    name: str
+    user: str | None
+    resource: str
+    asked: float
+    used: float
+    advised: float
+    runs: int
+    message: str
+
+
+class UsageView(TypedDict):
+    by: str
+    since: str
+    until: str
+    rows: list[UseView]
+    quotas: list[QuotaView]
+    budgets: list[BudgetView]
+    advice: list[AdviceView]
+
+
+@router.get("", response_model=UsageView)
+async def report_usage(
+    call: Call,
+    by: Annotated[usage.By, one_of(usage.By), Query()] = usage.By.USER,
+    since: Annotated[str | None, Query(description="A day in UTC, or a time ago such as 7d. Default: 30 days.")] = None,
+    until: Annotated[str | None, Query(description="The last day to count. Default: today.")] = None,
+) -> Response:
+    """Everyone's totals, the caller's quotas and budgets, and advice on their jobs (an administrator's: on all)."""
+    return reply(await usage.report(call.engine, call.caller, by, since, until))
