@@ -73,7 +73,7 @@ def test_a_bad_policy_names_the_line_and_leaves_the_old_one(site):
 def test_a_policy_saved_on_windows_reads_like_a_clean_one(site):
     (site.work / "site.yaml").write_bytes(b"\xef\xbb\xbfscheduling:\r\n  quantum: 2h\r\n")
     site.dibs("policy", "apply", "site.yaml")
-    assert site.dibs("policy", "show").stdout == "scheduling:\n  quantum: 2h\n"
+    assert site.json("policy", "show")["text"] == "scheduling:\n  quantum: 2h\n"
 
 
 @pytest.mark.parametrize("command", [["simulate"], ["policy", "apply"]])

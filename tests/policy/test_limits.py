@@ -67,7 +67,7 @@ TWO_GROUPS = [
 ]
 
 
-@pytest.mark.parametrize("rules", permutations(TWO_GROUPS))
+@pytest.mark.parametrize("rules", list(permutations(TWO_GROUPS)))
 def test_between_groups_the_most_generous_value_wins_in_any_order(rules):
     found = limits(*rules)
 

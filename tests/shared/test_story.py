@@ -28,7 +28,7 @@ RAISE = '  - {for: "group:imaging", app: solver, max: {memory: 96Gi}, may_overri
 
 def output_of_a_run(user, *arguments):
     (job,) = user.dibs("project", "run", *arguments).stdout.split()
-    user.dibs("wait", job)
+    user.client.wait(job)
     return user.dibs("logs", job).stdout.split()
 
 

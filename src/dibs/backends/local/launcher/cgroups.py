@@ -52,6 +52,7 @@ class Cgroup(ABC):
         for directory in self.directories:
             with suppress(FileExistsError):  # From a launcher that was killed before it could fork.
                 os.mkdir(directory)
+            os.chmod(directory, 0o755)  # Runtimes such as the JVM size themselves by reading their own limits.
         if cpu.limit and "cpu" in self.paths:
             self._limit_cpu(self.paths["cpu"], *cpu_bandwidth(cpu.limit))
             name, per_core, least, most = self.WEIGHT
