@@ -46,3 +46,9 @@ def can_never_run(state, job):
     need = Tally(job.terms.request.cpu) if job.live else Tally(*job.terms.request[:3], 1)
     too_large = any(need.of(name) > most for quota, _ in quotas_over(state, job.user) for name, most in quota.items())
     return too_large or not (job.live or any(spec.could_ever_hold(job.terms.request) for spec in state.specs()))
+
+
+def check_nobody_waits_behind(state, stranded):
+    """When nothing more will happen. Only a frozen job keeps anything that another could be waiting for."""
+    if not any(job.live for job in stranded):
+        assert {job for job in state.jobs() if job.queued} == set(stranded), "a job that cannot run blocks another"

@@ -227,13 +227,16 @@ class Storm(Cluster):
         for job_id in [job.id for job in self.state.jobs() if job.paused]:
             if self.state.job(job_id):
                 self.send(Resume(job_id, "ada"))
-        for job in [job for job in self.state.jobs() if promises.can_never_run(self.state, job)]:
-            if self.state.job(job.id):
-                self.send(Cancel(job.id, "ada"))
         for _ in range(MOST_PASSES_TO_DRAIN):
-            if not self.state.submissions or self.backend.next_moment == math.inf:
+            if self.state.submissions and self.backend.next_moment < math.inf:
+                self.step_keeping_promises(self.backend.next_moment)
+            elif stranded := [
+                job for job in self.state.jobs() if job.queued and promises.can_never_run(self.state, job)
+            ]:
+                promises.check_nobody_waits_behind(self.state, stranded)
+                self.send(Cancel(stranded[0].id, "ada"))
+            else:
                 break
-            self.step_keeping_promises(self.backend.next_moment)
         left = [str(job.id) for tasks in self.rows.jobs.values() for job in tasks.values() if job.state not in FINISHED]
         assert not left, f"these jobs never finished: {left}"
         assert not self.state.submissions, "finished work is still in memory"

@@ -203,3 +203,11 @@ def test_a_job_takes_the_gpu_that_was_freed_for_it_and_not_one_held_for_another(
     cluster.wait("2h")
     assert (cluster["any"].started, cluster["any"].attempt.amount.device_indexes) == (5, [2])
     assert cluster["pair"].started == HOUR
+
+
+def test_a_resumed_job_gives_up_its_gpu_to_a_waiter_that_holds_another_node():
+    running = [job("endless", gpu_model="A100"), low("paused", gpu=1)]
+    cluster = Cluster(node("a", gpus=["A100"]), node("b", gpus=["T4"]), running=running).ask(Suspend, "paused")
+    cluster.submit(job("waiter", gpu=1, priority="high"))
+
+    assert cluster.ask(Resume, "paused").running == ["endless", "waiter"]

@@ -172,6 +172,13 @@ def test_tightening_kills_nothing_and_a_job_that_no_longer_fits_blocks_nobody():
     assert cluster.send(PolicyChanged(policy(groups=lab(cpu=5)))).running == ["wide", "narrow"]
 
 
+def test_a_job_that_a_tighter_quota_would_never_let_back_does_not_give_way_under_it():
+    cluster = Cluster(node(), running=[job("first", user="ada", cpu=3, preempt="requeue")])
+    cluster.send(PolicyChanged(policy(groups=lab(cpu=2)))).submit(job("waiter", user="bo", priority="high"))
+
+    assert cluster.wait("1d").running == ["first"]
+
+
 def test_running_work_follows_its_owner_into_and_out_of_a_group():
     cluster = Cluster(node(), groups={"lab": {"members": ["bo", "unix:staff"], "quota": {"jobs": 1}}})
     cluster.submit(job("first", user="ada")).send(UserSeen("ada", frozenset({"staff"}))).submit(job("b", user="bo"))

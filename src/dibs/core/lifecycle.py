@@ -51,6 +51,8 @@ def start(state: State, job: Job, node: Node, amount: Amount) -> None:
     else:
         attempt.wanted, attempt.has_cpu, attempt.turn_started = Wanted.RUN, True, state.now
         kind, message = "thawed", f"Attempt {attempt.number} carries on where it was frozen."
+        if job.terms.preempt is Preempt.REQUEUE:
+            state.wake(node)  # It can now give up what it kept while frozen.
     attempt.protected, job.passed_over = protected, False
     book(state, job, is_new=job.started is None)
     if job.started is None:

@@ -7,7 +7,7 @@ from dibs.core.scheduling.holds import drop_holds, is_kept_back
 from dibs.core.scheduling.outlook import Outlooks, possible_nodes
 from dibs.core.scheduling.plans import Plan
 from dibs.core.scheduling.queue import age_order
-from dibs.core.scheduling.quotas import Shortage, missing_after_stops
+from dibs.core.scheduling.quotas import Shortage, exceeds_a_quota, missing_after_stops
 from dibs.core.scheduling.ranking import Key, gives_way_at, outranks_at_once
 from dibs.core.scheduling.victims import cost_of_evicting, eviction_order, freed_by_giving_way
 from dibs.core.state import Node, State
@@ -56,6 +56,8 @@ def _would_give_way(state: State, outlooks: Outlooks, running: Job, waiter: Job)
     node = state.nodes[attempt.node]
     if attempt.wanted is not Wanted.RUN or not node.reachable or gives_way_at(state, running, waiter) > state.now:
         return False
+    if exceeds_a_quota(state, running):
+        return False  # It could never start again, so tightening the quota would have killed it.
     # Freezing a job puts off its end, which a hold may be counting on.
     freezes = running.terms.preempt is Preempt.FREEZE
     return not (freezes and any(running.id in plan.spare.counted for plan in outlooks.of(node).plans))

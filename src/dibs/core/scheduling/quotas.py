@@ -64,6 +64,11 @@ def shortages(state: State, job: Job) -> list[Shortage]:
     return found
 
 
+def exceeds_a_quota(state: State, running: Job) -> bool:
+    held, accounts = state.ledger.of_job(running), state.accounts_of(running.user).capped
+    return any(held.of(resource) > most.value for account in accounts for resource, most in account.quota.items())
+
+
 def _precedence(state: State, job: Job) -> Key:
     """One order for all quotas, so that two claimants cannot each wait for the other."""
     sequence = job.claim.sequence if job.claim else math.inf
