@@ -263,7 +263,9 @@ class Storm(Cluster):
                 outranked = any(standings[other] < standings[old.job.id] or other in covered for other in started)
                 demoted = standing(self.state, old.job) > standings[old.job.id]
                 if old.job is new.job and old.job.id not in started and not (outranked or demoted):
-                    assert new.start <= old.start, f"job {old.job.id} was delayed from {old.start} to {new.start}"
+                    assert new.start <= max(old.start, now), (
+                        f"job {old.job.id} was delayed from {old.start} to {new.start}"
+                    )
 
     def standings(self):
         return {job.id: standing(self.state, job) for job in self.state.jobs()}

@@ -4,7 +4,7 @@ from dibs.core.ledger import Ledger
 from tests.core.random_events import play
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(24), 148, 362, 706])
 def test_random_events_break_no_invariant(seed):
     play(seed)
 

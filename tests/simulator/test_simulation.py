@@ -138,6 +138,7 @@ def test_a_control_node_runs_nothing_and_controls_the_rest():
 
 LESSONS = {
     "backfill.yaml": lambda jobs: [job["started"] for job in jobs] == [0, HOUR, 1.5 * HOUR, 3 * MINUTE],
+    "guarantee.yaml": lambda jobs: [job["started"] for job in jobs[4:]] == [10 * MINUTE, 10 * MINUTE, 40 * MINUTE],
     "max-wait.yaml": lambda jobs: [job["started"] for job in jobs if job["name"] == "patient"] == [2.25 * HOUR],
     "taking-turns.yaml": lambda jobs: min(job["ran_for"] for job in jobs) >= 0.15 * DAY,
 }

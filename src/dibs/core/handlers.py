@@ -139,7 +139,7 @@ def _retry(state: State, event: Retry) -> None:
             raise Refusal("dependency_failed", message)
 
     set_unmet(state, submission, _still_to_wait_for(submission, outcomes.items()))
-    for job in jobs:
+    for job in sorted(jobs, key=lambda job: job.id):  # Not in the order that they came back into memory.
         job.terms = new_terms[job.terms]
         job.finished = job.exit_code = None
         job.failures, job.doublings, job.waited, job.passed_over = 0, 0, 0, False
