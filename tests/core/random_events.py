@@ -263,7 +263,7 @@ class Storm(Cluster):
                 outranked = any(standings[other] < standings[old.job.id] or other in covered for other in started)
                 demoted = standing(self.state, old.job) > standings[old.job.id]
                 if old.job is new.job and old.job.id not in started and not (outranked or demoted):
-                    assert new.start <= max(old.start, now), (
+                    assert new.start <= max(old.start, self.state.now), (
                         f"job {old.job.id} was delayed from {old.start} to {new.start}"
                     )
 
