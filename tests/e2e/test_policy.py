@@ -88,3 +88,16 @@ def test_tightening_kills_and_strands_nothing_but_binds_what_comes_next(site):
     site.release("a")
     site.dibs("wait", running, waiting)
     assert "is 4Gi of memory" in site.refusal("retry", running)
+
+
+def test_what_the_nodes_do_not_bear_out_is_pointed_out(site):
+    text = """
+    groups: {a: {guarantee: {gpu: 20}}}
+    profiles: {half: {node_type: typo, share: 1/2}}
+    rules: [{labels: {disk: ssd}}]
+    """
+    said = apply(site, text).stderr
+    assert "the node type typo" in said
+    assert "Guarantees add up to 20 GPUs, and the nodes have 2 GPUs" in said
+    found = site.client.limits()
+    assert (found["largest"]["cpu"], found["sources"]["largest.cpu"]) == (0, "there is no node that has disk=ssd")

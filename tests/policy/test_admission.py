@@ -2,7 +2,7 @@
 
 import pytest
 
-from dibs.core.admission import retried_terms, updated_terms
+from dibs.core.admission import Choice, offer_for, retried_terms, updated_terms
 from dibs.core.reasons import Refusal
 from dibs.core.units import GIB, HOUR, MIB
 from dibs.documents.policy import read_policy
@@ -185,6 +185,18 @@ def test_the_default_profile_applies_where_nothing_nearer_does():
     """)
     chosen = [terms_for(state, **asked).profile for asked in ({}, {"cpu": 1}, {"user": "bo"}, {"user": "cy"})]
     assert chosen == ["usual", None, None, None]
+    assert "The profile usual asks for 2 CPUs" in offer_for(state, state.person("cy"), {}, Choice()).notices[0]
+
+
+def test_a_rule_can_make_all_work_preemptible():
+    state = state_of("rules: [{preempt: [requeue, freeze]}]")
+    terms = terms_for(state)
+
+    assert terms.preempt == "requeue"
+    with pytest.raises(Refusal, match="may not use preempt never"):
+        terms_for(state, preempt="never")
+    with pytest.raises(Refusal, match="may not use preempt never"):
+        updated_terms(state, "ada", terms, {"preempt": "never"})
 
 
 def test_after_tightening_a_job_can_still_be_changed_but_not_raised_or_retried():

@@ -37,7 +37,8 @@ ALLOWED = {
     "a rule up to the ceiling": ("ada", for_imaging("app: solver, max: {memory: 96Gi}, may_override: true")),
     "a tighter rule": ("ada", for_imaging("max: {cpu: 1}, quota: {jobs: 1}, priorities: [low]")),
     "a default": ("ada", for_imaging("default: {memory: 8Gi}")),
-    "a new member": ("ada", ("[ada, bo]", "[ada, bo, cy]")),
+    "a new member": ("ada", ("[ada, bo]", "[ada, bo, new]")),
+    "one member fewer": ("ada", ("[ada, bo]", "[ada]")),
     "a comment": ("ada", ("rules:", "rules: # ours")),
     "a share up to the pool's ceiling": ("pat", ("share: 0.25", "share: 0.5")),
 }
@@ -69,6 +70,10 @@ REFUSED = {
     "the ceiling": ("ada", ("96Gi", "1Ti"), "may change only `members`"),
     "the group's administrators": ("ada", ("admins: [ada]", "admins: [ada, bo]"), "may change only `members`"),
     "his own membership": ("cy", ("[dee]", "[dee, cy]"), "Only a site administrator may move cy"),
+    "someone else's member": ("ada", ("[ada, bo]", "[ada, bo, eve]"), "eve is in group big"),
+    "the server's owner": ("ada", ("[ada, bo]", "[ada, bo, root]"), "root is an administrator"),
+    "another administrator": ("ada", ("[ada, bo]", "[ada, bo, pat]"), "pat is an administrator"),
+    "freeing a member of the group's cap": ("cy", ("[dee]", "[]"), "Leaving locked would give dee 4 CPUs"),
     "a Unix group": ("ada", ("[ada, bo]", '[ada, bo, "unix:users"]'), "or a Unix group"),
     "the site's administrators": ("ada", ("groups:", "admins: [ada]\ngroups:"), "this changes admins"),
     "the node share": ("ada", ("share: 0.25", "share: 0.5"), "this changes pools.default"),
@@ -81,7 +86,7 @@ REFUSED = {
 def edit(editor, change):
     assert change[0] in POLICY
     old, new = read_policy(POLICY, "old"), read_policy(POLICY.replace(*change), "new")
-    check_delegated(old, new, old.person(editor))
+    check_delegated(old, new, editor, "root", lambda user: ())
     return changed_parts(old, new)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dibs.core.projects import judge
+from dibs.core.projects import judge, judge_today
 from dibs.core.reasons import Refusal
 from dibs.core.units import GIB, MIB
 from dibs.documents.projects import read_project
@@ -63,3 +63,12 @@ def test_what_someone_would_get_instead(keys, code, instead):
     verdict = judge(state, state.person("bo"), step)
 
     assert (verdict.problem.code, verdict.terms and verdict.terms.request[:3]) == (code, instead)
+
+
+def test_a_spent_budget_is_something_that_a_person_cannot_afford():
+    state = state_of("rules: [{for: 'user:bo', budget: {gpu_hours: 0}}]", node(gpus=1))
+    steps = read_project("ada", "steps: {a: {command: x}, b: {command: x, gpu: 1}}", "study.yaml").steps
+
+    problems = [judge_today(state, state.person("bo"), step).problem for step in steps]
+
+    assert [problem and problem.code for problem in problems] == [None, "budget_spent"]

@@ -52,6 +52,7 @@ def test_one_administrator_cannot_silently_undo_another(lab, policy):
     root, dee = lab.site.client, lab.as_user(lab.dee).client
     dee.apply_policy(dee.policy()["text"].replace("8Gi", "9Gi"))
 
+    root.policy_history()
     with pytest.raises(DibsError, match=f"{lab.dee}.* changed rules for group:imaging"):
         root.apply_policy(policy + "scheduling: {quantum: 2h}\n")
     with pytest.raises(DibsError, match="may not have seen"):
@@ -95,3 +96,14 @@ def test_someone_that_a_project_is_shared_with_cannot_change_or_pass_it_on(lab, 
 
     for arguments in ("set", "hers", "a", "--cpu", "2"), ("share", "hers", lab.cy, "--yes"), ("delete", "hers"):
         assert "Only its owner may change it" in bo.refusal("project", *arguments)
+
+
+def test_a_token_made_in_anothers_name_ends_with_its_makers_role(lab, policy):
+    token = lab.as_user(lab.dee).json("--as", "root", "token", "create")["token"]
+    over_tcp = {"DIBS_URL": lab.site.client.server()["url"], "DIBS_TOKEN": token}
+    second = lab.site.json("token", "create", env=over_tcp)["token"]
+
+    lab.site.client.apply_policy(policy.replace(f"admins: [{lab.dee}]", ""))
+
+    for each in (token, second):
+        assert "That token is revoked" in lab.site.refusal("ls", env=over_tcp | {"DIBS_TOKEN": each})

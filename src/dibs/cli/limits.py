@@ -44,12 +44,15 @@ def _setting_rows(found: Json) -> list[list[object]]:
     settings = {
         "may_override": str(found["may_override"]).lower(),
         "priorities": ", ".join(found["priorities"]) or "none",
+        "preempt": ", ".join(found["preempt"]) or "none",
         "pools": ", ".join(found["pools"]) or "none",
         "pool": found["pool"],
         "labels": ", ".join(f"{key}={value}" for key, value in found["labels"].items()),
     }
-    what = {"priorities": "allowed", "pools": "allowed", "pool": "default", "labels": "default"}
-    return [[name, what.get(name, ""), value, found["sources"][name]] for name, value in settings.items() if value]
+    what = {"may_override": "", "pool": "default", "labels": "default"}
+    return [
+        [name, what.get(name, "allowed"), value, found["sources"][name]] for name, value in settings.items() if value
+    ]
 
 
 @click.command()

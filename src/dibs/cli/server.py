@@ -70,7 +70,10 @@ def run(as_json: bool, **flags: Any) -> None:
 def start(as_json: bool, **flags: Any) -> None:
     """Start the server in the background."""
     home, given = Home.from_environment(to_share=flags["shared"]), _given(flags)
+    left_out = {name: value for name, value in personal.last_flags(home).items() if name not in (*given, "shared")}
     started = personal.start(home, given)
+    if started and left_out:
+        notice(f"Its last start had {' '.join(personal.as_arguments(left_out))}, and this one does not.")
     if not started and given and given | ({"shared": True} if home.is_shared else {}) != personal.last_flags(home):
         raise DibsError(
             "already_running", "A server is already running, with other flags. Run `dibs server stop` first."

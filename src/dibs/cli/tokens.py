@@ -34,8 +34,11 @@ def list_tokens(everyones: bool, as_json: bool) -> None:
     if as_json:
         print_json(found)
     elif found:
-        rows = ([t["id"], t["user"], t["state"], moment(t["created"]), moment(t["expires"]), t["name"]] for t in found)
-        print_table(["ID", "USER", "STATE", "CREATED", "EXPIRES", "NAME"], rows)
+        rows = (
+            [t["id"], t["user"], t["made_by"], t["state"], moment(t["created"]), moment(t["expires"]), t["name"]]
+            for t in found
+        )
+        print_table(["ID", "USER", "MADE BY", "STATE", "CREATED", "EXPIRES", "NAME"], rows)
     else:
         notice("There are no tokens. `dibs token create` makes one.")
 

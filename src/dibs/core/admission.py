@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 from dibs.core.events import Changes
-from dibs.core.jobs import Priority, Terms
+from dibs.core.jobs import Preempt, Priority, Terms
 from dibs.core.offers import Offer, largest_in, offer_to, place_for
 from dibs.core.policy.apps import find_app, versions_named_by
 from dibs.core.policy.limits import limits_of
@@ -28,6 +29,7 @@ class Choice(NamedTuple):
 
 
 NO_CHOICE = Choice()
+_ALL_CHECKED = (*FIGURES, "priority", "preempt")
 
 
 def resolve_terms(state: State, person: Person, name: str, asked: Changes, choice: Choice = NO_CHOICE) -> Terms:
@@ -40,26 +42,29 @@ def offer_for(state: State, person: Person, asked: Changes, choice: Choice) -> O
     if choice.profile:
         return offer_to(state, person, app, find_profile(policy, person, choice.profile))
     if policy.default_profiles and app is None and asked.keys().isdisjoint((*RESOURCES, *RESERVATION_OF, "gpu_model")):
-        return _offer_of_default_profile(state, person, asked) or offer_to(state, person)
+        return _offer_of_default_profile(state, person, asked)
     return offer_to(state, person, app)
 
 
-def _offer_of_default_profile(state: State, person: Person, asked: Changes) -> Offer | None:
+def _offer_of_default_profile(state: State, person: Person, asked: Changes) -> Offer:
     """Unless a rule's default is meant more nearly for this person, or the profile cannot be had."""
     profile, defaults = default_profile(state.policy, person), limits_of(state.policy, person).default
     if profile and (person.closeness_to(profile.audience) or 0) >= max(defaults[name].closeness for name in RESOURCES):
-        with suppress(Refusal):
+        try:
             offer = offer_to(state, person, None, profile)
             terms_within(state, offer, "", asked)
-            return offer
-    return None
+        except Refusal as refusal:
+            notice = f"It gets the plain defaults in place of the default profile. {refusal.reason.message}"
+            return replace(offer_to(state, person), notices=(notice,))
+        return offer
+    return offer_to(state, person)
 
 
 def terms_within(state: State, offer: Offer, name: str, asked: Changes, image: str | None = None) -> Terms:
     _check_not_dedicated(offer, asked)
     terms = _cut_to_a_node(state, offer, _default_terms(state, offer, name, asked, image), asked)
     terms = _with_limits_in_bounds(state, offer, terms, asked)
-    _check(state, offer, terms, (*FIGURES, "priority"), asked)
+    _check(state, offer, terms, _ALL_CHECKED, asked)
     try:
         check_could_fit(state, terms.request)
     except Refusal as refusal:
@@ -73,12 +78,13 @@ def _default_terms(state: State, offer: Offer, name: str, asked: Changes, asked_
     figures = {key: figure.value for key, figure in offer.default.items() if figure.value < math.inf}
     cpu, memory, gpu = (int(figures[key]) for key in RESOURCES)
     model = (profile and profile.gpu_model) or (app and app.gpu_model) or None
-    image = _image(offer, asked_image)
+    image, preempt = _image(offer, asked_image), offer.limits.preempt.value
     return Terms(
         name,
         Request(cpu, memory, gpu, model if gpu else None, place_for(state.policy, offer, asked.get("pool"))),
         figures.get("time_limit"),
         next((each for each in (Priority.NORMAL, *Priority) if each in allowed), Priority.NORMAL),
+        next(iter(preempt), Preempt.NEVER) if Preempt.NEVER not in preempt else Preempt.NEVER,
         cpu_limit=int(figures.get("cpu_limit", 0)) or None,
         memory_limit=int(figures.get("memory_limit", 0)) or None,
         app=app.name if app else None,
@@ -158,11 +164,11 @@ def excess(offer: Offer, terms: Terms, among: Iterable[str] = FIGURES) -> dict[s
 
 
 def _check(state: State, offer: Offer, terms: Terms, among: Iterable[str], asked: Changes) -> None:
-    among, allowed, who = list(among), offer.limits.priorities, offer.person.name
-    if "priority" in among and terms.priority not in allowed.value:
-        message = f"{who} may not use priority {terms.priority}: {allowed.source} "
-        message += f"allows {listing(allowed.value) or 'none'}."
-        raise Refusal("not_permitted", message, rule=allowed.source, priorities=allowed.value)
+    among, who = list(among), offer.person.name
+    for name, allowed in (("priority", offer.limits.priorities), ("preempt", offer.limits.preempt)):
+        if name in among and (value := getattr(terms, name)) not in allowed.value:
+            message = f"{who} may not use {name} {value}: {allowed.source} allows {listing(allowed.value) or 'none'}."
+            raise Refusal("not_permitted", message, rule=allowed.source, setting=name, allowed=allowed.value)
     if "jobs" in offer.most and not offer.most["jobs"].value:
         source = offer.most["jobs"].source
         raise Refusal("over_limit", f"{who} may run no jobs: {source} is 0.", resource="jobs", most=0, rule=source)
@@ -211,6 +217,8 @@ def updated_terms(state: State, user: str, old: Terms, changes: Changes, *, any_
     raised = [name for name in FIGURES if after[name] > before[name]]
     if new.priority != old.priority and not any_priority:
         raised.append("priority")
+    if new.preempt != old.preempt:
+        raised.append("preempt")
     if raised:
         _check(state, offer, new, raised, changes)
     return new
@@ -228,7 +236,7 @@ def retried_terms(state: State, user: str, terms: Terms) -> Terms:
     only_pool = old.pools[0].pool if len(old.pools) == 1 and old.pools[0].pool in offer.limits.pools.value else None
     place = old._replace(pools=place_for(policy, offer, only_pool).pools)
     terms = terms._replace(request=terms.request._replace(place=place))
-    _check(state, offer, terms, (*FIGURES, "priority"), {})
+    _check(state, offer, terms, _ALL_CHECKED, {})
     check_could_fit(state, terms.request)
     return terms
 

@@ -20,6 +20,7 @@ class Offer:
     limits: Limits
     default: Figures
     most: Figures  # The tightest of max, quotas and may_override. A limit may always equal its reservation.
+    notices: tuple[str, ...] = ()
 
 
 def offer_to(state: State, person: Person, app: App | None = None, profile: Profile | None = None) -> Offer:

@@ -9,6 +9,7 @@ from dibs.core.events import Changes
 from dibs.core.jobs import Terms
 from dibs.core.policy.model import Audience, Person
 from dibs.core.reasons import Reason, Refusal
+from dibs.core.scheduling.budgets import balances, budget_reason
 from dibs.core.state import State
 from dibs.core.terms import figure_from_json
 
@@ -59,6 +60,16 @@ def judge(state: State, person: Person, saved: ProjectStep) -> Verdict:
     return Verdict(problem, saved, None)
 
 
+def judge_today(state: State, person: Person, saved: ProjectStep) -> Verdict:
+    """A spent budget counts too, though it only makes the step wait."""
+    verdict = judge(state, person, saved)
+    if verdict.problem is None and verdict.terms is not None:
+        for balance in balances(state, person.name):
+            if balance.left <= 0 and getattr(verdict.terms.request, balance.resource):
+                return Verdict(budget_reason(balance), saved, None)
+    return verdict
+
+
 def _eased(step: ProjectStep, reason: Reason) -> ProjectStep:
     """Gives up just what was refused."""
     overrides: dict[str, Any] = dict(step.overrides)
@@ -70,8 +81,8 @@ def _eased(step: ProjectStep, reason: Reason) -> ProjectStep:
         overrides |= {
             name: figure_from_json(name, most) for name, most in details["largest"].items() if most < asked[name]
         }
-    elif "priorities" in details:
-        overrides.pop("priority", None)
+    elif "setting" in details:
+        overrides.pop(details["setting"], None)
     elif "pools" in details and "pool" in overrides:
         del overrides["pool"]
     elif "profile" in details:

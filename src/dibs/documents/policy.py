@@ -19,6 +19,7 @@ from dibs.documents.policy_fields import (
     Members,
     NodeLabels,
     NodeShare,
+    PreemptModes,
     Priorities,
     Quota,
     Users,
@@ -85,6 +86,7 @@ class RuleSection(ForSome):
     quota: Quota = Quota()
     budget: BudgetSection = BudgetSection()
     priorities: Priorities | None = None
+    preempt: PreemptModes | None = None
     pools: Keys | None = None
     pool: Key | None = None
     labels: NodeLabels | None = None

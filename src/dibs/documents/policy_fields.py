@@ -11,7 +11,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, model_validator
 
 from dibs.core import units
-from dibs.core.jobs import Priority
+from dibs.core.jobs import Preempt, Priority
 from dibs.core.policy.model import EVERYONE, UNIX, Budget, Budgets, Period, PullPolicy, Sizes
 from dibs.core.resources import Labels
 from dibs.documents import fields
@@ -152,6 +152,7 @@ Users = Annotated[tuple[str, ...], list_of(_parse_user), BeforeValidator(_words)
 Members = Annotated[tuple[str, ...], list_of(_parse_member), BeforeValidator(_words)]
 Subjects = Annotated[tuple[str, ...], list_of(_parse_subject), BeforeValidator(_words)]
 Priorities = Annotated[tuple[Priority, ...], list_of(choice_among(Priority)), BeforeValidator(_words)]
+PreemptModes = Annotated[tuple[Preempt, ...], list_of(choice_among(Preempt)), BeforeValidator(_words)]
 NodeLabels = Annotated[Labels, PlainValidator(_labels, json_schema_input_type=dict[str, str])]
 NodeShare = Annotated[Fraction, read_by(_parse_node_share)]
 Margin = Annotated[Fraction, read_by(parse_margin)]

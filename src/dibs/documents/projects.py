@@ -118,6 +118,10 @@ class StepChange(ChoiceDocument):
             raise Refusal("invalid", "Name a resource or an app to set, as in --memory 64Gi.")
         if both := [name for name in self.unset if name in given]:
             raise Refusal("invalid", f"It both sets and unsets {listing(both)}. Choose one.")
+        if "app" in given and step.command and not step.choice.app:
+            raise Refusal(
+                "invalid", f"Step {step.name} has a command of its own. To give it an app, apply its file again."
+            )
         kept = {
             name: value for name, value in (step.choice._asdict() | step.overrides).items() if name not in self.unset
         }

@@ -21,6 +21,7 @@ class Caller(NamedTuple):
     is_admin: bool = False  # Of the whole site.
     really: str | None = None  # The site administrator who is acting as `user`.
     until: float | None = None  # When the token that they came with expires.
+    vouched_by: str | None = None  # The site administrator on whose word they are `user`: by --as, or by its token.
 
     @property
     def label(self) -> str:

@@ -3,18 +3,20 @@
 import asyncio
 import re
 from difflib import unified_diff
+from functools import partial
 
 from typing_extensions import TypedDict
 
 from dibs.core.events import PolicyChanged
 from dibs.core.policy.delegation import changed_parts, check_delegated, parts_run_by
-from dibs.core.policy.model import UNIX, USER, Policy
+from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal, listing
 from dibs.documents.policy import read_policy
 from dibs.server.access import Caller, Site
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
-from dibs.server.people import account_of, person_named
+from dibs.server.people import unix_groups_of
+from dibs.server.policy_warnings import about_accounts, about_nodes
 from dibs.server.projects import steps_broken_by
 from dibs.store import policies
 from dibs.store.records import PolicyVersion
@@ -83,7 +85,8 @@ class Policies:
                 raise Refusal("unknown_version", "No policy has been applied, so there is nothing to roll back.")
             old = self.version(caller, self._latest().version - 1 if number is None else number)
             source = f"version {old.version}"
-            self._check_nothing_is_lost(caller, source, None, None)
+            if number is None:  # Or it could undo someone else's change in place of the caller's own.
+                self._check_nothing_is_lost(caller, source, None, None)
             new = await asyncio.to_thread(read_policy, old.text, source)
             return await self._replace(caller, new, old.text, source, "policy.rollback", dry_run=False)
 
@@ -114,9 +117,14 @@ class Policies:
     ) -> AppliedView:
         engine, latest, old = self._engine, self._latest(), self._engine.state.policy
         if not self._site.is_admin(old, caller.user):
-            await asyncio.to_thread(check_delegated, old, new, person_named(old, caller.user))
+            await asyncio.to_thread(
+                check_delegated, old, new, caller.user, self._site.owner, partial(unix_groups_of, old)
+            )
         changes, applied = changed_parts(old, new), text != latest.text and not dry_run
-        warnings = steps_broken_by(engine, new) + await asyncio.to_thread(self._strangers, old, new)
+        known = set(about_nodes(engine.state, old))
+        warnings = [each for each in about_nodes(engine.state, new) if each not in known] + steps_broken_by(engine, new)
+        if self._site.shared:
+            warnings += await asyncio.to_thread(about_accounts, old, new)
 
         def operation(batch: Batch) -> None:
             version = PolicyVersion(latest.version + 1, text, batch.state.now, caller.label, source, changes)
@@ -140,25 +148,3 @@ class Policies:
             "diff": await asyncio.to_thread("\n".join, lines),
             "warnings": warnings,
         }
-
-    def _strangers(self, old: Policy, new: Policy) -> list[str]:
-        """A mistyped name would otherwise just never match."""
-        names = sorted(_users_in(new) - _users_in(old)) if self._site.shared else []
-        if missing := [name for name in names if account_of(name) is None]:
-            return [f"This machine has no account for {listing(missing[:9], total=len(missing))}."]
-        return []
-
-
-def _users_in(policy: Policy) -> set[str]:
-    subjects = (subject for rule in policy.rules for subject in rule.audience)
-    return {
-        *policy.admins,
-        *(
-            name
-            for group in policy.groups.values()
-            for name in group.members + group.admins
-            if not name.startswith(UNIX)
-        ),
-        *(name for pool in policy.pools.values() for name in pool.admins),
-        *(subject.removeprefix(USER) for subject in subjects if subject.startswith(USER)),
-    }

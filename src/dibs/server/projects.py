@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 
-from dibs.core.policy.model import GROUP, USER, Person, Policy
-from dibs.core.projects import Project, ProjectStep, judge, stands_in_the_way_of_saving
+from dibs.core.policy.model import EVERYONE, GROUP, USER, Person, Policy
+from dibs.core.projects import Project, ProjectStep, judge, judge_today, stands_in_the_way_of_saving
 from dibs.core.reasons import Reason, Refusal, listing, suggestion_among
 from dibs.core.state import State
 from dibs.documents.project_views import (
@@ -148,6 +148,8 @@ class Projects:
     def _subject(self, text: str) -> str:
         """A bare name will do where it is only a user's or only a group's."""
         policy, name = self._engine.state.policy, text.removeprefix(USER).removeprefix(GROUP)
+        if text.lower() == EVERYONE and text not in policy.groups:
+            raise Refusal("invalid", "A project is shared with users and groups. Name them, as in: bo group:imaging")
         has_account = account_of(name) is not None
         is_group = name in policy.groups and not text.startswith(USER)
         if is_group and has_account and not text.startswith(GROUP):
@@ -174,7 +176,7 @@ class Projects:
         found: list[ShortfallView] = []
         for user in people:
             person = self._person(user)
-            verdicts = ((step.name, judge(self._engine.state, person, step)) for step in steps)
+            verdicts = ((step.name, judge_today(self._engine.state, person, step)) for step in steps)
             found += ({"user": user, "step": name, **verdict_view(each)} for name, each in verdicts if each.problem)
             await asyncio.sleep(0)  # A group may be large, and jobs should not wait for it.
         return found

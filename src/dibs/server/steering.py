@@ -29,7 +29,10 @@ async def steer(engine: Engine, caller: Caller, event: JobEvent) -> None:
         elif isinstance(event, Update):
             for other in event.after or ():
                 batch.recall(other)
+        steps_before = len(batch.additions.steps)
         batch.send(event)
+        if len(batch.additions.steps) == steps_before:
+            return
         changed = {"fields": list(event.changes)} if isinstance(event, Update) else {}
         batch.audit(caller, f"job.{type(event).__name__.lower()}", event.job, user=job.user, **changed)
 

@@ -36,7 +36,7 @@ def prepare(engine: Engine, state: State, person: Person, spec: JobSpec) -> Prep
     if not command or not command[0]:
         raise Refusal("invalid", "There is no command. Put one after --, as in: dibs run -- python train.py")
     terms = terms_within(state, offer, app.name if app else name_for(command), asked, spec.image)
-    notices = cuts_in(offer, terms, asked)
+    notices = [*offer.notices, *cuts_in(offer, terms, asked)]
     if terms.image and not engine.backend.runs_images:
         if spec.image:
             raise Refusal("invalid", f"This server runs processes, and cannot run {terms.image}. Leave out --image.")

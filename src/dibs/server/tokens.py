@@ -4,9 +4,10 @@ import hashlib
 import secrets
 
 from dibs.core.reasons import Refusal
-from dibs.server.access import Caller
+from dibs.server.access import Caller, Site
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
+from dibs.server.people import account_of
 from dibs.store import tokens
 from dibs.store.tokens import Token
 
@@ -18,9 +19,16 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def redeem(engine: Engine, secret: str) -> Token:
+def state_of(engine: Engine, site: Site, token: Token) -> str:
+    """Whoever made a token may have kept it, so it is good only while they could make it again."""
+    if token.revoked is not None or (token.made_by and not site.is_admin(engine.state.policy, token.made_by)):
+        return "revoked"
+    return "expired" if token.expires is not None and token.expires <= engine.clock.now() else "active"
+
+
+def redeem(engine: Engine, site: Site, secret: str) -> Token:
     token = tokens.with_digest(engine.store, _digest(secret)) if secret else None
-    state = token and token.state_at(engine.clock.now())
+    state = token and state_of(engine, site, token)
     if token is None or state != "active":
         problem = f"That token is {state}." if token else "A valid token is needed."
         raise Refusal("unauthenticated", f"{problem} Set DIBS_TOKEN to one from `dibs token create`.")
@@ -28,13 +36,15 @@ def redeem(engine: Engine, secret: str) -> Token:
 
 
 async def create(engine: Engine, caller: Caller, name: str | None, lasts: float | None) -> tuple[Token, str]:
+    if caller.really and account_of(caller.user) is None:
+        raise Refusal("invalid", f"This machine has no account for {caller.user}. Check its spelling.")
     secret = PREFIX + secrets.token_urlsafe(32)
 
     def operation(batch: Batch) -> Token:
         now = batch.state.now
         # A token cannot be used to make one that outlives it.
         expires = min(filter(None, [lasts and now + lasts, caller.until]), default=None)
-        token = Token(secrets.token_hex(6), _digest(secret), caller.user, name, now, expires)
+        token = Token(secrets.token_hex(6), _digest(secret), caller.user, name, now, expires, made_by=caller.vouched_by)
         batch.write(tokens.adding(token))
         batch.audit(caller, "token.create", token.id, name=name, expires=expires)
         return token

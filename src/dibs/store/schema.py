@@ -200,6 +200,7 @@ tokens = Table(
     Column("created", Double, nullable=False),
     Column("expires", Double),
     Column("revoked", Double),
+    Column("made_by", Text),
     UniqueConstraint("digest", name="one_token_per_digest"),
 )
 

@@ -17,11 +17,7 @@ class Token(NamedTuple):
     created: float
     expires: float | None = None
     revoked: float | None = None
-
-    def state_at(self, now: float) -> str:
-        if self.revoked is not None:
-            return "revoked"
-        return "expired" if self.expires is not None and self.expires <= now else "active"
+    made_by: str | None = None  # The site administrator who made it in its user's name.
 
 
 def _where(store: Store, *conditions: ColumnElement[bool]) -> list[Token]:

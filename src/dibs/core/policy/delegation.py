@@ -1,13 +1,15 @@
 """What the administrators of a group or a pool may change: their own part, and never above their ceiling."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 
 from dibs.core.policy.limits import Limits, generosity, limits_of
 from dibs.core.policy.model import GROUP, UNIX, USER, App, Person, Policy, Rule
 from dibs.core.reasons import Refusal, listing
 from dibs.core.terms import FIGURES, RESERVATION_OF, describe_figure
+
+UnixGroups = Callable[[str], Iterable[str]]
 
 
 def changed_parts(old: Policy, new: Policy) -> list[str]:
@@ -47,7 +49,9 @@ def parts_run_by(policy: Policy, user: str) -> list[str]:
     ]
 
 
-def check_delegated(old: Policy, new: Policy, editor: Person) -> None:
+def check_delegated(old: Policy, new: Policy, user: str, owner: str, unix_groups_of: UnixGroups) -> None:
+    """`owner` is the server's, who is a site administrator whatever the policy says."""
+    editor = old.person(user, unix_groups_of(user))
     own, changed = parts_run_by(old, editor.name), changed_parts(old, new)
     if others := [part for part in changed if part not in own]:
         message = (
@@ -58,6 +62,7 @@ def check_delegated(old: Policy, new: Policy, editor: Person) -> None:
         section, _, name = part.partition(".")
         if section == "groups":
             _check_group(old, new, editor, name)
+            _check_members(old, new, editor, name, owner, unix_groups_of)
         elif section == "pools":
             _check_pool(old, new, editor, name)
         else:
@@ -74,6 +79,27 @@ def _check_group(old: Policy, new: Policy, editor: Person, name: str) -> None:
         raise Refusal(
             "forbidden", f"Only a site administrator may move {editor.name}, or a Unix group, in or out of {name}."
         )
+
+
+def _check_members(old: Policy, new: Policy, editor: Person, name: str, owner: str, unix_groups_of: UnixGroups) -> None:
+    """Joining puts a person under the group's rules, and leaving frees them of those."""
+    before, after = set(old.groups[name].members), set(new.groups[name].members)
+    for user in sorted(after - before):
+        others = [
+            group
+            for group in old.person(user, unix_groups_of(user)).groups
+            if editor.name not in old.groups[group].admins
+        ]
+        if others or user == owner or user in old.administrators:
+            what = f"in group {others[0]}" if others else "an administrator"
+            raise Refusal("forbidden", f"{user} is {what}, so only a site administrator may add them to {name}.")
+    for user in sorted(before - after):
+        people = old.person(user, unix_groups_of(user)), new.person(user, unix_groups_of(user))
+        for app in _apps_to_try(old, new, name):
+            limits = limits_of(old, people[0], app), limits_of(new, people[1], app), limits_of(old, editor, app)
+            if grant := next(_grants_above(*limits, old.groups[name].ceiling), None):
+                message = f"Leaving {name} would give {user} {grant[0]}. The ceiling for {editor.name} is {grant[1]}."
+                raise Refusal("over_limit", f"{message} Ask a site administrator.", group=name)
 
 
 def _check_pool(old: Policy, new: Policy, editor: Person, name: str) -> None:
@@ -97,7 +123,8 @@ def _check_rules(old: Policy, new: Policy, editor: Person, group: str) -> None:
             if grant := next(_grants_above(before, after, own, ceiling), None):
                 who, using = person.name or f"the members of {group}", f" with {app.label}" if app else ""
                 message = f"This would give {who} {grant[0]}{using}. The ceiling for {editor.name} is {grant[1]}."
-                raise Refusal("over_limit", message, group=group)
+                hint = f"Give the rule a lower max, or have a site administrator raise groups.{group}.ceiling."
+                raise Refusal("over_limit", f"{message} {hint}", group=group)
 
 
 def _apps_to_try(old: Policy, new: Policy, group: str) -> list[App | None]:
@@ -130,7 +157,7 @@ def _grants_above(
             had, has, most = (_allowance(limits, section, name) for limits in (before, after, own))
             if has > max(most, had):
                 yield f"a higher {name} {section}", f"their own, from {getattr(own, section)[name].source}"
-    for section, word in (("priorities", "priority"), ("pools", "pool")):
+    for section, word in (("priorities", "priority"), ("preempt", "--preempt"), ("pools", "pool")):
         allowed = getattr(own, section).value
         for value in getattr(after, section).value:
             if value not in (*getattr(before, section).value, *allowed):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
-from dibs.core.jobs import Priority
+from dibs.core.jobs import Preempt, Priority
 from dibs.core.policy.apps import version_order
 from dibs.core.policy.model import EVERYONE, GROUP, USER, App, Budget, Period, Person, Policy, Rule
 from dibs.core.resources import Labels
@@ -18,6 +18,7 @@ from dibs.core.units import MIB, WHOLE
 T = TypeVar("T")
 
 BUILT_IN = "the built-in default"
+SINGLE_SETTINGS = ("may_override", "priorities", "preempt", "pools", "pool", "labels")
 _DAYS_IN = {Period.DAY: 1, Period.WEEK: 7, Period.MONTH: 30}
 
 
@@ -40,6 +41,7 @@ class Limits:
     budget: dict[str, Figure[Budget]]
     may_override: Figure[bool]
     priorities: Figure[tuple[Priority, ...]]
+    preempt: Figure[tuple[Preempt, ...]]
     pools: Figure[tuple[str, ...]]
     pool: Figure[str | None]
     labels: Figure[Labels]
@@ -59,6 +61,7 @@ def _resolve(policy: Policy, person: Person, app: App | None) -> Limits:
         ("default", "gpu"): 0,
         ("may_override", ""): True,
         ("priorities", ""): tuple(Priority),
+        ("preempt", ""): tuple(Preempt),
         ("pools", ""): tuple(policy.all_pools),
         ("pool", ""): None,
         ("labels", ""): (),
@@ -73,7 +76,7 @@ def _resolve(policy: Policy, person: Person, app: App | None) -> Limits:
     for layer in layers:
         default = overlaid(default, _section(layer, "default"))
         settings |= layer
-    single = (settings[name, ""] for name in ("may_override", "priorities", "pools", "pool", "labels"))
+    single = (settings[name, ""] for name in SINGLE_SETTINGS)
     return Limits(
         default, _section(settings, "max"), _section(settings, "quota"), _section(settings, "budget"), *single
     )
@@ -107,7 +110,7 @@ def _layers(policy: Policy, person: Person, app: App | None) -> list[_Settings]:
 def _said_by(rule: Rule) -> Iterator[tuple[tuple[str, str], object]]:
     for name in ("default", "max", "quota", "budget"):
         yield from (((name, key), value) for key, value in getattr(rule, name).items())
-    for name in ("may_override", "priorities", "pools", "pool", "labels"):
+    for name in SINGLE_SETTINGS:
         if (value := getattr(rule, name)) is not None:
             yield (name, ""), value
 
@@ -118,7 +121,7 @@ def _most_generous(each_group: Iterable[_Settings]) -> _Settings:
     for settings in each_group:
         for key, new in settings.items():
             old, name = best.setdefault(key, new), key[0]
-            if name in ("priorities", "pools"):
+            if name in ("priorities", "preempt", "pools"):
                 if more := tuple(value for value in new.value if value not in old.value):
                     best[key] = old._replace(value=old.value + more, source=f"{old.source} and {new.source}")
             elif name not in ("pool", "labels") and generosity(new.value) > generosity(old.value):

@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
-from dibs.core.jobs import Priority
+from dibs.core.jobs import Preempt, Priority
 from dibs.core.resources import DEFAULT_POOL, Labels, NodeSpec
 from dibs.core.units import DAY, GIB, HOUR, MIB
 
@@ -90,6 +90,7 @@ class Rule:
     quota: Sizes = field(default_factory=dict)  # For each person by themselves.
     budget: Budgets = field(default_factory=dict)
     priorities: tuple[Priority, ...] | None = None
+    preempt: tuple[Preempt, ...] | None = None
     pools: tuple[str, ...] | None = None
     pool: str | None = None
     labels: Labels | None = None
@@ -215,6 +216,12 @@ class Policy:
     @cached_property
     def all_pools(self) -> Mapping[str, Pool]:
         return {DEFAULT_POOL: Pool(), **self.pools}
+
+    @cached_property
+    def administrators(self) -> frozenset[str]:
+        """Of the site, a group or a pool."""
+        of_groups = (name for group in self.groups.values() for name in group.admins)
+        return frozenset((*self.admins, *of_groups, *(name for pool in self.pools.values() for name in pool.admins)))
 
     @cached_property
     def default_profiles(self) -> tuple[Profile, ...]:

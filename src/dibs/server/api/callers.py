@@ -32,14 +32,14 @@ class KnownCallersOnly:
         site, policy = self._site, self._engine.state.policy
         if peer is None:
             scheme, _, secret = headers.get("authorization", "").partition(" ")
-            token = tokens.redeem(self._engine, secret.strip() if scheme.lower() == "bearer" else "")
-            user, until = token.user, token.expires
+            token = tokens.redeem(self._engine, site, secret.strip() if scheme.lower() == "bearer" else "")
+            user, until, vouched_by = token.user, token.expires, token.made_by
         else:
-            user, until = user_name(peer), None
+            user, until, vouched_by = user_name(peer), None, None
         if not site.shared and user != site.owner:
             message = f"This is the personal server of {site.owner}. Unset DIBS_HOME and DIBS_URL to use your own."
             raise Refusal("forbidden", message)
-        caller = Caller(user, site.is_admin(policy, user), None, until)
+        caller = Caller(user, site.is_admin(policy, user), None, until, vouched_by)
         if (other := headers.get("dibs-as")) is None:
             return caller
         if not site.shared:
@@ -49,4 +49,6 @@ class KnownCallersOnly:
             other = parse_key(unquote(other))
         except ValueError as error:
             raise Refusal("invalid", f"--as: {error}") from None
-        return caller if other == user else Caller(other, site.is_admin(policy, other), user, until)
+        if other == user:
+            return caller
+        return Caller(other, site.is_admin(policy, other), user, until, vouched_by or user)

@@ -10,9 +10,10 @@ from dibs.core.admission import Choice, offer_for, terms_within
 from dibs.core.events import Changes
 from dibs.core.offers import Offer, largest_in, place_for
 from dibs.core.policy.apps import apps_for, find_app
-from dibs.core.policy.limits import Figure, Figures
+from dibs.core.policy.limits import SINGLE_SETTINGS, Figure, Figures
 from dibs.core.policy.model import App
 from dibs.core.reasons import Refusal
+from dibs.core.resources import RESOURCES
 from dibs.core.state import State
 from dibs.core.terms import FIGURES, figure_in_json, figures_of
 from dibs.server.api.call import Call
@@ -38,6 +39,7 @@ class MyLimitsView(TypedDict):
     largest: FiguresView
     may_override: bool
     priorities: list[str]
+    preempt: list[str]
     pools: list[str]
     pool: str | None
     labels: dict[str, str]
@@ -68,12 +70,13 @@ async def limits(
     offer = offer_for(state, call.person, asked, Choice(app, profile))
     rules = offer.limits
     place = place_for(state.policy, offer, pool or None) if rules.pools.value else None
+    nowhere: Figure[float] = Figure(0, f"there is no node that {(place and place.describe()) or 'is open to you'}")
     tables = {
         "default": _defaults(state, offer, asked),
         "max": offer.most,
-        "largest": largest_in(state, place) if place else {},
+        "largest": (place and largest_in(state, place)) or dict.fromkeys(RESOURCES, nowhere),
     }
-    settings = {name: getattr(rules, name) for name in ("may_override", "priorities", "pools", "pool", "labels")}
+    settings = {name: getattr(rules, name) for name in SINGLE_SETTINGS}
     sources = {f"{table}.{name}": each.source for table, figures in tables.items() for name, each in figures.items()}
     return reply(
         {

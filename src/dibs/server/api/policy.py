@@ -65,7 +65,7 @@ async def apply_policy(call: Call, new: PolicyText) -> Response:
 @router.get("/policy/history", response_model=list[VersionView])
 async def policy_history(call: Call) -> Response:
     """Oldest first."""
-    await call.policies.read_latest(call.caller)
+    call.policies.check_may_read(call.caller)
     return reply(policies.history(call.engine.store))
 
 

@@ -31,6 +31,7 @@ class TokenView(TypedDict):
     state: str
     created: float
     expires: float | None
+    made_by: str
 
 
 class NewTokenView(TokenView):
@@ -42,9 +43,10 @@ def _view(call: Call, token: Token) -> TokenView:
         "id": token.id,
         "user": token.user,
         "name": token.name,
-        "state": token.state_at(call.engine.clock.now()),
+        "state": tokens.state_of(call.engine, call.site, token),
         "created": token.created,
         "expires": token.expires,
+        "made_by": token.made_by or token.user,
     }
 
 

@@ -78,6 +78,7 @@ def upgrade() -> None:
         sa.Column("created", sa.Double(), nullable=False),
         sa.Column("expires", sa.Double()),
         sa.Column("revoked", sa.Double()),
+        sa.Column("made_by", sa.Text()),
         sa.PrimaryKeyConstraint("id", name="tokens_key"),
         sa.UniqueConstraint("digest", name="one_token_per_digest"),
     )

@@ -1,0 +1,47 @@
+"""What is allowed in a new policy, but may well not be what its author meant."""
+
+from collections.abc import Iterable, Iterator
+
+from dibs.core.policy.model import UNIX, USER, Policy
+from dibs.core.reasons import listing
+from dibs.core.resources import RESOURCES
+from dibs.core.state import State
+from dibs.core.terms import describe_figure
+from dibs.server.people import account_of
+
+
+def about_nodes(state: State, policy: Policy) -> Iterator[str]:
+    types = sorted({spec.type for spec in state.specs()})
+    if missing := {each.node_type for each in policy.profiles.values() if each.node_type} - set(types):
+        yield f"Profiles name the node type {_some(missing)}, but the types here are {_some(types)}."
+    if missing := {node for pool in policy.pools.values() for node in pool.nodes} - set(state.nodes):
+        yield f"Pools name {_some(missing)}, but the nodes here are {_some(state.nodes)}."
+    for name, capacity in zip(RESOURCES, state.capacity[:3], strict=True):
+        promised = sum(group.guarantee.get(name, 0) for group in policy.groups.values())
+        if promised > capacity:
+            amounts = describe_figure(name, promised), describe_figure(name, capacity)
+            yield "Guarantees add up to {}, and the nodes have {}.".format(*amounts)
+    for profile in policy.profiles.values():
+        if profile.dedicated and profile.share is None:
+            yield f"Profile {profile.name} takes a whole node, but maxima and quotas count only its `resources`."
+
+
+def about_accounts(old: Policy, new: Policy) -> list[str]:
+    """A mistyped name would otherwise just never match."""
+    missing = [name for name in _users_in(new) - _users_in(old) if account_of(name) is None]
+    return [f"This machine has no account for {_some(missing)}."] if missing else []
+
+
+def _users_in(policy: Policy) -> set[str]:
+    subjects = (subject for rule in policy.rules for subject in rule.audience)
+    members = (name for group in policy.groups.values() for name in group.members)
+    return {
+        *policy.administrators,
+        *(name for name in members if not name.startswith(UNIX)),
+        *(subject.removeprefix(USER) for subject in subjects if subject.startswith(USER)),
+    }
+
+
+def _some(names: Iterable[str]) -> str:
+    in_order = sorted(names)
+    return listing(in_order[:9], total=len(in_order)) or "none"
