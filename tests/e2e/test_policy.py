@@ -100,4 +100,5 @@ def test_what_the_nodes_do_not_bear_out_is_pointed_out(site):
     assert "the node type typo" in said
     assert "Guarantees add up to 20 GPUs, and the nodes have 2 GPUs" in said
     found = site.client.limits()
-    assert (found["largest"]["cpu"], found["sources"]["largest.cpu"]) == (0, "there is no node that has disk=ssd")
+    assert found["largest"]["cpu"] == 0
+    assert found["sources"]["largest.cpu"] == "there is no node that is in pool default and has disk=ssd"
