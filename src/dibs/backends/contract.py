@@ -1,11 +1,12 @@
 """All that the server knows of a back end."""
 
+import socket
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from dibs.core.events import AttemptExited, NodeLost, NodeSeen, Order
-from dibs.core.jobs import JobId
-from dibs.core.policy.model import Policy
+from dibs.core.jobs import AttemptId, JobId
+from dibs.core.policy.model import Listen, Policy
 from dibs.core.resources import Amount
 
 Report = AttemptExited | NodeSeen | NodeLost
@@ -19,6 +20,23 @@ class Program(NamedTuple):
     environment: Mapping[str, str]
 
 
+class Sidecar(NamedTuple):
+    """A further process of a replica, in the same directory and environment. Its resources come out of the whole."""
+
+    name: str
+    command: Sequence[str]
+    cpu: int
+    memory: int
+
+
+class HealthCommand(NamedTuple):
+    """Run beside a replica again and again, as its owner. It passes by exiting with status 0 in time."""
+
+    command: Sequence[str]
+    interval: float
+    timeout: float
+
+
 class Work(NamedTuple):
     """What one attempt runs, and within what."""
 
@@ -28,6 +46,18 @@ class Work(NamedTuple):
     amount: Amount  # What is reserved for it.
     cpu_limit: int | None = None  # What it may use, where that is more.
     memory_limit: int | None = None
+    is_replica: bool = False  # Only replicas have what follows, and only they are observed.
+    sidecars: Sequence[Sidecar] = ()
+    health: HealthCommand | None = None
+    listen: Listen | None = None  # It is told where in DIBS_LISTEN_SOCKET or DIBS_LISTEN_PORT.
+
+
+class Observation(NamedTuple):
+    """What a replica has been doing."""
+
+    cpu_time: float  # Of its main process and that one's descendants, so far. Side-cars and checks do not count.
+    gpu_active: bool = False  # Since the last observation.
+    checks: Sequence[str | None] = ()  # Health commands since then, in order: what was wrong, or None for a pass.
 
 
 class LogChunk(NamedTuple):
@@ -59,7 +89,8 @@ class Backend(Protocol):
         """Raises Refusal for a program that plainly cannot start. An earlier job may yet build the command."""
 
     def obey(self, order: Order, work: Work | None) -> None:
-        """Makes the attempt run, freeze or stop, without blocking. `work` comes with every order to run.
+        """Makes the attempt run, freeze or stop, without blocking. `work` comes with every order to run, and with
+        every order to a replica. When one process of a replica ends, the others are stopped.
 
         Orders are committed first and repeated after a restart, so an attempt is launched at most once however
         often it is ordered, and one that has ended is reported again. An attempt that is told to stop before it
@@ -69,7 +100,13 @@ class Backend(Protocol):
     async def catch_up(self) -> None:
         """Returns once the orders so far have been carried out, and the exits that they uncovered reported."""
 
-    def read_log(self, job: JobId, offset: int, most: int) -> LogChunk:
+    async def observe(self) -> Mapping[AttemptId, Observation]:
+        """Of each running replica that can be seen just now."""
+
+    async def connect(self, replica: AttemptId) -> socket.socket:
+        """To where the replica listens, and never to what another user has put there. Raises OSError if it cannot."""
+
+    def read_log(self, job: JobId, offset: int, most: int, sidecar: str | None = None) -> LogChunk:
         """One stream for all of a job's attempts. A negative offset counts from its end."""
 
     def facts(self, node: str) -> NodeFacts: ...

@@ -29,6 +29,11 @@ class JobId(NamedTuple):
         return cls(int(match[1]), int(match[2] or NO_TASK))
 
 
+class AttemptId(NamedTuple):
+    job: JobId
+    attempt: int
+
+
 class JobState(StrEnum):
     PENDING = "pending"
     RUNNING = "running"

@@ -62,6 +62,13 @@ class Group:
     ceiling: Sizes = field(default_factory=dict)  # The most that its administrators may grant.
 
 
+class Listen(StrEnum):
+    """Where an interactive service waits for the proxy."""
+
+    SOCKET = "socket"
+    PORT = "port"
+
+
 @dataclass(frozen=True, slots=True)
 class App:
     name: str
@@ -72,6 +79,8 @@ class App:
     resources: Sizes = field(default_factory=dict)
     gpu_model: str | None = None
     audience: Audience = (EVERYONE,)
+    listen: Listen | None = None  # These two are for when it runs as a service.
+    idle_timeout: float | None = None
 
     @property
     def label(self) -> str:

@@ -1,0 +1,1 @@
+"""The way from a browser to an interactive service."""
