@@ -8,6 +8,7 @@ from dibs.core.jobs import NO_TASK, JobId, JobState, Preempt, Priority, Terms, W
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Reason
 from dibs.core.resources import NodeSpec
+from dibs.core.scaling.events import ScalingEvent
 
 
 class Changes(TypedDict, total=False):
@@ -106,7 +107,7 @@ class UserSeen:
 
 
 JobEvent = Cancel | Suspend | Resume | Retry | Update
-Event = Submit | JobEvent | AttemptExited | NodeSeen | NodeLost | PolicyChanged | UserSeen
+Event = Submit | JobEvent | AttemptExited | NodeSeen | NodeLost | PolicyChanged | UserSeen | ScalingEvent
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,8 +41,11 @@ def jobs_to_forecast(state: State) -> list[Job]:
 
 def forecast(state: State, job: Job) -> Forecast:
     """With every job running to its time limit, and nothing new arriving."""
-    if not possible_nodes(job, state.nodes.values()):
+    nodes = possible_nodes(job, state.nodes.values())
+    if not nodes:
         return Forecast(None, "It cannot start until it asks for less, or a larger node comes.")
+    if not job.live and all(node.drain for node in nodes):
+        return Forecast(None, "It cannot start until a node is resumed.")
     if not all(shortage.waiting_helps for shortage in shortages(state, job)):
         return Forecast(None, "It cannot start until it asks for less, or the quota is raised.")
     if (spent := spent_budget(state, job)) and spent.renewed == math.inf:
@@ -81,7 +84,8 @@ def _effort_of_a_pass(state: State) -> int:
 
 def _is_endless(job: Job) -> bool:
     running = job.live is not None and job.live.wanted is Wanted.RUN
-    return running and job.terms.time_limit is None and job.terms.preempt is Preempt.NEVER
+    stays = job.terms.preempt is Preempt.NEVER or job.busy or bool(job.replica and job.replica.protected)
+    return running and job.terms.time_limit is None and stays
 
 
 def _endless_under_a_quota(state: State, job: Job) -> list[Job]:

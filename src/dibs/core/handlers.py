@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import assert_never
 
 from dibs.core import books, lifecycle, updates
 from dibs.core.admission import retried_terms
@@ -11,6 +10,7 @@ from dibs.core.events import (
     Cancel,
     Decision,
     Event,
+    JobEvent,
     NodeLost,
     NodeSeen,
     PolicyChanged,
@@ -24,6 +24,8 @@ from dibs.core.events import (
 )
 from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState, StopCause, Submission, Wanted
 from dibs.core.reasons import Reason, Refusal
+from dibs.core.scaling import operating
+from dibs.core.scaling.handlers import handle_scaling
 from dibs.core.scheduling.obstacles import check_could_fit, node_lost
 from dibs.core.state import Node, State
 from dibs.core.units import format_count
@@ -35,6 +37,8 @@ def handle(state: State, event: Event, now: float) -> list[Decision]:
     match event:
         case Submit():
             _submit(state, event)
+        case Cancel() | Suspend() | Resume() | Retry() | Update() if _names_a_service(state, event):
+            _steer_service(state, event)
         case Cancel():
             _cancel(state, event)
         case Suspend():
@@ -57,7 +61,7 @@ def handle(state: State, event: Event, now: float) -> list[Decision]:
         case UserSeen():
             books.set_unix_groups(state, event.user, event.unix_groups)
         case _:
-            assert_never(event)
+            handle_scaling(state, event)
     return state.take_decisions()
 
 
@@ -81,6 +85,19 @@ def _submit(state: State, event: Submit) -> None:
 def _note_on(state: State, submission: Submission, kind: str, reason: Reason) -> None:
     """One step for a whole array, however many tasks it has."""
     state.decisions.append(Step(JobId(submission.number), state.now, kind, JobState.PENDING, reason))
+
+
+def _names_a_service(state: State, event: JobEvent) -> bool:
+    submission = state.submissions.get(event.job.number)
+    return submission is not None and submission.service is not None
+
+
+def _steer_service(state: State, event: JobEvent) -> None:
+    if not isinstance(event, Cancel):
+        message = f"Job {event.job} is part of a service. Change that with `dibs service update`, `scale` or `start`."
+        raise Refusal("wrong_state", message)
+    if service := state.services.get(state.submissions[event.job.number].service or 0):
+        operating.cancel(state, service, event)
 
 
 def _cancel(state: State, event: Cancel) -> None:

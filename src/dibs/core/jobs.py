@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from dibs.core.reasons import Reason
+from dibs.core.replicas import Replica
 from dibs.core.resources import Amount, Request
 
 NO_TASK = -1
@@ -85,6 +86,7 @@ class StopCause(StrEnum):
     CANCEL = "cancel"
     TIME_LIMIT = "time_limit"
     REQUEUE = "requeue"
+    UNHEALTHY = "unhealthy"
 
 
 class Terms(NamedTuple):
@@ -171,6 +173,23 @@ class Job:
     failures: int = 0
     preemptions: int = 0
     doublings: int = 0
+    replica: Replica | None = None
+
+    @property
+    def as_replica(self) -> Replica:
+        assert self.replica is not None
+        return self.replica
+
+    @property
+    def busy(self) -> bool:
+        """It holds a lease, and has not been told to stop regardless."""
+        return bool(self.replica and self.replica.leases and self.attempt and self.attempt.wanted is Wanted.RUN)
+
+    @property
+    def is_vacating(self) -> bool:
+        """It is stopping, or gives way as soon as its task ends."""
+        attempt = self.live
+        return attempt is not None and (attempt.wanted is Wanted.STOP or bool(self.replica and self.replica.yielding))
 
     @property
     def live(self) -> Attempt | None:
@@ -210,12 +229,12 @@ class Job:
 
     @property
     def label(self) -> str:
-        return f"job {self.id} ({self.terms.name})"
+        return f"{'replica' if self.replica else 'job'} {self.id} ({self.terms.name})"
 
 
 @dataclass(slots=True, eq=False)
 class Submission:
-    """One plain job or one array, with what its tasks share."""
+    """One plain job, one array or one revision of a service, with what its tasks share."""
 
     number: int
     limit: int | None = None  # The most tasks that may be queued or running at once.
@@ -225,6 +244,8 @@ class Submission:
     counts: Counter[JobState] = field(default_factory=Counter)  # Of all its jobs, in memory or not.
     admitted: set[int] | None = None  # With a limit: the tasks that count against it.
     parked: list[int] | None = None  # With a limit: a heap of the tasks that wait for a place.
+    service: int | None = None
+    came_up: bool | None = None  # Of a service: what success is to a job. False if it was stopped first.
 
     def __post_init__(self) -> None:
         if self.limit is not None:

@@ -5,16 +5,19 @@ from collections.abc import Sequence
 
 from dibs.core.books import book
 from dibs.core.events import AttemptExited
-from dibs.core.jobs import FINISHED, Attempt, Job, JobId, JobState, Preempt, StopCause, Wanted
+from dibs.core.jobs import FINISHED, Attempt, Job, JobId, JobState, Preempt, StopCause, Submission, Wanted
 from dibs.core.reasons import Reason
+from dibs.core.replicas import Replica
 from dibs.core.resources import Amount
 from dibs.core.scheduling.guarantees import reclaimed_for
 from dibs.core.scheduling.ranking import is_overdue, outranks_at_once, turn_ends
 from dibs.core.state import Node, State
-from dibs.core.units import MINUTE, format_bytes, format_duration
+from dibs.core.units import MINUTE, format_bytes, format_count, format_duration
 from dibs.core.waiting import dequeue, give_up_place, has_succeeded, line_up, requeue_in_place, set_unmet
 
 LONGEST_BACK_OFF = 10 * MINUTE
+LEAST_RESTART_DELAY = 0.1
+STEADY_AFTER = MINUTE  # A replica that has run this long starts its back-off afresh.
 
 _STATE_WHILE = {Wanted.RUN: JobState.RUNNING, Wanted.FREEZE: JobState.SUSPENDED, Wanted.STOP: JobState.STOPPING}
 
@@ -75,7 +78,7 @@ def set_timers(state: State, job: Job) -> None:
 def on_timer(state: State, job: Job) -> None:
     deadline, attempt = job.deadline, job.live
     if deadline is not None and deadline <= state.now:
-        stop(state, job, StopCause.TIME_LIMIT, _out_of_time(job))
+        stop(state, job, StopCause.TIME_LIMIT, out_of_time(job))
     elif attempt is not None:
         state.wake(state.nodes[attempt.node])  # Its quantum may have run out.
     elif job.not_before is not None and job.not_before <= state.now:
@@ -119,9 +122,25 @@ def give_way(state: State, victims: Sequence[Job], waiter: Job) -> None:
             job.waited = 0  # Otherwise it keeps its age, so that being cut short again and again leads to max_wait.
         if job.terms.preempt is Preempt.FREEZE:
             freeze(state, job, "frozen", reason)
+            continue
+        job.doublings += not cut_short
+        if job.busy:
+            job.as_replica.yielding = reason
+            message = f"It gives way to {waiter.label} when its task ends."
+            move(state, job, "yielding", Reason("yielding", message, reason.details))
+            state.review_service_of(job)
         else:
-            job.doublings += not cut_short
             stop(state, job, StopCause.REQUEUE, reason)
+
+
+def spare(state: State, job: Job) -> None:
+    """For a replica that was to give way at the end of its task."""
+    job.as_replica.yielding = None
+    state.touch(job)
+    state.wake_all()
+    if job.state is JobState.RUNNING and not job.as_replica.leaving:
+        job.preemptions -= 1
+        move(state, job, "kept", Reason("running", "It no longer has to give way."))
 
 
 def _preempted(state: State, job: Job, waiter: Job) -> Reason:
@@ -147,12 +166,12 @@ def settle(state: State, job: Job, report: AttemptExited) -> None:
     if report.peak_memory is not None:
         job.peak_memory = max(job.peak_memory or 0, report.peak_memory)
 
-    if attempt.stop_cause is StopCause.CANCEL:
+    if job.replica is not None:
+        _settle_replica(state, job, attempt, report)
+    elif attempt.stop_cause is StopCause.CANCEL:
         finish(state, job, JobState.CANCELLED, _cancelled(job), at=attempt.ended)
     elif attempt.stop_cause is StopCause.REQUEUE and report.interrupted:
-        job.exit_code = None
-        move(state, job, "requeued", Reason("requeued", f"Attempt {attempt.number} has stopped; it will start over."))
-        requeue_in_place(state, job)
+        _requeue(state, job, attempt)
     elif (failure := _failure(job, attempt, report)) is None:
         finish(state, job, JobState.SUCCEEDED, Reason("succeeded", "It exited with status 0."), at=attempt.ended)
     elif job.failures < job.terms.retries:
@@ -161,12 +180,40 @@ def settle(state: State, job: Job, report: AttemptExited) -> None:
         finish(state, job, JobState.FAILED, failure, at=attempt.ended)
 
 
+def _settle_replica(state: State, job: Job, attempt: Attempt, report: AttemptExited) -> None:
+    """It starts again, however it ended, unless it was leaving."""
+    replica, job.replica = job.as_replica, job.as_replica.afresh()
+    if replica.leaving:
+        finish(state, job, JobState.CANCELLED, replica.leaving.reason, at=attempt.ended)
+    elif attempt.stop_cause in (StopCause.REQUEUE, StopCause.TIME_LIMIT) or replica.yielding:
+        job.waited = 0 if attempt.stop_cause is StopCause.TIME_LIMIT else job.waited
+        _requeue(state, job, attempt)
+    else:
+        if state.now - report.ago - attempt.started >= STEADY_AFTER and (replica.passed or not replica.check):
+            job.failures = 0
+        failure = (attempt.stop_cause and unhealthy(replica)) or _failure(job, attempt, report)
+        _back_off(state, job, failure or Reason("exit_code", "It exited with status 0.", {"exit_code": 0}))
+
+
+def _requeue(state: State, job: Job, attempt: Attempt) -> None:
+    job.exit_code = None
+    move(state, job, "requeued", Reason("requeued", f"Attempt {attempt.number} has stopped; it will start over."))
+    requeue_in_place(state, job)
+
+
+def unhealthy(replica: Replica) -> Reason | None:
+    if not replica.needs_a_restart:
+        return None
+    times = format_count(replica.failed_checks, "time")
+    return Reason("unhealthy", f"Its health check failed {times} in a row: {replica.problem}.")
+
+
 def _cancelled(job: Job) -> Reason:
     """Says by whom, unless its node was lost in the meantime."""
     return job.reason if job.reason and job.reason.code == "cancelled" else Reason("cancelled", "It was cancelled.")
 
 
-def _out_of_time(job: Job) -> Reason:
+def out_of_time(job: Job) -> Reason:
     limit = job.terms.time_limit
     # The limit can be lifted in the moment between the order to stop and the exit.
     message = f"It reached its time limit of {format_duration(limit)}." if limit else "It reached its time limit."
@@ -175,7 +222,7 @@ def _out_of_time(job: Job) -> Reason:
 
 def _failure(job: Job, attempt: Attempt, report: AttemptExited) -> Reason | None:
     if attempt.stop_cause is StopCause.TIME_LIMIT and report.interrupted:
-        return _out_of_time(job)
+        return out_of_time(job)
     if report.out_of_memory:
         limit = job.terms.memory_limit or attempt.amount.memory
         message = f"It was killed for going over its memory limit of {format_bytes(limit)}. Ask for more with --memory."
@@ -189,13 +236,15 @@ def _failure(job: Job, attempt: Attempt, report: AttemptExited) -> Reason | None
 
 
 def _back_off(state: State, job: Job, failure: Reason) -> None:
-    first_delay = state.policy.scheduling.retry_delay
+    first_delay = max(state.policy.scheduling.retry_delay, LEAST_RESTART_DELAY if job.replica else 0)
     delay = min(first_delay * 2 ** min(job.failures, 30), max(first_delay, LONGEST_BACK_OFF))
     job.failures += 1
     job.not_before, job.waited = state.now + delay, 0
     state.wake_at(job.not_before, job)
-    message = f"{failure.message} Retry {job.failures} of {job.terms.retries} follows in {format_duration(delay)}."
-    move(state, job, "retrying", Reason(failure.code, message, failure.details))
+    which = "A restart" if job.replica else f"Retry {job.failures} of {job.terms.retries}"
+    message = f"{failure.message} {which} follows in {format_duration(delay)}."
+    details = {**failure.details, "failure": failure.message} if job.replica else failure.details
+    move(state, job, "retrying", Reason(failure.code, message, details))
     give_up_place(state, job)
 
 
@@ -211,12 +260,23 @@ def finish(state: State, job: Job, outcome: JobState, reason: Reason, at: float 
         job.finished, job.paused, job.not_before = at, False, None
         state.record(job, outcome.value, reason, outcome)
         give_up_place(state, job)
+        if job.replica is not None:
+            continue
         for ended in dict.fromkeys((job.id, JobId(job.id.number))):
             doomed = _release_dependents(state, ended)
             ending.extend((other, JobState.CANCELLED, dependency_failed(ended), state.now) for other in doomed)
         submission = state.submissions[job.id.number]
         if submission.unmet and submission.finished:
             set_unmet(state, submission, ())
+
+
+def conclude(state: State, submission: Submission, *, came_up: bool) -> None:
+    """Lets whatever depends on a revision of a service go on, or end."""
+    submission.came_up = came_up
+    set_unmet(state, submission, ())
+    revision = JobId(submission.number)
+    for job in _release_dependents(state, revision):
+        finish(state, job, JobState.CANCELLED, dependency_failed(revision))
 
 
 def _release_dependents(state: State, job_id: JobId) -> list[Job]:
@@ -226,6 +286,9 @@ def _release_dependents(state: State, job_id: JobId) -> list[Job]:
         return []
     doomed: list[Job] = []
     for submission in list(state.dependents[job_id].values()):
+        if not succeeded and submission.service is not None:
+            _give_up_service(state, submission, job_id)
+            continue
         if not succeeded:
             doomed += submission.jobs.values()
             continue
@@ -233,6 +296,16 @@ def _release_dependents(state: State, job_id: JobId) -> list[Job]:
         for job in submission.jobs.values():
             line_up(state, job)
     return doomed
+
+
+def _give_up_service(state: State, submission: Submission, failed: JobId) -> None:
+    """Its next review does the rest."""
+    service = state.services.get(submission.service or 0)
+    if service is not None and service.revision.number == submission.number and not service.stopped:
+        message = f"It depends on job {failed}, which did not succeed."
+        service.stopped, service.wanted = Reason("dependency_failed", message, {"after": str(failed)}), 0
+        state.unreviewed[service.id] = service
+        state.touch_service(service)
 
 
 def dependency_failed(job_id: JobId) -> Reason:

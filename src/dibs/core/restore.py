@@ -9,8 +9,10 @@ from dibs.core import books, lifecycle
 from dibs.core.jobs import FINISHED, Job, JobId, Submission
 from dibs.core.metering import Days, Meter
 from dibs.core.policy.model import Policy
+from dibs.core.replicas import Lease
 from dibs.core.resources import NodeSpec
 from dibs.core.scheduling.fairness import Usage
+from dibs.core.services import Drain, Service
 from dibs.core.state import State, Unsaved
 from dibs.core.waiting import line_up, set_unmet
 
@@ -24,11 +26,19 @@ class People(NamedTuple):
 
 
 def restore(
-    policy: Policy, now: float, nodes: Iterable[NodeSpec], submissions: Iterable[Submission], people: People
+    policy: Policy,
+    now: float,
+    nodes: Iterable[NodeSpec],
+    submissions: Iterable[Submission],
+    people: People,
+    services: Iterable[Service] = (),
+    drains: Mapping[str, Drain] | None = None,
 ) -> State:
     """The ledger, the queue and the timers all follow from the jobs. A node that is only mentioned is unreachable."""
     state = State(policy, now)
     state.unix_groups, state.meter = dict(people.unix_groups), Meter(people.spent)
+    state.drains, state.services = dict(drains or {}), {service.id: service for service in services}
+    state.unreviewed = dict(state.services)
     for spec in nodes:
         state.set_node(spec)
     for submission in submissions:
@@ -59,6 +69,10 @@ def _put_back(state: State, submission: Submission, job: Job) -> None:
         state.queue.add(job)
     if submission.admitted is not None and (job.live or job.queued):
         submission.admitted.add(job.id.task)
+    if service := state.service_of(job):
+        service.replicas[job.id] = job
+        # Nobody could renew them while there was no server.
+        job.as_replica.leases = {name: Lease(ttl, state.now + ttl) for name, (ttl, _) in job.as_replica.leases.items()}
     lifecycle.set_timers(state, job)
 
 
@@ -85,9 +99,9 @@ def fork(state: State, jobs: Iterable[Job], also: Iterable[JobId] = ()) -> State
         include(job_id.number)
     for job in (*jobs, *filter(None, map(state.job, also))):
         twin = include(job.id.number).jobs[job.id.task] = copy(job)
-        twin.attempt = copy(job.attempt)
+        twin.attempt, twin.replica = copy(job.attempt), job.replica and job.replica.copy()
     people = People(state.usage, state.meter.spent, state.unix_groups)
-    forked = restore(state.policy, state.now, state.specs(), submissions.values(), people)
+    forked = restore(state.policy, state.now, state.specs(), submissions.values(), people, drains=state.drains)
     for name, node in state.nodes.items():
         forked.nodes[name].reachable = node.reachable
     return forked

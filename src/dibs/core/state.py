@@ -15,6 +15,7 @@ from dibs.core.reasons import Reason, Refusal
 from dibs.core.resources import Amount, NodeSpec, Request
 from dibs.core.scheduling.fairness import LOOK_AHEAD, Usage, dominant_share
 from dibs.core.scheduling.queue import Queue
+from dibs.core.services import Drain, Service
 
 
 @dataclass(slots=True, eq=False)
@@ -24,6 +25,11 @@ class Node:
     free: Amount = field(default_factory=Amount)  # Capacity less the ledger's tally; negative if the node shrank.
     tenants: dict[JobId, Job] = field(default_factory=dict)
     holders: dict[JobId, Job] = field(default_factory=dict)
+    drain: Drain | None = None
+
+    def is_open_to(self, job: Job) -> bool:
+        """A frozen job may carry on during a drain, so as to end."""
+        return self.reachable and (self.drain is None or job.live is not None)
 
 
 @dataclass(slots=True)
@@ -34,6 +40,8 @@ class Unsaved:
     submissions: dict[int, Submission] = field(default_factory=dict)
     accounts: set[str] = field(default_factory=set)
     stretches: list[Stretch] = field(default_factory=list)
+    services: dict[int, Service] = field(default_factory=dict)
+    drains: set[str] = field(default_factory=set)
 
 
 def unknown_job(job: JobId) -> Refusal:
@@ -48,6 +56,8 @@ class State:
         self.capacity = Request(0, 0)
         self.submissions: dict[int, Submission] = {}
         self.dependents: dict[JobId, dict[int, Submission]] = {}
+        self.services: dict[int, Service] = {}  # A stopped one leaves with its last replica.
+        self.drains: dict[str, Drain] = {}
         self.ledger = Ledger()
         self.usage: dict[str, Usage] = {}  # By account: every user, and each group that has a share.
         self.meter = Meter()
@@ -61,6 +71,8 @@ class State:
         self.unexplained: dict[JobId, Job] = {}  # Queued jobs whose timeline may need a new reason.
         self.spenders: set[str] = set()  # Users whose budgets may now run out at another time.
         self.next_review = math.inf  # When a job next becomes overdue, or a budget runs out or starts afresh.
+        self.unreviewed: dict[int, Service] = {}  # Services in which something has happened.
+        self.next_service_review = math.inf
         self.timers: list[tuple[float, JobId]] = []
         self._timers_kept = 0
         self.unsaved = Unsaved()
@@ -113,9 +125,29 @@ class State:
         self.capacity = Request(cpu, memory, gpu)
         pool = self.policy.pool_of(spec)
         node.spec = spec if spec.pool == pool else replace(spec, pool=pool)
+        node.drain = self.drains.get(spec.name)
         self.recount(node)
         self.wake(node)
         return node
+
+    def set_drain(self, node: Node, drain: Drain | None) -> None:
+        node.drain, name = drain, node.spec.name
+        self.drains.pop(name, None)
+        if drain is not None:
+            self.drains[name] = drain
+        self.unsaved.drains.add(name)
+
+    def service_of(self, job: Job) -> Service | None:
+        """A fork has replicas and no services: there, they are neither added nor removed."""
+        return None if job.replica is None else self.services.get(job.replica.service)
+
+    def review_service_of(self, job: Job) -> None:
+        if service := self.service_of(job):
+            self.unreviewed[service.id] = service
+
+    def review_at(self, when: float, service: Service) -> None:
+        service.due = min(service.due, when)
+        self.next_service_review = min(self.next_service_review, when)
 
     def wake(self, *nodes: Node) -> None:
         for node in nodes:
@@ -131,7 +163,7 @@ class State:
     @property
     def next_wake(self) -> float:
         """When the next pass is due if nothing else happens."""
-        return min(self.timers[0][0] if self.timers else math.inf, self.next_review)
+        return min(self.timers[0][0] if self.timers else math.inf, self.next_review, self.next_service_review)
 
     def recount(self, node: Node) -> None:
         node.free = node.spec.capacity - self.ledger.on_node(node.spec.name)
@@ -155,6 +187,9 @@ class State:
     def touch(self, job: Job) -> None:
         self.unsaved.jobs[job.id] = job
 
+    def touch_service(self, service: Service) -> None:
+        self.unsaved.services[service.id] = service
+
     def record(self, job: Job, kind: str, reason: Reason, moves_to: JobState | None = None) -> None:
         """Adds a step to the job's timeline. Every change of state comes through here."""
         if moves_to is not None and moves_to is not job.state:
@@ -163,6 +198,11 @@ class State:
             counts[job.state] -= 1
             counts[moves_to] += 1
             job.state = moves_to
+            if service := self.service_of(job):
+                self.unreviewed[service.id] = service
+                if moves_to in FINISHED:
+                    del service.replicas[job.id]
+                    self.touch_service(service)
         if moves_to is not None:
             job.reason = reason
         self.touch(job)
@@ -181,9 +221,14 @@ class State:
     def mark_saved(self) -> None:
         """Finished work leaves memory here, once the store can answer for it."""
         saved, self.unsaved = self.unsaved, Unsaved()
+        for service in saved.services.values():
+            self.forget_service(service.id)
         for job in saved.jobs.values():
             if job.state in FINISHED:
                 self.forget(job.id)
+        for submission in saved.submissions.values():
+            if submission.service is not None:
+                self.forget(JobId(submission.number))
         if len(self.timers) > 1024 + 2 * self._timers_kept:
             # Most jobs end long before their time limit, and leave its timer behind.
             self.timers = sorted({timer for timer in self.timers if self.job(timer[1]) is not None})
@@ -197,5 +242,18 @@ class State:
         job = submission.jobs.get(job_id.task)
         if job is not None and job.state in FINISHED:
             del submission.jobs[job_id.task]
-        if not submission.jobs:
+        if not submission.jobs and not self._is_in_service(submission):
             del self.submissions[job_id.number]
+
+    def _is_in_service(self, submission: Submission) -> bool:
+        """Whether it may get more replicas, or has yet to tell those that depend on it how it went."""
+        service = None if submission.service is None else self.services.get(submission.service)
+        return service is not None and (service.revision.number == submission.number or submission.came_up is None)
+
+    def forget_service(self, service_id: int) -> None:
+        """Drops it if it has stopped."""
+        service = self.services.get(service_id)
+        if service is not None and service.stopped and not service.replicas:
+            del self.services[service_id]
+            self.unreviewed.pop(service_id, None)
+            self.forget(JobId(service.revision.number))

@@ -118,6 +118,9 @@ def check_dependencies(state: State, number: int, after: tuple[JobId, ...]) -> N
     for other in after:
         if other.number not in state.submissions or (other.task != NO_TASK and state.job(other) is None):
             raise unknown_job(other)
+        if other.task != NO_TASK and state.submissions[other.number].service is not None:
+            message = f"Job {other} is a replica. To wait until its service is up, name {other.number}."
+            raise Refusal("invalid", message)
     if number not in state.submissions:
         return  # Nothing can depend on it yet.
     waited_for_by = {other.number: number for other in after}

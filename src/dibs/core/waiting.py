@@ -20,7 +20,11 @@ def closed_gate(state: State, job: Job) -> Reason | None:
         return Reason("dependency", f"It waits for {jobs_listing(after)} to succeed.", {"after": after})
     if job.not_before is not None:
         delay = format_duration(max(0, job.not_before - state.now))
-        return Reason("backing_off", f"It failed, and will be tried again in {delay}.", {"until": job.not_before})
+        failure = job.reason.details.get("failure") if job.reason else None
+        message = (
+            f"{failure} It starts again in {delay}." if failure else f"It failed, and will be tried again in {delay}."
+        )
+        return Reason("backing_off", message, {"until": job.not_before})
     if submission.limit is not None and not job.queued:
         message = f"Array {submission.number} runs at most {format_count(submission.limit, 'task')} at once."
         return Reason("array_limit", message, {"limit": submission.limit})
@@ -144,8 +148,10 @@ def set_claim(state: State, job: Job, quotas: Iterable[QuotaKey]) -> None:
 
 
 def has_succeeded(state: State, job_id: JobId) -> bool | None:
-    """Of a job or a whole array; None while it is unfinished."""
+    """Of a job or a whole array; None while it is unfinished. A service succeeds by coming up."""
     submission = state.submissions[job_id.number]
+    if submission.service is not None:
+        return submission.came_up
     if job_id.task == NO_TASK:
         return submission.succeeded if submission.finished else None
     job = submission.jobs[job_id.task]

@@ -40,7 +40,7 @@ def make_room_under_quotas(state: State, outlooks: Outlooks, job: Job, short: li
 
     order = {other: eviction_order(state, other, state.now) for other in candidates}
     options: list[_Option] = []
-    for node in (node for node in possible_nodes(job, state.nodes.values()) if node.reachable):
+    for node in (node for node in possible_nodes(job, state.nodes.values()) if node.is_open_to(job)):
         # One that is on the node makes room there as well.
         candidates.sort(key=lambda other: (order[other][0], other.id not in node.tenants, order[other]))
         victims = _enough_of(state, candidates, missing) or []
@@ -55,6 +55,8 @@ def _would_give_way(state: State, outlooks: Outlooks, running: Job, waiter: Job)
     assert attempt is not None
     node = state.nodes[attempt.node]
     if attempt.wanted is not Wanted.RUN or not node.reachable or gives_way_at(state, running, waiter) > state.now:
+        return False
+    if running.is_vacating:
         return False
     if exceeds_a_quota(state, running):
         return False  # It could never start again, so tightening the quota would have killed it.

@@ -107,7 +107,7 @@ def revise_claim(state: State, job: Job, short: list[Shortage]) -> None:
     more = [] if any(shortage.claimants for shortage in lacking) else [shortage.key for shortage in lacking]
     kept = [quota for quota in job.claim.quotas if quota in usable] if job.claim else []
     if kept or more:
-        can_run = any(node.reachable and could_run_on(job, node) for node in state.nodes.values())
+        can_run = any(node.is_open_to(job) and could_run_on(job, node) for node in state.nodes.values())
         set_claim(state, job, kept + more if can_run else ())
     else:
         set_claim(state, job, ())

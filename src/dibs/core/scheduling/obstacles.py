@@ -5,7 +5,7 @@ from dibs.core.reasons import Reason, Refusal, jobs_listing, listing
 from dibs.core.resources import ANYWHERE, Amount, NodeSpec, Request, on_devices, seats_short
 from dibs.core.scheduling.budgets import budget_reason, spent_budget
 from dibs.core.scheduling.outlook import Outlook, Outlooks, possible_nodes
-from dibs.core.scheduling.quotas import quota_reason, shortages
+from dibs.core.scheduling.quotas import making_room, quota_reason, shortages
 from dibs.core.scheduling.ranking import rank
 from dibs.core.state import Node, State
 from dibs.core.units import WHOLE, format_bytes, format_cpu, format_gpu
@@ -26,7 +26,7 @@ def nearest_node(state: State, job: Job) -> Node | None:
     held = [state.nodes[name] for name in job.holds or ()]
     nodes = held or possible_nodes(job, state.nodes.values())
     need = job.need
-    return min(nodes, key=lambda node: (not node.reachable, node.spec.distance(need, node.free)), default=None)
+    return min(nodes, key=lambda node: (not node.is_open_to(job), node.spec.distance(need, node.free)), default=None)
 
 
 def obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
@@ -35,6 +35,10 @@ def obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
         return too_large(state, job.terms.request)
     if not node.reachable:
         return node_lost(node)
+    if node.drain and not node.is_open_to(job):
+        name, note = node.spec.name, f" ({node.drain.note})" if node.drain.note else ""
+        message = f"{node.drain.by} has drained {name}{note}, and no other node can take it."
+        return Reason("node_drained", f"{message} It waits for `dibs node resume {name}`.", {"node": name})
     return kept_back(state, job) or _lack_of_room(state, job, outlooks.of(node))
 
 
@@ -59,11 +63,8 @@ def _lack_of_room(state: State, job: Job, outlook: Outlook) -> Reason:
             message = f"{name} is dedicated to {node.tenants[others[0]].label}."
     if job.frozen_on:
         message = f"It is frozen, and keeps its memory and GPUs. {message}"
-    if outlook.is_promised(job):
-        leaving = [str(job_id) for job_id in sorted(node.tenants) if node.tenants[job_id].state is JobState.STOPPING]
-        if leaving:
-            message = f"{message} It is waiting for {jobs_listing(leaving)} to stop.".lstrip()
-            return Reason("making_room", message, details | {"stopping": leaving})
+    if outlook.is_promised(job) and (reason := making_room(message, details, node.tenants.values())):
+        return reason
     if not (crowded or any(short[:3])):
         return _held_for_another(state, job, outlook)
     if job.id in node.holders:

@@ -28,7 +28,7 @@ class Outlook:
         self.plans: list[Plan] = []
         self.hopeless: list[Job] = []  # Holders for whom no room is left behind the holds in front.
         for job in sorted(node.holders.values(), key=self._precedence):
-            plan = self.plan_for(job) if node.reachable and could_run_on(job, node) else None
+            plan = self.plan_for(job) if node.is_open_to(job) and could_run_on(job, node) else None
             if plan is None:
                 self.hopeless.append(job)
             else:

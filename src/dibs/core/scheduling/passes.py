@@ -6,6 +6,8 @@ import math
 from dibs.core import lifecycle
 from dibs.core.events import Decision
 from dibs.core.jobs import Job
+from dibs.core.scaling.draining import meet_deadlines
+from dibs.core.scaling.review import review_services
 from dibs.core.scheduling import budgets, holds
 from dibs.core.scheduling.giving_way import make_room, make_room_under_quotas
 from dibs.core.scheduling.obstacles import obstacle
@@ -22,11 +24,14 @@ _KEPT_BACK = ("quota", "over_quota", "budget_spent")
 def schedule(state: State, now: float) -> list[Decision]:
     state.advance(now)
     _fire_timers(state)
+    meet_deadlines(state)
+    review_services(state)
     changed: dict[str, Node] = {}
     while state.changed_nodes or state.queue.unexamined or state.queue.recalled:
         changed |= state.changed_nodes
         state.changed_nodes, state.queue.recalled = {}, False
         _Walk(state, list(changed.values())).run()
+        review_services(state)
     while state.spenders:
         state.next_review = min(state.next_review, budgets.next_change(state, state.spenders.pop()))
     _log_changed_reasons(state)
@@ -120,7 +125,7 @@ class _Walk:
     def _find_room(self, job: Job, among: list[Node]) -> bool:
         """Whether it has started."""
         state, outlooks = self.state, self.outlooks
-        nodes = [node for node in possible_nodes(job, among) if node.reachable]
+        nodes = [node for node in possible_nodes(job, among) if node.is_open_to(job)]
         if self._start(job, nodes):
             return True
         if not self._is_about_to_start(job) and not make_room(state, outlooks, job, nodes):

@@ -78,7 +78,7 @@ def _tenants(state: State, node: Node, waiter: Job, room: Room) -> list[Tenant]:
         attempt = job.attempt
         assert attempt is not None
         ends = gives_way = math.inf
-        if attempt.wanted is Wanted.STOP:
+        if job.is_vacating:
             ends = state.now
         elif job.paused or job is waiter:
             continue  # Nothing that the scheduler does will make it leave.

@@ -2,10 +2,11 @@
 
 import heapq
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from dibs.core.accounts import Account
-from dibs.core.jobs import Job, JobState, QuotaKey, Wanted
+from dibs.core.jobs import Job, QuotaKey
 from dibs.core.ledger import Tally, needed_by
 from dibs.core.reasons import Reason, jobs_listing, listing
 from dibs.core.scheduling.ranking import Key, standing
@@ -86,9 +87,7 @@ def _claimants_before(state: State, job: Job, quota: QuotaKey) -> tuple[Job, ...
 
 
 def missing_after_stops(state: State, shortage: Shortage) -> int:
-    stopping = (
-        job for job in state.ledger.jobs_in(shortage.account.key) if job.live and job.live.wanted is Wanted.STOP
-    )
+    stopping = (job for job in state.ledger.jobs_in(shortage.account.key) if job.is_vacating)
     return shortage.missing - sum(state.ledger.of_job(job).of(shortage.resource) for job in stopping)
 
 
@@ -120,16 +119,24 @@ def quota_reason(state: State, job: Job, short: list[Shortage]) -> Reason:
     used_by, who = _who_uses(state, account, resource)
     details["used_by"] = used_by
     message += f": {_typed(resource, in_use)} in use{who}, {_typed(resource, asked)} asked."
-    if job.promised:
-        stopping = sorted(other.id for other in state.ledger.jobs_in(account.key) if other.state is JobState.STOPPING)
-        if stopping:
-            message += f" It is waiting for {jobs_listing(stopping)} to stop."
-            return Reason("making_room", message, details | {"stopping": list(map(str, stopping))})
+    if job.promised and (reason := making_room(message, details, state.ledger.jobs_in(account.key))):
+        return reason
     if claimants:
         first = min(claimants, key=lambda other: _precedence(state, other))
         message += f" What is free of it is kept for {first.label} first."
         details["held_for"] = str(first.id)
     return Reason("quota", message, details)
+
+
+def making_room(message: str, details: dict[str, object], among: Iterable[Job]) -> Reason | None:
+    vacating = sorted((job for job in among if job.is_vacating), key=lambda job: job.id)
+    if not vacating:
+        return None
+    ids, busy = [str(job.id) for job in vacating], [job.id for job in vacating if job.busy]
+    message += f" It is waiting for {jobs_listing(ids)} to stop."
+    if busy:
+        message += f" No task is interrupted for it, and there is one in {listing(busy[:NAMED], total=len(busy))}."
+    return Reason("making_room", message.lstrip(), details | {"stopping": ids})
 
 
 def _who_uses(state: State, account: Account, resource: str) -> tuple[dict[str, float | None], str]:

@@ -68,7 +68,7 @@ def outranks_at_once(state: State, waiter: Job, running: Job) -> bool:
 
 
 def gives_way_at(state: State, running: Job, waiter: Job) -> float:
-    if running.terms.preempt is Preempt.NEVER:
+    if running.terms.preempt is Preempt.NEVER or (running.replica and running.replica.protected):
         return math.inf
     if outranks_at_once(state, waiter, running):
         return state.now

@@ -16,11 +16,14 @@ def freed_by_giving_way(job: Job) -> Freed:
 
 
 def cost_of_evicting(state: State, job: Job, moment: float) -> tuple[int, float]:
-    """Its priority, with work in a guarantee above all, then the CPU time that would be lost. Freezing loses none."""
+    """Its level, then the CPU time that would be lost. Freezing loses none.
+
+    The level is its priority, with work in a guarantee above that, and above all a busy replica, which goes only later.
+    """
     assert job.attempt is not None
     ran = job.attempt.ran_before + moment - job.attempt.turn_started
     lost = ran * job.terms.request.cpu if job.terms.preempt is Preempt.REQUEUE else 0
-    return PRIORITY_LEVEL[job.terms.priority] + (len(PRIORITY_LEVEL) if covers(state, job) else 0), lost
+    return PRIORITY_LEVEL[job.terms.priority] + len(PRIORITY_LEVEL) * (bool(covers(state, job)) + 2 * job.busy), lost
 
 
 def eviction_order(state: State, job: Job, moment: float) -> tuple[float, ...]:

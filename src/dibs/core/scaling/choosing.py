@@ -1,0 +1,134 @@
+"""Who goes when there are too many. Nothing here changes the state, so a dry run and the real thing agree."""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from enum import IntEnum
+from typing import NamedTuple
+
+from dibs.core.jobs import Job, JobState
+from dibs.core.replicas import Health
+from dibs.core.services import Service, TieBreak
+from dibs.core.state import State
+
+
+class Standing(IntEnum):
+    """The first to go come first."""
+
+    NOT_RUNNING = 0
+    UNHEALTHY = 1
+    IDLE = 2
+    ASKING = 3  # Busy, and asking for a further lease, which it can be refused.
+    BUSY = 4
+    PROTECTED = 5
+
+
+class Rank(NamedTuple):
+    standing: Standing
+    cost: int
+    activity: float
+    tie: tuple[object, ...]
+
+
+class Choice(NamedTuple):
+    job: Job
+    why: str
+
+
+_BY_STANDING = {
+    Standing.NOT_RUNNING: "It is not running",
+    Standing.UNHEALTHY: "It is not passing its health check",
+    Standing.IDLE: "It is idle",
+    Standing.ASKING: "It was the first to ask for another task",
+    Standing.BUSY: "It is busy, but the deadline has come",
+    Standing.PROTECTED: "It is protected, but the deadline has come",
+}
+_BY_TIE = {
+    TieBreak.NEWEST: "it is newer than those that stay",
+    TieBreak.OLDEST: "it is older than those that stay",
+    TieBreak.EMPTY_NODE: "its going comes closest to emptying a node",
+}
+
+
+def is_up(job: Job) -> bool:
+    return job.state is JobState.RUNNING and job.as_replica.health in (None, Health.HEALTHY)
+
+
+def counted(service: Service) -> list[Job]:
+    """Neither those that are leaving, nor those on a lost node, which may be dead."""
+    lost_too = not service.wanted
+    return [
+        job
+        for job in service.replicas.values()
+        if job.as_replica.leaving is None and (lost_too or job.state is not JobState.UNKNOWN)
+    ]
+
+
+def standing_of(job: Job, asking: Job | None = None) -> Standing:
+    replica = job.as_replica
+    if replica.protected:
+        return Standing.PROTECTED
+    if job.busy:
+        return Standing.ASKING if job is asking else Standing.BUSY
+    if job.state is not JobState.RUNNING:
+        return Standing.NOT_RUNNING
+    return Standing.IDLE if replica.health in (None, Health.HEALTHY) else Standing.UNHEALTHY
+
+
+def choose(
+    state: State, service: Service, among: Iterable[Job], most: int, *, forced: bool = False, asking: Job | None = None
+) -> list[Choice]:
+    """Fewer than `most` if too few may go."""
+    if most <= 0:
+        return []
+    bar = Standing.PROTECTED if forced else Standing.ASKING
+    free = {job: standing for job in among if (standing := standing_of(job, asking)) <= bar}
+    tie_of = _tie_break(state, service.settings.tie_break, free)
+    ranked = [
+        (Rank(standing, job.as_replica.cost, _activity(job, standing), tie_of(job)), job)
+        for job, standing in free.items()
+    ]
+    front = heapq.nsmallest(most + 1, ranked)
+    first_to_stay = front.pop()[0] if len(front) > most else None
+    return [Choice(job, _why(service, rank, first_to_stay)) for rank, job in front]
+
+
+def _activity(job: Job, standing: Standing) -> float:
+    replica = job.as_replica
+    if standing is Standing.BUSY:
+        return -(replica.since or 0)  # The task that began last loses least.
+    return -math.inf if replica.computed_at is None else replica.computed_at
+
+
+def _tie_break(state: State, tie_break: TieBreak, free: Collection[Job]) -> Callable[[Job], tuple[object, ...]]:
+    def born(job: Job) -> float:
+        """A restarted replica counts as new."""
+        return job.live.started if job.live else job.submitted
+
+    if tie_break is TieBreak.OLDEST:
+        return lambda job: (born(job), job.id.task)
+    if tie_break is TieBreak.NEWEST:
+        return lambda job: (-born(job), -job.id.task)
+    could_leave = Counter(job.live.node for job in free if job.live)
+
+    def by_node(job: Job) -> tuple[object, ...]:
+        node = job.live.node if job.live else ""
+        tenants = len(state.nodes[node].tenants) if node else 0
+        return tenants - could_leave[node], tenants, node, -born(job), -job.id.task
+
+    return by_node
+
+
+def _why(service: Service, rank: Rank, first_to_stay: Rank | None) -> str:
+    """Names the first thing that sets it apart from those that stay."""
+    opening = _BY_STANDING[rank.standing]
+    if first_to_stay is None or rank.standing != first_to_stay.standing:
+        return f"{opening}."
+    if rank.cost != first_to_stay.cost:
+        return f"{opening}, and its removal cost, {rank.cost}, is lower than that of those that stay."
+    if rank.activity == first_to_stay.activity:
+        return f"{opening}, and {_BY_TIE[service.settings.tie_break]}."
+    if rank.standing is Standing.BUSY:
+        return f"{opening}, and its task began later than those of the rest."
+    return f"{opening}, and those that stay have computed more recently."

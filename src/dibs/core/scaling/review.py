@@ -1,0 +1,142 @@
+"""Bringing a service in line with what is wanted of it. A second review straight after the first changes nothing."""
+
+import math
+
+from dibs.core import lifecycle
+from dibs.core.jobs import Job, JobId, JobState, StopCause, Wanted
+from dibs.core.reasons import Reason
+from dibs.core.replicas import Leave
+from dibs.core.scaling import moves
+from dibs.core.scaling.autoscaling import follow_demand
+from dibs.core.scaling.choosing import choose, counted
+from dibs.core.scaling.draining import must_move
+from dibs.core.scaling.rollout import is_outdated, is_proven, roll
+from dibs.core.services import Service
+from dibs.core.state import State
+from dibs.core.units import format_duration
+
+LATE = 1  # A review that comes this long after a lease ran out shows that the server itself was held up.
+
+
+def review_services(state: State) -> None:
+    if state.next_service_review <= state.now:
+        state.unreviewed.update((each.id, each) for each in state.services.values() if each.due <= state.now)
+        state.next_service_review = min((s.due for s in state.services.values() if s.due > state.now), default=math.inf)
+    while state.unreviewed:
+        review(state, state.unreviewed[min(state.unreviewed)])
+
+
+def review(state: State, service: Service, asking: Job | None = None) -> None:
+    """`asking` wants a lease, and is retired instead if one more has to go."""
+    service.due = math.inf
+    _expire_leases(state, service)
+    _stop_if_it_is_time(state, service)
+    follow_demand(state, service)
+    _trim(state, service, asking)
+    roll(state, service, counted(service), asking)
+    _let_go(state, service)
+    for _ in range(service.wanted - len(counted(service))):
+        moves.add_replica(state, service)
+    _tell_dependents(state, service)
+    _note_what_is_pending(state, service)
+    state.unreviewed.pop(service.id, None)
+
+
+def _expire_leases(state: State, service: Service) -> None:
+    for job in service.replicas.values():
+        leases = job.as_replica.leases
+        for name, lease in list(leases.items()) if leases else ():
+            if job.state is JobState.UNKNOWN or state.now > lease.expires + LATE:
+                # Its holder may have been trying all along.
+                lease = leases[name] = lease._replace(expires=max(lease.expires, state.now + lease.ttl))
+            if lease.expires > state.now:
+                state.review_at(lease.expires, service)
+                continue
+            moves.drop_lease(state, job, name)
+            message = (
+                f"A lease went {format_duration(lease.ttl)} without being renewed, so its holder is taken for dead."
+            )
+            state.record(job, "lease_expired", Reason("lease_expired", message))
+
+
+def _stop_if_it_is_time(state: State, service: Service) -> None:
+    jobs, timeout = service.replicas.values(), service.settings.idle_timeout
+    if service.stopped or not jobs:
+        return
+    if timeout is not None and all(
+        job.as_replica.quiet_for >= timeout and not job.as_replica.protected for job in jobs
+    ):
+        message = f"It was idle for {format_duration(timeout)}: no traffic, no computation and no lease."
+        moves.stop_service(state, service, Reason("idle", message, {"idle_timeout": timeout}))
+    elif service.revision.listen is not None:
+        # Starting a notebook again, empty, would only keep its resources from others.
+        timed_out = (job for job in counted(service) if job.live and job.live.stop_cause is StopCause.TIME_LIMIT)
+        if job := next(timed_out, None):
+            moves.stop_service(state, service, lifecycle.out_of_time(job))
+
+
+def is_forced(state: State, service: Service) -> bool:
+    return service.deadline is not None and service.deadline <= state.now
+
+
+def _trim(state: State, service: Service, asking: Job | None) -> None:
+    staying, forced = counted(service), is_forced(state, service)
+    for job, why in choose(state, service, staying, len(staying) - service.wanted, forced=forced, asking=asking):
+        reason = service.stopped or Reason("scaled_down", f"The count went down to {service.wanted}. {why}")
+        moves.retire(state, job, Leave(reason, for_the_count=True), forced=forced)
+
+
+def must_stand_down(state: State, service: Service, job: Job) -> Reason | None:
+    """Why a replica that is to stay has to stop for now, as soon as it has no lease."""
+    replica = job.as_replica
+    if replica.protected:
+        return None
+    return lifecycle.unhealthy(replica) or replica.yielding or must_move(state, service, job)
+
+
+def _let_go(state: State, service: Service) -> None:
+    forced = is_forced(state, service)
+    for job in list(service.replicas.values()):
+        replica = job.as_replica
+        if replica.yielding and (replica.protected or not _still_waits(state, replica.yielding)):
+            lifecycle.spare(state, job)
+        if replica.leaving:
+            if forced or not (job.busy or replica.protected):
+                moves.see_off(state, job)
+        elif job.live and job.live.wanted is Wanted.RUN and not job.busy:  # noqa: SIM102
+            if reason := must_stand_down(state, service, job):
+                cause = StopCause.UNHEALTHY if replica.needs_a_restart else StopCause.REQUEUE
+                lifecycle.stop(state, job, cause, reason)
+
+
+def _still_waits(state: State, yielding: Reason) -> bool:
+    waiter = state.job(JobId.parse(str(yielding.details["by"])))
+    return waiter is not None and waiter.queued
+
+
+def _tell_dependents(state: State, service: Service) -> None:
+    """Work that comes after a service goes on once a replica is up, and is cancelled if it stops first."""
+    if state.submissions[service.revision.number].came_up is not None:
+        return
+    current = (job for job in service.replicas.values() if not is_outdated(service, job))
+    if service.stopped or any(is_proven(state, service, job) for job in current):
+        for submission in list(state.submissions.values()):
+            if submission.service == service.id and submission.came_up is None:
+                lifecycle.conclude(state, submission, came_up=not service.stopped)
+
+
+def _note_what_is_pending(state: State, service: Service) -> None:
+    jobs, staying, autoscale = service.replicas.values(), counted(service), service.settings.autoscale
+    running = [job for job in jobs if job.live and job.live.wanted is Wanted.RUN]
+    shrinking = len(staying) > service.wanted or any(job.as_replica.leaving for job in running)
+    rolling = any(is_outdated(service, job) for job in staying)
+    deadlines = service.deadline if shrinking else None, service.rollout_deadline if rolling else None
+    if deadlines != (service.deadline, service.rollout_deadline):
+        service.deadline, service.rollout_deadline = deadlines
+        state.touch_service(service)
+    for deadline in deadlines:
+        if deadline is not None and deadline > state.now:
+            state.review_at(deadline, service)
+    counts_leases = autoscale is not None and autoscale.busy_share is not None
+    standing_down = any(must_stand_down(state, service, job) for job in running)
+    service.at_rest = not (shrinking or rolling or counts_leases or standing_down)
