@@ -1,28 +1,32 @@
 """The local back end as the server sees it: passes orders to the launcher, and replaces it if it dies."""
 
 import asyncio
+import errno
 import logging
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from dibs.backends.contract import LogChunk, NodeFacts, Program, Report, Work
-from dibs.backends.local import capacity, enforcement, logs, programs
+from dibs.backends.contract import LogChunk, NodeFacts, Observation, Program, Report, Work
+from dibs.backends.local import capacity, enforcement, logs, orders, programs
 from dibs.backends.local.capacity import Declared
-from dibs.backends.local.environment import job_environment
+from dibs.backends.local.dialling import dial_port, dial_socket
 from dibs.backends.local.launcher.accounts import not_the_owner
 from dibs.backends.local.launcher.files import remembered
-from dibs.backends.local.launcher.messages import Command, Exited, Launch, Ready
+from dibs.backends.local.launcher.messages import Address, Command, FromLauncher, Key, Ready
+from dibs.backends.local.launcher.spool import is_sidecar_name, sidecar_directory
 from dibs.backends.local.link import Link
+from dibs.backends.local.observer import Observer
 from dibs.backends.local.standby_link import Standby
-from dibs.core.events import AttemptExited, NodeLost, NodeSeen, Order
-from dibs.core.jobs import JobId
+from dibs.core.events import NodeLost, NodeSeen, Order
+from dibs.core.jobs import AttemptId, JobId
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
 from dibs.core.resources import NodeSpec
 
 RESTART_DELAY, LONGEST_RESTART_DELAY = 0.1, 10.0
+CONNECT_PATIENCE, REDIAL_DELAY = 10.0, 0.05
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +53,10 @@ class LocalBackend:
         self._use_cgroups = use_cgroups
         self._link: Link | None = None
         self._listener: asyncio.Task[None] | None = None
-        self._live: dict[tuple[str, int], Command] = {}  # The latest order for each attempt, to tell a new launcher.
+        self._live: dict[Key, Command] = {}  # The latest order for each attempt, to tell a new launcher.
         self._syncs: list[asyncio.Event] = []
+        self._addresses: dict[Key, Address] = {}
+        self._observer = Observer()
 
     def serve_everyone(self, server_uid: int, server_gid: int) -> None:
         """Root calls this before `open`, and may then become that account for good."""
@@ -59,7 +65,7 @@ class LocalBackend:
 
     async def open(self, policy: Policy, report: Callable[[Report], None]) -> None:
         self._policy, self._report = policy, report
-        link = await self._connect()
+        link = await self._start_launcher()
         self._listener = asyncio.create_task(self._listen(link))
 
     def set_policy(self, policy: Policy) -> None:
@@ -78,14 +84,10 @@ class LocalBackend:
             raise Refusal("invalid", problem)
 
     def obey(self, order: Order, work: Work | None) -> None:
-        command: Command = {
-            "kind": order.wanted.value,
-            "job": str(order.job),
-            "attempt": order.attempt,
-            "grace": order.grace,
-            "launch": None if work is None else self._launch(order, work),
-        }
+        command = orders.command_for(order, work, self._policy, self._owner if self._standby is None else None)
         self._live[command["job"], order.attempt] = command
+        if work is not None and work.is_replica:
+            self._observer.watch(AttemptId(order.job, order.attempt), work.amount.gpus)
         if self._link is not None:
             self._link.send(command)
 
@@ -96,14 +98,32 @@ class LocalBackend:
             self._link.send({"kind": "sync"})
         await done.wait()
 
-    def read_log(self, job: JobId, offset: int, most: int) -> LogChunk:
-        return logs.read(self._jobs / str(job), offset, most)
+    async def observe(self) -> Mapping[AttemptId, Observation]:
+        return await self._observer.observe(self._link)
+
+    async def connect(self, replica: AttemptId) -> socket.socket:
+        if (address := self._addresses.get((str(replica.job), replica.attempt))) is None:
+            raise ConnectionRefusedError(errno.ECONNREFUSED, f"Replica {replica.job} has no address")
+        async with asyncio.timeout(CONNECT_PATIENCE):
+            while True:
+                with suppress(BlockingIOError):  # Its queue is full, and a socket cannot say when there is room.
+                    return await self._dial(address)
+                await asyncio.sleep(REDIAL_DELAY)
+
+    def read_log(self, job: JobId, offset: int, most: int, sidecar: str | None = None) -> LogChunk:
+        directory = self._jobs / str(job)
+        if sidecar is None:
+            return logs.read(directory, offset, most)
+        if not is_sidecar_name(sidecar):
+            return LogChunk(b"", max(0, offset), more=False)
+        return logs.read(Path(sidecar_directory(str(directory), sidecar)), offset, most)
 
     def facts(self, node: str) -> NodeFacts:
         offer = self._offer()
         return NodeFacts(offer.derivation, *enforcement.describe(self._ready, has_gpus=bool(offer.gpus)))
 
     async def close(self) -> None:
+        self._observer.close()
         if self._listener is not None:
             self._listener.cancel()
             with suppress(asyncio.CancelledError):
@@ -123,20 +143,14 @@ class LocalBackend:
             self._name, offer.cpu, offer.memory, offer.gpus, node_type=declared.node_type, labels=declared.labels
         )
 
-    def _launch(self, order: Order, work: Work) -> Launch:
-        return {
-            "user": None if self._standby is None and work.user == self._owner else work.user,
-            "command": list(work.program.command),
-            "directory": work.program.directory,
-            "environment": job_environment(order.job, order.attempt, work),
-            "cpu": work.amount.cpu,
-            "memory": work.amount.memory,
-            "cpu_limit": work.cpu_limit or work.amount.cpu,
-            "memory_limit": work.memory_limit or work.amount.memory,
-            "log_cap": self._policy.logs.max_size,
-        }
+    async def _dial(self, address: Address) -> socket.socket:
+        if isinstance(address.where, int):
+            return await dial_port(address.where, address.uid)
+        if self._standby is None or address.user is None:
+            return dial_socket(address.where, address.uid)
+        return await self._standby.dial_socket(address.user, address.where)
 
-    async def _connect(self) -> Link:
+    async def _start_launcher(self) -> Link:
         link, self._ready = await Link.start(self._spool, self._standby, use_cgroups=self._use_cgroups)
         self._link = link
         for command in self._live.values():
@@ -149,27 +163,33 @@ class LocalBackend:
     async def _listen(self, link: Link) -> None:
         while True:
             while message := await link.receive():
-                if message["kind"] == "exited":
-                    self._exited(message)
-                else:
-                    self._syncs.pop(0).set()
+                self._receive(message)
             log.warning("The job launcher has died. Jobs are running on; starting another.")
             self._link = None
             self._report(NodeLost(self._name))
             await link.close()
-            link = await self._reconnect()
+            link = await self._restart_launcher()
 
-    async def _reconnect(self) -> Link:
+    async def _restart_launcher(self) -> Link:
         delay = RESTART_DELAY
         while True:
             await asyncio.sleep(delay)
             try:
-                return await self._connect()
+                return await self._start_launcher()
             except (Refusal, OSError) as error:
                 log.warning("%s", error)
                 delay = min(2 * delay, LONGEST_RESTART_DELAY)
 
-    def _exited(self, message: Exited) -> None:
-        self._live.pop((message["job"], message["attempt"]), None)
-        job = JobId.parse(message["job"])
-        self._report(AttemptExited(job, message["attempt"], ago=message["ago"], **message["outcome"]))
+    def _receive(self, message: FromLauncher) -> None:
+        if message["kind"] == "exited":
+            key = message["job"], message["attempt"]
+            self._live.pop(key, None)
+            self._addresses.pop(key, None)
+            self._observer.forget(key)
+            self._report(orders.exit_report(message))
+        elif message["kind"] == "observed":
+            self._observer.receive(message["replicas"])
+        elif message["kind"] == "listening":
+            self._addresses[message["job"], message["attempt"]] = Address(*message["address"])
+        else:
+            self._syncs.pop(0).set()

@@ -25,7 +25,8 @@ def job_environment(job: JobId, attempt: int, work: Work) -> dict[str, str]:
     users = _without_outer_job(work.program.environment)
     threads = str(max(1, -(-work.amount.cpu // WHOLE)))
     thread_counts = {name: threads for name in THREAD_COUNTS if name not in users}
-    task = {} if job.task == NO_TASK else {"DIBS_ARRAY_ID": str(job.number), "DIBS_TASK_ID": str(job.task)}
+    in_array = job.task != NO_TASK and not work.is_replica
+    task = {"DIBS_ARRAY_ID": str(job.number), "DIBS_TASK_ID": str(job.task)} if in_array else {}
     return {
         "PATH": DEFAULT_PATH,
         **users,
@@ -46,5 +47,5 @@ def job_environment(job: JobId, attempt: int, work: Work) -> dict[str, str]:
 def _without_outer_job(environment: Mapping[str, str]) -> dict[str, str]:
     ours = environment.get(OUR_THREAD_COUNTS, "").split(",")
     inherited = {name for name in THREAD_COUNTS if f"{name}={environment.get(name)}" in ours}
-    inherited |= {"DIBS_ARRAY_ID", "DIBS_TASK_ID"}
+    inherited |= {"DIBS_ARRAY_ID", "DIBS_TASK_ID", "DIBS_LISTEN_SOCKET", "DIBS_LISTEN_PORT"}
     return {name: value for name, value in environment.items() if name not in inherited}

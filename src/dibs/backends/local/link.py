@@ -12,6 +12,8 @@ from dibs.backends.local.launcher.messages import FromLauncher, Ready, ToLaunche
 from dibs.backends.local.standby_link import Standby
 from dibs.core.reasons import Refusal
 
+LONGEST_MESSAGE = 2**26  # One observation covers every replica.
+
 
 class Link:
     def __init__(self, reports: asyncio.StreamReader, orders: asyncio.StreamWriter, process: Process | None) -> None:
@@ -29,7 +31,7 @@ class Link:
                 process = await asyncio.create_subprocess_exec(
                     *command, stdin=theirs.fileno(), stdout=theirs.fileno(), cwd="/", start_new_session=True
                 )
-        link, greeting = cls(*await asyncio.open_unix_connection(sock=ours), process), None
+        link, greeting = cls(*await asyncio.open_unix_connection(sock=ours, limit=LONGEST_MESSAGE), process), None
         try:
             with suppress(TimeoutError):
                 greeting = await asyncio.wait_for(link.receive(), PATIENCE)

@@ -87,6 +87,12 @@ class Attempt:
         if self._kill_at is not None:
             self._kill_at = min(self._kill_at, uptime() + grace)
 
+    def has_started(self) -> bool:
+        """Until it has, its family cannot tell the command from the log keeper."""
+        if self.family.keeper is None and (keeper := self.record.read().get("started")):
+            self.family.keeper = int(keeper)
+        return self.family.keeper is not None
+
     def reaped(self, usage: resource.struct_rusage) -> None:
         self._shim_gone, self._usage = True, usage
 

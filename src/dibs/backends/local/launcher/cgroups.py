@@ -48,6 +48,10 @@ class Cgroup(ABC):
     @abstractmethod
     def _limit_memory(self, directory: str, limit: int) -> None: ...
 
+    @abstractmethod
+    def cpu_time(self) -> float | None:
+        """Seconds used by all that have ever been in it, if it counts them."""
+
     def create(self, cpu: Allowance, memory: Allowance) -> None:
         for directory in self.directories:
             with suppress(FileExistsError):  # From a launcher that was killed before it could fork.
@@ -126,6 +130,11 @@ class CgroupV1(Cgroup):
     MEMORY_RESERVED = "memory.soft_limit_in_bytes"
     ANONYMOUS, SHARED, CACHE = "total_rss", "total_shmem", "total_cache"
 
+    def cpu_time(self) -> float | None:
+        """Most systems mount "cpuacct" together with "cpu"."""
+        nanoseconds = files.read(f"{self.paths['cpu']}/cpuacct.usage") if "cpu" in self.paths else ""
+        return int(nanoseconds) / 1e9 if nanoseconds else None
+
     def _limit_cpu(self, directory: str, quota: int, period: int) -> None:
         if period != 100_000:
             files.write(f"{directory}/cpu.cfs_period_us", period)
@@ -152,6 +161,10 @@ class CgroupV2(Cgroup):
     WEIGHT = ("cpu.weight", 100, 1, 10_000)
     MEMORY_RESERVED = "memory.low"
     ANONYMOUS, SHARED, CACHE = "anon", "shmem", "file"
+
+    def cpu_time(self) -> float | None:
+        counters = files.read_counters(f"{self.directories[0]}/cpu.stat") if self.directories else {}
+        return counters["usage_usec"] / 1e6 if "usage_usec" in counters else None
 
     def _limit_cpu(self, directory: str, quota: int, period: int) -> None:
         files.write(f"{directory}/cpu.max", f"{quota} {period}")

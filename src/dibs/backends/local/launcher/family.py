@@ -61,6 +61,16 @@ class Family:
         self.cgroup.set_frozen(False)
         processes.send([*members, -self.shim], signal.SIGCONT)  # `kill -STOP 0` in a job stops the shim's group.
 
+    def cpu_time(self) -> float:
+        """Seconds so far. Short of a cgroup's count, a process that has ended is counted by whoever waited for it."""
+        if (counted := self.cgroup.cpu_time()) is not None:
+            return counted
+        ticks = processes.cpu_ticks(self.shim).waited_for
+        # Parents first, so that a child that is reaped meanwhile is not counted twice.
+        for generation in processes.generations(processes.children(self.shim) - {self.keeper}):
+            ticks += sum(sum(processes.cpu_ticks(pid)) for pid in generation)
+        return ticks / processes.TICKS_PER_SECOND
+
     def memory(self, limit: int) -> int:
         """Bytes in use, or 0 if the cheap measure shows neither growth nor danger."""
         if "memory" in self.cgroup.paths:

@@ -12,6 +12,7 @@ from dibs.backends.local.launcher.hierarchy import NO_CGROUPS, own_cgroups, take
 from dibs.backends.local.launcher.messages import FromLauncher, decode_order, encode
 from dibs.backends.local.launcher.spawn import RESERVED_DESCRIPTORS
 from dibs.backends.local.launcher.spool import SPOOL_UMASK, uptime
+from dibs.backends.local.launcher.starter import Starter
 from dibs.backends.local.launcher.supervisor import Supervisor
 
 
@@ -31,7 +32,8 @@ def main(spool: str, cgroups: str, server_pid: str, server_uid: str = "") -> Non
             output.write(encode(message))
             output.flush()
 
-        supervisor = Supervisor(hierarchy, int(server_uid) if server_uid else None, send)
+        starter = Starter(hierarchy, int(server_uid) if server_uid else None)
+        supervisor = Supervisor(starter, send)
         gc.freeze()
         send({"kind": "ready", "cgroup_version": hierarchy.version, "controllers": sorted(hierarchy.parents)})
         unfinished = b""
@@ -48,8 +50,10 @@ def main(spool: str, cgroups: str, server_pid: str, server_uid: str = "") -> Non
                 for message in map(decode_order, lines):
                     if message["kind"] == "sync":
                         supervisor.reap()
-                        supervisor.caught_up()
+                        starter.caught_up()
                         send(message)
+                    elif message["kind"] == "observe":
+                        supervisor.observe()
                     else:
                         supervisor.obey(message)
             supervisor.patrol()

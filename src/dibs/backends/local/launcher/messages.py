@@ -2,7 +2,11 @@
 
 import json
 import re
-from typing import Literal, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
+
+LOOPBACK = "127.0.0.1"
+
+Key = tuple[str, int]  # Job and attempt.
 
 
 class Launch(TypedDict):
@@ -17,18 +21,68 @@ class Launch(TypedDict):
     log_cap: int
 
 
+class HealthPlan(TypedDict):
+    command: list[str]
+    interval: float
+    timeout: float
+
+
+class ReplicaPlan(TypedDict):
+    sidecars: dict[str, Launch]
+    health: HealthPlan | None
+    listen: str | None  # "socket" or "port".
+    shares_gpu: bool  # If so, the driver's samples have to be matched to its processes.
+
+
 class Command(TypedDict):
     kind: Literal["run", "freeze", "stop"]
     job: str
     attempt: int
-    grace: float
+    grace: float  # In an order to run or freeze: for the rest of a replica, should one of its processes end.
     launch: Launch | None
+    replica: NotRequired[ReplicaPlan]
 
 
 class Sync(TypedDict):
     """Echoed once everything sent before it has been dealt with."""
 
     kind: Literal["sync"]
+
+
+class Observe(TypedDict):
+    kind: Literal["observe"]
+
+
+class Seen(TypedDict):
+    job: str
+    attempt: int
+    cpu_time: float
+    pids: list[int]
+    checks: list[str | None]
+
+
+class Observed(TypedDict):
+    kind: Literal["observed"]
+    replicas: list[Seen]
+
+
+class Address(NamedTuple):
+    user: str | None
+    uid: int
+    where: str | int  # The path of a socket, or a loopback port.
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"DIBS_LISTEN_SOCKET" if isinstance(self.where, str) else "DIBS_LISTEN_PORT": str(self.where)}
+
+
+class Listening(TypedDict):
+    """Where a replica has been told to listen. Each launcher says so again."""
+
+    kind: Literal["listening"]
+    job: str
+    attempt: int
+    address: tuple[str | None, int, str | int]  # An Address.
 
 
 class Ready(TypedDict):
@@ -44,6 +98,7 @@ class Outcome(TypedDict, total=False):
     problem: str | None
     cpu_time: float | None
     peak_memory: int | None
+    sidecar: tuple[str, int]  # The name and memory limit of the side-car that ended first, whose ending this is.
 
 
 class Exited(TypedDict):
@@ -54,8 +109,8 @@ class Exited(TypedDict):
     outcome: Outcome
 
 
-ToLauncher = Command | Sync
-FromLauncher = Ready | Exited | Sync
+ToLauncher = Command | Sync | Observe
+FromLauncher = Ready | Exited | Sync | Observed | Listening
 
 
 def encode(message: ToLauncher | FromLauncher) -> bytes:
@@ -65,9 +120,10 @@ def encode(message: ToLauncher | FromLauncher) -> bytes:
 def decode_order(line: bytes) -> ToLauncher:
     """A root launcher puts these values into paths, records and the shim's sums, so it takes nothing on trust."""
     message: ToLauncher = json.loads(line)
-    if message["kind"] != "sync":
+    if message["kind"] != "sync" and message["kind"] != "observe":
         numbers = [message["attempt"]]
-        if launch := message["launch"]:
+        sidecars = message["replica"]["sidecars"].values() if "replica" in message else ()
+        for launch in filter(None, (message["launch"], *sidecars)):
             numbers += [launch["cpu"], launch["memory"], launch["cpu_limit"], launch["memory_limit"], launch["log_cap"]]
         if not re.fullmatch(r"[0-9]+(_[0-9]+)?", message["job"]) or any(type(each) is not int for each in numbers):
             raise ValueError("The server sent an order that is not well formed.")

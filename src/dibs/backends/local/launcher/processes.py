@@ -2,13 +2,14 @@
 
 import os
 import signal
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from dibs.backends.local.launcher import files
 
 KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
+TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 
 
 class Status(NamedTuple):
@@ -17,9 +18,19 @@ class Status(NamedTuple):
     started: int  # In clock ticks since boot. With the pid, it names one process for good.
 
 
+class CpuTicks(NamedTuple):
+    own: int
+    waited_for: int  # Of the children that it has reaped.
+
+
+def _stat(pid: int) -> list[str]:
+    """The fields after its name, which may itself hold spaces and brackets."""
+    return files.read(f"/proc/{pid}/stat").rpartition(")")[2].split()
+
+
 def status(pid: int) -> Status | None:
     """None once it has ended, reaped or not."""
-    fields = files.read(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    fields = _stat(pid)
     # A process whose first thread has ended looks like a zombie while its other threads run on.
     if not fields or (fields[0] in "ZX" and int(fields[17]) <= 1):
         return None
@@ -46,13 +57,23 @@ def children(pid: int) -> set[int]:
     return {int(child) for thread in threads for child in files.read(f"/proc/{pid}/task/{thread}/children").split()}
 
 
-def with_descendants(roots: Iterable[int]) -> set[int]:
+def generations(roots: Iterable[int]) -> Iterator[set[int]]:
     found: set[int] = set()
     generation = set(roots)
     while generation:
+        yield generation
         found |= generation
         generation = {child for pid in generation for child in children(pid)} - found
-    return found
+
+
+def with_descendants(roots: Iterable[int]) -> set[int]:
+    return {pid for generation in generations(roots) for pid in generation}
+
+
+def cpu_ticks(pid: int) -> CpuTicks:
+    if not (fields := _stat(pid)):
+        return CpuTicks(0, 0)
+    return CpuTicks(int(fields[11]) + int(fields[12]), int(fields[13]) + int(fields[14]))
 
 
 def send(pids: Iterable[int], number: signal.Signals) -> None:

@@ -1,6 +1,10 @@
-"""What is kept on disk for each job: `jobs/<id>/attempt.<number>` and `jobs/<id>/log.<offset>`."""
+"""What is kept on disk for each job: `jobs/<id>/attempt.<number>` and `jobs/<id>/log.<offset>`.
+
+Each side-car has the same in `jobs/<id>/sidecar.<name>`, and a health check, while it runs, in `health.<attempt>`.
+"""
 
 import os
+import re
 import time
 from contextlib import suppress
 
@@ -13,6 +17,14 @@ SPOOL_UMASK = 0o027  # A shared server reads logs by their group.
 def uptime() -> float:
     """The clock of /proc/uptime, which nobody can set."""
     return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+def is_sidecar_name(name: str) -> bool:
+    return re.fullmatch(r"[a-z0-9][a-z0-9-]{0,39}", name) is not None
+
+
+def sidecar_directory(job_directory: str, name: str) -> str:
+    return f"{job_directory}/sidecar.{name}"
 
 
 def log_segments(directory: str) -> list[tuple[int, int]]:
@@ -42,6 +54,12 @@ class Record:
     ended     the uptime at which the last descendant had gone
     times     user and system time of them all, as in "0m1.25s 0m0.01s"; the shell writes this line without its key
     result    the outcome as it was reported
+
+    The record of a replica's main process also has these, and its result is that of the one process:
+
+    sidecars  their names
+    address   where it is to listen
+    first     the side-car that ended first, or nothing for the main process; from here on none is launched
     """
 
     def __init__(self, directory: str, attempt: int) -> None:

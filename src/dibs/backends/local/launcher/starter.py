@@ -1,0 +1,78 @@
+"""Launches one command under a shim, or finds in its record what became of an earlier launch."""
+
+import json
+import os
+
+from dibs.backends.local.launcher import files
+from dibs.backends.local.launcher.accounts import Account, NotAllowed, account_for, not_the_owner
+from dibs.backends.local.launcher.attempt import REBOOTED, Attempt, Result, recorded_cgroup, recorded_outcome
+from dibs.backends.local.launcher.family import Family
+from dibs.backends.local.launcher.hierarchy import Hierarchy
+from dibs.backends.local.launcher.messages import Key, Launch, Outcome
+from dibs.backends.local.launcher.spawn import spawn
+from dibs.backends.local.launcher.spool import BOOT_ID, Record, uptime
+
+NEVER_STARTED: Outcome = {"exit_code": None, "interrupted": True, "problem": "it was stopped before it had started"}
+
+
+class Starter:
+    """Works in the spool. `server_uid` is None for a personal server, whose jobs run as the launcher does."""
+
+    def __init__(self, hierarchy: Hierarchy, server_uid: int | None) -> None:
+        self._server_uid = server_uid
+        self._hierarchy = hierarchy
+        self._token = files.remembered("./token", os.urandom(4).hex())  # Sets our cgroups' names apart.
+        self._rebooted = files.remembered("./boot", BOOT_ID) != BOOT_ID
+        self.children: dict[int, tuple[Key, Attempt]] = {}  # By the pid of each shim that has yet to be reaped.
+
+    def caught_up(self) -> None:
+        """Every attempt from before this launcher has now been named, so any other is new."""
+        if self._rebooted:
+            files.replace_durably("./boot", BOOT_ID)
+            self._rebooted = False
+
+    def recall(self, record: Record, facts: dict[str, str]) -> Attempt | Result | None:
+        """None if it has not been launched, and still may be."""
+        boot = facts.get("claimed", "").partition(" ")[0]
+        if "result" in facts:
+            recorded_cgroup(facts).remove()
+            return Result(*json.loads(facts["result"]))
+        if boot == BOOT_ID:
+            return Attempt.adopt(record, facts)
+        if boot or self._rebooted:
+            # Claims are not synced to disk, so after a power cut the lack of one proves nothing.
+            return _close(record, Result(recorded_outcome(facts, REBOOTED), boot, 0))
+        return None
+
+    def launch(self, key: Key, record: Record, launch: Launch, cgroup_suffix: str = "") -> Attempt | Result:
+        cgroup = self._hierarchy.child(f"dibs-{self._token}-{key[0]}.{key[1]}{cgroup_suffix}")
+        try:
+            shim = spawn(launch, self.account_of(launch["user"]), record, cgroup)
+        except (OSError, NotAllowed) as error:
+            return failed_to_launch(record, error)
+        attempt = Attempt(record, Family(shim, cgroup), launch["memory_limit"])
+        self.children[shim] = key, attempt
+        return attempt
+
+    def account_of(self, user: str | None) -> Account | None:
+        if self._server_uid is not None:
+            return account_for(user or "root", self._server_uid)
+        if user is not None:
+            raise not_the_owner(user)
+        return None
+
+
+def never_started(record: Record) -> Result:
+    return _close(record, Result(NEVER_STARTED, BOOT_ID, uptime()))
+
+
+def failed_to_launch(record: Record, error: Exception) -> Result:
+    outcome: Outcome = {"exit_code": None, "problem": f"it could not be launched ({error})"}
+    return _close(record, Result(outcome, BOOT_ID, uptime()))
+
+
+def _close(record: Record, result: Result) -> Result:
+    """For an attempt that has no processes, and now never will."""
+    record.note("result", json.dumps(result))
+    recorded_cgroup(record.read()).remove()
+    return result
