@@ -14,7 +14,7 @@ from aiohttp import web
 from multidict import CIMultiDict
 from yarl import URL
 
-from dibs.core.jobs import AttemptId
+from dibs.core.jobs import AttemptId, JobId
 from dibs.core.reasons import Refusal
 from dibs.server.proxy.addresses import Addresses
 from dibs.server.proxy.front import Proxy
@@ -22,7 +22,7 @@ from dibs.server.proxy.switchboard import Destination
 
 KEY = b"the site's secret"
 NOTEBOOK, SIBLING = 12, 13
-FIRST = AttemptId(100, 1)
+FIRST = AttemptId(JobId(100), 1)
 PATIENCE = 30
 CLOSED = web.RequestKey("closed", asyncio.Future)
 ENDED = web.RequestKey("ended", asyncio.Event)

@@ -66,4 +66,7 @@ async def test_closing_does_not_wait_for_a_visitor_who_has_stopped_reading(rig):
     rig.app = flood
     reader, _ = await rig.send_raw("GET / HTTP/1.1")
     await reader.readexactly(1000)
+
     await rig.proxy.close()
+
+    assert len(await reader.read()) < 31 * 2**20

@@ -4,12 +4,12 @@ import socket
 import pytest
 from aiohttp import web
 
-from dibs.core.jobs import AttemptId
+from dibs.core.jobs import AttemptId, JobId
 from dibs.server.proxy.affinity import Affinity
 from dibs.server.proxy.switchboard import Destination
 from tests.proxy.harness import FIRST, with_rig
 
-SECOND, RETRIED = AttemptId(101, 1), AttemptId(100, 2)
+SECOND, RETRIED = AttemptId(JobId(101, 3), 1), AttemptId(JobId(100), 2)
 
 
 @with_rig
@@ -32,7 +32,7 @@ async def test_a_leaving_replica_takes_no_new_visitors(rig):
 
 
 def test_visitors_are_spread_and_a_restart_sends_them_to_the_same_places():
-    pool = Destination("ada/pool", [AttemptId(job, 1) for job in range(4)], [], "running")
+    pool = Destination("ada/pool", [AttemptId(JobId(job), 1) for job in range(4)], [], "running")
     before, after = ([each.replica_for(1, f"user{n}", pool) for n in range(50)] for each in (Affinity(), Affinity()))
     assert before == after
     assert set(before) == set(pool.ready)

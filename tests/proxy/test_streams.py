@@ -142,4 +142,5 @@ async def test_a_stream_ends_when_its_visitor_leaves(rig):
     rig.app = endless
     async with rig.request() as response:
         await response.content.readline()
-    await rig.seen[0][ENDED].wait()
+        assert not rig.seen[0][ENDED].is_set()
+    assert await rig.seen[0][ENDED].wait()

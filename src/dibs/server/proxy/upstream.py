@@ -99,7 +99,7 @@ class _Connector(aiohttp.BaseConnector):
     async def _create_connection(self, req: aiohttp.ClientRequest, traces: object, timeout: object) -> ResponseHandler:
         _, job, attempt = req.host.split("-")
         try:
-            connection = await self._switchboard.connect(AttemptId(JobId(int(job)), int(attempt)))
+            connection = await self._switchboard.connect(AttemptId(JobId.parse(job), int(attempt)))
             if connection.family == socket.AF_UNIX:
                 _, protocol = await self._loop.create_unix_connection(self._factory, sock=connection)
             else:
