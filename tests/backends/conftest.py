@@ -1,9 +1,13 @@
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
 from tests.backends.harness import Harness
+
+# Only root can make accounts, and serve them.
+collect_ignore = [] if os.geteuid() == 0 else ["test_shared_replicas.py"]
 
 
 def _harness(root: Path, *, use_cgroups: bool) -> Iterator[Harness]:

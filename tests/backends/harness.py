@@ -2,22 +2,24 @@
 
 import asyncio
 import os
+import socket
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import psutil
 import uvloop
 
-from dibs.backends.contract import Backend, Program, Report, Work
+from dibs.backends.contract import Backend, Observation, Program, Report, Work
 from dibs.backends.local.backend import LocalBackend
 from dibs.backends.local.capacity import Declared
+from dibs.backends.local.interpreter import LAUNCHER
 from dibs.backends.local.launcher.hierarchy import own_cgroups
 from dibs.backends.local.launcher.spool import Record
-from dibs.core.events import AttemptExited, Order
-from dibs.core.jobs import JobId, Wanted
+from dibs.core.events import AttemptExited, NodeSeen, Order
+from dibs.core.jobs import AttemptId, JobId, Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.resources import Amount
 from dibs.core.units import MIB
@@ -29,6 +31,7 @@ FOR_EVER = 3600  # A grace period that no test sits out.
 PYTHON = "/usr/bin/python3" if Path("/usr/bin/python3").exists() else psutil.Process().exe()
 SMALL = Amount(1000, 256 * MIB)
 AWAIT_GO = "until [ -e go ]; do sleep 0.02; done"
+SERVER_ID = 54321  # The user and group of a shared server. It needs no account.
 
 
 def alive(process: psutil.Process) -> bool:
@@ -38,7 +41,9 @@ def alive(process: psutil.Process) -> bool:
 
 
 class Harness:
-    def __init__(self, root: Path, *, use_cgroups: bool) -> None:
+    def __init__(self, root: Path, *, use_cgroups: bool, shared_with: str | None = None) -> None:
+        """Only root can share it. Replicas are then the named user's."""
+        self.shared, self.user = shared_with is not None, shared_with or "ada"
         self.spool, self.directory = root / "spool", root / "work"
         self.directory.mkdir()
         self.use_cgroups = use_cgroups
@@ -49,7 +54,10 @@ class Harness:
 
     def open(self) -> None:
         self.reports.clear()
-        self.backend: Backend = LocalBackend(self.spool, Declared(gpu=2), "ada", use_cgroups=self.use_cgroups)
+        backend = LocalBackend(self.spool, Declared(gpu=2), "ada", use_cgroups=self.use_cgroups)
+        if self.shared:
+            backend.serve_everyone(SERVER_ID, SERVER_ID)
+        self.backend: Backend = backend
         self.loop.run_until_complete(self.backend.open(Policy(), self._receive))
 
     def close(self) -> None:
@@ -95,6 +103,33 @@ class Harness:
     def shell(self, job: JobId, script: str, amount: Amount = SMALL, attempt: int = 1) -> None:
         self.run(job, "sh", "-c", script, amount=amount, attempt=attempt)
 
+    def replica(self, job: JobId, script: str, amount: Amount = SMALL, **parts: Any) -> Work:
+        """Returns what later orders to it have to carry."""
+        environment = {"PATH": os.defpath} | parts.pop("environment", {})
+        program = Program(["sh", "-c", script], str(self.directory), environment)
+        work = Work("test", self.user, program, amount, is_replica=True, **parts)
+        self.order(job, Wanted.RUN, work)
+        return work
+
+    def observe(self) -> dict[JobId, Observation]:
+        return {replica.job: seen for replica, seen in self.loop.run_until_complete(self.backend.observe()).items()}
+
+    def checks(self, job: JobId, count: int) -> list[str | None]:
+        """At least so many more results of its health command."""
+        results: list[str | None] = []
+
+        def enough() -> bool:
+            results.extend(self.observe().get(job, Observation(0)).checks)
+            return len(results) >= count
+
+        self.until(enough)
+        return results
+
+    def connect(self, job: JobId) -> socket.socket:
+        connection = self.loop.run_until_complete(self.backend.connect(AttemptId(job, 1)))
+        connection.settimeout(PATIENCE)
+        return connection
+
     def freeze(self, job: JobId) -> None:
         self.order(job, Wanted.FREEZE)
 
@@ -115,8 +150,8 @@ class Harness:
     def exit_of(self, job: JobId, attempt: int = 1) -> AttemptExited:
         return self.until(lambda: self.exits(job, attempt))[-1]
 
-    def log(self, job: JobId) -> bytes:
-        return self.backend.read_log(job, 0, 4 * MIB).data
+    def log(self, job: JobId, sidecar: str | None = None) -> bytes:
+        return self.backend.read_log(job, 0, 4 * MIB, sidecar).data
 
     def text(self, name: str) -> str:
         """What a job has written to a file in its directory."""
@@ -138,7 +173,15 @@ class Harness:
 
     def launcher(self) -> psutil.Process:
         (found,) = (child for child in psutil.Process().children() if str(self.spool) in child.cmdline())
+        if self.shared:  # That was the standby.
+            (found,) = (child for child in found.children() if alive(child) and LAUNCHER in " ".join(child.cmdline()))
         return found
+
+    def kill_launcher(self) -> None:
+        """Returns once it has been replaced."""
+        earlier = len(self.reports)
+        self.launcher().kill()
+        self.until(lambda: any(isinstance(report, NodeSeen) for report in self.reports[earlier:]))
 
     def by_cgroup(self, what: str) -> bool:
         return self.backend.facts("any").enforcement[what].startswith("cgroup")

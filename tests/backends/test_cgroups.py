@@ -59,3 +59,17 @@ def test_memory_is_read(tmp_path: Path, version: int, files: dict[str, str]) -> 
     group = cgroup(version, {"memory": str(tmp_path)})
 
     assert (group.memory_in_use(), group.peak_less_cache(), group.ran_out_of_memory()) == (34, 40, True)
+
+
+CPU_READINGS = {
+    "v1": (1, "cpuacct.usage", "1500000000\n", 1.5),
+    "v1, with cpuacct mounted elsewhere": (1, "cpu.stat", "nr_periods 3\n", None),
+    "v2": (2, "cpu.stat", "usage_usec 1500000\nuser_usec 1000000\n", 1.5),
+}
+
+
+@pytest.mark.parametrize(("version", "name", "text", "seconds"), CPU_READINGS.values(), ids=CPU_READINGS)
+def test_cpu_time_is_read(tmp_path: Path, version: int, name: str, text: str, seconds: float | None) -> None:
+    (tmp_path / name).write_text(text)
+
+    assert cgroup(version, {"cpu": str(tmp_path)}).cpu_time() == seconds

@@ -16,12 +16,6 @@ from tests.backends.harness import AWAIT_GO, SMALL, Harness, alive
 JOB, OTHER = JobId(1), JobId(2)
 
 
-def kill_launcher(local: Harness) -> None:
-    earlier = len(local.reports)
-    local.launcher().kill()
-    local.until(lambda: any(isinstance(report, NodeSeen) for report in local.reports[earlier:]))
-
-
 def test_repeated_orders_launch_nothing_twice_and_results_are_kept(local: Harness) -> None:
     endings = {JobId(1): "exit 0", JobId(2): "exit 1", JobId(3): f"{AWAIT_GO}; exit 3"}
 
@@ -32,7 +26,7 @@ def test_repeated_orders_launch_nothing_twice_and_results_are_kept(local: Harnes
     order_all()
     before = [local.exit_of(JobId(1)), local.exit_of(JobId(2))]
     order_all()
-    kill_launcher(local)
+    local.kill_launcher()
     order_all()
     local.restart()
     order_all()
@@ -51,7 +45,7 @@ def test_a_killed_launcher_is_replaced_and_the_true_status_is_kept(local: Harnes
     local.shell(JOB, f"echo before; {AWAIT_GO}; echo after; exit 9")
     local.until(lambda: local.log(JOB))
 
-    kill_launcher(local)
+    local.kill_launcher()
     assert [type(report) for report in local.reports] == [NodeSeen, NodeLost, NodeSeen]
     local.go()
 
@@ -178,7 +172,7 @@ def test_a_launcher_killed_in_the_midst_of_launching_starts_each_attempt_once(lo
 
     for started in (1, 10, 20):
         local.until(lambda started=started: len(local.text("ran").split()) >= started)
-        kill_launcher(local)
+        local.kill_launcher()
 
     assert [local.exit_of(job).exit_code for job in jobs] == list(range(40))
     assert sorted(map(int, local.text("ran").split())) == list(range(40))

@@ -47,5 +47,5 @@ def job_environment(job: JobId, attempt: int, work: Work) -> dict[str, str]:
 def _without_outer_job(environment: Mapping[str, str]) -> dict[str, str]:
     ours = environment.get(OUR_THREAD_COUNTS, "").split(",")
     inherited = {name for name in THREAD_COUNTS if f"{name}={environment.get(name)}" in ours}
-    inherited |= {"DIBS_ARRAY_ID", "DIBS_TASK_ID", "DIBS_LISTEN_SOCKET", "DIBS_LISTEN_PORT"}
+    inherited |= {"DIBS_ARRAY_ID", "DIBS_TASK_ID", *(name for name in environment if name.startswith("DIBS_LISTEN_"))}
     return {name: value for name, value in environment.items() if name not in inherited}

@@ -144,9 +144,11 @@ class Replica:
 
 
 def _check_sidecars(main: Launch, sidecars: dict[str, Launch]) -> None:
-    for name in sidecars:
+    for name, launch in sidecars.items():
         if not is_sidecar_name(name):
             raise NotAllowed(f"{name!r} cannot be the name of a side-car")
+        if not launch["command"]:
+            raise NotAllowed(f"its side-car {name} has no command")
     # To a cgroup, a share of nothing would mean no limit.
     if sidecars and any(min(each["cpu"], each["memory"]) <= 0 for each in (main, *sidecars.values())):
         raise NotAllowed("its main process and each side-car need some CPU and memory of their own")
