@@ -17,7 +17,7 @@ TYPED = {
 MISTAKES = {
     "": "1: steps: It is missing",
     "steps: {}": "1: steps: A project has 1 to",
-    "steps:\n  a: {cpu: 1}": "2: steps.a: A step needs an app or a command",
+    "steps:\n  a: {cpu: 1}": "2: steps.a: It needs an app or a command",
     "steps:\n  mesh: {app: x}\n  b: {app: x, after: mash}": "3: steps.b.after: No step is called mash. Did you",
     "steps:\n  a: {app: x, after: a}": "2: steps.a.after: This makes a cycle: a after a",
     "steps:\n- {app: x}\n- {app: x}": "3: steps[1]: Each step needs a name of its own",

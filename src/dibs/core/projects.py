@@ -1,15 +1,16 @@
 """Projects: saved graphs of steps, and what one person could have of each step."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from graphlib import TopologicalSorter
 from typing import Any, NamedTuple, cast
 
-from dibs.core.admission import Choice, resolve_terms
+from dibs.core.admission import Choice
 from dibs.core.events import Changes
 from dibs.core.jobs import Terms
 from dibs.core.policy.model import Audience, Person
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.scheduling.budgets import balances, budget_reason
+from dibs.core.sidecars import terms_with_sidecars
 from dibs.core.state import State
 from dibs.core.terms import figure_from_json
 
@@ -22,6 +23,7 @@ class ProjectStep(NamedTuple):
     overrides: Changes
     command: tuple[str, ...] = ()  # After the app's own, if it has one.
     after: tuple[str, ...] = ()
+    service: Mapping[str, Any] | None = None  # Its options, if it stays up.
 
 
 class Project(NamedTuple):
@@ -53,7 +55,10 @@ def judge(state: State, person: Person, saved: ProjectStep) -> Verdict:
     while step not in tried:
         tried.append(step)
         try:
-            return Verdict(problem, step, resolve_terms(state, person, step.name, step.overrides, step.choice))
+            sidecars = (step.service or {}).get("sidecars", {})
+            return Verdict(
+                problem, step, terms_with_sidecars(state, person, step.name, step.overrides, step.choice, sidecars)
+            )
         except Refusal as refusal:
             problem = problem or refusal.reason
             step = _eased(step, refusal.reason)

@@ -53,6 +53,14 @@ class Lull(NamedTuple):
     peak: int
 
 
+class Load(NamedTuple):
+    """How many replicas are busy: at one moment, and on average until then."""
+
+    at: float
+    busy: int
+    average: float
+
+
 @dataclass(slots=True, eq=False)
 class Service:
     id: int  # The number of its first revision.
@@ -73,12 +81,17 @@ class Service:
 
     # These follow from the rest.
     replicas: dict[JobId, Job] = field(default_factory=dict)  # The unfinished ones.
+    load: Load | None = None
     at_rest: bool = False  # Nothing waits for a lease to end, so leases can come and go without a review.
     due: float = math.inf  # The next review, if nothing happens.
 
     @property
     def label(self) -> str:
         return f"{self.owner}/{self.name}"
+
+    @property
+    def is_over(self) -> bool:
+        return self.stopped is not None and not self.replicas
 
 
 class Drain(NamedTuple):

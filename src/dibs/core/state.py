@@ -253,7 +253,7 @@ class State:
     def forget_service(self, service_id: int) -> None:
         """Drops it if it has stopped."""
         service = self.services.get(service_id)
-        if service is not None and service.stopped and not service.replicas:
+        if service is not None and service.is_over:
             del self.services[service_id]
             self.unreviewed.pop(service_id, None)
             self.forget(JobId(service.revision.number))

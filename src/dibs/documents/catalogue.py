@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from dibs.core.policy.apps import version_order
 from dibs.core.policy.model import EVERYONE, App, FreeImage, ImageChoice, Profile
-from dibs.documents.fields import Document, Image, Name, Truth
+from dibs.documents.fields import Document, Image, ListenName, Name, TimeLimit, Truth
 from dibs.documents.jobs import Variables
 from dibs.documents.policy_fields import (
     CommandLine,
@@ -32,12 +32,13 @@ class AppVersion(ForSome):
     command: CommandLine | None = None
     image: Image | None = None
     resources: Needs = Needs()
+    listen: ListenName = None
+    idle_timeout: TimeLimit = None
 
     def app(self, name: str) -> App:
         needs, command = self.resources, tuple(self.command or ())
-        return App(
-            name, self.version, self.description, command, self.image, needs.sizes(), needs.gpu_model, self.audience
-        )
+        rest = needs.sizes(), needs.gpu_model, self.audience, self.listen, self.idle_timeout
+        return App(name, self.version, self.description, command, self.image, *rest)
 
 
 def _no_at_sign(name: str) -> str:

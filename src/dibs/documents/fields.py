@@ -13,7 +13,7 @@ from pydantic_core import PydanticCustomError
 
 from dibs.core import units
 from dibs.core.jobs import JobId, Preempt, Priority
-from dibs.core.policy.model import QueueOrder
+from dibs.core.policy.model import Listen, QueueOrder
 from dibs.core.reasons import listing
 
 MAX_ARRAY_SIZE = 100_000
@@ -115,7 +115,7 @@ def _or_none(word: str, parse: Callable[[str], T]) -> Callable[[str], T | None]:
     return lambda text: None if text.strip().lower() == word else parse(text)
 
 
-def _parse_truth(value: object) -> bool:
+def parse_truth(value: object) -> bool:
     word = str(value).strip().lower()
     if word not in ("true", "yes", "on", "false", "no", "off"):
         raise ValueError(f"{value!r} is neither true nor false.")
@@ -171,9 +171,10 @@ Name = Annotated[str, read_by(parse_name, str)]
 Image = Annotated[str, read_by(_parse_image, str)]
 Names = Annotated[tuple[str, ...], list_of(parse_name)]
 JobIds = Annotated[tuple[JobId, ...], list_of(JobId.parse)]
-Truth = Annotated[bool, PlainValidator(_parse_truth, json_schema_input_type=bool)]
+Truth = Annotated[bool, PlainValidator(parse_truth, json_schema_input_type=bool)]
 Array = Annotated[TaskRange, read_by(_parse_array, str)]
 Retries = Annotated[int, whole_number(0, 1000)]
 PriorityName = Annotated[Priority, one_of(Priority)]
 PreemptName = Annotated[Preempt, one_of(Preempt)]
 OrderName = Annotated[QueueOrder, one_of(QueueOrder)]
+ListenName = Annotated[Listen | None, read_by(_or_none("none", choice_among(Listen)), str)]

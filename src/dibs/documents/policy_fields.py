@@ -69,7 +69,7 @@ def _or_unlimited(parse: Callable[[str], float]) -> PlainValidator:
     return read_by(lambda text: math.inf if text.strip().lower() in ("none", "unlimited") else parse(text))
 
 
-def _parse_number(text: str, what: str, examples: str) -> Fraction:
+def parse_number(text: str, what: str, examples: str) -> Fraction:
     plain = re.sub(r"\s*([/%])\s*", r"\1", text.strip())
     if not re.fullmatch(r"[0-9]{1,12}/0*[1-9][0-9]{0,11}|(?:[0-9]{1,12}\.?|[0-9]{0,12}\.[0-9]{1,20})%?", plain):
         raise units.unreadable(text, what, examples)
@@ -77,14 +77,14 @@ def _parse_number(text: str, what: str, examples: str) -> Fraction:
 
 
 def _parse_node_share(text: str) -> Fraction:
-    share = _parse_number(text, "a share", "0.25, 1/4 or 25%")
+    share = parse_number(text, "a share", "0.25, 1/4 or 25%")
     if not 0 < share <= 1:
         raise ValueError(f"{text!r} is not a share of a node. It must be above 0 and at most 1, as in 0.25 or 25%.")
     return share
 
 
 def parse_margin(text: str) -> Fraction:
-    margin = _parse_number(text, "a margin", "2%, 0.02 or 0")
+    margin = parse_number(text, "a margin", "2%, 0.02 or 0")
     if margin >= 1:
         raise ValueError(f"A margin of {text} would leave nothing. Write it like 2%, 0.02 or 0.")
     return margin
@@ -92,7 +92,7 @@ def parse_margin(text: str) -> Fraction:
 
 def parse_share_count(text: str) -> int:
     """The n of 1/n, from 1/8, 0.125 or 8."""
-    share = _parse_number(text, "a share", "1/8")
+    share = parse_number(text, "a share", "1/8")
     count = 1 / share if 0 < share < 1 else share
     if count.denominator != 1 or not 1 <= count <= MOST_SHARES:
         raise ValueError(f"{text!r} does not cut a node into 1 to {MOST_SHARES} equal parts. Write it like 1/8.")
@@ -100,7 +100,7 @@ def parse_share_count(text: str) -> int:
 
 
 def _parse_weight(text: str) -> float:
-    if not (weight := _parse_number(text, "a weight", "2 or 0.5")):
+    if not (weight := parse_number(text, "a weight", "2 or 0.5")):
         raise ValueError("It must be more than 0.")
     return float(weight)
 
@@ -167,7 +167,7 @@ _MostCpu = Annotated[float, _or_unlimited(partial(units.parse_cpu, allow_zero=Tr
 _MostMemory = Annotated[float, _or_unlimited(_memory_or_zero)]
 _MostGpus = Annotated[float, _or_unlimited(units.parse_gpu_total)]
 _MostTime = Annotated[float, _or_unlimited(units.parse_duration)]
-_Hours = Annotated[float, _or_unlimited(lambda text: float(_parse_number(text, "a number of hours", "500 or 0.5")))]
+_Hours = Annotated[float, _or_unlimited(lambda text: float(parse_number(text, "a number of hours", "500 or 0.5")))]
 
 
 def _above_zero(amount: float) -> float:

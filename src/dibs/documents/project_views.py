@@ -24,6 +24,7 @@ class ProjectStepView(VerdictView):
     image: str | None
     command: list[str]
     after: list[str]
+    is_service: bool
     overrides: dict[str, object]
     resources: ResourcesView | None
     limits: LimitsView | None
@@ -70,6 +71,7 @@ def project_step_view(step: ProjectStep, verdict: Verdict) -> ProjectStepView:
         "image": step.choice.image,
         "command": list(step.command),
         "after": list(step.after),
+        "is_service": step.service is not None,
         "overrides": {
             name: figure_in_json(name, value) if name in FIGURES and isinstance(value, int) else value
             for name, value in step.overrides.items()

@@ -1,53 +1,38 @@
 """A project as its owner writes it, and a change to one of its steps."""
 
-import re
 from graphlib import CycleError
-from typing import Annotated, Any, Self, cast
+from typing import Annotated, Any, cast
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
 from dibs.core.admission import Choice
 from dibs.core.events import Changes
 from dibs.core.projects import Project, ProjectStep, in_running_order
 from dibs.core.reasons import Refusal, listing, suggestion_among
-from dibs.documents.fields import Document, list_of, tidy_key
-from dibs.documents.jobs import ChoiceDocument, Passable, TermsDocument
-from dibs.documents.policy_fields import CommandLine, Key, Keys, Text, split_command
+from dibs.documents.fields import Document, list_of, parse_truth, tidy_key
+from dibs.documents.jobs import ChoiceDocument
+from dibs.documents.policy_fields import Keys, Text
 from dibs.documents.problems import Path, Problem
+from dibs.documents.runnable import Runnable, ShortName, name_after_file
+from dibs.documents.services import ServiceOptions
 from dibs.documents.yaml_file import YamlFile
 
 MOST_STEPS = 1000
 SETTABLE = [name for name in ChoiceDocument.model_fields if name not in ("name", "app")]
 
 
-def _fit_for_a_path(name: str) -> str:
-    if "/" in name or not name.strip(".") or len(name) > 80:
-        raise ValueError(f"{name!r} cannot be a name here. Use at most 80 characters, and no /.")
-    return name
+def _service_options(value: object) -> object:
+    """`service: true` is a service with no options."""
+    return value if isinstance(value, dict) else {} if parse_truth(value) else None
 
 
-ShortName = Annotated[Key, AfterValidator(_fit_for_a_path)]
-
-
-class StepEntry(ChoiceDocument):
-    name: ShortName | None = None
-    command: CommandLine | None = None
-    args: Annotated[list[Passable], BeforeValidator(split_command)] = Field(default_factory=list)
+class StepEntry(Runnable):
     after: Keys = ()
-    resources: TermsDocument = TermsDocument.model_construct()
-
-    @model_validator(mode="after")
-    def _is_complete(self) -> Self:
-        if not (self.app or self.command):
-            raise ValueError("A step needs an app or a command.")
-        if twice := [name for name in self.resources.changes() if name in self.changes()]:
-            raise ValueError(f"{listing(twice)} is given both under resources and beside it. Keep one.")
-        return self
+    service: Annotated[ServiceOptions | None, BeforeValidator(_service_options)] = None
 
     def step(self, name: str) -> ProjectStep:
-        overrides = self.changes() | self.resources.changes()
-        overrides.pop("name", None)
-        return ProjectStep(name, self.choice(), overrides, (*(self.command or ()), *self.args), self.after)
+        options = None if self.service is None else self.service.options()
+        return ProjectStep(name, self.choice(), self.overrides(), self.words(), self.after, options)
 
 
 class ProjectDocument(Document):
@@ -74,9 +59,9 @@ def read_project(owner: str, text: str, file_name: str) -> Project:
         ("steps", key): entry.step(key if isinstance(key, str) else entry.name or (entry.app or "").partition("@")[0])
         for key, entry in entries
     }
-    name = document.name or re.sub(r"\.(ya?ml|json)$", "", file_name, flags=re.IGNORECASE)
+    name = document.name or name_after_file(file_name)
     problems = _graph_problems(steps)
-    if (not document.name and not re.fullmatch(r"\w[\w.-]{0,79}", name)) or name == file_name == "stdin":
+    if not name:
         problems.append(Problem(("name",), "The project needs a name, as in: name: my-study"))
     if problems:
         raise file.refusal_of(problems)

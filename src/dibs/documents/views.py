@@ -63,6 +63,7 @@ class JobView(TermsView):
     preempt: Preempt
     retries: int
     task: int | None
+    service: str | None
     attempts: int
     preemptions: int
     submitted: float
@@ -174,6 +175,7 @@ def job_view(job: Job, reason: Reason | None) -> JobView:
         "preempt": terms.preempt,
         "retries": terms.retries,
         "task": None if job.id.task == NO_TASK else job.id.task,
+        "service": terms.name if job.replica else None,
         "attempts": job.attempt.number if job.attempt else 0,
         "preemptions": job.preemptions,
         "submitted": job.submitted,

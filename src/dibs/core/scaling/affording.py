@@ -1,9 +1,11 @@
 """Whether so many replicas could ever run at once. Jobs end, so only the owner's other services count against it."""
 
+from collections.abc import Iterable
+
 from dibs.core.jobs import Preempt, Terms
 from dibs.core.ledger import Tally
 from dibs.core.reasons import Refusal, listing
-from dibs.core.services import MOST_REPLICAS, Autoscale
+from dibs.core.services import MOST_REPLICAS, Autoscale, Service
 from dibs.core.state import State
 from dibs.core.terms import describe_figure
 from dibs.core.units import format_count
@@ -17,11 +19,12 @@ def check_count(replicas: int, autoscale: Autoscale | None) -> None:
         raise Refusal("invalid", f"{message} Change --min-replicas or --max-replicas with `dibs service update`.")
 
 
-def check_quotas(state: State, owner: str, service: int, terms: Terms, replicas: int) -> None:
+def check_quotas(state: State, service: Service, replicas: int, services: Iterable[Service]) -> None:
+    owner, terms = service.owner, service.revision.terms
     others = [
         other
-        for other in state.services.values()
-        if other.owner == owner and other.id != service and other.revision.terms.preempt is Preempt.NEVER
+        for other in services
+        if other.owner == owner and other.id != service.id and other.revision.terms.preempt is Preempt.NEVER
     ]
     for account in state.accounts_of(owner).capped:
         for resource, quota in account.quota.items():

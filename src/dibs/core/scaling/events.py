@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from dibs.core.jobs import AttemptId, JobId
+from dibs.core.policy.model import Audience
 from dibs.core.services import Revision, Settings
 
 
@@ -42,6 +43,13 @@ class StopService:
 class PushDemand:
     service: int
     demand: float
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    service: int
+    by: str
+    audience: Audience  # In place of the last.
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +116,6 @@ class ResumeNode:
     node: str
 
 
-OperatorEvent = Declare | Scale | StopService | PushDemand | MarkReplica | DrainNode | ResumeNode
+OperatorEvent = Declare | Scale | StopService | PushDemand | Share | MarkReplica | DrainNode | ResumeNode
 ReplicaEvent = TakeLease | RenewLease | EndLease | Retire | Observed | Checked
 ScalingEvent = OperatorEvent | ReplicaEvent

@@ -28,6 +28,8 @@ def handle_scaling(state: State, event: events.ScalingEvent) -> None:
             operating.stop(state, event)
         case events.PushDemand():
             operating.push_demand(state, event)
+        case events.Share():
+            operating.share(state, event)
         case events.MarkReplica():
             operating.mark(state, event)
         case events.DrainNode():

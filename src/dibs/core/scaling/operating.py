@@ -1,5 +1,6 @@
 """What people ask of a service. Each records the wish, and a review does what can be done about it at once."""
 
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from dibs.core import lifecycle
@@ -11,7 +12,7 @@ from dibs.core.replicas import Leave
 from dibs.core.scaling import moves
 from dibs.core.scaling.affording import check_count, check_quotas
 from dibs.core.scaling.choosing import Choice, choose, counted, is_up
-from dibs.core.scaling.events import Declare, MarkReplica, PushDemand, Scale, StopService
+from dibs.core.scaling.events import Declare, MarkReplica, PushDemand, Scale, Share, StopService
 from dibs.core.scaling.review import review
 from dibs.core.scaling.rollout import is_outdated
 from dibs.core.scheduling.obstacles import check_could_fit
@@ -28,33 +29,45 @@ class ScalePlan(NamedTuple):
     added: int
 
 
-def check_declaration(state: State, event: Declare) -> int:
-    """Returns the count that it would have."""
-    service, autoscale, terms = state.services.get(event.service), event.settings.autoscale, event.revision.terms
-    running = service if service is not None and not service.stopped else None
+def check_declarations(state: State, events: Iterable[Declare]) -> None:
+    """Refuses if any would be refused, when they are made in this order."""
+    services = dict(state.services)
+    for event in events:
+        services[event.service] = _declared(state, event, _count_for(state, event, services))
+
+
+def _declared(state: State, event: Declare, wanted: int) -> Service:
+    return Service(event.service, event.owner, event.name, event.revision, event.settings, state.now, wanted)
+
+
+def _count_for(state: State, event: Declare, services: Mapping[int, Service]) -> int:
+    service, autoscale, terms = services.get(event.service), event.settings.autoscale, event.revision.terms
+    active = service if service is not None and not service.stopped else None
     wanted = event.replicas
     if wanted is None:
-        wanted = running.wanted if running else 1 if autoscale is None else autoscale.least
+        wanted = active.wanted if active else 1 if autoscale is None else autoscale.least
         wanted = wanted if autoscale is None else min(autoscale.most, max(autoscale.least, wanted))
     check_count(wanted, autoscale)
     most = autoscale.most if autoscale else wanted
-    if running is None or running.revision != event.revision:
+    if active is None or active.revision != event.revision:
         check_could_fit(state, terms.request)
-    elif most <= (running.settings.autoscale.most if running.settings.autoscale else running.wanted):
+    elif most <= (active.settings.autoscale.most if active.settings.autoscale else active.wanted):
         return wanted
     else:
         retried_terms(state, event.owner, terms)
-    check_quotas(state, event.owner, event.service, terms, most)
+    check_quotas(state, _declared(state, event, wanted), most, services.values())
     return wanted
 
 
 def declare(state: State, event: Declare) -> None:
-    wanted = check_declaration(state, event)
+    wanted = _count_for(state, event, state.services)
     service = state.services.get(event.service)
     if service is None or service.stopped:
-        new = Service(event.service, event.owner, event.name, event.revision, event.settings, state.now, wanted)
+        new = _declared(state, event, wanted)
         if service is not None:
-            new.next_task, new.replicas, new.floor = service.next_task, service.replicas, 0
+            new.next_task, new.replicas = service.next_task, service.replicas
+            if before := state.submissions.get(service.revision.number):
+                state.unsaved.submissions[before.number] = before  # So that it leaves memory.
         service = state.services[new.id] = new
         _open_revision(state, service, event.after)
         message = (
@@ -94,8 +107,7 @@ def _open_revision(state: State, service: Service, after: tuple[JobId, ...]) -> 
     set_unmet(state, submission, tuple(other for other in after if not has_succeeded(state, other)))
 
 
-def _running(state: State, service_id: int) -> Service:
-    service = state.services[service_id]
+def running(service: Service) -> Service:
     if service.stopped:
         message = f"Service {service.name} is stopped. `dibs service start {service.name}` starts it again."
         raise Refusal("wrong_state", message)
@@ -111,7 +123,7 @@ def replica_of(service: Service, replica: JobId) -> Job:
 
 
 def _check_scale(state: State, event: Scale) -> tuple[Service, list[Job]]:
-    service = _running(state, event.service)
+    service = running(state.services[event.service])
     check_count(event.replicas, service.settings.autoscale)
     named = [replica_of(service, each) for each in dict.fromkeys(event.remove)]
     if event.deadline is None and (job := next((job for job in named if job.as_replica.protected), None)):
@@ -121,7 +133,7 @@ def _check_scale(state: State, event: Scale) -> tuple[Service, list[Job]]:
         raise Refusal("protected", message)
     if event.replicas > service.wanted:
         retried_terms(state, service.owner, service.revision.terms)  # More replicas are a new request.
-        check_quotas(state, service.owner, service.id, service.revision.terms, event.replicas)
+        check_quotas(state, service, event.replicas, state.services.values())
     return service, named
 
 
@@ -168,7 +180,7 @@ def _set_by_hand(state: State, service: Service, wanted: int, by: str, deadline:
 def stop(state: State, event: StopService) -> None:
     """Stopping it again sets another deadline."""
     service = state.services[event.service]
-    if service.replicas or not service.stopped:
+    if not service.is_over:
         moves.stop_service(state, service, Reason("stopped", f"{event.by} stopped the service."), event.deadline)
         review(state, service)
 
@@ -192,7 +204,7 @@ def cancel(state: State, service: Service, event: Cancel) -> None:
 
 
 def push_demand(state: State, event: PushDemand) -> None:
-    service = _running(state, event.service)
+    service = running(state.services[event.service])
     if service.settings.autoscale is None:
         fix = f"dibs service update {service.name} --max-replicas N"
         raise Refusal("wrong_state", f"Service {service.name} does not autoscale. Turn that on with `{fix}`.")
@@ -200,6 +212,13 @@ def push_demand(state: State, event: PushDemand) -> None:
         service.demand = event.demand
         state.touch_service(service)
         review(state, service)
+
+
+def share(state: State, event: Share) -> None:
+    service = state.services[event.service]
+    service.settings = service.settings._replace(shared_with=event.audience)
+    message = f"{event.by} has it shared with {listing(event.audience) or 'nobody'}."
+    moves.note(state, service, "shared", Reason("shared", message))
 
 
 def mark(state: State, event: MarkReplica) -> None:

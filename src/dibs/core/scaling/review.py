@@ -103,10 +103,10 @@ def _let_go(state: State, service: Service) -> None:
         if replica.leaving:
             if forced or not (job.busy or replica.protected):
                 moves.see_off(state, job)
-        elif job.live and job.live.wanted is Wanted.RUN and not job.busy:  # noqa: SIM102
-            if reason := must_stand_down(state, service, job):
-                cause = StopCause.UNHEALTHY if replica.needs_a_restart else StopCause.REQUEUE
-                lifecycle.stop(state, job, cause, reason)
+            continue
+        is_idle = job.live is not None and job.live.wanted is Wanted.RUN and not job.busy
+        if is_idle and (reason := must_stand_down(state, service, job)):
+            lifecycle.stop(state, job, StopCause.UNHEALTHY if replica.needs_a_restart else StopCause.REQUEUE, reason)
 
 
 def _still_waits(state: State, yielding: Reason) -> bool:

@@ -30,7 +30,7 @@ def state_of(service: Service) -> ServiceState:
 
 def status_of(state: State, service: Service, outlooks: Outlooks) -> Reason:
     """The most pressing thing that is not as wanted."""
-    if service.stopped and not service.replicas:
+    if service.stopped and service.is_over:
         return service.stopped
     staying = sorted(counted(service), key=lambda job: job.id)
     running = sum(job.state is JobState.RUNNING for job in service.replicas.values())
