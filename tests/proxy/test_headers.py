@@ -43,6 +43,7 @@ AUTHORIZATIONS = {
     "Bearer the-apps-own": "Bearer the-apps-own",
     "bearer  dibs_ada": "token secret-100-1",
     "token dibs_ada": "token secret-100-1",
+    "token secret-of-an-earlier-replica": "token secret-100-1",
     "dibs_ada": "token secret-100-1",
 }
 

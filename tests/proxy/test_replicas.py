@@ -61,6 +61,14 @@ async def test_with_no_replica_the_status_is_shown_and_refreshed_unless_stopped(
 
 
 @with_rig
+async def test_markup_in_a_status_is_only_text(rig):
+    rig.board.set(ready=[], status="<script>alert(1)</script>")
+    response = await rig.fetch()
+    assert (response.status, response.content_type) == (503, "text/plain")
+    assert response.headers["X-Content-Type-Options"] == "nosniff"
+
+
+@with_rig
 async def test_a_replica_that_is_not_listening_is_a_bad_gateway(rig):
     rig.board.sockets.clear()
     response = await rig.fetch()

@@ -122,6 +122,18 @@ async def test_half_a_body_is_not_passed_off_as_the_whole(rig, rest):
         await rig.fetch()
 
 
+@with_rig
+async def test_an_upload_that_is_cut_off_is_not_sent_again_without_its_body(rig):
+    async def app(request):
+        await request.read()
+        request.transport.abort()
+        return web.Response()
+
+    rig.app = app
+    assert (await rig.fetch(method="PUT", data=b"notebook", chunked=True)).status == 502
+    assert len(rig.seen) == 1
+
+
 NONSENSE = {
     "nothing": b"",
     "another protocol": b"SSH-2.0-OpenSSH\r\n\r\n",

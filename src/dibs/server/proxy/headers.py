@@ -50,8 +50,7 @@ def for_service(request: web.BaseRequest, scheme: str, user: str, secret: str) -
         for name, value in _end_to_end(request.headers)
         if name.lower() not in ("cookie", "expect")
         and not _VOUCHING.fullmatch(name)
-        # Under any scheme: a token sent the wrong way is still not the service's to see.
-        and not (name.lower() == "authorization" and _DIBS_AUTHORIZATION.match(value))
+        and (name.lower() != "authorization" or _is_the_apps_own(value))
     )
     if cookies := [pair for pair in cookies_in(request.headers) if not _DIBS_COOKIE.match(pair)]:
         headers["Cookie"] = "; ".join(cookies)
@@ -85,6 +84,11 @@ def without_handshake(headers: CIMultiDict[str]) -> CIMultiDict[str]:
 
 def listed_in(headers: MultiMapping[str], name: str) -> list[str]:
     return [item.strip() for line in headers.getall(name, ()) for item in line.split(",") if item.strip()]
+
+
+def _is_the_apps_own(authorization: str) -> bool:
+    """Not a Dibs token under any scheme, nor the secret of an earlier replica, which a Jupyter tab keeps sending."""
+    return not (_DIBS_AUTHORIZATION.match(authorization) or authorization.lower().startswith("token "))
 
 
 def _end_to_end(headers: MultiMapping[str]) -> Iterator[tuple[str, str]]:
