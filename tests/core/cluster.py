@@ -50,7 +50,7 @@ class Backend(Playback):
         if isinstance(event, Cancel | Suspend | Resume | Retry | Update):
             named.append(event.job)
         if isinstance(event, Retry) and event.job.number in self.rows.submissions:
-            named += self.rows.submissions[event.job.number][1]
+            named += self.rows.submissions[event.job.number].after
         return [job_id for each in named for job_id in self.rows.recall(self.state, each)]
 
     def send(self, event, now):
@@ -98,7 +98,7 @@ class Cluster:
     def event_for(self, entry):
         terms = resolve_terms(self.state, self.state.person(entry.user), entry.name, entry.changes(), entry.choice())
         tasks, limit = entry.array or ([NO_TASK], None)
-        return Submit(len(self.rows.jobs) + 1, entry.user, terms, tasks, limit, tuple(map(self.id_of, entry.after)))
+        return Submit(self.rows.next_number, entry.user, terms, tasks, limit, tuple(map(self.id_of, entry.after)))
 
     def submit(self, *entries):
         """All before one pass."""
@@ -148,6 +148,7 @@ class Cluster:
         invariants.check_capacity(self.state, self.largest)
         invariants.check_ledger(self.state)
         invariants.check_queue(self.state)
+        invariants.check_services(self.state)
 
     def named(self, state):
         jobs = (job for tasks in self.rows.jobs.values() for job in tasks.values() if job.state == state)

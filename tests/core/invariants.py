@@ -8,9 +8,17 @@ from dibs.core.jobs import FINISHED, Attempt, Job, Wanted
 from dibs.core.lifecycle import unfinished_state
 from dibs.core.scheduling.budgets import balances
 from dibs.core.scheduling.queue import age_order, shape_of
+from dibs.core.services import Service
 
-_every_field = attrgetter(*(field.name for field in fields(Job) if field.name not in ("attempt", "holds")))
+_every_field = attrgetter(*(field.name for field in fields(Job) if field.name not in ("attempt", "holds", "replica")))
 _every_attempt_field = attrgetter(*(field.name for field in fields(Attempt)))
+
+_stored_of_a_replica = attrgetter(
+    "service", "check", "cost", "protected", "leaving", "since", "yielding", "passed", "failed_checks"
+)
+_stored_of_a_service = attrgetter(
+    *(field.name for field in fields(Service) if field.name not in ("replicas", "load", "at_rest", "due"))
+)
 
 
 def tally(amount):
@@ -88,8 +96,32 @@ def check_queue(state):
             assert len(active) <= submission.limit
 
 
+def check_services(state):
+    """After a pass."""
+    replicas = [job for job in state.jobs() if job.replica and job.state not in FINISHED]
+    assert {job.replica.service for job in replicas} <= set(state.services)
+    for service in state.services.values():
+        own = [job for job in replicas if job.replica.service == service.id]
+        assert service.replicas == {job.id: job for job in own}
+        assert not service.is_over, f"{service.name} has stopped, and is still in memory"
+        staying = [job for job in own if not job.replica.leaving and job.state != "unknown"]
+        assert len(staying) >= service.wanted, f"{service.name} is short of replicas"
+        free_to_go = [job.id for job in staying if not (job.busy or job.replica.protected)]
+        assert len(staying) == service.wanted or not free_to_go, f"{service.name} keeps {free_to_go} for no reason"
+    for job in replicas:
+        if job.replica.leaving:
+            assert job.live, f"replica {job.id} is leaving, and waits to start"
+            assert job.live.wanted is Wanted.STOP or job.busy or job.replica.protected
+    for each in state.submissions.values():
+        service = state.services.get(each.service)
+        awaited = service and (service.revision.number == each.number or each.came_up is None)
+        assert each.jobs or awaited, f"submission {each.number} is still in memory"
+
+
 def fields_of(job):
-    return _every_field(job), job.attempt and _every_attempt_field(job.attempt), dict(job.holds or {})
+    attempt, replica = job.attempt and _every_attempt_field(job.attempt), job.replica
+    leases = replica and {name: lease.ttl for name, lease in replica.leases.items()}
+    return _every_field(job), attempt, dict(job.holds or {}), replica and _stored_of_a_replica(replica), leases
 
 
 def facts(state):
@@ -97,9 +129,11 @@ def facts(state):
     return {
         "jobs": {job.id: fields_of(job) for job in state.jobs()},
         "submissions": {
-            number: (each.limit, each.after, each.unmet, +each.counts, set(each.admitted or ()))
+            number: (each.limit, each.after, each.unmet, +each.counts, set(each.admitted or ()), each.came_up)
             for number, each in state.submissions.items()
         },
+        "services": {each.id: (_stored_of_a_service(each), set(each.replicas)) for each in state.services.values()},
+        "drains": dict(state.drains),
         "dependents": {job_id: set(waiting) for job_id, waiting in state.dependents.items()},
         "lines": {shape: [job.id for job in line] for shape, line in state.queue.lines.items()},
         "free": {name: tally(node.free) for name, node in state.nodes.items()},

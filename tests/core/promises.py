@@ -2,7 +2,6 @@
 
 import math
 
-from dibs.core.jobs import Wanted
 from dibs.core.ledger import Tally
 from dibs.core.policy.limits import limits_of
 from dibs.core.scheduling.budgets import spent_budget
@@ -24,6 +23,7 @@ def check_start(state, job, *, thawed):
     attempt = job.live
     host = state.nodes[attempt.node]
     assert host.reachable
+    assert thawed or attempt.node not in state.drains, f"job {job.id} started on a drained node"
     assert host.free.cpu >= 0, f"{attempt.node} is over capacity"
     if not thawed:
         assert all(host.free.gpus[device] >= 0 for device in attempt.amount.device_indexes)
@@ -36,7 +36,7 @@ def check_start(state, job, *, thawed):
 
 
 def check_holders_may_start(state):
-    stopping = any(job.live.wanted is Wanted.STOP for job in state.jobs() if job.live)
+    stopping = any(job.is_vacating for job in state.jobs())
     for job in state.queue.holders.values():
         assert not spent_budget(state, job), f"job {job.id} holds room without a budget"
         assert not shortages(state, job) or (job.promised and stopping), f"job {job.id} holds room without quota"

@@ -50,6 +50,8 @@ def orders_in(decisions):
 
 
 class Storm(Cluster):
+    module = "tests.core.random_events"
+
     def __init__(self, seed):
         self.seed, self.random = seed, random.Random(seed)
         pick = self.random.choice
@@ -113,7 +115,7 @@ class Storm(Cluster):
             terms = terms._replace(request=terms.request._replace(place=pick(PLACES)))
         tasks, limit = pick([([NO_TASK], None)] * 5 + [(range(4), None), (range(5), 1), (range(5), 2)])
         after = self.some_dependencies() if self.random.random() < 0.2 else ()
-        return Submit(len(self.rows.jobs) + 1, user, terms, tasks, limit, after)
+        return Submit(self.rows.next_number, user, terms, tasks, limit, after)
 
     def some_report(self):
         """Of any attempt that there has been, so most are duplicates or late."""
@@ -281,23 +283,27 @@ class Storm(Cluster):
         )
 
 
-def play(seed):
-    storm = Storm(seed)
+def play(seed, kind=Storm):
+    storm = kind(seed)
     try:
         storm.play()
     except Exception as error:
-        error.add_note(f"Seed {seed} failed. Replay it with: .venv/bin/python -m tests.core.random_events {seed}")
+        error.add_note(f"Seed {seed} failed. Replay it with: .venv/bin/python -m {kind.module} {seed}")
         raise
 
 
-if __name__ == "__main__":
+def main(kind):
     first, *last = map(int, sys.argv[1:])
     if last:
         for seed in range(first, last[0] + 1):
-            play(seed)
+            play(seed, kind)
     else:
-        storm = Storm(first)
+        storm = kind(first)
         try:
             storm.play()
         finally:
             print(*storm.largest.values(), storm.timeline(), storm.state.policy, sep="\n")
+
+
+if __name__ == "__main__":
+    main(Storm)

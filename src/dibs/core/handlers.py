@@ -184,6 +184,8 @@ def _set_reachable(state: State, node: Node, *, reachable: bool) -> None:
     found = Reason("node_back", f"Contact with {node.spec.name} is back.")
     for job in node.tenants.values():
         if job.state is not lifecycle.unfinished_state(state, job):
+            if job.replica:
+                job.replica.extend_leases(state.now)
             lifecycle.move(state, job, "found" if reachable else "unknown", found if reachable else node_lost(node))
 
 

@@ -51,7 +51,7 @@ UNFINISHED = frozenset(JobState) - FINISHED
 
 LEGAL_MOVES: dict[JobState, frozenset[JobState]] = {
     JobState.PENDING: frozenset({JobState.RUNNING, JobState.SUSPENDED, JobState.CANCELLED}),
-    JobState.RUNNING: frozenset(JobState) - {JobState.CANCELLED},
+    JobState.RUNNING: frozenset(JobState),  # A replica that is being retired may exit before it is told to.
     JobState.SUSPENDED: frozenset(JobState),
     JobState.STOPPING: frozenset(JobState) - {JobState.RUNNING},
     JobState.UNKNOWN: frozenset(JobState),
@@ -190,6 +190,11 @@ class Job:
         """It is stopping, or gives way as soon as its task ends."""
         attempt = self.live
         return attempt is not None and (attempt.wanted is Wanted.STOP or bool(self.replica and self.replica.yielding))
+
+    @property
+    def is_about_to_freeze(self) -> bool:
+        """It is vacating, but only its CPU."""
+        return self.terms.preempt is Preempt.FREEZE and self.busy and self.as_replica.yielding is not None
 
     @property
     def live(self) -> Attempt | None:

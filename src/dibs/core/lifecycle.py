@@ -4,13 +4,14 @@ from collections import deque
 from collections.abc import Sequence
 
 from dibs.core.books import book
-from dibs.core.events import AttemptExited
+from dibs.core.events import AttemptExited, Step
 from dibs.core.jobs import FINISHED, Attempt, Job, JobId, JobState, Preempt, StopCause, Submission, Wanted
 from dibs.core.reasons import Reason
 from dibs.core.replicas import Replica
 from dibs.core.resources import Amount
 from dibs.core.scheduling.guarantees import reclaimed_for
 from dibs.core.scheduling.ranking import is_overdue, outranks_at_once, turn_ends
+from dibs.core.services import Service
 from dibs.core.state import Node, State
 from dibs.core.units import MINUTE, format_bytes, format_count, format_duration
 from dibs.core.waiting import dequeue, give_up_place, has_succeeded, line_up, requeue_in_place, set_unmet
@@ -120,17 +121,21 @@ def give_way(state: State, victims: Sequence[Job], waiter: Job) -> None:
         job.preemptions += 1
         if not cut_short:
             job.waited = 0  # Otherwise it keeps its age, so that being cut short again and again leads to max_wait.
-        if job.terms.preempt is Preempt.FREEZE:
-            freeze(state, job, "frozen", reason)
-            continue
-        job.doublings += not cut_short
+        job.doublings += not cut_short and job.terms.preempt is Preempt.REQUEUE
         if job.busy:
             job.as_replica.yielding = reason
             message = f"It gives way to {waiter.label} when its task ends."
             move(state, job, "yielding", Reason("yielding", message, reason.details))
             state.review_service_of(job)
         else:
-            stop(state, job, StopCause.REQUEUE, reason)
+            step_aside(state, job, reason)
+
+
+def step_aside(state: State, job: Job, reason: Reason) -> None:
+    if job.terms.preempt is Preempt.FREEZE:
+        freeze(state, job, "frozen", reason)
+    else:
+        stop(state, job, StopCause.REQUEUE, reason)
 
 
 def spare(state: State, job: Job) -> None:
@@ -270,13 +275,17 @@ def finish(state: State, job: Job, outcome: JobState, reason: Reason, at: float 
             set_unmet(state, submission, ())
 
 
-def conclude(state: State, submission: Submission, *, came_up: bool) -> None:
-    """Lets whatever depends on a revision of a service go on, or end."""
-    submission.came_up = came_up
-    set_unmet(state, submission, ())
-    revision = JobId(submission.number)
-    for job in _release_dependents(state, revision):
-        finish(state, job, JobState.CANCELLED, dependency_failed(revision))
+def conclude(state: State, service: Service) -> None:
+    """It has come up, or stopped first. Whatever depends on any revision of it goes on, or ends."""
+    awaited = [each for each in state.submissions.values() if each.service == service.id and each.came_up is None]
+    for submission in awaited:
+        submission.came_up = not service.stopped
+        set_unmet(state, submission, ())
+        for job in submission.jobs.values():
+            line_up(state, job)
+    for revision in sorted(JobId(submission.number) for submission in awaited):
+        for job in _release_dependents(state, revision):
+            finish(state, job, JobState.CANCELLED, dependency_failed(revision))
 
 
 def _release_dependents(state: State, job_id: JobId) -> list[Job]:
@@ -295,17 +304,24 @@ def _release_dependents(state: State, job_id: JobId) -> list[Job]:
         set_unmet(state, submission, tuple(other for other in submission.unmet if other != job_id))
         for job in submission.jobs.values():
             line_up(state, job)
+        if service := state.services.get(submission.service or 0):
+            state.unreviewed[service.id] = service  # Its rollout may begin.
     return doomed
 
 
 def _give_up_service(state: State, submission: Submission, failed: JobId) -> None:
-    """Its next review does the rest."""
+    """Where an older revision is still serving, that stays, and the new one waits for the job to be retried."""
     service = state.services.get(submission.service or 0)
-    if service is not None and service.revision.number == submission.number and not service.stopped:
-        message = f"It depends on job {failed}, which did not succeed."
-        service.stopped, service.wanted = Reason("dependency_failed", message, {"after": str(failed)}), 0
-        state.unreviewed[service.id] = service
-        state.touch_service(service)
+    if service is None or service.revision.number != submission.number or service.stopped:
+        return
+    if any(job.attempt and not job.as_replica.leaving for job in service.replicas.values()):
+        return
+    message = f"It depends on job {failed}, which did not succeed."
+    service.stopped, service.wanted = Reason("dependency_failed", message, {"after": str(failed)}), 0
+    state.decisions.append(Step(JobId(submission.number), state.now, "stopped", JobState.CANCELLED, service.stopped))
+    state.unreviewed[service.id] = service  # That retires its replicas.
+    state.touch_service(service)
+    conclude(state, service)
 
 
 def dependency_failed(job_id: JobId) -> Reason:

@@ -43,7 +43,7 @@ class Replica:
     # The rest is about its present attempt.
     leases: dict[str, Lease] = field(default_factory=dict)
     since: float | None = None  # When it last became busy or idle.
-    yielding: Reason | None = None  # It gives way to another job once it has no lease, and then queues again.
+    yielding: Reason | None = None  # It gives way to another job once it has no lease.
     passed: bool = False
     failed_checks: int = 0
     problem: str | None = None  # What the latest check found.
@@ -62,6 +62,10 @@ class Replica:
     @property
     def needs_a_restart(self) -> bool:
         return self.check is not None and self.failed_checks >= self.check.failures
+
+    def extend_leases(self, now: float) -> None:
+        """After a time in which their holders could not renew them."""
+        self.leases = {name: Lease(ttl, max(expires, now + ttl)) for name, (ttl, expires) in self.leases.items()}
 
     def afresh(self) -> "Replica":
         """For its next attempt."""

@@ -74,7 +74,7 @@ class Service:
     next_task: int = 0
     deadline: float | None = None  # When those still to go for the count are interrupted,
     rollout_deadline: float | None = None  # and those of an older revision.
-    floor: int = 0  # How many were up when the rollout began.
+    floor: int = 0  # The most that have been up since the rollout began.
     demand: float | None = None
     lull: Lull | None = None
     manual_until: float | None = None  # A count that was set by hand stands for one cool-down.

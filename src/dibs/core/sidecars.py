@@ -13,7 +13,7 @@ from dibs.core.state import State
 from dibs.core.terms import describe_figure
 from dibs.core.units import MIB, MIN_MEMORY
 
-SIDECAR_DEFAULTS = {"cpu": 100, "memory": 128 * MIB}
+SIDECAR_DEFAULTS: dict[str, Any] = {"cpu": 100, "memory": 128 * MIB}
 LEAST_FOR_THE_MAIN_PROCESS = {"cpu": 10, "memory": MIN_MEMORY}
 
 Sidecars = Mapping[str, Mapping[str, Any]]  # By name: its command, and the cpu and memory that were chosen.

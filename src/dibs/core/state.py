@@ -73,6 +73,7 @@ class State:
         self.next_review = math.inf  # When a job next becomes overdue, or a budget runs out or starts afresh.
         self.unreviewed: dict[int, Service] = {}  # Services in which something has happened.
         self.next_service_review = math.inf
+        self.yielded_to: dict[JobId, set[int]] = {}  # By waiting job: the services that have a replica yielding to it.
         self.timers: list[tuple[float, JobId]] = []
         self._timers_kept = 0
         self.unsaved = Unsaved()
@@ -144,6 +145,11 @@ class State:
     def review_service_of(self, job: Job) -> None:
         if service := self.service_of(job):
             self.unreviewed[service.id] = service
+
+    def review_those_yielding_to(self, waiter: Job) -> None:
+        for service_id in self.yielded_to.pop(waiter.id, ()):
+            if service_id in self.services:
+                self.unreviewed[service_id] = self.services[service_id]
 
     def review_at(self, when: float, service: Service) -> None:
         service.due = min(service.due, when)

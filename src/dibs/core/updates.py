@@ -127,7 +127,7 @@ def check_dependencies(state: State, number: int, after: tuple[JobId, ...]) -> N
     to_visit = list(waited_for_by)
     while to_visit and number not in waited_for_by:
         submission = state.submissions.get(to_visit.pop())
-        for other in submission.after if submission else ():
+        for other in _waits_for(state, submission) if submission else ():
             if other.number not in waited_for_by and submission:
                 waited_for_by[other.number] = submission.number
                 to_visit.append(other.number)
@@ -137,6 +137,14 @@ def check_dependencies(state: State, number: int, after: tuple[JobId, ...]) -> N
             cycle.append(waited_for_by[cycle[-1]])
         chain = " after ".join(map(str, reversed(cycle)))
         raise Refusal("dependency_cycle", f"That would make a cycle: {chain}. Leave one of these dependencies out.")
+
+
+def _waits_for(state: State, submission: Submission) -> tuple[JobId, ...]:
+    """An older revision that never came up is taken to have done so when the latest does."""
+    service = state.services.get(submission.service or 0)
+    if service is not None and submission.came_up is None and submission.number != service.revision.number:
+        return (JobId(service.revision.number),)
+    return submission.after
 
 
 def await_dependencies(state: State, submission: Submission) -> None:

@@ -88,6 +88,7 @@ def dequeue(state: State, job: Job) -> None:
     if job.waiting_since is None:
         return
     state.queue.remove(job)
+    state.review_those_yielding_to(job)
     for name in job.holds or ():
         _release(state, job, state.nodes[name])
     job.waited, job.waiting_since, job.holds, job.claim = state.now - job.waiting_since, None, None, None

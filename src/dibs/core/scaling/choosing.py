@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
-from dibs.core.jobs import Job, JobState
+from dibs.core.jobs import Job, JobState, Wanted
 from dibs.core.replicas import Health
 from dibs.core.services import Service, TieBreak
 from dibs.core.state import State
@@ -55,9 +55,9 @@ def is_up(job: Job) -> bool:
     return job.state is JobState.RUNNING and job.as_replica.health in (None, Health.HEALTHY)
 
 
-def counted(service: Service) -> list[Job]:
-    """Neither those that are leaving, nor those on a lost node, which may be dead."""
-    lost_too = not service.wanted
+def counted(service: Service, wanted: int | None = None) -> list[Job]:
+    """Neither those that are leaving, nor those on a lost node, which may be dead, unless none at all is wanted."""
+    lost_too = not (service.wanted if wanted is None else wanted)
     return [
         job
         for job in service.replicas.values()
@@ -77,14 +77,21 @@ def standing_of(job: Job, asking: Job | None = None) -> Standing:
 
 
 def choose(
-    state: State, service: Service, among: Iterable[Job], most: int, *, forced: bool = False, asking: Job | None = None
+    state: State,
+    service: Service,
+    among: Iterable[Job],
+    most: int,
+    *,
+    forced: bool = False,
+    asking: Job | None = None,
+    gone: Collection[Job] = (),
 ) -> list[Choice]:
-    """Fewer than `most` if too few may go."""
+    """Fewer than `most` if too few may go. `gone` are taken to be leaving already."""
     if most <= 0:
         return []
     bar = Standing.PROTECTED if forced else Standing.ASKING
     free = {job: standing for job in among if (standing := standing_of(job, asking)) <= bar}
-    tie_of = _tie_break(state, service.settings.tie_break, free)
+    tie_of = _tie_break(state, service.settings.tie_break, free, gone)
     ranked = [
         (Rank(standing, job.as_replica.cost, _activity(job, standing), tie_of(job)), job)
         for job, standing in free.items()
@@ -101,7 +108,9 @@ def _activity(job: Job, standing: Standing) -> float:
     return -math.inf if replica.computed_at is None else replica.computed_at
 
 
-def _tie_break(state: State, tie_break: TieBreak, free: Collection[Job]) -> Callable[[Job], tuple[object, ...]]:
+def _tie_break(
+    state: State, tie_break: TieBreak, free: Collection[Job], gone: Collection[Job]
+) -> Callable[[Job], tuple[object, ...]]:
     def born(job: Job) -> float:
         """A restarted replica counts as new."""
         return job.live.started if job.live else job.submitted
@@ -110,11 +119,17 @@ def _tie_break(state: State, tie_break: TieBreak, free: Collection[Job]) -> Call
         return lambda job: (born(job), job.id.task)
     if tie_break is TieBreak.NEWEST:
         return lambda job: (-born(job), -job.id.task)
-    could_leave = Counter(job.live.node for job in free if job.live)
+
+    def stays(job: Job) -> bool:
+        is_stopping = job.live is None or job.live.wanted is Wanted.STOP
+        return not (is_stopping or job in gone or (job not in free and job.replica and job.replica.leaving))
+
+    could_leave = Counter(job.live.node for job in free if job.live and stays(job))
+    staying_on = {node: sum(map(stays, state.nodes[node].tenants.values())) for node in could_leave}
 
     def by_node(job: Job) -> tuple[object, ...]:
         node = job.live.node if job.live else ""
-        tenants = len(state.nodes[node].tenants) if node else 0
+        tenants = staying_on.get(node, 0)
         return tenants - could_leave[node], tenants, node, -born(job), -job.id.task
 
     return by_node

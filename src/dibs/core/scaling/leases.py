@@ -94,7 +94,8 @@ def retire(state: State, event: Retire) -> None:
         raise Refusal("protected", f"Replica {job.id} is protected, so it stays.")
     autoscale = service.settings.autoscale
     # Where a scale-down is pending already, this replica is simply one of those that it waits for.
-    wanted = max(min(service.wanted, len(counted(service)) - 1), autoscale.least if autoscale else 0)
+    is_awaited = len(counted(service)) > service.wanted
+    wanted = max(service.wanted - (not is_awaited), autoscale.least if autoscale else 0)
     if wanted < service.wanted:
         message = f"Replica {job.id} retired itself, which took it from {service.wanted} to {wanted}."
         moves.set_wanted(state, service, wanted, Reason("scaled", message, {"from": service.wanted, "to": wanted}))

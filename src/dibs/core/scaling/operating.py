@@ -19,6 +19,7 @@ from dibs.core.scheduling.obstacles import check_could_fit
 from dibs.core.services import Service
 from dibs.core.state import State
 from dibs.core.units import format_count
+from dibs.core.updates import check_dependencies
 from dibs.core.waiting import has_succeeded, set_unmet
 
 
@@ -62,6 +63,7 @@ def _count_for(state: State, event: Declare, services: Mapping[int, Service]) ->
 def declare(state: State, event: Declare) -> None:
     wanted = _count_for(state, event, state.services)
     service = state.services.get(event.service)
+    _check_dependencies(state, service, event)
     if service is None or service.stopped:
         new = _declared(state, event, wanted)
         if service is not None:
@@ -79,13 +81,34 @@ def declare(state: State, event: Declare) -> None:
     review(state, service)
 
 
+def _check_dependencies(state: State, service: Service | None, event: Declare) -> None:
+    """Apart from `check_declarations`, since the earlier steps of a project are not there yet when that is asked."""
+    number = event.revision.number
+    if service is not None and service.revision.number == number:
+        assert not service.stopped, "a stopped service starts again with a new revision"
+        return
+    if service is not None and state.submissions[service.revision.number].came_up is None:
+        number = service.revision.number  # What waits for that one will wait for this.
+    check_dependencies(state, number, event.after)
+    for other in event.after:
+        if has_succeeded(state, other) is False:
+            message = f"Service {event.name} depends on job {other}, which did not succeed. Retry that one first."
+            raise Refusal("dependency_failed", message)
+
+
+def _is_under_way(state: State, other: JobId) -> bool:
+    in_memory = other.number in state.submissions and (other.task == NO_TASK or state.job(other) is not None)
+    return in_memory and has_succeeded(state, other) is None
+
+
 def _change(state: State, service: Service, event: Declare, wanted: int) -> None:
     if event.revision.number != service.revision.number:
         staying = counted(service)
         unfinished_floor = service.floor if any(is_outdated(service, job) for job in staying) else 0
         service.floor, service.rollout_deadline = max(unfinished_floor, sum(map(is_up, staying))), None
         before, service.revision = state.submissions[service.revision.number], event.revision
-        _open_revision(state, service, (*before.unmet, *event.after))
+        inherited = (other for other in before.unmet if _is_under_way(state, other))
+        _open_revision(state, service, tuple(dict.fromkeys((*inherited, *event.after))))
         state.unsaved.submissions[before.number] = before
         message = f"{event.by} began revision {event.revision.number}, with {event.revision.terms.request.describe()}."
         moves.note(state, service, "revised", Reason("revised", message))
@@ -107,6 +130,12 @@ def _open_revision(state: State, service: Service, after: tuple[JobId, ...]) -> 
     set_unmet(state, submission, tuple(other for other in after if not has_succeeded(state, other)))
 
 
+def service_in(state: State, service_id: int) -> Service:
+    if service_id not in state.services:
+        raise Refusal("wrong_state", "The service is stopped. `dibs service start` starts it again.")
+    return state.services[service_id]
+
+
 def running(service: Service) -> Service:
     if service.stopped:
         message = f"Service {service.name} is stopped. `dibs service start {service.name}` starts it again."
@@ -123,7 +152,7 @@ def replica_of(service: Service, replica: JobId) -> Job:
 
 
 def _check_scale(state: State, event: Scale) -> tuple[Service, list[Job]]:
-    service = running(state.services[event.service])
+    service = running(service_in(state, event.service))
     check_count(event.replicas, service.settings.autoscale)
     named = [replica_of(service, each) for each in dict.fromkeys(event.remove)]
     if event.deadline is None and (job := next((job for job in named if job.as_replica.protected), None)):
@@ -140,12 +169,12 @@ def _check_scale(state: State, event: Scale) -> tuple[Service, list[Job]]:
 def plan_scale(state: State, event: Scale) -> ScalePlan:
     """Refuses whatever `scale` would, and changes nothing."""
     service, named = _check_scale(state, event)
-    staying = counted(service)
+    staying = counted(service, event.replicas)
     taken_back = moves.to_take_back(service, event.replicas - max(service.wanted, len(staying)))
     gone = set(named)
     staying = [job for job in (*staying, *taken_back) if job not in gone]
     surplus = len(staying) - event.replicas
-    chosen = choose(state, service, staying, surplus, forced=event.deadline == 0)
+    chosen = choose(state, service, staying, surplus, forced=event.deadline == 0, gone=gone)
     going = [*(Choice(job, f"{event.by} named it.") for job in named), *chosen]
     kept = [job for job in taken_back if job not in gone]
     return ScalePlan(going, max(0, surplus - len(chosen)), kept, max(0, -surplus))
@@ -154,10 +183,13 @@ def plan_scale(state: State, event: Scale) -> ScalePlan:
 def scale(state: State, event: Scale) -> None:
     service, named = _check_scale(state, event)
     _set_by_hand(state, service, event.replicas, event.by, event.deadline)
-    surplus = len(counted(service)) - event.replicas
+    staying = set(counted(service))
+    surplus = len(staying) - event.replicas
     for job in named:
-        leave = Leave(Reason("removed", f"{event.by} removed it."), for_the_count=surplus > 0)
-        surplus -= job.as_replica.leaving is None
+        if (earlier := job.as_replica.leaving) and not (earlier.for_the_count and job.busy):
+            continue  # Nothing would take it back.
+        leave = Leave(Reason("removed", f"{event.by} removed it."), for_the_count=surplus > 0 and job in staying)
+        surplus -= leave.for_the_count
         if job.as_replica.protected and event.deadline:
             job.as_replica.leaving = leave
             lifecycle.note(
@@ -179,8 +211,8 @@ def _set_by_hand(state: State, service: Service, wanted: int, by: str, deadline:
 
 def stop(state: State, event: StopService) -> None:
     """Stopping it again sets another deadline."""
-    service = state.services[event.service]
-    if not service.is_over:
+    service = state.services.get(event.service)
+    if service is not None and not service.is_over:
         moves.stop_service(state, service, Reason("stopped", f"{event.by} stopped the service."), event.deadline)
         review(state, service)
 
@@ -204,7 +236,7 @@ def cancel(state: State, service: Service, event: Cancel) -> None:
 
 
 def push_demand(state: State, event: PushDemand) -> None:
-    service = running(state.services[event.service])
+    service = running(service_in(state, event.service))
     if service.settings.autoscale is None:
         fix = f"dibs service update {service.name} --max-replicas N"
         raise Refusal("wrong_state", f"Service {service.name} does not autoscale. Turn that on with `{fix}`.")
@@ -215,14 +247,14 @@ def push_demand(state: State, event: PushDemand) -> None:
 
 
 def share(state: State, event: Share) -> None:
-    service = state.services[event.service]
+    service = service_in(state, event.service)
     service.settings = service.settings._replace(shared_with=event.audience)
     message = f"{event.by} has it shared with {listing(event.audience) or 'nobody'}."
     moves.note(state, service, "shared", Reason("shared", message))
 
 
 def mark(state: State, event: MarkReplica) -> None:
-    service = state.services[event.service]
+    service = service_in(state, event.service)
     job = replica_of(service, event.replica)
     replica = job.as_replica
     if event.protected and replica.leaving and not (replica.leaving.for_the_count and job.busy):

@@ -10,7 +10,7 @@ from dibs.core.scaling import moves
 from dibs.core.scaling.autoscaling import follow_demand
 from dibs.core.scaling.choosing import choose, counted
 from dibs.core.scaling.draining import must_move
-from dibs.core.scaling.rollout import is_outdated, is_proven, roll
+from dibs.core.scaling.rollout import has_come, is_outdated, roll, settled_at
 from dibs.core.services import Service
 from dibs.core.state import State
 from dibs.core.units import format_duration
@@ -79,7 +79,14 @@ def is_forced(state: State, service: Service) -> bool:
     return service.deadline is not None and service.deadline <= state.now
 
 
+def _is_down(job: Job) -> bool:
+    return job.live is None or job.live.wanted is Wanted.STOP
+
+
 def _trim(state: State, service: Service, asking: Job | None) -> None:
+    if service.stopped:  # Protection keeps a process alive, and is no reason to start one.
+        for job in filter(_is_down, counted(service)):
+            moves.retire(state, job, Leave(service.stopped))
     staying, forced = counted(service), is_forced(state, service)
     for job, why in choose(state, service, staying, len(staying) - service.wanted, forced=forced, asking=asking):
         reason = service.stopped or Reason("scaled_down", f"The count went down to {service.wanted}. {why}")
@@ -95,41 +102,58 @@ def must_stand_down(state: State, service: Service, job: Job) -> Reason | None:
 
 
 def _let_go(state: State, service: Service) -> None:
-    forced = is_forced(state, service)
+    forced, rollout_is_forced = is_forced(state, service), has_come(state, service, service.rollout_deadline)
     for job in list(service.replicas.values()):
         replica = job.as_replica
-        if replica.yielding and (replica.protected or not _still_waits(state, replica.yielding)):
-            lifecycle.spare(state, job)
         if replica.leaving:
-            if forced or not (job.busy or replica.protected):
+            is_due = forced or (rollout_is_forced and is_outdated(service, job))
+            if is_due or _is_down(job) or not (job.busy or replica.protected):
                 moves.see_off(state, job)
-            continue
-        is_idle = job.live is not None and job.live.wanted is Wanted.RUN and not job.busy
-        if is_idle and (reason := must_stand_down(state, service, job)):
-            lifecycle.stop(state, job, StopCause.UNHEALTHY if replica.needs_a_restart else StopCause.REQUEUE, reason)
+        elif not (job.busy or _is_down(job)):
+            _stand_down(state, service, job)
+        if replica.yielding and job.busy:
+            _spare_if_needless(state, service, job)
 
 
-def _still_waits(state: State, yielding: Reason) -> bool:
+def _stand_down(state: State, service: Service, job: Job) -> None:
+    replica = job.as_replica
+    _spare_if_needless(state, service, job)
+    if (reason := must_stand_down(state, service, job)) is None:
+        return
+    if reason is replica.yielding and not must_move(state, service, job):
+        replica.yielding = None
+        lifecycle.step_aside(state, job, reason)
+    else:
+        lifecycle.stop(state, job, StopCause.UNHEALTHY if replica.needs_a_restart else StopCause.REQUEUE, reason)
+
+
+def _spare_if_needless(state: State, service: Service, job: Job) -> None:
+    if (yielding := job.as_replica.yielding) is None:
+        return
     waiter = state.job(JobId.parse(str(yielding.details["by"])))
-    return waiter is not None and waiter.queued
+    if waiter is None or not waiter.queued or job.as_replica.protected:
+        lifecycle.spare(state, job)
+    else:
+        state.yielded_to.setdefault(waiter.id, set()).add(service.id)
 
 
 def _tell_dependents(state: State, service: Service) -> None:
     """Work that comes after a service goes on once a replica is up, and is cancelled if it stops first."""
-    if state.submissions[service.revision.number].came_up is not None:
+    submission = state.submissions[service.revision.number]
+    if submission.came_up is not None:
         return
+    # That work may be what brings the demand.
+    awaits_demand = service.settings.autoscale is not None and not (service.wanted or submission.unmet)
     current = (job for job in service.replicas.values() if not is_outdated(service, job))
-    if service.stopped or any(is_proven(state, service, job) for job in current):
-        for submission in list(state.submissions.values()):
-            if submission.service == service.id and submission.came_up is None:
-                lifecycle.conclude(state, submission, came_up=not service.stopped)
+    if service.stopped or awaits_demand or any(has_come(state, service, settled_at(job)) for job in current):
+        lifecycle.conclude(state, service)
 
 
 def _note_what_is_pending(state: State, service: Service) -> None:
     jobs, staying, autoscale = service.replicas.values(), counted(service), service.settings.autoscale
-    running = [job for job in jobs if job.live and job.live.wanted is Wanted.RUN]
+    running = [job for job in jobs if not _is_down(job)]
     shrinking = len(staying) > service.wanted or any(job.as_replica.leaving for job in running)
-    rolling = any(is_outdated(service, job) for job in staying)
+    rolling = any(is_outdated(service, job) for job in (*staying, *running))
     deadlines = service.deadline if shrinking else None, service.rollout_deadline if rolling else None
     if deadlines != (service.deadline, service.rollout_deadline):
         service.deadline, service.rollout_deadline = deadlines

@@ -1,9 +1,10 @@
 """Replacing the replicas of older revisions, a few at a time, so that a broken one cannot take the service down."""
 
 from dibs.core.jobs import Job
+from dibs.core.lifecycle import STEADY_AFTER
 from dibs.core.reasons import Reason
 from dibs.core.replicas import Leave
-from dibs.core.scaling.choosing import Standing, choose, is_up, standing_of
+from dibs.core.scaling.choosing import choose, is_up
 from dibs.core.scaling.moves import retire
 from dibs.core.services import Service
 from dibs.core.state import State
@@ -16,15 +17,19 @@ def is_outdated(service: Service, job: Job) -> bool:
     return job.id.number != service.revision.number
 
 
-def proven_at(job: Job) -> float | None:
+def settled_at(job: Job) -> float | None:
     if job.live is None or not is_up(job):
         return None
     return job.live.started + (0 if job.as_replica.check else SETTLES_IN)
 
 
-def is_proven(state: State, service: Service, job: Job) -> bool:
+def proven_at(job: Job) -> float | None:
+    """One that has crashed needs longer, or each of its short lives would cost a replica that works."""
+    return job.live.started + STEADY_AFTER if job.failures and job.live and is_up(job) else settled_at(job)
+
+
+def has_come(state: State, service: Service, moment: float | None) -> bool:
     """Has the service reviewed again when only time is lacking."""
-    moment = proven_at(job)
     if moment is not None and moment > state.now:
         state.review_at(moment, service)
     return moment is not None and moment <= state.now
@@ -32,12 +37,18 @@ def is_proven(state: State, service: Service, job: Job) -> bool:
 
 def roll(state: State, service: Service, staying: list[Job], asking: Job | None) -> None:
     outdated = [job for job in staying if is_outdated(service, job)]
-    if not outdated:
+    if not outdated or service.stopped or state.submissions[service.revision.number].unmet:
         return
-    up = sum(is_up(job) if is_outdated(service, job) else is_proven(state, service, job) for job in staying)
-    may_go = max(1, service.wanted // AT_ONCE) - max(0, min(service.wanted, service.floor) - up)
-    down = sum(standing_of(job) < Standing.IDLE for job in outdated)
-    forced = service.rollout_deadline is not None and service.rollout_deadline <= state.now
-    for job, why in choose(state, service, outdated, down + max(0, may_go), forced=forced, asking=asking):
+    working, down = [job for job in outdated if is_up(job)], [job for job in outdated if not is_up(job)]
+    new = (job for job in staying if not is_outdated(service, job))
+    up = len(working) + sum(has_come(state, service, proven_at(job)) for job in new)
+    if up > service.floor:
+        service.floor = up
+        state.touch_service(service)
+    floor = min(service.wanted, service.floor)
+    may_go = up - floor + max(1, floor // AT_ONCE)
+    forced = has_come(state, service, service.rollout_deadline)
+    going = choose(state, service, down, len(down), forced=forced, asking=asking)
+    for job, why in going + choose(state, service, working, may_go, forced=forced, asking=asking):
         reason = Reason("replaced", f"Revision {service.revision.number} replaces it. {why}")
         retire(state, job, Leave(reason), forced=forced)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from dibs.core.jobs import Job, JobState
-from dibs.core.reasons import Reason, listing
+from dibs.core.reasons import Reason, jobs_listing, listing
 from dibs.core.scaling.choosing import counted, is_up
 from dibs.core.scaling.rollout import is_outdated, proven_at
 from dibs.core.scheduling.obstacles import reason_now
@@ -81,6 +81,8 @@ def _rolling(state: State, service: Service, staying: list[Job], outlooks: Outlo
     if not outdated:
         return None
     message = f"Revision {service.revision.number} has {format_count(len(outdated), 'older replica')} still to replace"
+    if unmet := [str(each) for each in state.submissions[service.revision.number].unmet]:
+        return Reason("rolling_out", f"{message}, but waits for {jobs_listing(unmet)} to succeed.", {"after": unmet})
     new = [job for job in staying if not is_outdated(service, job)]
     if any(not (job.busy or job.as_replica.protected) for job in outdated):
         unproven = [job for job in new if (proven_at(job) or state.now + 1) > state.now]
@@ -106,6 +108,8 @@ def _short(state: State, jobs: list[Job], outlooks: Outlooks) -> Reason | None:
 
 
 def _stopping(service: Service) -> Reason | None:
+    if lost := [job for job in service.replicas.values() if job.state is JobState.UNKNOWN]:
+        return Reason("node_lost", f"{_are(lost, 'on a node that Dibs has lost contact with')}.")
     stopping = [job for job in service.replicas.values() if job.state is not JobState.RUNNING]
     return Reason("stopping", f"{_are(stopping, 'on the way out')}.") if stopping else None
 

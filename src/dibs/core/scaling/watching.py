@@ -1,5 +1,6 @@
 """What is seen of replicas from outside: whether they are in use, and whether they pass their health checks."""
 
+from dibs.core.jobs import Wanted
 from dibs.core.reasons import Reason
 from dibs.core.scaling.events import Checked, Observed
 from dibs.core.scaling.leases import replica_in
@@ -14,7 +15,8 @@ def observed(state: State, event: Observed) -> None:
         replica, computing = job.as_replica, attempt in event.computing
         if computing:
             replica.computed_at = state.now
-        if computing or attempt in event.visited or job.busy or replica.quiet_since is None:
+        in_use = computing or attempt in event.visited or job.busy
+        if in_use or job.frozen_on or replica.quiet_since is None:  # A frozen one may be in the middle of its work.
             replica.quiet_since = state.now
         replica.quiet_for = state.now - replica.quiet_since
         timeout = service.settings.idle_timeout
@@ -27,7 +29,7 @@ def checked(state: State, event: Checked) -> None:
         return
     job = found[1]
     replica, before = job.as_replica, (job.as_replica.health, job.as_replica.needs_a_restart)
-    if replica.check is None or job.live is None or job.live.stop_cause is not None:
+    if replica.check is None or job.live is None or job.live.wanted is not Wanted.RUN:
         return
     replica.problem = event.problem
     if event.problem is None:

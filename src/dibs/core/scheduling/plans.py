@@ -78,6 +78,9 @@ def _tenants(state: State, node: Node, waiter: Job, room: Room) -> list[Tenant]:
         attempt = job.attempt
         assert attempt is not None
         ends = gives_way = math.inf
+        if job.is_about_to_freeze:
+            tenants.append(Tenant(job, freed_by_giving_way(job).amount, state.now, math.inf))
+            continue
         if job.is_vacating:
             ends = state.now
         elif job.paused or job is waiter:
