@@ -108,6 +108,8 @@ class Site:
         until(lambda: not is_alive(pid), "the server to die")
 
     def clear(self):
+        for service in self.client.services():
+            self.client.stop_service(f"{service['owner']}/{service['name']}", force=True)
         jobs = self.client.jobs()
         for job in reversed(jobs):
             self.client.cancel(job["id"])

@@ -1,11 +1,11 @@
-"""Dibs shares a lab's compute among its people. Programs use `Client`; every other module is private."""
+"""Dibs shares a lab's compute among its people. Programs use what is named here; every other module is private."""
 
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from dibs.client import Client, DibsError
+    from dibs.client import Client, DibsError, Retiring, busy, retire, set_removal_cost
 
-__all__ = ["Client", "DibsError"]
+__all__ = ["Client", "DibsError", "Retiring", "busy", "retire", "set_removal_cost"]
 
 
 def __getattr__(name: str) -> object:

@@ -18,6 +18,7 @@ class Home:
         self.spool = path / "spool"
         self.socket = path / "socket"
         self.flags = path / "server-flags.json"  # Of the last start, so that an automatic one repeats them.
+        self.ports = path / "ports.json"  # Of the last start, since replicas and browsers have been told them.
         self.shared_mark = path / "shared"  # Root has served everyone from here, and always will.
         self.server_lock = path / "server.lock"  # Empty after a stop, and not after a crash.
         self.start_lock = path / "start.lock"

@@ -1,5 +1,6 @@
 """What is committed comes back, and the database refuses what cannot be."""
 
+import math
 from contextlib import closing
 from dataclasses import fields
 
@@ -8,12 +9,15 @@ from sqlalchemy.exc import IntegrityError
 
 from dibs.core.events import AttemptExited, Submit
 from dibs.core.jobs import Attempt, Claim, Hold, Job, JobId, JobState, Preempt, Priority, StopCause, Terms, Wanted
-from dibs.core.policy.model import Policy, Scheduling
+from dibs.core.policy.model import Listen, Policy, Scheduling
 from dibs.core.reasons import Reason
+from dibs.core.replicas import Check, Lease, Leave, Replica
 from dibs.core.resources import Amount, NodeSpec, Request
+from dibs.core.scaling.events import DrainNode, ResumeNode
+from dibs.core.services import Autoscale, Drain, Lull, Revision, Service, Settings, TieBreak
 from dibs.core.state import State
 from dibs.server.batch import Batch
-from dibs.store import schema
+from dibs.store import schema, services
 from dibs.store.records import Origin
 from dibs.store.store import Store
 
@@ -57,6 +61,10 @@ def test_every_field_of_a_job_comes_back(batch):
         19,
         20,
     )
+    leases, leave = {"é": Lease(23, math.inf)}, Leave(Reason("l", "m"), for_the_count=True)
+    job.replica = Replica(24, Check(25, 26), 27, True, leave, leases, 28, Reason("y", "m"), True, 29, "p")
+    unstored = [each.name for each in fields(job.replica) if getattr(job.replica, each.name) == each.default]
+    assert unstored == ["computed_at", "quiet_since", "quiet_for"]
     left_at_default = [each.name for each in fields(job) if getattr(job, each.name) == each.default]
     assert left_at_default == ["finished"], "A new field of Job needs a column, and a value here."
     assert [each.name for each in fields(attempt) if getattr(attempt, each.name) == each.default] == ["ended"]
@@ -66,6 +74,23 @@ def test_every_field_of_a_job_comes_back(batch):
     (submission,) = batch.store.unfinished()
     assert values_of(submission.jobs[-1]) == values_of(job)
     assert batch.store.origin(1) == ORIGIN
+
+
+def test_every_field_of_a_service_and_of_a_drain_comes_back(batch):
+    terms = Terms("é", Request(7, 2**40, 500, "T4"), 8.5, Priority.HIGH, Preempt.REQUEUE, app="a", profile="p")
+    settings = Settings(TieBreak.OLDEST, Autoscale(2, 3, 4, 0.5, 6), 7, ("user:bo",))
+    revision, stopped = Revision(1, terms, Check(8, 9), Listen.PORT), Reason("idle", "m", {"k": 1})
+    service = Service(1, "ada", "é", revision, settings, 10, 11, stopped, 12, 13, 14, 15, 16.5, Lull(17, 18), 19)
+    unstored = [each.name for each in fields(service) if getattr(service, each.name) == each.default]
+    assert unstored == ["load", "at_rest", "due"], "A new field of Service needs a column, and a value here."
+
+    batch.state.touch_service(service)
+    batch.send(DrainNode("a", "bo", 20, "disk"))
+    batch = next_batch(batch, now=30)
+    assert values_of(services.with_id(batch.store, 1)) == values_of(service)
+    assert batch.store.drains() == batch.state.drains == {"a": Drain("bo", 10, 30, "disk")}
+    batch.send(ResumeNode("a"))
+    assert next_batch(batch, now=40).store.drains() == {}
 
 
 def test_an_attempt_that_is_followed_within_one_batch_is_saved_as_ended(batch):

@@ -57,7 +57,8 @@ class Observation(NamedTuple):
 
     cpu_time: float  # Of its main process and that one's descendants, so far. Side-cars and checks do not count.
     gpu_active: bool = False  # Since the last observation.
-    checks: Sequence[str | None] = ()  # Health commands since then, in order: what was wrong, or None for a pass.
+    # Health commands since then, in order: None for a pass, or what was wrong, and after ": " what it printed.
+    checks: Sequence[str | None] = ()
 
 
 class LogChunk(NamedTuple):

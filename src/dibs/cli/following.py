@@ -2,11 +2,12 @@
 
 import sys
 import time
-from collections.abc import Sequence
-from typing import TextIO
+from collections.abc import Callable, Sequence
+from typing import Any, TextIO
 
 import click
 
+from dibs.cli.options import together
 from dibs.cli.output import Json, json_option, notice, print_json, state_line
 from dibs.cli.session import connect
 from dibs.client import Client
@@ -17,33 +18,46 @@ REDRAW_EVERY = 0.3
 FAILURES_TOLD = 20
 
 
+log_options: Callable[[Any], Any] = together(
+    click.option("-f", "--follow", is_flag=True, help="Go on until it has finished."),
+    click.option("-n", "--tail", type=click.IntRange(min=0), metavar="N", help="Only the last N lines."),
+    click.option("--sidecar", metavar="NAME", help="Of a replica: this side-car's output."),
+    json_option,
+)
+
+
 @click.command()
 @click.argument("job_id", metavar="ID")
-@click.option("-f", "--follow", is_flag=True, help="Go on until the job has finished.")
-@click.option("-n", "--tail", type=click.IntRange(min=0), metavar="N", help="Only the last N lines.")
-@json_option
-def logs(job_id: str, follow: bool, tail: int | None, as_json: bool) -> None:
+@log_options
+def logs(job_id: str, as_json: bool, **which: Any) -> None:
     """Print a job's output; for an array, each task's in turn."""
     client = connect()
     job = client.job(job_id)
     if not as_json:
-        copy_output(client, job, sys.stdout, follow=follow, tail=tail)
-        return
-
-    def log_of(task: Json) -> Json:
-        text = b"".join(client.logs(task["id"], follow=follow, tail=tail)).decode(errors="replace")
-        return {"id": task["id"], "text": text}
-
-    print_json(list(map(log_of, client.tasks(job_id))) if job["array"] else log_of(job))
+        copy_output(client, job, sys.stdout, **which)
+    elif job["array"]:
+        print_json([log_in_json(client, task, **which) for task in client.tasks(job_id)])
+    else:
+        print_json(log_in_json(client, job, **which))
 
 
-def copy_output(client: Client, job: Json, stream: TextIO, *, follow: bool, tail: int | None = None) -> None:
-    for task in client.tasks(job["id"]) if job["array"] else [job]:
-        if not (task["attempts"] or (follow and task["state"] not in FINISHED)):
+def log_in_json(client: Client, job: Json, **which: Any) -> Json:
+    return {"id": job["id"], "text": b"".join(client.logs(job["id"], **which)).decode(errors="replace")}
+
+
+def copy_output(client: Client, job: Json, stream: TextIO, **which: Any) -> None:
+    copy_each(client, client.tasks(job["id"]) if job["array"] else [job], stream, titled=bool(job["array"]), **which)
+
+
+def copy_each(
+    client: Client, jobs: Sequence[Json], stream: TextIO, *, titled: bool, follow: bool, **which: Any
+) -> None:
+    for job in jobs:
+        if not (job["attempts"] or (follow and job["state"] not in FINISHED)):
             continue
-        if job["array"]:
-            notice(f"==> {task['id']} <==")
-        for data in client.logs(task["id"], follow=follow, tail=tail):
+        if titled:
+            notice(f"==> {job['id']} <==")
+        for data in client.logs(job["id"], follow=follow, **which):
             stream.buffer.write(data)
             stream.buffer.flush()
 

@@ -1,8 +1,9 @@
-"""Commands that only look: `ls`, `show`, `why`, `events` and `nodes`."""
+"""Commands that only look: `ls`, `show`, `why` and `events`."""
 
 import shlex
 import sys
 import time
+from collections.abc import Sequence
 
 import click
 
@@ -62,6 +63,9 @@ def _time_since_start(job: Json) -> str | None:
 
 
 def _note(job: Json) -> str:
+    if job["array"] and job["service"]:
+        unfinished = {state: count for state, count in job["array"]["states"].items() if state != "cancelled"}
+        return f"Service: {tasks_text({'states': unfinished}) or 'no replicas left'}"
     if job["array"]:
         return f"{format_count(job['array']['tasks'], 'task')}: {tasks_text(job['array'])}"
     reason = job["reason"]
@@ -82,6 +86,7 @@ def show(job_id: str, as_json: bool) -> None:
     array, peak = job["array"], job["peak_memory"]
     fields = {
         "Job": f"{job['id']} ({job['name']})",
+        "Service": job["service"],
         "User": job["user"],
         "State": job["state"],
         "Tasks": array and tasks_text(array) + (f"; at most {array['limit']} at once" if array["limit"] else ""),
@@ -153,43 +158,12 @@ def print_outlook(answer: Json) -> None:
 @json_option
 def events(job_id: str, as_json: bool) -> None:
     """Show a job's timeline."""
-    steps = connect().events(job_id)
+    print_steps(connect().events(job_id), as_json)
+
+
+def print_steps(steps: Sequence[Json], as_json: bool) -> None:
     if as_json:
         print_json(steps)
         return
     rows = ([moment(step["at"]), step["job"], step["kind"], step["reason"]["message"]] for step in steps)
     print_table(["WHEN", "JOB", "STEP", "WHY"], rows)
-
-
-@click.command()
-@json_option
-def nodes(as_json: bool) -> None:
-    """Show what each node offers, how that was reached, and what is enforced."""
-    found = connect().nodes()
-    if as_json:
-        print_json(found)
-        return
-    heads = ["NODE", "POOL", "TYPE", "STATE", "CPU FREE", "MEMORY FREE", "GPU FREE", "JOBS", "HELD FOR"]
-    print_table(heads, map(_node_row, found))
-    for node in found:
-        gpus = [
-            f"GPU {gpu['index']}: {gpu['model'] or 'no model given'}, {gpu['used']} in use." for gpu in node["gpus"]
-        ]
-        enforced = [f"Enforcing {what}: {how}" for what, how in node["enforcement"].items()]
-        labels = [f"Label {key}={value}" for key, value in node["labels"].items()]
-        say("\n  ".join([f"\n{node['name']}", *labels, *node["derivation"], *gpus, *enforced, *node["not_enforced"]]))
-
-
-def _node_row(node: Json) -> list[object]:
-    free, capacity = node["free"], node["capacity"]
-    return [
-        node["name"],
-        node["pool"],
-        node["node_type"],
-        node["state"],
-        f"{free['cpu']} of {capacity['cpu']}",
-        f"{format_bytes(max(0, free['memory']))} of {format_bytes(capacity['memory'])}",
-        f"{free['gpu']} of {capacity['gpu']}" if capacity["gpu"] else None,
-        node["jobs"],
-        listing(node["held_for"]) or None,
-    ]

@@ -9,10 +9,13 @@ from dibs.cli import (
     following,
     limits,
     looking,
+    nodes,
     policy,
     profiles,
     projects,
+    replica,
     server,
+    services,
     simulate,
     starting,
     steering,
@@ -36,7 +39,8 @@ def dibs() -> None:
 
 for command in (
     *(starting.run, starting.submit),
-    *(looking.ls, looking.show, looking.why, looking.events, looking.nodes),
+    *(looking.ls, looking.show, looking.why, looking.events),
+    *(services.service, nodes.nodes, nodes.node),
     *(following.logs, following.wait),
     *(steering.cancel, steering.suspend, steering.resume, steering.retry, steering.update),
     *(limits.limits, limits.apps, profiles.profiles, projects.project, usage.usage),
@@ -44,7 +48,8 @@ for command in (
 ):
     dibs.add_command(command)
 accept_as(dibs)
-dibs.add_command(simulate.simulate)
+for command in (replica.busy, replica.replica, simulate.simulate):
+    dibs.add_command(command)
 
 
 def main() -> None:
@@ -65,8 +70,11 @@ def main() -> None:
 
 
 def _in_terms_of_flags(field: str, message: str) -> str:
-    name = field.partition("[")[0]
-    return message if name in ("", "command", "environment", "with") else f"--{name.replace('_', '-')}: {message}"
+    name, *within = field.partition("[")[0].split(".")
+    if name == "sidecars":
+        name = "-".join(["sidecar", *(part for part in within[1:] if part != "command")])
+    is_an_argument = name in ("", "command", "environment", "with", "demand", "cost")
+    return message if is_an_argument else f"--{name.replace('_', '-')}: {message}"
 
 
 def _fail(message: str) -> None:

@@ -21,14 +21,17 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
     return decorate
 
 
-def _ids(_: click.Context, __: click.Parameter, values: Sequence[str]) -> list[str] | None:
+def split_ids(_: click.Context, __: click.Parameter, values: Sequence[str]) -> list[str] | None:
     if [value.strip().lower() for value in values] == ["none"]:
         return []
     # An empty id stays in, to be refused: it is what a failed `$(dibs submit ...)` leaves.
     return [part for value in values for part in re.split(r"[,\s]+", value.strip())] or None
 
 
-size_options: Callable[[Any], Any] = together(
+# Everything from the first word that is not a flag belongs to the command, with or without `--`.
+FLAGS_FIRST = {"allow_interspersed_args": False}
+
+resource_options: Callable[[Any], Any] = together(
     click.option("--cpu", metavar="N", help="Such as 2, 0.5 or 500m. `dibs limits` shows your default."),
     click.option("--memory", metavar="SIZE", help="Such as 4Gi or 512M."),
     click.option("--gpu", metavar="N", help="Whole devices, or a fraction of one."),
@@ -39,13 +42,26 @@ size_options: Callable[[Any], Any] = together(
     click.option("--time-limit", metavar="TIME", help="Such as 90s, 1h30m or 1:30:00; or none."),
     click.option("--priority", metavar="low|normal|high", help="Default: normal."),
     click.option("--preempt", metavar="never|freeze|requeue", help="How it gives way to others. Default: never."),
-    click.option("--retries", metavar="N", help="Times to try again after a failure."),
+)
+
+size_options: Callable[[Any], Any] = together(
+    resource_options, click.option("--retries", metavar="N", help="Times to try again after a failure.")
+)
+
+after_option = click.option(
+    "--after", metavar="ID", multiple=True, callback=split_ids, help="Wait for these jobs to succeed."
+)
+people_argument = click.argument("people", metavar="USER|group:GROUP...", nargs=-1, required=True)
+
+urgency_options: Callable[[Any], Any] = together(
+    click.option("--deadline", metavar="TIME", help="Interrupt what is still busy after this long."),
+    click.option("--force", is_flag=True, help="Interrupt it now."),
 )
 
 terms_options: Callable[[Any], Any] = together(
     click.option("--name", metavar="NAME", help="Default: the app's or the program's name."),
     size_options,
-    click.option("--after", metavar="ID", multiple=True, callback=_ids, help="Wait for these jobs to succeed."),
+    after_option,
 )
 
 choice_options: Callable[[Any], Any] = together(

@@ -36,6 +36,11 @@ def notice(message: str) -> None:
     say(message, err=True)
 
 
+def pass_on_notices(answer: Json) -> None:
+    for message in answer["notices"]:
+        notice(message)
+
+
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
@@ -96,7 +101,7 @@ def state_line(job: Json) -> str:
     """Such as "Job 12 (train) failed. It exited with status 3."."""
     state = job["state"]
     verb = {"succeeded": state, "failed": state, "cancelled": "was cancelled"}.get(state, f"is {state}")
-    line = f"Job {job['id']} ({job['name']}) {verb}"
+    line = f"{'Replica' if job.get('service') and not job.get('array') else 'Job'} {job['id']} ({job['name']}) {verb}"
     if job.get("array"):
         return f"{line}: {tasks_text(job['array'])}."
     reason = job["reason"]

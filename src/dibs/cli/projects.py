@@ -6,15 +6,24 @@ from typing import Any
 
 import click
 
-from dibs.cli.options import choice_options, file_name, read_text, size_options
-from dibs.cli.output import Json, figures_text, json_option, notice, print_json, print_table, resources_text, say
+from dibs.cli.options import choice_options, file_name, people_argument, read_text, size_options
+from dibs.cli.output import (
+    Json,
+    figures_text,
+    json_option,
+    notice,
+    pass_on_notices,
+    print_json,
+    print_table,
+    resources_text,
+    say,
+)
 from dibs.cli.session import connect
 from dibs.client import DibsError
 from dibs.core.reasons import listing
 from dibs.core.units import format_count
 
 _name = click.argument("name", metavar="PROJECT")
-_people = click.argument("people", metavar="USER|group:GROUP...", nargs=-1, required=True)
 
 
 @click.group()
@@ -85,7 +94,7 @@ def _step_row(step: Json) -> list[object]:
     app = step["app"] and "@".join(filter(None, [step["app"].partition("@")[0], step["app_version"]]))
     overrides = figures_text({key: step[key] for key in ("profile", "image") if step[key]} | step["overrides"])
     gets = resources_text({"gpu_model": None, **step}) if step["resources"] else "refused"
-    runs = " ".join(filter(None, [app, shlex.join(step["command"])]))
+    runs = " ".join(filter(None, ["service:" if step["is_service"] else None, app, shlex.join(step["command"])]))
     return [step["name"], ", ".join(step["after"]) or None, overrides, gets, runs]
 
 
@@ -107,18 +116,21 @@ def _shortfall_text(shortfall: Json) -> str:
 def run(name: str, fit: bool, directory: str | None, as_json: bool) -> None:
     """Check every step, submit them all under your own limits, and print the jobs' ids."""
     started = connect().run_project(name, fit=fit, directory=directory)
-    for message in started["notices"]:
-        notice(message)
+    pass_on_notices(started)
     if as_json:
         print_json(started)
         return
-    notice("\n".join(f"Step {job['step']} is job {job['id']}, with {resources_text(job)}." for job in started["jobs"]))
-    say("\n".join(job["id"] for job in started["jobs"]))
+    for service in started["services"]:
+        notice(f"Step {service['step']} is service {service['name']}, with {resources_text(service)} for each replica.")
+    for job in started["jobs"]:
+        notice(f"Step {job['step']} is job {job['id']}, with {resources_text(job)}.")
+    for job in started["jobs"]:
+        say(job["id"])
 
 
 @project.command()
 @_name
-@_people
+@people_argument
 @click.option("-y", "--yes", is_flag=True, help="Go ahead after the report, without asking.")
 @json_option
 def share(name: str, people: tuple[str, ...], yes: bool, as_json: bool) -> None:
@@ -142,7 +154,7 @@ def share(name: str, people: tuple[str, ...], yes: bool, as_json: bool) -> None:
 
 @project.command()
 @_name
-@_people
+@people_argument
 @json_option
 def unshare(name: str, people: tuple[str, ...], as_json: bool) -> None:
     """Stop sharing it with these people."""

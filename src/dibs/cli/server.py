@@ -23,6 +23,8 @@ _server_options: Callable[[Any], Any] = together(
     click.option("--label", metavar="KEY=VALUE", multiple=True, help="A label of this node. May be repeated."),
     click.option("--shared", is_flag=True, default=None, help="As root: run everyone's jobs, each as its submitter."),
     click.option("--listen", metavar="[HOST:]PORT", help="For TCP, which needs a token. Default: loopback."),
+    click.option("--proxy-listen", metavar="[HOST:]PORT", help="For visitors to services. Default: loopback."),
+    click.option("--proxy-url", metavar="URL", help="Services get subdomains of this. Default: http://localhost:PORT."),
     click.option("--no-cgroups", is_flag=True, default=None, help="Leave cgroups alone, and enforce less."),
     json_option,
 )
@@ -115,4 +117,4 @@ def status(as_json: bool) -> None:
         print_json(view)
         return
     fields = {"Process": view["pid"], "URL": view["url"], "Home": view["home"], "Version": view["version"]}
-    print_fields(fields | {"Started": moment(view["started"])})
+    print_fields(fields | {"Proxy": view["proxy_url"], "Started": moment(view["started"])})

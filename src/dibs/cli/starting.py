@@ -10,16 +10,13 @@ import click
 
 from dibs.cli.following import copy_output, tell_failure
 from dibs.cli.looking import print_outlook
-from dibs.cli.options import choice_options, terms_options, together
-from dibs.cli.output import Json, json_option, notice, print_json, resources_text, say, state_line
+from dibs.cli.options import FLAGS_FIRST, choice_options, terms_options, together
+from dibs.cli.output import Json, json_option, notice, pass_on_notices, print_json, resources_text, say, state_line
 from dibs.cli.session import connect
 from dibs.client import Client, DibsError
 from dibs.core.units import format_count
 
 ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM}
-
-# Everything from the first word that is not a flag belongs to the job, with or without `--`.
-_FLAGS_FIRST = {"allow_interspersed_args": False}
 
 _submission_options: Callable[[Any], Any] = together(
     terms_options,
@@ -33,7 +30,7 @@ _submission_options: Callable[[Any], Any] = together(
 )
 
 
-@click.command(context_settings=_FLAGS_FIRST, options_metavar="[FLAGS] --")
+@click.command(context_settings=FLAGS_FIRST, options_metavar="[FLAGS] --")
 @_submission_options
 def submit(command: tuple[str, ...], dry_run: bool, as_json: bool, **options: Any) -> None:
     """Submit a job, and print its id."""
@@ -42,7 +39,7 @@ def submit(command: tuple[str, ...], dry_run: bool, as_json: bool, **options: An
         _print_rehearsal(connect().dry_run(command, **options), as_json)
         return
     job = connect().submit(command, **options)
-    _pass_on_notices(job)
+    pass_on_notices(job)
     if job["state"] == "cancelled":
         notice(state_line(job))
     if as_json:
@@ -51,7 +48,7 @@ def submit(command: tuple[str, ...], dry_run: bool, as_json: bool, **options: An
         say(job["id"])
 
 
-@click.command(context_settings=_FLAGS_FIRST, options_metavar="[FLAGS] --")
+@click.command(context_settings=FLAGS_FIRST, options_metavar="[FLAGS] --")
 @_submission_options
 def run(command: tuple[str, ...], dry_run: bool, as_json: bool, **options: Any) -> int:
     """Submit a job, show its output, and exit with its status.
@@ -66,7 +63,7 @@ def run(command: tuple[str, ...], dry_run: bool, as_json: bool, **options: Any) 
     with _CancelOnSignal(client) as signals:
         job = client.submit(command, **options)
         signals.aim_at(job["id"])
-        _pass_on_notices(job)
+        pass_on_notices(job)
         if job["state"] == "pending":
             notice(state_line(job))
         try:
@@ -140,13 +137,8 @@ class _CancelOnSignal:
             notice(f"Job {self._job_id} was not cancelled. {error} Press Ctrl-C again to leave.")
 
 
-def _pass_on_notices(answer: Json) -> None:
-    for message in answer["notices"]:
-        notice(message)
-
-
 def _print_rehearsal(rehearsal: Json, as_json: bool) -> None:
-    _pass_on_notices(rehearsal)
+    pass_on_notices(rehearsal)
     if as_json:
         print_json(rehearsal)
         return

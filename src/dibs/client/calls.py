@@ -14,6 +14,7 @@ Id = str | int
 Word = str | os.PathLike[str]
 
 PAGE = 2000
+_NOT_PASSED_ON = ("DIBS_TOKEN", "DIBS_SECRET", "DIBS_SERVICE", "DIBS_REPLICA_")  # They say who this process is.
 
 
 class Sizes(TypedDict, total=False):
@@ -59,6 +60,11 @@ class Calls:
     def _list(self, path: str, query: Mapping[str, object]) -> list[Json]:
         return list(self._connection.request("GET", path, query=_as_typed(query)).json())
 
+    def _about(self, kind: str, label: str, method: str, action: str = "", **how: Any) -> Json:
+        """Of a project or a service. Someone else's is called "owner/name"."""
+        owner, _, name = label.rpartition("/")
+        return self._object(method, f"/{kind}/{segment(name)}{action}", query={"owner": owner or None}, **how)
+
     def _newest(self, path: str, query: Mapping[str, object], limit: int | None) -> list[Json]:
         found: list[Json] = []
         while (wanted := PAGE if limit is None else min(PAGE, limit - len(found))) > 0:
@@ -80,10 +86,19 @@ def segment(name: str) -> str:
     return quote(os.fsencode(name.strip()))
 
 
+def words_of(command: Sequence[Word]) -> list[str]:
+    if isinstance(command, str):
+        message = "A command is a list of words, such as ['python', 'train.py'] or ['sh', '-c', line]."
+        raise DibsError("invalid", message)
+    return list(map(str, command))
+
+
 def surroundings(directory: Word | None, environment: Mapping[str, str] | None) -> Json:
     """This process's own, where none are given."""
     if environment is None:
-        environment = {name: value for name, value in os.environ.items() if name and name != "DIBS_TOKEN"}
+        environment = {
+            name: value for name, value in os.environ.items() if name and not name.startswith(_NOT_PASSED_ON)
+        }
     try:
         return {"directory": str(Path(directory or ".").absolute()), "environment": dict(environment)}
     except FileNotFoundError:

@@ -7,11 +7,12 @@ from urllib.parse import quote
 from dibs.client.connection import Connection
 from dibs.client.jobs import JobCalls
 from dibs.client.projects import ProjectCalls
+from dibs.client.services import ServiceCalls
 from dibs.client.site import SiteCalls
 from dibs.home import Home
 
 
-class Client(JobCalls, ProjectCalls, SiteCalls):
+class Client(JobCalls, ServiceCalls, ProjectCalls, SiteCalls):
     """Talks to `url` (default: DIBS_URL), or else to the personal server in DIBS_HOME, which it starts if need be.
 
     Every method raises DibsError when it is refused. One client may be used from several threads.

@@ -1,11 +1,12 @@
 """Getting a request to the server and its answer back, across restarts."""
 
 import json
+import socket
 import sys
 import threading
 import time
 from collections.abc import Mapping
-from http.client import HTTPConnection, HTTPException, HTTPMessage, HTTPSConnection
+from http.client import HTTPConnection, HTTPException, HTTPMessage, HTTPResponse, HTTPSConnection
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlencode, urlsplit
@@ -94,6 +95,19 @@ class Connection:
             except BaseException:
                 self.close()  # Such as Ctrl-C in mid-reply, which leaves the socket unusable.
                 raise
+
+    def begin(self, method: str, target: str) -> tuple[socket.socket, HTTPResponse]:
+        """For an answer that stays open. It has a socket of its own, which is the caller's to close."""
+        link = self._unconnected()
+        try:
+            link.request(method, self._prefix + target, headers=self._headers)
+            opened, response = link.sock, link.getresponse()
+            if response.status >= 300:
+                self._checked(response.status, Reply(response.headers, response.read()))
+        except BaseException as error:
+            link.close()
+            raise self._unreachable(error) if isinstance(error, OSError | HTTPException) else error from None
+        return opened, response
 
     def close(self) -> None:
         if link := getattr(self._threads, "link", None):

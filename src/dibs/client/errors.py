@@ -11,3 +11,7 @@ class DibsError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+
+class Retiring(DibsError):
+    """This replica is being retired, and must take no new task."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Unpack
 from urllib.parse import quote
 
-from dibs.client.calls import PAGE, Calls, Id, Json, Options, Terms, Word, surroundings
+from dibs.client.calls import PAGE, Calls, Id, Json, Options, Terms, Word, surroundings, words_of
 from dibs.client.connection import notify
 from dibs.client.errors import DibsError
 
@@ -60,16 +60,18 @@ class JobCalls(Calls):
             steps += page
         return steps + page
 
-    def logs(self, job: Id, *, follow: bool = False, tail: int | None = None) -> Iterator[bytes]:
+    def logs(
+        self, job: Id, *, follow: bool = False, tail: int | None = None, sidecar: str | None = None
+    ) -> Iterator[bytes]:
         """Its output so far, or the last `tail` lines of it; with `follow`, then the rest, until it has finished."""
         offset = 0
         if tail is not None:
-            text, offset = self._tail(job, tail)
+            text, offset = self._tail(job, sidecar, tail)
             yield text
         whole = True
         while True:
             start = offset
-            data, offset, progress = self._read_log(job, start, LONG_POLL if follow else 0)
+            data, offset, progress = self._read_log(job, sidecar, start, LONG_POLL if follow else 0)
             if whole and len(data) != offset - start:
                 whole = False
                 notify(f"Some output of job {job} was dropped for logs.max_size. Write large results to a file.")
@@ -103,18 +105,18 @@ class JobCalls(Calls):
     def update(self, job: Id, **changes: Unpack[Terms]) -> Json:
         return self._object("PATCH", _path(job), body=changes)
 
-    def _read_log(self, job: Id, offset: int, patience: float) -> tuple[bytes, int, str]:
-        query = {"offset": offset, "wait": patience}
+    def _read_log(self, job: Id, sidecar: str | None, offset: int, patience: float) -> tuple[bytes, int, str]:
+        query = {"offset": offset, "wait": patience, "sidecar": sidecar and os.fsencode(sidecar)}
         reply = self._connection.request("GET", _path(job, "/log"), query=query, patient=patience > 0)
         return reply.body, int(reply.headers["Dibs-Next-Offset"]), reply.headers["Dibs-Log"]
 
-    def _tail(self, job: Id, lines: int) -> tuple[bytes, int]:
+    def _tail(self, job: Id, sidecar: str | None, lines: int) -> tuple[bytes, int]:
         """Looks ever further back from the end, until it has enough lines or the whole log."""
         window = TAIL_WINDOW
         while True:
-            text, offset, progress = self._read_log(job, -window, 0)
+            text, offset, progress = self._read_log(job, sidecar, -window, 0)
             while progress == "more" and len(text) < 2 * window:
-                data, offset, progress = self._read_log(job, offset, 0)
+                data, offset, progress = self._read_log(job, sidecar, offset, 0)
                 text += data
             pieces = text.removesuffix(b"\n").rsplit(b"\n", lines)
             if len(pieces) > lines:
@@ -136,12 +138,8 @@ def _path(job: Id, action: str = "") -> str:
 
 
 def _spec(command: Sequence[Word], options: Options) -> Json:
-    if isinstance(command, str):
-        raise DibsError(
-            "invalid", "A command is a list of words, such as ['python', 'train.py'] or ['sh', '-c', line]."
-        )
     return {
         **options,
-        "command": list(map(str, command)),
+        "command": words_of(command),
         **surroundings(options.get("directory"), options.get("environment")),
     }

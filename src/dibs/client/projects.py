@@ -1,7 +1,7 @@
 """The client's calls about projects. Someone else's project is named "owner/name"."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Unpack
+from typing import Unpack
 
 from dibs.client.calls import Calls, Choices, Json, Sizes, Word, segment, surroundings
 
@@ -16,14 +16,14 @@ class ProjectCalls(Calls):
         return self._list("/projects", {})
 
     def project(self, name: str) -> Json:
-        return self._about(name, "GET")
+        return self._about("projects", name, "GET")
 
     def apply_project(self, text: str, file_name: str = "project") -> Json:
         """`text` is YAML or JSON."""
         return self._object("POST", "/projects", body={"text": text, "file_name": file_name})
 
     def set_step(self, name: str, step: str, **changes: Unpack[StepChanges]) -> Json:
-        return self._about(name, "PATCH", f"/steps/{segment(step)}", body=changes)
+        return self._about("projects", name, "PATCH", f"/steps/{segment(step)}", body=changes)
 
     def run_project(
         self,
@@ -33,21 +33,22 @@ class ProjectCalls(Calls):
         directory: Word | None = None,
         environment: Mapping[str, str] | None = None,
     ) -> Json:
-        """Submits every step or none. With `fit`, a step that you cannot have gets the nearest that you can."""
+        """Starts every step or none. With `fit`, a step that you cannot have gets the nearest that you can."""
         return self._about(
-            name, "POST", "/run", body={"fit": fit, **surroundings(directory, environment)}, repeatable=False
+            "projects",
+            name,
+            "POST",
+            "/run",
+            body={"fit": fit, **surroundings(directory, environment)},
+            repeatable=False,
         )
 
     def share_project(self, name: str, people: str | Sequence[str], *, confirm: bool = False) -> Json:
         """Reports what they could not run or afford. Shares only with `confirm`."""
-        return self._about(name, "POST", "/share", body={"with": people, "confirm": confirm})
+        return self._about("projects", name, "POST", "/share", body={"with": people, "confirm": confirm})
 
     def unshare_project(self, name: str, people: str | Sequence[str]) -> Json:
-        return self._about(name, "POST", "/unshare", body={"with": people}, repeatable=False)
+        return self._about("projects", name, "POST", "/unshare", body={"with": people}, repeatable=False)
 
     def delete_project(self, name: str) -> Json:
-        return self._about(name, "DELETE", repeatable=False)
-
-    def _about(self, project: str, method: str, action: str = "", **how: Any) -> Json:
-        owner, _, name = project.rpartition("/")
-        return self._object(method, f"/projects/{segment(name)}{action}", query={"owner": owner or None}, **how)
+        return self._about("projects", name, "DELETE", repeatable=False)

@@ -24,6 +24,16 @@ class SiteCalls(Calls):
     def nodes(self) -> list[Json]:
         return self._list("/nodes", {})
 
+    def drain_node(
+        self, name: str, *, deadline: str | None = None, force: bool = False, note: str | None = None
+    ) -> Json:
+        """With no deadline, it waits for jobs to end and for replicas to be idle, however long that takes."""
+        body = {"deadline": deadline, "force": force, "note": note}
+        return self._object("POST", f"/nodes/{segment(name)}/drain", body=body)
+
+    def resume_node(self, name: str) -> Json:
+        return self._object("POST", f"/nodes/{segment(name)}/resume")
+
     def limits(self, *, app: str | None = None, profile: str | None = None, pool: str | None = None) -> Json:
         """Your default and maximum, the largest job that the cluster can hold, and where each figure came from."""
         return self._object("GET", "/limits", query={"app": app, "profile": profile, "pool": pool})

@@ -63,8 +63,10 @@ class ServiceView(TermsView):
 
 
 class GoingView(TypedDict):
+    """It `waits` if it has a task to finish first."""
+
     id: str
-    busy: bool
+    waits: bool
     why: str
 
 
@@ -132,9 +134,9 @@ def _autoscale_view(service: Service) -> AutoscaleView | None:
     }
 
 
-def scale_plan_view(plan: ScalePlan) -> ScalePlanView:
+def scale_plan_view(plan: ScalePlan, *, forced: bool) -> ScalePlanView:
     return {
-        "going": [{"id": str(job.id), "busy": job.busy, "why": why} for job, why in plan.going],
+        "going": [{"id": str(job.id), "waits": job.busy and not forced, "why": why} for job, why in plan.going],
         "undecided": plan.undecided,
         "taken_back": [str(job.id) for job in plan.taken_back],
         "added": plan.added,

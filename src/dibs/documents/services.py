@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -164,6 +165,12 @@ class ServiceSpec(ServiceChange):
 
 class ServiceFile(Runnable, ServiceOptions):
     directory: Passable | None = None
+
+    def directory_from(self, here: PurePosixPath, home: PurePosixPath) -> str | None:
+        if not self.directory:
+            return None
+        written = PurePosixPath(self.directory)
+        return str(home.joinpath(*written.parts[1:]) if written.parts[:1] == ("~",) else here / written)
 
     def asked(self) -> Asked:
         return asked_of(self.choice(), self.overrides(), self.words(), self.options())

@@ -4,6 +4,7 @@ from dibs.core.events import AttemptExited, Decision, Event, Order, Step, Submit
 from dibs.core.handlers import handle
 from dibs.core.jobs import NO_TASK, JobId
 from dibs.core.policy.model import Person
+from dibs.core.scaling.events import Declare
 from dibs.core.scheduling.passes import schedule
 from dibs.core.state import State, unknown_job
 from dibs.server.access import Caller
@@ -35,6 +36,18 @@ class Batch:
         self.additions.origins[event.number] = origin
         if origin.idempotency_key is not None:
             self._keys[origin.user, origin.idempotency_key] = event.number, origin.fingerprint
+
+    def declare(self, event: Declare, origin: Origin | None) -> bool:
+        """Whether anything changed. A new revision comes with its origin."""
+        steps_before = len(self.additions.steps)
+        self.send(event)
+        if origin is not None:
+            self.last_number = event.revision.number
+            self.additions.origins[self.last_number] = origin
+        return len(self.additions.steps) > steps_before
+
+    def origin(self, number: int) -> Origin:
+        return self.additions.origins.get(number) or self.store.origin(number)
 
     def meet(self, user: str) -> Person:
         """Brings the state up to date with the user's Unix groups."""

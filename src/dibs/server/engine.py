@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from dibs.backends.contract import Backend, Program, Report, Work
-from dibs.core.events import NodeLost, NodeSeen, Order
-from dibs.core.jobs import Wanted
+from dibs.backends.contract import Backend, Report
+from dibs.core.events import Event, NodeLost, NodeSeen, Order
+from dibs.core.jobs import JobId, Wanted
 from dibs.core.metering import day_of
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
@@ -19,8 +19,11 @@ from dibs.documents.policy import read_policy
 from dibs.server.batch import Batch
 from dibs.server.clock import Clock
 from dibs.server.people import unix_groups_of
+from dibs.server.services.credentials import Credentials
 from dibs.server.step_log import StepLog
 from dibs.server.watchers import Watchers
+from dibs.server.work import work_for
+from dibs.store import services
 from dibs.store.store import Store
 
 T = TypeVar("T")
@@ -36,10 +39,12 @@ log = logging.getLogger(__name__)
 class Engine:
     state: State
 
-    def __init__(self, store: Store, backend: Backend, step_log: StepLog) -> None:
-        self.store, self.backend, self._step_log = store, backend, step_log
+    def __init__(self, store: Store, backend: Backend, step_log: StepLog, credentials: Credentials) -> None:
+        self.store, self.backend, self.credentials, self._step_log = store, backend, credentials, step_log
         self.clock = Clock(store)
         self.watchers = Watchers()
+        self.check_output: dict[JobId, str] = {}  # Of failing health commands. Unlike a reason, it is not for everyone.
+        self.has_services = asyncio.Event()
         self._loop = asyncio.get_running_loop()
         self._inbox: list[tuple[Operation[Any], asyncio.Future[Any] | None]] = []
         self._nodes: dict[str, NodeSpec] = {}
@@ -61,6 +66,9 @@ class Engine:
         self._post(operation, outcome)
         return await outcome
 
+    async def send(self, event: Event) -> None:
+        await self.change(lambda batch: batch.send(event))
+
     async def close(self) -> None:
         """Starts nothing more, but sees through the stops under way: nobody else would end their grace period."""
         self._closing = True
@@ -80,9 +88,12 @@ class Engine:
     def _load(self, policy: Policy) -> None:
         store, now = self.store, self.clock.now()
         unfinished, spent = store.unfinished(), store.spent(day_of(now))
+        running = services.listed(store, over_too=False)
         users = {*spent, *(job.user for submission in unfinished for job in submission.jobs.values())}
+        users.update(service.owner for service in running)
         unix_groups = {user: groups for user in users if (groups := unix_groups_of(policy, user))}
-        self.state = restore(policy, now, self._nodes.values(), unfinished, People(store.usage(), spent, unix_groups))
+        people = People(store.usage(), spent, unix_groups)
+        self.state = restore(policy, now, self._nodes.values(), unfinished, people, running, store.drains())
         self._last_number = store.last_number()
         for name in list(self.state.nodes):
             self._on_report(
@@ -144,6 +155,7 @@ class Engine:
             self.backend.set_policy(self.state.policy)
         self._dispatch(batch.orders)
         batch.forget_finished()
+        (self.has_services.set if self.state.services else self.has_services.clear)()
         self._step_log.write(batch.additions.steps)
         self.watchers.wake({step.job.number for step in batch.additions.steps})
         if not self._inbox:
@@ -154,14 +166,11 @@ class Engine:
 
     def _dispatch(self, orders: Iterable[Order]) -> None:
         for order in orders:
-            self.backend.obey(order, self._work_for(order) if order.wanted is Wanted.RUN else None)
-
-    def _work_for(self, order: Order) -> Work:
-        job, origin = self.state.job(order.job), self.store.origin(order.job.number)
-        assert job is not None
-        assert job.attempt is not None
-        program = Program(origin.command, origin.directory, origin.environment)
-        return Work(job.terms.name, job.user, program, job.attempt.amount, job.terms.cpu_limit, job.terms.memory_limit)
+            job = self.state.job(order.job)
+            assert job is not None
+            needs_work = order.wanted is Wanted.RUN or job.replica is not None
+            work = work_for(job, self.store.origin(job.id.number), self.credentials) if needs_work else None
+            self.backend.obey(order, work)
 
     def _fall_back(self) -> None:
         """Memory is ahead of the rows. Reports that were lost with it come again when the orders are repeated."""

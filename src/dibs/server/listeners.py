@@ -30,13 +30,15 @@ def unix_listener(path: Path) -> Iterator[socket.socket]:
                 path.unlink(missing_ok=True)
 
 
-def tcp_listener(host: str, port: int) -> socket.socket:
+def tcp_listener(host: str, port: int, flag: str, usual: int = 0) -> socket.socket:
+    """Port 0 means the `usual` one if that is free, and otherwise any."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with suppress(OSError):
+        return socket.create_server((host, port or usual), family=family)
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        return socket.create_server((host, port), family=family)
     except OSError as error:
-        raise Refusal(
-            "invalid", f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --listen."
-        ) from None
+        raise Refusal("invalid", f"Cannot listen on {host}:{port}: {error.strerror}. Choose another {flag}.") from None
 
 
 def url_of(listener: socket.socket) -> str:

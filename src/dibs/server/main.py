@@ -10,6 +10,7 @@ import signal
 import socket
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Annotated
 
@@ -25,11 +26,16 @@ from dibs.documents.problems import problems_in
 from dibs.home import Home, is_root, private
 from dibs.server import sharing
 from dibs.server.access import Site
-from dibs.server.api.app import create_app
+from dibs.server.api.app import FOR_REPLICAS, create_app
 from dibs.server.api.site import ServerView
 from dibs.server.engine import Engine
 from dibs.server.listeners import HttpServer, tcp_listener, unix_listener, url_of
 from dibs.server.people import user_name
+from dibs.server.proxy.addresses import Addresses, parse_base_url
+from dibs.server.proxy.front import Proxy
+from dibs.server.services.credentials import Credentials
+from dibs.server.services.monitor import Monitor
+from dibs.server.services.visiting import Visits
 from dibs.server.step_log import StepLog
 from dibs.store.store import Store
 
@@ -49,6 +55,8 @@ class Flags(fields.Document):
     gpu: fields.Devices | None = None
     gpu_model: fields.GpuModel = None
     listen: Annotated[tuple[str, int], PlainValidator(_address)] = (LOOPBACK, 0)
+    proxy_listen: Annotated[tuple[str, int], PlainValidator(_address)] = (LOOPBACK, 0)
+    proxy_url: Annotated[str, PlainValidator(parse_base_url)] | None = None
     node_type: Key | None = None
     label: NodeLabels = ()
     no_cgroups: fields.Truth = False
@@ -72,20 +80,25 @@ def serve(home: Home, given: Mapping[str, object], announce: Callable[[ServerVie
         _sole_use_of(home),
         closing(Store(home.database)) as store,
         closing(StepLog(home.step_log, by_copying=as_everyone)) as step_log,
-        tcp_listener(*flags.listen) as port,
+        _ports(home, flags) as (port, proxy_port),
         unix_listener(home.socket) as local,
     ):
         with open(home.flags, "w", opener=private) as remembered:
             json.dump(given, remembered)
         declared = Declared(flags.cpu, flags.memory, flags.gpu, flags.gpu_model, flags.node_type, flags.label)
         backend = LocalBackend(home.spool, declared, site.owner, use_cgroups=not flags.no_cgroups)
-        view = ServerView(pid=os.getpid(), url=url_of(port), version=version("dibs"), home=str(home.path), started=0)
+        url, proxy_url = url_of(port), flags.proxy_url or f"http://localhost:{proxy_port.getsockname()[1]}"
+        view = ServerView(
+            pid=os.getpid(), url=url, proxy_url=proxy_url, version=version("dibs"), home=str(home.path), started=0
+        )
+        credentials = Credentials(store.signing_key("replicas"), url + FOR_REPLICAS, str(home.socket))
         if as_everyone:
             ids = sharing.server_ids()
             backend.serve_everyone(*ids)
             sharing.open_to_everyone(home)
             sharing.become(*ids)
-        uvloop.run(_serve(lambda: Engine(store, backend, step_log), site, view, [local, port], announce))
+        new_engine = partial(Engine, store, backend, step_log, credentials)
+        uvloop.run(_serve(new_engine, site, view, [local, port], proxy_port, announce))
 
 
 async def _serve(
@@ -93,6 +106,7 @@ async def _serve(
     site: Site,
     view: ServerView,
     listeners: list[socket.socket],
+    proxy_port: socket.socket,
     announce: Callable[[ServerView, list[str]], None],
 ) -> None:
     stop = asyncio.Event()
@@ -101,6 +115,10 @@ async def _serve(
     engine = new_engine()
     await engine.open()
     view["started"] = engine.clock.now()
+    visits = Visits(engine, site, Addresses(view["proxy_url"], engine.store.signing_key("visitors")))
+    proxy = Proxy(proxy_port, visits.addresses, visits)
+    proxy.open()
+    monitoring = asyncio.create_task(Monitor(engine, proxy, visits).run())
 
     async def while_serving() -> None:
         gc.freeze()  # What has been imported stays for good; collections need not walk it.
@@ -109,9 +127,26 @@ async def _serve(
         engine.watchers.dismiss()
 
     try:
-        await HttpServer(create_app(engine, view, site, stop.set), while_serving).serve(listeners)
+        await HttpServer(create_app(engine, view, site, visits, stop.set), while_serving).serve(listeners)
     finally:
+        monitoring.cancel()
+        await proxy.close()
         await engine.close()
+
+
+@contextmanager
+def _ports(home: Home, flags: Flags) -> Iterator[tuple[socket.socket, socket.socket]]:
+    """For the API and for the proxy."""
+    usual = json.loads(home.ports.read_text() or "{}") if home.ports.exists() else {}
+    taken = (flags.listen[1], flags.proxy_listen[1])
+    api, proxy = (port if (port := usual.get(name, 0)) not in taken else 0 for name in ("api", "proxy"))
+    with (
+        tcp_listener(*flags.listen, "--listen", api) as for_api,
+        tcp_listener(*flags.proxy_listen, "--proxy-listen", proxy) as for_proxy,
+    ):
+        with open(home.ports, "w", opener=private) as remembered:
+            json.dump({"api": for_api.getsockname()[1], "proxy": for_proxy.getsockname()[1]}, remembered)
+        yield for_api, for_proxy
 
 
 @contextmanager

@@ -1,22 +1,24 @@
 """Running a project: every step is checked first, under the limits of whoever runs it, and then all go in together."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from pydantic import Field
 
 from dibs.core.events import Submit
 from dibs.core.jobs import JobId
-from dibs.core.policy.model import Person
-from dibs.core.projects import Project, in_running_order, judge
+from dibs.core.projects import Project, ProjectStep, in_running_order, judge
 from dibs.core.reasons import Reason, Refusal
-from dibs.core.state import State
+from dibs.core.scaling.operating import check_declarations
 from dibs.documents.fields import Document, Truth
 from dibs.documents.jobs import Directory, JobSpec, Variables
+from dibs.documents.services import asked_of
 from dibs.server.access import Caller
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
 from dibs.server.people import person_named
 from dibs.server.projects import refusal_of_steps
+from dibs.server.services.declaring import Plan, Verb, Wish, check_programs, plan
 from dibs.server.submitting import Prepared, prepare
 from dibs.store.records import Origin
 
@@ -29,63 +31,91 @@ class RunRequest(Document):
 
 class Run(NamedTuple):
     jobs: dict[str, JobId]  # By step.
+    services: dict[str, int]
     notices: list[str]
 
 
 async def run(engine: Engine, caller: Caller, project: Project, request: RunRequest) -> Run:
     user, problems = caller.user, {}
     steps = in_running_order(project.steps)
-    prepared = _prepare_all(engine, engine.state, person_named(engine.state.policy, user), project, request)
+    prepared = _prepare_all(engine, caller, project, request)
     for step in steps:
         try:
-            await engine.backend.check(user, prepared[step.name].program, command_may_appear=bool(step.after))
+            if isinstance(ready := prepared[step.name], Plan):
+                await check_programs(engine, ready, command_may_appear=bool(step.after))
+            else:
+                await engine.backend.check(user, ready.program, command_may_appear=bool(step.after))
         except Refusal as refusal:
             problems[step.name] = refusal.reason
     if problems:
         raise refusal_of_steps("Nothing was run.", problems)
 
     def operation(batch: Batch) -> Run:
-        prepared = _prepare_all(engine, batch.state, batch.meet(user), project, request)  # The policy may have moved.
-        jobs: dict[str, JobId] = {}
+        batch.meet(user)
+        prepared = _prepare_all(engine, caller, project, request, batch)  # The policy may have moved.
+        check_declarations(batch.state, [ready.event for ready in prepared.values() if isinstance(ready, Plan)])
+        run = Run({}, {}, [f"Step {name}: {notice}" for name, each in prepared.items() for notice in each.notices])
+        started: dict[str, JobId] = {}
         for step in steps:
-            terms, program, _ = prepared[step.name]
-            event = Submit(batch.last_number + 1, user, terms, after=tuple(jobs[other] for other in step.after))
-            batch.submit(event, Origin(user, *program))
-            jobs[step.name] = JobId(event.number)
-        batch.audit(caller, "project.run", project.label, jobs=list(map(str, jobs.values())))
-        return Run(jobs, [f"Step {name}: {notice}" for name, each in prepared.items() for notice in each.notices])
+            ready, after = prepared[step.name], tuple(started[other] for other in step.after)
+            if isinstance(ready, Plan):
+                batch.declare(replace(ready.event, after=after), ready.origin)
+                run.services[step.name], started[step.name] = ready.event.service, JobId(ready.event.revision.number)
+            else:
+                batch.submit(
+                    Submit(batch.last_number + 1, user, ready.terms, after=after), Origin(user, *ready.program)
+                )
+                run.jobs[step.name] = started[step.name] = JobId(batch.last_number)
+        batch.audit(caller, "project.run", project.label, jobs=list(map(str, started.values())))
+        return run
 
     return await engine.change(operation)
 
 
 def _prepare_all(
-    engine: Engine, state: State, person: Person, project: Project, request: RunRequest
-) -> dict[str, Prepared]:
-    prepared: dict[str, Prepared] = {}
+    engine: Engine, caller: Caller, project: Project, request: RunRequest, batch: Batch | None = None
+) -> dict[str, Prepared | Plan]:
+    state, person = engine.state, person_named(engine.state.policy, caller.user)
+    prepared: dict[str, Prepared | Plan] = {}
     problems: dict[str, Reason] = {}
-    could_fit = not request.fit
-    for saved in project.steps:
+    could_fit, number = not request.fit, batch.last_number + 1 if batch else 1
+    for saved in in_running_order(project.steps):
         problem, step, nearest = judge(state, person, saved)
         could_fit &= nearest is not None
         if problem and not (request.fit and nearest):
             problems[step.name] = problem
             continue
-        settings: dict[str, Any] = step.choice._asdict() | step.overrides
-        spec = JobSpec.model_construct(
-            **settings,
-            name=f"{project.name}/{step.name}",
-            command=list(step.command),
-            directory=request.directory,
-            environment=request.environment,
-        )
         try:
-            ready = prepared[step.name] = prepare(engine, state, person, spec)
+            if step.service is None:
+                prepared[step.name] = prepare(engine, state, person, _spec_of(project, step, request))
+            else:
+                prepared[step.name] = plan(engine, caller, _wish_of(caller, project, step, request), batch, number)
         except Refusal as refusal:
             problems[step.name], could_fit = refusal.reason, False
-        else:
-            if problem:
-                ready.notices.append(f"{problem.message} It gets {ready.terms.request.describe()} instead.")
+            continue
+        ready = prepared[step.name]
+        number += not isinstance(ready, Plan) or ready.origin is not None
+        if problem and nearest:
+            ready.notices.append(f"{problem.message} It gets {nearest.request.describe()} instead.")
     if problems:
         hint = " With --fit, each step gets the nearest that you may have." if could_fit else ""
-        raise refusal_of_steps(f"Nothing was run.{hint}", problems)
+        in_order = {step.name: problems[step.name] for step in project.steps if step.name in problems}
+        raise refusal_of_steps(f"Nothing was run.{hint}", in_order)
     return prepared
+
+
+def _spec_of(project: Project, step: ProjectStep, request: RunRequest) -> JobSpec:
+    settings: dict[str, Any] = step.choice._asdict() | step.overrides
+    return JobSpec.model_construct(
+        **settings,
+        name=f"{project.name}/{step.name}",
+        command=list(step.command),
+        directory=request.directory,
+        environment=request.environment,
+    )
+
+
+def _wish_of(caller: Caller, project: Project, step: ProjectStep, request: RunRequest) -> Wish:
+    """A second run finds the service of the first, and changes it only if the step has changed."""
+    asked = asked_of(step.choice, step.overrides, step.command, step.service or {})
+    return Wish(Verb.APPLY, caller.user, f"{project.name}-{step.name}", asked, request.directory, request.environment)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from dibs.core.policy.model import EVERYONE, GROUP, USER, Person, Policy
+from dibs.core.policy.model import GROUP, USER, Person, Policy
 from dibs.core.projects import Project, ProjectStep, judge, judge_today, stands_in_the_way_of_saving
 from dibs.core.reasons import Reason, Refusal, listing, suggestion_among
 from dibs.core.state import State
@@ -18,9 +18,11 @@ from dibs.documents.project_views import (
 from dibs.documents.projects import StepChange, read_project
 from dibs.documents.views import reason_view
 from dibs.server.access import Caller, Site
+from dibs.server.audiences import audience_named, without
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
-from dibs.server.people import account_of, members_of, person_named
+from dibs.server.naming import the_one_meant
+from dibs.server.people import members_of, person_named
 from dibs.store import projects
 
 
@@ -38,17 +40,7 @@ class Projects:
         return [each for each in stored if caller.speaks_for(each.owner) or person.is_in(each.shared_with)]
 
     def find(self, caller: Caller, name: str, owner: str | None) -> Project:
-        """With no owner named: the caller's own, or else the only one of that name that is open to them."""
-        found = [each for each in self.open_to(caller, name) if owner in (None, each.owner)]
-        found = [each for each in found if each.owner == caller.user] or found
-        if len(found) > 1:
-            raise Refusal("invalid", f"Say which: {listing([each.label for each in found], word='or')}.")
-        if not found:
-            known = [each.name if each.owner == caller.user else each.label for each in self.open_to(caller)]
-            wanted = f"{owner}/{name}" if owner else name
-            message = f"{caller.user} has no project called {wanted}. {suggestion_among(wanted, known, 'projects')}"
-            raise Refusal("unknown_project", message)
-        return found[0]
+        return the_one_meant("project", caller.user, name, owner, lambda name: self.open_to(caller, name))
 
     def _find_own(self, caller: Caller, name: str, owner: str | None) -> Project:
         project = self.find(caller, name, owner)
@@ -125,7 +117,7 @@ class Projects:
         """Until it is confirmed, this only reports."""
         async with self._turn:
             project = self._find_own(caller, name, owner)
-            audience = tuple(map(self._subject, names))
+            audience = audience_named(self._engine.state.policy, self._site, names)
             people = self._people_in(audience, but=project.owner)
             shortfalls = await self._shortfalls(project.steps, people)
             if confirm:
@@ -136,33 +128,9 @@ class Projects:
     async def unshare(self, caller: Caller, name: str, owner: str | None, names: Sequence[str]) -> ProjectView:
         async with self._turn:
             project = self._find_own(caller, name, owner)
-            for each in names:
-                if {each, USER + each, GROUP + each}.isdisjoint(project.shared_with):
-                    shared_with = listing(project.shared_with) or "nobody"
-                    raise Refusal("invalid", f"{name} is shared with {shared_with}, and not with {each} by name.")
-            kept = tuple(each for each in project.shared_with if {each, each.partition(":")[2]}.isdisjoint(names))
-            project = project._replace(shared_with=kept)
+            project = project._replace(shared_with=without(project.shared_with, names, name))
             await self._save(caller, project, "project.unshare", names=names)
         return self.view(project, project.owner)
-
-    def _subject(self, text: str) -> str:
-        """A bare name will do where it is only a user's or only a group's."""
-        policy, name = self._engine.state.policy, text.removeprefix(USER).removeprefix(GROUP)
-        if text.lower() == EVERYONE and text not in policy.groups:
-            raise Refusal("invalid", "A project is shared with users and groups. Name them, as in: bo group:imaging")
-        has_account = account_of(name) is not None
-        is_group = name in policy.groups and not text.startswith(USER)
-        if is_group and has_account and not text.startswith(GROUP):
-            raise Refusal("invalid", f"{name} is both a user and a group. Write user:{name} or group:{name}.")
-        if is_group:
-            return GROUP + name
-        if text.startswith(GROUP):
-            raise Refusal(
-                "invalid", f"There is no group called {name}. {suggestion_among(name, list(policy.groups), 'groups')}"
-            )
-        if self._site.shared and not has_account and not policy.person(name).groups:
-            raise Refusal("invalid", f"There is no user or group called {name}. Check its spelling.")
-        return USER + name
 
     def _people_in(self, audience: Sequence[str], but: str) -> list[str]:
         policy = self._engine.state.policy

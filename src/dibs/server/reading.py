@@ -7,13 +7,13 @@ from typing_extensions import TypedDict
 
 from dibs.backends.contract import LogChunk
 from dibs.core.jobs import FINISHED, NO_TASK, JobId, JobState
-from dibs.core.reasons import Refusal
+from dibs.core.reasons import Refusal, suggestion_among
 from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.state import Node, unknown_job
-from dibs.core.units import MIB, as_number
+from dibs.core.state import unknown_job
+from dibs.core.units import MIB
 from dibs.core.why import Answer, why
-from dibs.documents.views import AnswerView, JobView, ResourcesView, answer_view, job_view, resources_view
+from dibs.documents.views import AnswerView, JobView, answer_view, job_view
 from dibs.server.access import Caller
 from dibs.server.engine import Engine
 from dibs.store import listings
@@ -43,30 +43,6 @@ class StoredJobView(JobView):
 
 class SubmittedJobView(StoredJobView):
     notices: list[str]
-
-
-class GpuView(TypedDict):
-    index: int
-    model: str | None
-    used: float
-
-
-class NodeView(TypedDict):
-    name: str
-    state: str
-    controller: str
-    pool: str
-    node_type: str
-    labels: dict[str, str]
-    capacity: ResourcesView
-    used: ResourcesView
-    free: ResourcesView
-    gpus: list[GpuView]
-    jobs: int
-    held_for: list[str]
-    derivation: list[str]
-    enforcement: dict[str, str]
-    not_enforced: list[str]
 
 
 def entries(engine: Engine, ids: Sequence[JobId]) -> list[Entry]:
@@ -130,15 +106,19 @@ async def until_finished(engine: Engine, job_id: JobId, patience: float) -> None
         await engine.watchers.next_step(job_id.number, left)
 
 
-async def log(engine: Engine, caller: Caller, job_id: JobId, offset: int, patience: float) -> tuple[LogChunk, bool]:
+async def log(
+    engine: Engine, caller: Caller, job_id: JobId, offset: int, patience: float, sidecar: str | None
+) -> tuple[LogChunk, bool]:
     """Waits for output if there is none yet. Also says whether the log has now been read to its final end."""
     found = entry(engine, job_id)
     caller.must_own(found.job, "read its log")
     if found.counts is not None:
         raise Refusal("invalid", f"Job {job_id} is an array, and each task has its own log. Name one: {found.job.id}.")
+    if sidecar is not None:
+        _check_sidecar(engine, job_id, sidecar)
     deadline, finished = time.monotonic() + patience, found.job.state in FINISHED
     while True:
-        chunk = engine.backend.read_log(job_id, offset, LOG_CHUNK)
+        chunk = engine.backend.read_log(job_id, offset, LOG_CHUNK, sidecar)
         left = deadline - time.monotonic()
         if chunk.data or finished or left <= 0 or engine.watchers.dismissed:
             return chunk, finished and not chunk.more
@@ -147,25 +127,7 @@ async def log(engine: Engine, caller: Caller, job_id: JobId, offset: int, patien
         finished = not is_unfinished(engine, job_id)
 
 
-def node_view(engine: Engine, node: Node) -> NodeView:
-    spec, used = node.spec, engine.state.ledger.on_node(node.spec.name)
-    facts = engine.backend.facts(spec.name)
-    return {
-        "name": spec.name,
-        "state": "ready" if node.reachable else "unreachable",
-        "controller": spec.controller,
-        "pool": spec.pool,
-        "node_type": spec.type,
-        "labels": dict(spec.labels),
-        "capacity": resources_view(spec.capacity.total),
-        "used": resources_view(used.total),
-        "free": resources_view(node.free.total),
-        "gpus": [
-            {"index": index, "model": model, "used": as_number(used.on_device(index))} for index, model in spec.gpus
-        ],
-        "jobs": len(node.tenants),
-        "held_for": [str(job_id) for job_id in node.holders],
-        "derivation": facts.derivation,
-        "enforcement": facts.enforcement,
-        "not_enforced": facts.not_enforced,
-    }
+def _check_sidecar(engine: Engine, job_id: JobId, name: str) -> None:
+    known = list((engine.store.origin(job_id.number).recipe or {}).get("sidecars", ()))
+    if name not in known:
+        raise Refusal("invalid", f"Job {job_id} has no side-car {name}. {suggestion_among(name, known, 'side-cars')}")

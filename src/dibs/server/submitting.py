@@ -42,10 +42,10 @@ def prepare(engine: Engine, state: State, person: Person, spec: JobSpec) -> Prep
             raise Refusal("invalid", f"This server runs processes, and cannot run {terms.image}. Leave out --image.")
         notices.append(f"This server runs no images, so the command runs on the machine and not in {terms.image}.")
     environment = {**spec.environment, **profile.environment} if profile else spec.environment
-    return Prepared(terms, Program(command, spec.directory or _home_of(person.name), environment), notices)
+    return Prepared(terms, Program(command, spec.directory or home_of(person.name), environment), notices)
 
 
-def _home_of(user: str) -> str:
+def home_of(user: str) -> str:
     account = account_of(user)
     return account.pw_dir if account else "/"
 

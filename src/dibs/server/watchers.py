@@ -8,7 +8,11 @@ from collections.abc import Iterable
 class Watchers:
     def __init__(self) -> None:
         self._waiting: dict[int, set[asyncio.Future[None]]] = defaultdict(set)
-        self.dismissed = False
+        self.dismissal: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    @property
+    def dismissed(self) -> bool:
+        return self.dismissal.done()
 
     async def next_step(self, number: int, timeout: float) -> None:
         """Returns at the submission's next committed step, or after the timeout."""
@@ -29,5 +33,5 @@ class Watchers:
 
     def dismiss(self) -> None:
         """The server is stopping: every long poll answers with what it has."""
-        self.dismissed = True
+        self.dismissal.set_result(None)
         self.wake(self._waiting)

@@ -12,7 +12,7 @@ from sqlalchemy.dialects.sqlite import insert
 from dibs.core.events import Step
 from dibs.core.jobs import Attempt, JobId
 from dibs.core.state import State
-from dibs.store import daily_use, rows, schema
+from dibs.store import daily_use, rows, schema, service_rows
 from dibs.store.records import Origin
 from dibs.store.rows import Values
 
@@ -42,6 +42,9 @@ _ADD_SUBMISSION = schema.submissions.insert()
 _CHANGE_GATE = schema.submissions.update().where(schema.submissions.c.number == bindparam("which"))
 _SAVE_JOB = upsert(schema.jobs)
 _SAVE_ATTEMPT = upsert(schema.attempts)
+_SAVE_SERVICE = upsert(schema.services)
+_SAVE_DRAIN = upsert(schema.drains)
+_END_DRAIN = schema.drains.delete().where(schema.drains.c.node == bindparam("which"))
 _ADD_STEP = schema.steps.insert()
 _SAVE_USAGE = upsert(schema.usage)
 
@@ -56,7 +59,7 @@ def commit(connection: Connection, state: State, additions: Additions) -> None:
 
 def _writes(state: State, additions: Additions) -> Iterator[tuple[Executable, Iterable[Values]]]:
     """In an order that keeps every key and index satisfied."""
-    origins, jobs = additions.origins, state.unsaved.jobs.values()
+    origins, jobs, drained = additions.origins, state.unsaved.jobs.values(), state.unsaved.drains
     digests = {number: _digest(origin.environment) for number, origin in origins.items()}
     environments = {digests[number]: origin.environment for number, origin in origins.items()}
     changed = (each for number, each in state.unsaved.submissions.items() if number not in origins)
@@ -67,6 +70,9 @@ def _writes(state: State, additions: Additions) -> Iterator[tuple[Executable, It
     yield _SAVE_JOB, map(rows.job_row, jobs)
     yield _SAVE_ATTEMPT, (rows.attempt_row(job_id, attempt) for job_id, attempt in additions.ended)
     yield _SAVE_ATTEMPT, (rows.attempt_row(job.id, job.live) for job in jobs if job.live)
+    yield _SAVE_SERVICE, map(service_rows.service_row, state.unsaved.services.values())
+    yield _SAVE_DRAIN, ({"node": node, **state.drains[node]._asdict()} for node in drained if node in state.drains)
+    yield _END_DRAIN, ({"which": node} for node in drained if node not in state.drains)
     yield _ADD_STEP, map(rows.step_row, additions.steps)
     yield _SAVE_USAGE, ({"account": key, **state.usage[key]._asdict()} for key in state.unsaved.accounts)
     yield daily_use.ADD, daily_use.rows_from(state.unsaved.stretches)
@@ -79,5 +85,5 @@ def _digest(environment: Mapping[str, str]) -> str:
 
 def _submission_row(state: State, number: int, origin: Origin, digest: str) -> Values:
     submission = state.submissions[number]
-    own = {"number": number, "environment": digest, "task_limit": submission.limit}
+    own = {"number": number, "environment": digest, "task_limit": submission.limit, "service": submission.service}
     return origin._asdict() | own | rows.gate_values(submission)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from sqlalchemy import RowMapping, bindparam, func, select, tuple_
+from sqlalchemy import RowMapping, bindparam, exists, func, or_, select, tuple_
 
 from dibs.core.events import Step
 from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState
@@ -101,6 +101,8 @@ def latest(store: Store, *, finished_too: bool, user: str | None, before: JobId 
     """Newest first, with each array as one entry."""
     number = submissions.c.number if finished_too else jobs.c.number
     query = select(number) if finished_too else select(number).distinct().where(jobs.c.finished.is_(None))
+    if finished_too:  # A revision of a service may have had no replica.
+        query = query.where(or_(submissions.c.service.is_(None), exists().where(jobs.c.number == number)))
     if user is not None:
         query = query.where(number.table.c.user == user)
     if before is not None:

@@ -30,9 +30,8 @@ def _step_from(value: Values) -> ProjectStep:
     for name, kind in (("priority", Priority), ("preempt", Preempt)):
         if name in overrides:
             overrides[name] = kind(overrides[name])
-    return ProjectStep(
-        value["name"], Choice(**value["choice"]), overrides, tuple(value["command"]), tuple(value["after"])
-    )
+    rest = tuple(value["command"]), tuple(value["after"]), value["service"]
+    return ProjectStep(value["name"], Choice(**value["choice"]), overrides, *rest)
 
 
 def saving(project: Project, now: float) -> Write:

@@ -1,7 +1,7 @@
 """What is stored that the core has no use for."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Origin(NamedTuple):
@@ -14,6 +14,8 @@ class Origin(NamedTuple):
     is_array: bool = False
     idempotency_key: str | None = None
     fingerprint: str | None = None  # Of the whole request, to tell a repeat from another request under the same key.
+    recipe: Mapping[str, Any] | None = None  # Of a revision of a service: what was asked for, in the core's units.
+    listen: str | None = None
 
 
 class PolicyVersion(NamedTuple):

@@ -1,5 +1,6 @@
 """The core's objects as rows, and back."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
@@ -24,6 +25,7 @@ from dibs.core.jobs import (
     Wanted,
 )
 from dibs.core.reasons import Reason
+from dibs.core.replicas import Check, Lease, Leave, Replica
 from dibs.core.resources import ANYWHERE, Amount, Place, PoolShare, Request
 from dibs.store.schema import attempts, jobs
 
@@ -42,6 +44,7 @@ _PLAIN_TERMS = (
     *("name", "time_limit", "retries", "cpu_limit", "memory_limit"),
     *("app", "app_version", "profile", "image", "pull_policy"),
 )
+_PLAIN_REPLICA = ("service", "cost", "protected", "since", "passed", "failed_checks", "problem")
 _plain_of_terms = attrgetter(*_PLAIN_TERMS)
 _plain_of_job = attrgetter(*_PLAIN_JOB)
 _plain_of_attempt = attrgetter(*_PLAIN_ATTEMPT)
@@ -53,12 +56,37 @@ JOBS = select(jobs, *(column.label(f"attempt_{column.name}") for column in attem
 
 
 def job_row(job: Job) -> Values:
-    terms = job.terms
     return dict(
         zip(_PLAIN_JOB, _plain_of_job(job), strict=True),
         number=job.id.number,
         task=job.id.task,
-        **dict(zip(_PLAIN_TERMS, _plain_of_terms(terms), strict=True)),
+        **terms_values(job.terms),
+        state=job.state,
+        reason=reason_value(job.reason),
+        attempt=job.attempt and job.attempt.number,
+        holds=job.holds,
+        claim=job.claim,
+        replica=job.replica and _replica_value(job.replica),
+    )
+
+
+def job_from(row: RowMapping) -> Job:
+    return Job(
+        id=JobId(row["number"], row["task"]),
+        terms=terms_from(row),
+        state=JobState(row["state"]),
+        reason=row["reason"] and Reason(**row["reason"]),
+        attempt=row["attempt"] and _attempt_from(row),
+        holds=row["holds"] and {node: Hold(hold[0], hold[1], tuple(hold[2])) for node, hold in row["holds"].items()},
+        claim=row["claim"] and Claim(row["claim"][0], tuple(map(tuple, row["claim"][1]))),
+        replica=row["replica"] and _replica_from(row["replica"]),
+        **{name: row[name] for name in _PLAIN_JOB},
+    )
+
+
+def terms_values(terms: Terms) -> Values:
+    return dict(
+        zip(_PLAIN_TERMS, _plain_of_terms(terms), strict=True),
         cpu=terms.request.cpu,
         memory=terms.request.memory,
         gpu=terms.request.gpu,
@@ -66,26 +94,12 @@ def job_row(job: Job) -> Values:
         place=None if terms.request.place == ANYWHERE else _place_value(terms.request.place),
         priority=terms.priority,
         preempt=terms.preempt,
-        state=job.state,
-        reason=job.reason and _reason_value(job.reason),
-        attempt=job.attempt and job.attempt.number,
-        holds=job.holds,
-        claim=job.claim,
     )
 
 
-def job_from(row: RowMapping) -> Job:
+def terms_from(row: RowMapping | Values) -> Terms:
     request = Request(row["cpu"], row["memory"], row["gpu"], row["gpu_model"], _place_from(row["place"]))
-    return Job(
-        id=JobId(row["number"], row["task"]),
-        terms=_terms(request, row["priority"], row["preempt"], *(row[name] for name in _PLAIN_TERMS)),
-        state=JobState(row["state"]),
-        reason=row["reason"] and Reason(**row["reason"]),
-        attempt=row["attempt"] and _attempt_from(row),
-        holds=row["holds"] and {node: Hold(hold[0], hold[1], tuple(hold[2])) for node, hold in row["holds"].items()},
-        claim=row["claim"] and Claim(row["claim"][0], tuple(map(tuple, row["claim"][1]))),
-        **{name: row[name] for name in _PLAIN_JOB},
-    )
+    return _terms(request, row["priority"], row["preempt"], *(row[name] for name in _PLAIN_TERMS))
 
 
 @lru_cache(maxsize=1024)
@@ -104,6 +118,27 @@ def _place_from(value: Values | None) -> Place:
         return ANYWHERE
     pools = tuple(PoolShare(pool, *share) for pool, share in value["pools"].items())
     return Place(pools, value["node_type"], tuple(value["labels"].items()), value["dedicated"])
+
+
+def _replica_value(replica: Replica) -> Values:
+    leave = replica.leaving
+    return {name: getattr(replica, name) for name in _PLAIN_REPLICA} | {
+        "check": replica.check and replica.check._asdict(),
+        "leaving": leave and leave._asdict() | {"reason": reason_value(leave.reason)},
+        "leases": {name: lease.ttl for name, lease in replica.leases.items()},
+        "yielding": reason_value(replica.yielding),
+    }
+
+
+def _replica_from(value: Values) -> Replica:
+    leave = value["leaving"]
+    return Replica(
+        check=value["check"] and Check(**value["check"]),
+        leaving=leave and Leave(Reason(**leave["reason"]), leave["for_the_count"]),
+        leases={name: Lease(ttl, math.inf) for name, ttl in value["leases"].items()},
+        yielding=value["yielding"] and Reason(**value["yielding"]),
+        **{name: value[name] for name in _PLAIN_REPLICA},
+    )
 
 
 def attempt_row(job: JobId, attempt: Attempt) -> Values:
@@ -132,11 +167,13 @@ def _attempt_from(row: RowMapping) -> Attempt:
 
 def gate_values(submission: Submission) -> Values:
     """The columns of a submission that can change."""
-    return {"after": list(map(str, submission.after)), "unmet": list(map(str, submission.unmet))}
+    after, unmet = list(map(str, submission.after)), list(map(str, submission.unmet))
+    return {"after": after, "unmet": unmet, "came_up": submission.came_up}
 
 
 def submission_from(row: RowMapping, counts: Counter[JobState]) -> Submission:
-    return Submission(row["number"], row["task_limit"], _job_ids(row["after"]), _job_ids(row["unmet"]), counts=counts)
+    gate = row["task_limit"], _job_ids(row["after"]), _job_ids(row["unmet"])
+    return Submission(row["number"], *gate, counts=counts, service=row["service"], came_up=row["came_up"])
 
 
 def _job_ids(texts: Iterable[str]) -> tuple[JobId, ...]:
@@ -144,7 +181,7 @@ def _job_ids(texts: Iterable[str]) -> tuple[JobId, ...]:
 
 
 def step_row(step: Step) -> Values:
-    reason = _reason_value(step.reason)
+    reason = reason_value(step.reason)
     return {**step.job._asdict(), "at": step.at, "kind": step.kind, "state": step.state, "reason": reason}
 
 
@@ -153,5 +190,5 @@ def step_from(row: RowMapping) -> Step:
     return Step(job, row["at"], row["kind"], JobState(row["state"]), Reason(**row["reason"]))
 
 
-def _reason_value(reason: Reason) -> Values:
-    return {"code": reason.code, "message": reason.message, "details": reason.details}
+def reason_value(reason: Reason | None) -> Values | None:
+    return None if reason is None else {"code": reason.code, "message": reason.message, "details": reason.details}

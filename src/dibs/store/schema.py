@@ -59,7 +59,13 @@ submissions = Table(
     Column("unmet", Json, nullable=False),
     Column("idempotency_key", Text),
     Column("fingerprint", Text),
+    # These four are for a revision of a service.
+    Column("service", BigInteger),
+    Column("came_up", Boolean),
+    Column("recipe", Json),
+    Column("listen", Text),
     UniqueConstraint("user", "idempotency_key", name="one_submission_per_key"),
+    _partial_index("revisions_of_a_service", "service", where="service IS NOT NULL"),
 )
 
 jobs = Table(
@@ -104,6 +110,7 @@ jobs = Table(
     Column("failures", Integer, nullable=False),
     Column("preemptions", Integer, nullable=False),
     Column("doublings", Integer, nullable=False),
+    Column("replica", Json),
     CheckConstraint("cpu > 0 AND memory > 0 AND gpu >= 0", name="ask_for_something"),
     CheckConstraint("(finished IS NOT NULL) = (state IN ('succeeded', 'failed', 'cancelled'))", name="end_is_dated"),
     CheckConstraint("finished IS NULL OR waiting_since IS NULL", name="finished_is_not_queued"),
@@ -146,6 +153,46 @@ steps = Table(
     Column("state", Text, nullable=False),
     Column("reason", Json, nullable=False),
     Index("steps_of_a_job", "number", "task"),
+)
+
+# A name keeps its id, and so its address, however often it is stopped and started.
+services = Table(
+    "services",
+    metadata,
+    Column("id", Serial, primary_key=True, autoincrement=False),
+    Column("owner", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("revision", BigInteger, ForeignKey("submissions.number"), nullable=False),
+    Column("terms", Json, nullable=False),
+    Column("health", Json),
+    Column("listen", Text),
+    Column("tie_break", Text, nullable=False),
+    Column("autoscale", Json),
+    Column("idle_timeout", Double),
+    Column("shared_with", Json, nullable=False),
+    Column("started", Double, nullable=False),
+    Column("wanted", Integer, nullable=False),
+    Column("stopped", Json),
+    Column("is_over", Boolean, nullable=False),
+    Column("next_task", Integer, nullable=False),
+    Column("deadline", Double),
+    Column("rollout_deadline", Double),
+    Column("floor", Integer, nullable=False),
+    Column("demand", Double),
+    Column("lull", Json),
+    Column("manual_until", Double),
+    UniqueConstraint("name", "owner", name="one_service_per_name"),
+    CheckConstraint("wanted >= 0", name="count_is_not_negative"),
+)
+
+drains = Table(
+    "drains",
+    metadata,
+    Column("node", Text, primary_key=True),
+    Column("by", Text, nullable=False),
+    Column("since", Double, nullable=False),
+    Column("deadline", Double),
+    Column("note", Text),
 )
 
 # For fair share. An account is a user's name, or "group:NAME".
@@ -202,6 +249,14 @@ tokens = Table(
     Column("revoked", Double),
     Column("made_by", Text),
     UniqueConstraint("digest", name="one_token_per_digest"),
+)
+
+# What the server signs with.
+signing_keys = Table(
+    "signing_keys",
+    metadata,
+    Column("purpose", Text, primary_key=True),
+    Column("secret", Text, nullable=False),
 )
 
 audit = Table(

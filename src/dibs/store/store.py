@@ -1,20 +1,33 @@
 """What the one writer asks of the database: to save a batch, and to give back what is not in memory."""
 
+import secrets
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Executable, RowMapping, bindparam, func, select
+from sqlalchemy import ColumnElement, Executable, RowMapping, Table, bindparam, func, select, union
 
 from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Submission
 from dibs.core.metering import Days
 from dibs.core.periods import LONGEST_PERIOD
 from dibs.core.scheduling.fairness import Usage
+from dibs.core.services import Drain
 from dibs.core.state import State
 from dibs.store import commits, daily_use, database, rows
 from dibs.store.records import Origin, PolicyVersion
-from dibs.store.schema import clock_offsets, environments, jobs, policies, steps, submissions, usage
+from dibs.store.schema import (
+    clock_offsets,
+    drains,
+    environments,
+    jobs,
+    policies,
+    services,
+    signing_keys,
+    steps,
+    submissions,
+    usage,
+)
 
 _BY_KEY = select(submissions.c.number, submissions.c.fingerprint).where(
     submissions.c.user == bindparam("user"), submissions.c.idempotency_key == bindparam("key")
@@ -22,7 +35,11 @@ _BY_KEY = select(submissions.c.number, submissions.c.fingerprint).where(
 _ORIGIN = (
     select(submissions, environments.c.variables).join(environments).where(submissions.c.number == bindparam("number"))
 )
-
+_WITH_WORK_LEFT = union(
+    select(jobs.c.number).where(jobs.c.finished.is_(None)),
+    select(services.c.revision).where(~services.c.is_over),
+    select(submissions.c.number).where(submissions.c.service.is_not(None), submissions.c.came_up.is_(None)),
+)
 
 ORIGINS_KEPT = 64
 
@@ -47,7 +64,7 @@ class Store:
 
     def unfinished(self) -> list[Submission]:
         """Each submission that has work left, holding just its unfinished jobs."""
-        found = self._submissions(submissions.c.number.in_(select(jobs.c.number).where(jobs.c.finished.is_(None))))
+        found = self._submissions(submissions.c.number.in_(_WITH_WORK_LEFT))
         query = rows.JOBS.where(jobs.c.finished.is_(None)).order_by(jobs.c.number, jobs.c.task)
         with self._connection.begin():
             for job in map(rows.job_from, self._connection.execute(query).mappings()):
@@ -63,7 +80,7 @@ class Store:
         tally = select(jobs.c.number, jobs.c.state, func.count().label("jobs")).join(submissions).where(condition)
         for row in self.read(tally.group_by(jobs.c.number, jobs.c.state)):
             counts[row["number"]][JobState(row["state"])] = row["jobs"]
-        gates = select(*submissions.c["number", "task_limit", "after", "unmet"]).where(condition)
+        gates = select(*submissions.c["number", "task_limit", "after", "unmet", "service", "came_up"]).where(condition)
         found = self.read(gates.order_by(submissions.c.number))
         return {row["number"]: rows.submission_from(row, counts[row["number"]]) for row in found}
 
@@ -78,7 +95,7 @@ class Store:
         if number not in self._origins:
             (row,) = self.read(_ORIGIN, number=number)
             self._keep(
-                number, Origin(*(row[name] for name in ("user", "command", "directory", "variables", "is_array")))
+                number, Origin(*(row["variables" if name == "environment" else name] for name in Origin._fields))
             )
         return self._origins[number]
 
@@ -104,6 +121,9 @@ class Store:
             spent[row["user"]][row["day"]] = {"cpu": row["cpu"], "gpu": row["gpu"]}
         return dict(spent)
 
+    def drains(self) -> dict[str, Drain]:
+        return {row["node"]: Drain(*(row[name] for name in Drain._fields)) for row in self.read(select(drains))}
+
     def policy(self) -> PolicyVersion | None:
         latest = self.read(select(policies).order_by(policies.c.version.desc()).limit(1))
         return PolicyVersion(*latest[0].values()) if latest else None
@@ -114,8 +134,15 @@ class Store:
 
     def clock_offset(self, boot_id: str, proposed: float) -> float:
         """The first offset proposed in a boot stands for all of it."""
+        return float(self._first_proposed(clock_offsets, boot_id, proposed))
+
+    def signing_key(self, purpose: str) -> bytes:
+        return bytes.fromhex(self._first_proposed(signing_keys, purpose, secrets.token_hex(32)))
+
+    def _first_proposed(self, table: Table, key: str, proposed: object) -> Any:
+        key_column, value_column = table.c
         with self._connection.begin():
-            known = self._connection.scalar(select(clock_offsets.c.seconds).where(clock_offsets.c.boot_id == boot_id))
+            known = self._connection.scalar(select(value_column).where(key_column == key))
             if known is None:
-                self._connection.execute(clock_offsets.insert().values(boot_id=boot_id, seconds=proposed))
+                self._connection.execute(table.insert().values((key, proposed)))
         return proposed if known is None else known

@@ -1,17 +1,21 @@
-"""What every route is given."""
+"""What every route is given, and what several take."""
 
 from typing import Annotated, NamedTuple
 
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Path, Query, Request
+from pydantic import Field
 
 from dibs.core.jobs import JobId
 from dibs.core.policy.model import Person
 from dibs.core.reasons import Refusal
+from dibs.documents.fields import Document
+from dibs.documents.policy_fields import Keys
 from dibs.server.access import Caller, Site
 from dibs.server.engine import Engine
 from dibs.server.people import person_named
 from dibs.server.policies import Policies
 from dibs.server.projects import Projects
+from dibs.server.services.visiting import Visits
 
 
 class _Call(NamedTuple):
@@ -19,6 +23,7 @@ class _Call(NamedTuple):
     site: Site
     policies: Policies
     projects: Projects
+    visits: Visits
     caller: Caller
 
     @property
@@ -32,7 +37,7 @@ class _Call(NamedTuple):
 
 async def _call(request: Request) -> _Call:
     held = request.app.state
-    return _Call(held.engine, held.site, held.policies, held.projects, request.state.caller)
+    return _Call(held.engine, held.site, held.policies, held.projects, held.visits, request.state.caller)
 
 
 def read_job_id(text: str) -> JobId:
@@ -48,3 +53,8 @@ async def _job_id(id: Annotated[str, Path(description="12, or 12_3 for a task of
 
 Call = Annotated[_Call, Depends(_call)]
 Id = Annotated[JobId, Depends(_job_id)]
+Owner = Annotated[str | None, Query(description="Needed only where the name alone could mean several.")]
+
+
+class Recipients(Document):
+    people: Keys = Field(alias="with", min_length=1, description="Such as ['user:bo', 'group:imaging'].")

@@ -1,4 +1,4 @@
-"""Finds out who is calling: by peer credentials on the socket, and by token on TCP."""
+"""Finds out who is calling: by peer credentials on the socket, by token on TCP, and a replica by its own token."""
 
 from urllib.parse import unquote
 
@@ -17,12 +17,16 @@ from dibs.server.people import user_name
 class KnownCallersOnly:
     """In front of every route, so that none can be left open by mistake."""
 
-    def __init__(self, app: ASGIApp, engine: Engine, site: Site) -> None:
-        self._app, self._engine, self._site = app, engine, site
+    def __init__(self, app: ASGIApp, engine: Engine, site: Site, for_replicas: str) -> None:
+        self._app, self._engine, self._site, self._for_replicas = app, engine, site, for_replicas
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
         try:
-            scope["state"]["caller"] = self._caller(scope["state"]["peer_uid"], Headers(scope=scope))
+            if scope["path"].startswith(self._for_replicas):
+                scope["state"]["replica"] = self._engine.credentials.replica_with(_bearer_in(headers))
+            else:
+                scope["state"]["caller"] = self._caller(scope["state"]["peer_uid"], headers)
         except Refusal as refusal:
             await refusal_reply(refusal.reason)(scope, receive, send)
         else:
@@ -31,8 +35,7 @@ class KnownCallersOnly:
     def _caller(self, peer: int | None, headers: Headers) -> Caller:
         site, policy = self._site, self._engine.state.policy
         if peer is None:
-            scheme, _, secret = headers.get("authorization", "").partition(" ")
-            token = tokens.redeem(self._engine, site, secret.strip() if scheme.lower() == "bearer" else "")
+            token = tokens.redeem(self._engine, site, _bearer_in(headers))
             user, until, vouched_by = token.user, token.expires, token.made_by
         else:
             user, until, vouched_by = user_name(peer), None, None
@@ -52,3 +55,8 @@ class KnownCallersOnly:
         if other == user:
             return caller
         return Caller(other, site.is_admin(policy, other), user, until, vouched_by or user)
+
+
+def _bearer_in(headers: Headers) -> str:
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""

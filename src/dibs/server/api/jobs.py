@@ -98,14 +98,18 @@ async def events(
 
 @router.get("/{id}/log", response_class=Response, responses={200: {"content": {"application/octet-stream": {}}}})
 async def log(
-    call: Call, job: Id, offset: Annotated[int, Query(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)] = 0, wait: Patience = 0
+    call: Call,
+    job: Id,
+    offset: Annotated[int, Query(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)] = 0,
+    wait: Patience = 0,
+    sidecar: Annotated[str | None, Query(description="Of a replica: read this side-car's output.")] = None,
 ) -> Response:
     """A piece of the output, from `offset`; a negative one counts from the end.
 
     The header `Dibs-Next-Offset` says where to go on. `Dibs-Log` is `more` if more can be read now, `open` if more
     may come, and `ended` once the job has finished and this piece is the last.
     """
-    chunk, ended = await reading.log(call.engine, call.caller, job, offset, wait)
+    chunk, ended = await reading.log(call.engine, call.caller, job, offset, wait, sidecar)
     progress = "ended" if ended else "more" if chunk.more else "open"
     headers = {"Dibs-Next-Offset": str(chunk.next_offset), "Dibs-Log": progress, "X-Content-Type-Options": "nosniff"}
     return Response(chunk.data, headers=headers, media_type="application/octet-stream")

@@ -1,32 +1,25 @@
 """Routes under /projects."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from dibs.documents.fields import Document, Name, Truth
-from dibs.documents.policy_fields import Keys
 from dibs.documents.project_views import ProjectView, SavedProjectView, SharingView
 from dibs.documents.projects import StepChange
 from dibs.server import project_runs, reading
-from dibs.server.api.call import Call
+from dibs.server.api.call import Call, Owner, Recipients
 from dibs.server.api.replies import reply
+from dibs.server.api.services import view_of
 from dibs.server.project_runs import RunRequest
+from dibs.server.services.reading import StoredServiceView
 
 router = APIRouter(prefix="/projects", tags=["projects"])
-
-Owner = Annotated[str | None, Query(description="Needed only where the name alone could mean several.")]
 
 
 class ProjectText(Document):
     text: str = Field(description="YAML or JSON.")
     file_name: Name = "project"
-
-
-class Recipients(Document):
-    people: Keys = Field(alias="with", min_length=1, description="Such as ['user:bo', 'group:imaging'].")
 
 
 class Sharing(Recipients):
@@ -37,8 +30,13 @@ class StepJobView(reading.StoredJobView):
     step: str
 
 
+class StepServiceView(StoredServiceView):
+    step: str
+
+
 class RunView(TypedDict):
     jobs: list[StepJobView]
+    services: list[StepServiceView]
     notices: list[str]
 
 
@@ -74,13 +72,15 @@ async def set_step(call: Call, name: str, step: str, change: StepChange, owner: 
 
 @router.post("/{name}/run", status_code=201, response_model=RunView)
 async def run_project(call: Call, name: str, request: RunRequest, owner: Owner = None) -> Response:
-    """Submits a job for every step, or none, as the caller and under the caller's limits."""
+    """Starts a job or a service for every step, or for none, as the caller and under the caller's limits."""
     engine, caller = call.engine, call.caller
-    jobs, notices = await project_runs.run(engine, caller, call.projects.find(caller, name, owner), request)
+    jobs, services, notices = await project_runs.run(engine, caller, call.projects.find(caller, name, owner), request)
     views = reading.job_views(engine, caller, reading.entries(engine, list(jobs.values())))
-    return reply(
-        {"jobs": [{**view, "step": step} for step, view in zip(jobs, views, strict=True)], "notices": notices}, 201
-    )
+    started = {
+        "jobs": [{**view, "step": step} for step, view in zip(jobs, views, strict=True)],
+        "services": [{**view_of(call, service), "step": step} for step, service in services.items()],
+    }
+    return reply({**started, "notices": notices}, 201)
 
 
 @router.post("/{name}/share", response_model=SharingView)

@@ -17,6 +17,7 @@ _STATUS_OF = {
     "unauthenticated": 401,
     **dict.fromkeys(("forbidden", "not_permitted", "over_limit"), 403),
     **dict.fromkeys(("unknown_job", "unknown_token", "unknown_project", "unknown_version"), 404),
+    **dict.fromkeys(("unknown_service", "unknown_replica", "unknown_node"), 404),
     **dict.fromkeys(("invalid", "too_large", "unknown_app", "unknown_profile", "unknown_pool"), 422),
     "unavailable": 503,
 }

@@ -6,9 +6,12 @@ from fastapi import APIRouter, Request, Response
 from typing_extensions import TypedDict
 
 from dibs.core.reasons import Refusal
-from dibs.server import reading
+from dibs.core.scaling.events import DrainNode, ResumeNode
+from dibs.documents.fields import Name
+from dibs.documents.services import Urgency
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
+from dibs.server.nodes import NodeView, change_drain, node_view
 
 router = APIRouter(tags=["site"])
 
@@ -16,15 +19,32 @@ router = APIRouter(tags=["site"])
 class ServerView(TypedDict):
     pid: int
     url: str
+    proxy_url: str
     version: str
     home: str
     started: float
 
 
-@router.get("/nodes", response_model=list[reading.NodeView])
+class DrainRequest(Urgency):
+    note: Name | None = None
+
+
+@router.get("/nodes", response_model=list[NodeView])
 async def list_nodes(call: Call) -> Response:
     """What each node offers, how that was reached, what is in use, and what is enforced."""
-    return reply([reading.node_view(call.engine, node) for node in call.engine.state.nodes.values()])
+    return reply([node_view(call.engine, node) for node in call.engine.state.nodes.values()])
+
+
+@router.post("/nodes/{name}/drain", response_model=NodeView)
+async def drain_node(call: Call, name: str, request: DrainRequest | None = None) -> Response:
+    """Nothing new starts there, and replicas move when they are idle. What is left at the deadline is requeued."""
+    how = (request.interrupts_in, request.note) if request else (None, None)
+    return reply(await change_drain(call.engine, call.caller, DrainNode(name, call.caller.label, *how)))
+
+
+@router.post("/nodes/{name}/resume", response_model=NodeView)
+async def resume_node(call: Call, name: str) -> Response:
+    return reply(await change_drain(call.engine, call.caller, ResumeNode(name)))
 
 
 @router.get("/server", response_model=ServerView)

@@ -38,6 +38,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("day", "user", "app", name="daily_use_key"),
     )
     op.create_table(
+        "drains",
+        sa.Column("node", sa.Text(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("since", sa.Double(), nullable=False),
+        sa.Column("deadline", sa.Double()),
+        sa.Column("note", sa.Text()),
+        sa.PrimaryKeyConstraint("node", name="drains_key"),
+    )
+    op.create_table(
         "environments",
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("variables", sa.JSON(), nullable=False),
@@ -68,6 +77,12 @@ def upgrade() -> None:
         sa.Column("shared_with", sa.JSON(), nullable=False),
         sa.Column("updated", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("owner", "name", name="projects_key"),
+    )
+    op.create_table(
+        "signing_keys",
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("purpose", name="signing_keys_key"),
     )
     op.create_table(
         "tokens",
@@ -102,9 +117,20 @@ def upgrade() -> None:
         sa.Column("unmet", sa.JSON(), nullable=False),
         sa.Column("idempotency_key", sa.Text()),
         sa.Column("fingerprint", sa.Text()),
+        sa.Column("service", sa.BigInteger()),
+        sa.Column("came_up", sa.Boolean()),
+        sa.Column("recipe", sa.JSON()),
+        sa.Column("listen", sa.Text()),
         sa.ForeignKeyConstraint(["environment"], ["environments.digest"], name="submissions_to_environments"),
         sa.PrimaryKeyConstraint("number", name="submissions_key"),
         sa.UniqueConstraint("user", "idempotency_key", name="one_submission_per_key"),
+    )
+    op.create_index(
+        "revisions_of_a_service",
+        "submissions",
+        ["service"],
+        sqlite_where=sa.text("service IS NOT NULL"),
+        postgresql_where=sa.text("service IS NOT NULL"),
     )
     op.create_table(
         "jobs",
@@ -147,6 +173,7 @@ def upgrade() -> None:
         sa.Column("failures", sa.Integer(), nullable=False),
         sa.Column("preemptions", sa.Integer(), nullable=False),
         sa.Column("doublings", sa.Integer(), nullable=False),
+        sa.Column("replica", sa.JSON()),
         sa.CheckConstraint(
             "(finished IS NOT NULL) = (state IN ('succeeded', 'failed', 'cancelled'))", name="jobs_end_is_dated"
         ),
@@ -159,9 +186,37 @@ def upgrade() -> None:
         "unfinished_jobs",
         "jobs",
         ["number", "task"],
-        unique=False,
         sqlite_where=sa.text("finished IS NULL"),
         postgresql_where=sa.text("finished IS NULL"),
+    )
+    op.create_table(
+        "services",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), autoincrement=False, nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("terms", sa.JSON(), nullable=False),
+        sa.Column("health", sa.JSON()),
+        sa.Column("listen", sa.Text()),
+        sa.Column("tie_break", sa.Text(), nullable=False),
+        sa.Column("autoscale", sa.JSON()),
+        sa.Column("idle_timeout", sa.Double()),
+        sa.Column("shared_with", sa.JSON(), nullable=False),
+        sa.Column("started", sa.Double(), nullable=False),
+        sa.Column("wanted", sa.Integer(), nullable=False),
+        sa.Column("stopped", sa.JSON()),
+        sa.Column("is_over", sa.Boolean(), nullable=False),
+        sa.Column("next_task", sa.Integer(), nullable=False),
+        sa.Column("deadline", sa.Double()),
+        sa.Column("rollout_deadline", sa.Double()),
+        sa.Column("floor", sa.Integer(), nullable=False),
+        sa.Column("demand", sa.Double()),
+        sa.Column("lull", sa.JSON()),
+        sa.Column("manual_until", sa.Double()),
+        sa.CheckConstraint("wanted >= 0", name="services_count_is_not_negative"),
+        sa.ForeignKeyConstraint(["revision"], ["submissions.number"], name="services_to_submissions"),
+        sa.PrimaryKeyConstraint("id", name="services_key"),
+        sa.UniqueConstraint("name", "owner", name="one_service_per_name"),
     )
     op.create_table(
         "steps",

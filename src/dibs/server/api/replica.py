@@ -1,0 +1,109 @@
+"""Routes under /replica. They take a replica's own token, which is good for nothing else."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from starlette.types import Receive, Scope, Send
+from typing_extensions import TypedDict
+
+from dibs.core.jobs import AttemptId
+from dibs.core.reasons import Refusal
+from dibs.core.scaling.events import EndLease, Retire, TakeLease
+from dibs.core.units import DAY, parse_duration
+from dibs.documents.fields import Document
+from dibs.documents.services import Cost
+from dibs.server.api.replies import reply
+from dibs.server.engine import Engine
+from dibs.server.services import leasing
+
+SHORTEST_TTL, LONGEST_TTL = 1, 7 * DAY
+
+router = APIRouter(prefix="/replica", tags=["replica"])
+
+
+async def _asker(request: Request) -> tuple[Engine, AttemptId]:
+    return request.app.state.engine, request.state.replica
+
+
+Asker = Annotated[tuple[Engine, AttemptId], Depends(_asker)]
+LeaseName = Annotated[str, Path(max_length=200, description="Chosen by the worker, such as its task's id.")]
+
+
+class LeaseView(TypedDict):
+    lease: str
+    ttl: float
+
+
+class RemovalCost(Document):
+    cost: Cost
+
+
+class _Held(Response):
+    """An answer that has begun, and ends only when the lease or the server does."""
+
+    def __init__(self, engine: Engine, taken: TakeLease) -> None:
+        super().__init__()
+        self._engine, self._taken = engine, taken
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def until_hung_up() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+
+        await send({"type": "http.response.start", "status": 200, "headers": [(b"content-type", b"application/json")]})
+        await send({"type": "http.response.body", "body": reply(_view_of(self._taken)).body, "more_body": True})
+        hung_up = asyncio.create_task(until_hung_up())
+        try:
+            await leasing.hold(self._engine, self._taken, hung_up)
+        finally:
+            hung_up.cancel()
+        await send({"type": "http.response.body"})
+
+
+def _view_of(taken: TakeLease) -> LeaseView:
+    return {"lease": taken.lease, "ttl": taken.ttl}
+
+
+def _seconds(ttl: str) -> float:
+    try:
+        seconds = parse_duration(ttl)
+    except ValueError as error:
+        raise Refusal("invalid", f"ttl: {error}") from None
+    if not SHORTEST_TTL <= seconds <= LONGEST_TTL:
+        raise Refusal("invalid", f"ttl: A lease lasts from 1s to 7d between renewals, not {ttl}.")
+    return seconds
+
+
+@router.put("/leases/{name}", response_model=LeaseView)
+async def take_lease(
+    asker: Asker,
+    name: LeaseName,
+    ttl: Annotated[str, Query(description="How long it lasts without a renewal.")] = "15s",
+    hold: Annotated[bool, Query(description="Keep the answer open, and the lease with it.")] = False,
+) -> Response:
+    """Takes the lease, or renews it. 409 with the code `retiring` means that the replica must take no new task."""
+    engine, replica = asker
+    event = TakeLease(replica, name, _seconds(ttl))
+    await leasing.take(engine, event, connected=hold)
+    return _Held(engine, event) if hold else reply(_view_of(event))
+
+
+@router.delete("/leases/{name}", status_code=204)
+async def end_lease(asker: Asker, name: LeaseName) -> None:
+    """A replica that was waiting for this to leave is stopped at once, so finish everything about the task first."""
+    engine, replica = asker
+    await engine.send(EndLease(replica, name))
+
+
+@router.post("/retire", status_code=204)
+async def retire_replica(asker: Asker) -> None:
+    """Lowers the count by one, and is stopped as soon as it has no lease."""
+    engine, replica = asker
+    await engine.send(Retire(replica))
+
+
+@router.put("/cost", status_code=204)
+async def set_removal_cost(asker: Asker, body: RemovalCost) -> None:
+    """Among idle replicas, the lowest go first."""
+    await leasing.set_cost(*asker, body.cost)

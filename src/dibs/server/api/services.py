@@ -1,0 +1,188 @@
+"""Routes under /services."""
+
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Response
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from dibs.core.jobs import JobId
+from dibs.core.reasons import Refusal
+from dibs.core.scaling.events import MarkReplica, PushDemand, Scale, StopService
+from dibs.documents.fields import Document, JobIds, Name, Truth
+from dibs.documents.jobs import Directory, Variables
+from dibs.documents.services import Cost, Count, Demand, ServiceChange, ServiceSpec, Urgency, read_service
+from dibs.documents.views import StepView, step_view
+from dibs.server import audiences
+from dibs.server.api.call import Call, Owner, Recipients
+from dibs.server.api.jobs import Limit
+from dibs.server.api.replies import reply
+from dibs.server.services import declaring, finding, operating
+from dibs.server.services.declaring import Verb, Wish
+from dibs.server.services.reading import DeclaredServiceView, ScaledServiceView, StoredServiceView, service_views
+from dibs.server.submitting import home_of
+from dibs.store import services
+
+router = APIRouter(prefix="/services", tags=["services"])
+
+
+class ServiceText(Urgency):
+    text: str = Field(description="YAML or JSON.")
+    file_name: Name = "service"
+    directory: Directory | None = Field(None, description="Where replicas start, unless the file says otherwise.")
+    environment: Variables = Field(default_factory=dict)
+    restart: Truth = Field(False, description="Roll the replicas over even if nothing has changed.")
+
+
+class ScaleRequest(Urgency):
+    replicas: Count
+    remove: JobIds = Field((), description="Replicas that go, whichever others do.")
+    dry_run: Truth = False
+
+
+class DemandReport(Document):
+    demand: Demand = Field(description="Such as the number of tasks that wait or run.")
+
+
+class Marks(Document):
+    protected: Truth | None = None
+    cost: Cost | None = Field(None, description="Of removing it. Among idle replicas, the lowest go first.")
+
+
+class LinkView(TypedDict):
+    url: str
+
+
+def view_of(call: Call, service_id: int) -> StoredServiceView:
+    service = finding.with_id(call.engine, service_id)
+    assert service is not None
+    return service_views(call.engine, call.visits.addresses, call.caller, [service])[0]
+
+
+def _own(call: Call, name: str, owner: str | None) -> int:
+    return finding.find_own(call.engine, call.caller, name, owner).id
+
+
+async def _declared(call: Call, wish: Wish, status: int = 200) -> Response:
+    service, notices = await declaring.declare(call.engine, call.caller, wish)
+    return reply({**view_of(call, service), "notices": notices}, status)
+
+
+def _wish(verb: Verb, owner: str, name: str, change: ServiceChange) -> Wish:
+    how = change.unset, change.after, change.interrupts_in, change.restart
+    return Wish(verb, owner, name, change.asked(), change.directory, change.environment, None, *how)
+
+
+@router.get("", response_model=list[StoredServiceView])
+async def list_services(call: Call, all: Annotated[bool, Query(description="Stopped ones too.")] = False) -> Response:
+    """The caller's own, and those that are shared with them."""
+    found = finding.open_to(call.engine, call.caller, over_too=all)
+    return reply(service_views(call.engine, call.visits.addresses, call.caller, found))
+
+
+@router.post("", status_code=201, response_model=DeclaredServiceView)
+async def start_service(call: Call, spec: ServiceSpec) -> Response:
+    """With no command or app, it starts a stopped service as it was, with any changes that are given."""
+    return await _declared(call, _wish(Verb.START, call.user, spec.name, spec), 201)
+
+
+@router.put("", response_model=DeclaredServiceView)
+async def apply_service(call: Call, file: ServiceText) -> Response:
+    """Starts the service in the file, or makes the running one match it."""
+    name, document = read_service(file.text, file.file_name)
+    here = file.directory or home_of(call.user)
+    directory = document.directory_from(PurePosixPath(here), PurePosixPath(home_of(call.user)))
+    wish = Wish(Verb.APPLY, call.user, name, document.asked(), directory, file.environment, here)
+    return await _declared(call, wish._replace(deadline=file.interrupts_in, restart=file.restart))
+
+
+@router.get("/{name}", response_model=StoredServiceView)
+async def show_service(call: Call, name: str, owner: Owner = None) -> Response:
+    return reply(view_of(call, finding.find(call.engine, call.caller, name, owner).id))
+
+
+@router.patch("/{name}", response_model=DeclaredServiceView)
+async def update_service(call: Call, name: str, change: ServiceChange, owner: Owner = None) -> Response:
+    """Changes what is given and keeps the rest. A new command or size rolls the replicas over, idle ones first."""
+    service = finding.find_own(call.engine, call.caller, name, owner)
+    if change.name is not None:
+        raise Refusal("invalid", "A service cannot be renamed. Start another, and stop this one.")
+    return await _declared(call, _wish(Verb.UPDATE, service.owner, service.name, change))
+
+
+@router.post("/{name}/scale", response_model=ScaledServiceView)
+async def scale_service(call: Call, name: str, request: ScaleRequest, owner: Owner = None) -> Response:
+    """Records the wish and answers at once, with who goes and why. A busy replica goes when its task ends."""
+    event = Scale(_own(call, name, owner), call.caller.label, request.replicas, request.remove, request.interrupts_in)
+    plan = await operating.scale(call.engine, call.caller, event, dry_run=request.dry_run)
+    return reply({**view_of(call, event.service), "plan": plan})
+
+
+@router.post("/{name}/stop", response_model=StoredServiceView)
+async def stop_service(call: Call, name: str, urgency: Urgency | None = None, owner: Owner = None) -> Response:
+    """It is `stopping` until its busy replicas have ended their tasks."""
+    event = StopService(_own(call, name, owner), call.caller.label, urgency.interrupts_in if urgency else None)
+    await operating.stop(call.engine, call.caller, event)
+    return reply(view_of(call, event.service))
+
+
+@router.put("/{name}/demand", response_model=StoredServiceView)
+async def push_demand(call: Call, name: str, report: DemandReport, owner: Owner = None) -> Response:
+    """It stands until the next."""
+    event = PushDemand(_own(call, name, owner), report.demand)
+    await operating.push_demand(call.engine, event)
+    return reply(view_of(call, event.service))
+
+
+@router.patch("/{name}/replicas/{id}", response_model=StoredServiceView)
+async def mark_replica(
+    call: Call, name: str, id: Annotated[str, Path(description="Such as 12_3.")], marks: Marks, owner: Owner = None
+) -> Response:
+    """A protected replica is stopped only by a deadline or by force."""
+    service = _own(call, name, owner)
+    try:
+        replica = JobId.parse(id)
+    except ValueError:
+        raise Refusal(
+            "unknown_replica", f"{id!r} is not a replica's id. `dibs service show {name}` has them."
+        ) from None
+    if not marks.given():
+        raise Refusal("invalid", "There is nothing to change. Give protected or cost.")
+    await operating.mark(call.engine, call.caller, MarkReplica(service, replica, call.caller.label, **marks.given()))
+    return reply(view_of(call, service))
+
+
+@router.post("/{name}/share", response_model=StoredServiceView)
+async def share_service(call: Call, name: str, recipients: Recipients, owner: Owner = None) -> Response:
+    """They can then see it and go through the proxy to it. What they do there runs as its owner."""
+    service = _own(call, name, owner)
+    added = audiences.audience_named(call.engine.state.policy, call.site, recipients.people)
+    await operating.share(call.engine, call.caller, service, lambda old: tuple(dict.fromkeys(old + added)))
+    return reply(view_of(call, service))
+
+
+@router.post("/{name}/unshare", response_model=StoredServiceView)
+async def unshare_service(call: Call, name: str, recipients: Recipients, owner: Owner = None) -> Response:
+    service = _own(call, name, owner)
+    await operating.share(
+        call.engine, call.caller, service, lambda old: audiences.without(old, recipients.people, name)
+    )
+    return reply(view_of(call, service))
+
+
+@router.post("/{name}/link", response_model=LinkView)
+async def link_to_service(call: Call, name: str, owner: Owner = None) -> Response:
+    """Signs a browser in to this one service. It works once, within five minutes."""
+    service = finding.find(call.engine, call.caller, name, owner)
+    url = call.visits.link_for(service, call.user)
+    if call.caller.really:
+        await call.engine.change(lambda batch: batch.audit(call.caller, "service.open", service.label))
+    return reply({"url": url})
+
+
+@router.get("/{name}/events", response_model=list[StepView])
+async def service_events(call: Call, name: str, limit: Limit = 1000, owner: Owner = None) -> Response:
+    """The latest steps of the service and its replicas, oldest first."""
+    service = finding.find(call.engine, call.caller, name, owner)
+    return reply(list(map(step_view, services.latest_steps(call.engine.store, service.id, limit))))

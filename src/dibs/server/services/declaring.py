@@ -1,0 +1,163 @@
+"""Starting and changing services. Replicas roll over only if what they are made from has changed."""
+
+from collections.abc import Collection, Mapping
+from enum import Enum, auto
+from typing import NamedTuple
+
+from dibs.core.jobs import JobId, Preempt
+from dibs.core.policy.apps import find_app
+from dibs.core.policy.model import App, Person
+from dibs.core.reasons import Refusal, listing
+from dibs.core.scaling.events import Declare
+from dibs.core.scaling.operating import running
+from dibs.core.services import Revision, Service
+from dibs.core.sidecars import terms_with_sidecars
+from dibs.core.updates import check_dependencies
+from dibs.documents import recipes
+from dibs.documents.jobs import JobSpec
+from dibs.documents.services import Asked
+from dibs.server.access import Caller
+from dibs.server.batch import Batch
+from dibs.server.engine import Engine
+from dibs.server.people import person_named
+from dibs.server.services.finding import called
+from dibs.server.submitting import prepare
+from dibs.server.work import program_of
+from dibs.store.records import Origin
+
+
+class Verb(Enum):
+    START = auto()  # It must not be running. With no command or app, it is as it was when it stopped.
+    UPDATE = auto()  # It must be running, and keeps whatever is not named.
+    APPLY = auto()  # What is asked is the whole of it, but for a count that is left out.
+
+
+class Wish(NamedTuple):
+    verb: Verb
+    owner: str
+    name: str
+    asked: Asked
+    directory: str | None = None
+    environment: Mapping[str, str] | None = None
+    usual_directory: str | None = None  # For a new revision, if there has to be one anyway.
+    unset: Collection[str] = ()
+    after: tuple[JobId, ...] = ()
+    deadline: float | None = None
+    restart: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        return self.verb is Verb.APPLY or (self.verb is Verb.START and bool(self.asked.keys() & {"command", "app"}))
+
+
+class Plan(NamedTuple):
+    event: Declare
+    origin: Origin | None  # Of a new revision.
+    notices: list[str]
+
+
+async def declare(engine: Engine, caller: Caller, wish: Wish) -> tuple[int, list[str]]:
+    """Returns the service's id, and what the caller should be told of."""
+    await check_programs(engine, plan(engine, caller, wish), command_may_appear=bool(wish.after))
+
+    def operation(batch: Batch) -> tuple[int, list[str]]:
+        batch.meet(wish.owner)
+        for job_id in wish.after:
+            batch.recall(job_id)
+        check_dependencies(batch.state, batch.last_number + 1, wish.after)
+        planned = plan(engine, caller, wish, batch)  # The service or the policy may have moved.
+        if batch.declare(planned.event, planned.origin):
+            label = f"{wish.owner}/{wish.name}"
+            batch.audit(caller, f"service.{wish.verb.name.lower()}", label, revision=planned.event.revision.number)
+        return planned.event.service, planned.notices
+
+    return await engine.change(operation)
+
+
+async def check_programs(engine: Engine, planned: Plan, *, command_may_appear: bool) -> None:
+    if (origin := planned.origin) is None or origin.recipe is None:
+        return
+    commands = {
+        "": origin.command,
+        **{f"Side-car {name}: ": each["command"] for name, each in origin.recipe.get("sidecars", {}).items()},
+        "Its health command: ": origin.recipe.get("health_command"),
+    }
+    for which, command in commands.items():
+        try:
+            if command:
+                program = program_of(origin)._replace(command=command)
+                await engine.backend.check(origin.user, program, command_may_appear=command_may_appear)
+        except Refusal as refusal:
+            raise Refusal(refusal.reason.code, which + refusal.reason.message) from None
+
+
+def plan(engine: Engine, caller: Caller, wish: Wish, batch: Batch | None = None, number: int | None = None) -> Plan:
+    """Changes nothing. `number` is for a new revision, and is the batch's next unless it is given."""
+    person, service = person_named(engine.state.policy, wish.owner), called(engine, wish.owner, wish.name)
+    _check_verb(wish, service)
+    asked, is_as_before = wish.asked, False
+    if service is not None:
+        old = (batch or engine.store).origin(service.revision.number)
+        if not wish.is_whole:
+            asked = recipes.laid_over(old.recipe or {}, service.settings, wish.asked, wish.unset)
+        is_as_before = old.recipe == recipes.recipe_in(asked) and wish.directory in (None, old.directory)
+        wish = wish if wish.is_whole else _carried_over(engine, wish, service, old)
+    if service and not service.stopped and is_as_before and not (wish.restart or wish.after):
+        revision, origin, notices = service.revision, None, list[str]()
+    else:
+        number = number or (batch.last_number + 1 if batch else 0)
+        revision, origin, notices = _revise(engine, person, wish, recipes.recipe_in(asked), number)
+    shared_with = service.settings.shared_with if service else ()
+    if shared_with and service and service.stopped and wish.is_whole and not is_as_before:
+        notices.append(f"It is not what was shared with {listing(shared_with)} under that name, so it is not shared.")
+        shared_with = ()
+    settings = recipes.settings_in(
+        asked, None if "idle_timeout" in asked else _app_in(engine, person, asked), shared_with
+    )
+    names = service.id if service else revision.number, wish.owner, wish.name, caller.label
+    return Plan(Declare(*names, revision, settings, asked.get("replicas"), wish.deadline, wish.after), origin, notices)
+
+
+def _check_verb(wish: Wish, service: Service | None) -> None:
+    if wish.verb is Verb.UPDATE and service is not None:
+        running(service)
+        if not (wish.asked or wish.unset or wish.directory or wish.after or wish.restart or wish.deadline is not None):
+            example = f"dibs service update {wish.name} --memory 8Gi"
+            raise Refusal("invalid", f"There is nothing to change. Name something, as in: {example}")
+    elif wish.verb is Verb.START and service is not None and not service.stopped:
+        ways = f"`dibs service update {wish.name}` changes it, and `dibs service scale {wish.name} N` its count"
+        raise Refusal("already_running", f"Service {wish.name} has been started already. {ways}.")
+    elif service is None and not wish.is_whole:
+        example = f"dibs service start {wish.name} -- python worker.py"
+        raise Refusal("invalid", f"There is no command. Put one after --, as in: {example}")
+
+
+def _carried_over(engine: Engine, wish: Wish, service: Service, old: Origin) -> Wish:
+    profile = engine.state.policy.profiles.get(service.revision.terms.profile or "")
+    own = dict(old.environment.items() - (profile.environment.items() if profile else ()))
+    return wish._replace(
+        usual_directory=old.directory, environment=own if wish.environment is None else wish.environment
+    )
+
+
+def _app_in(engine: Engine, person: Person, recipe: Asked) -> App | None:
+    return find_app(engine.state.policy, person, recipe["app"]) if "app" in recipe else None
+
+
+def _revise(
+    engine: Engine, person: Person, wish: Wish, recipe: Asked, number: int
+) -> tuple[Revision, Origin, list[str]]:
+    choice, changes = recipes.choice_in(recipe), recipes.changes_in(recipe)
+    listen = recipes.listen_in(recipe, _app_in(engine, person, recipe))
+    recipes.check_recipe(recipe, listen)
+    surroundings: Asked = {"directory": wish.directory or wish.usual_directory, "environment": wish.environment or {}}
+    spec = JobSpec.model_construct(**surroundings, **choice._asdict(), **changes, command=recipe.get("command", []))
+    _, program, notices = prepare(engine, engine.state, person, spec)
+    terms = terms_with_sidecars(engine.state, person, wish.name, changes, choice, recipe.get("sidecars", {}))
+    if terms.preempt is Preempt.FREEZE:
+        terms = terms._replace(preempt=Preempt.REQUEUE)
+        notices.append("A frozen replica would serve nobody, so it gives way by requeue instead, when it is idle.")
+    if terms.time_limit is not None and "time_limit" not in recipe:
+        notices.append("The policy gives each replica a time limit, which stops even a busy one. See `dibs limits`.")
+    origin = Origin(wish.owner, *program, is_array=True, recipe=recipe, listen=listen)
+    return Revision(number, terms, recipes.check_in(recipe, listen), listen), origin, notices

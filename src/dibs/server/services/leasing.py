@@ -1,0 +1,47 @@
+"""What a replica asks for itself."""
+
+import asyncio
+from contextlib import suppress
+
+from dibs.core.jobs import AttemptId
+from dibs.core.reasons import Refusal
+from dibs.core.scaling import leases
+from dibs.core.scaling.events import MarkReplica, RenewLease, TakeLease
+from dibs.server.batch import Batch
+from dibs.server.engine import Engine
+
+
+async def take(engine: Engine, event: TakeLease, *, connected: bool) -> None:
+    """Returns once the lease is committed, so no later server can fail to know of it."""
+
+    def operation(batch: Batch) -> None:
+        batch.send(event)
+        if reason := leases.refusal(batch.state, event.replica, event.lease):
+            raise Refusal(reason.code, reason.message, **reason.details)
+        if connected:
+            batch.send(RenewLease(event.replica, event.lease, connected=True))
+
+    await engine.change(operation)
+
+
+async def hold(engine: Engine, taken: TakeLease, hung_up: asyncio.Future[None]) -> None:
+    """Keeps the lease while its holder is connected, even if that is too busy computing to say a word."""
+    while True:
+        endings = [hung_up, engine.watchers.dismissal]
+        ended, _ = await asyncio.wait(endings, timeout=taken.ttl / 3, return_when=asyncio.FIRST_COMPLETED)
+        found = leases.replica_in(engine.state, taken.replica)
+        if found is None or taken.lease not in found[1].as_replica.leases:
+            return
+        # Again and again, since an older connection's end or a failed commit may have said otherwise.
+        with suppress(Refusal):
+            await engine.send(RenewLease(taken.replica, taken.lease, connected=not ended))
+        if ended:
+            return
+
+
+async def set_cost(engine: Engine, replica: AttemptId, cost: int) -> None:
+    def operation(batch: Batch) -> None:
+        if found := leases.replica_in(batch.state, replica):
+            batch.send(MarkReplica(found[0].id, replica.job, "The replica", cost=cost))
+
+    await engine.change(operation)

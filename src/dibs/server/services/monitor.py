@@ -1,0 +1,108 @@
+"""Watching replicas from outside: whether they compute, whether they are visited, and whether they are healthy."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+
+from dibs.backends.contract import Observation
+from dibs.core.jobs import AttemptId, Job, JobState
+from dibs.core.reasons import Refusal
+from dibs.core.replicas import Health
+from dibs.core.scaling.events import Checked, Observed
+from dibs.core.scaling.leases import replica_in
+from dibs.documents.recipes import Probe, probe_in
+from dibs.server.batch import Batch
+from dibs.server.engine import Engine
+from dibs.server.proxy.front import Proxy
+from dibs.server.services.visiting import Visits
+
+LOOK_EVERY = 1
+WHILE_STARTING = 0.25  # Between checks, so that a notebook is not kept from its user for a whole interval.
+COMPUTING = 0.05  # Of one CPU. A server that only waits for requests uses far less.
+
+log = logging.getLogger(__name__)
+
+
+class Monitor:
+    def __init__(self, engine: Engine, proxy: Proxy, visits: Visits) -> None:
+        self._engine, self._proxy, self._visits = engine, proxy, visits
+        self._cpu_times: dict[AttemptId, tuple[float, float]] = {}  # When each was last seen, and its total then.
+        self._probes: dict[AttemptId, asyncio.Task[None]] = {}
+
+    async def run(self) -> None:
+        """Until it is cancelled. With no service it does not wake at all."""
+        try:
+            while True:
+                await self._engine.has_services.wait()
+                await asyncio.sleep(LOOK_EVERY)
+                try:
+                    self._start_and_end_probes()
+                    await self._look()
+                except Exception:
+                    log.exception("The replicas could not be looked at.")
+        finally:
+            for task in self._probes.values():
+                task.cancel()
+
+    async def _look(self) -> None:
+        observations, now = await self._engine.backend.observe(), self._engine.clock.now()
+        computing = {attempt for attempt, each in observations.items() if each.gpu_active}
+        for attempt in observations.keys() & self._cpu_times.keys():
+            then, total = self._cpu_times[attempt]
+            if observations[attempt].cpu_time - total > COMPUTING * (now - then):
+                computing.add(attempt)
+        self._cpu_times = {attempt: (now, each.cpu_time) for attempt, each in observations.items()}
+        visited, checks = self._visits.take_visited(), self._without_their_output(observations)
+
+        def operation(batch: Batch) -> None:
+            batch.send(Observed(observations.keys() | visited, computing, visited))
+            for checked in checks:
+                batch.send(checked)
+
+        if observations or visited:
+            with suppress(Refusal):  # The engine has logged why it could not save.
+                await self._engine.change(operation)
+
+    def _without_their_output(self, observations: Mapping[AttemptId, Observation]) -> list[Checked]:
+        engine, checks = self._engine, []
+        for attempt, observation in observations.items():
+            for found in observation.checks:
+                problem, _, engine.check_output[attempt.job] = (found or "").partition(": ")
+                checks.append(Checked(attempt, problem or None))
+        engine.check_output = {job: said for job, said in engine.check_output.items() if said and engine.state.job(job)}
+        return checks
+
+    def _start_and_end_probes(self) -> None:
+        checked = {
+            AttemptId(job.id, job.live.number): job
+            for service in self._engine.state.services.values()
+            for job in service.replicas.values()
+            if job.live and job.state is JobState.RUNNING and job.as_replica.check
+        }
+        for attempt in self._probes.keys() - checked.keys():
+            self._probes.pop(attempt).cancel()
+        for attempt in checked.keys() - self._probes.keys():
+            self._probes[attempt] = asyncio.create_task(self._keep_probing(attempt, checked[attempt]))
+
+    async def _keep_probing(self, attempt: AttemptId, job: Job) -> None:
+        probe = probe_in(self._engine.store.origin(job.id.number).recipe or {})
+        while probe.command is None:  # The back end runs those.
+            problem = await self._problem_with(attempt, probe)
+            if (found := replica_in(self._engine.state, attempt)) is None:
+                return
+            replica = found[1].as_replica
+            if problem or replica.health is not Health.HEALTHY:
+                with suppress(Refusal):
+                    await self._engine.send(Checked(attempt, problem))
+            await asyncio.sleep(probe.interval if replica.passed else min(probe.interval, WHILE_STARTING))
+
+    async def _problem_with(self, attempt: AttemptId, probe: Probe) -> str | None:
+        if probe.path is not None:
+            return await self._proxy.check(attempt, probe.path, probe.timeout)
+        try:
+            async with asyncio.timeout(probe.timeout):
+                (await self._engine.backend.connect(attempt)).close()
+        except OSError:
+            return "nothing is listening where DIBS_LISTEN_SOCKET or DIBS_LISTEN_PORT says"
+        return None

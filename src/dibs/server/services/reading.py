@@ -1,0 +1,99 @@
+"""Services as the API shows them: what the core knows, with the command and address that it does not."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from dibs.backends.contract import Sidecar
+from dibs.core.scheduling.outlook import Outlooks
+from dibs.core.services import Service
+from dibs.core.sidecars import SIDECAR_DEFAULTS
+from dibs.core.units import as_number
+from dibs.documents.recipes import Probe, probe_in
+from dibs.documents.service_views import ScalePlanView, ServiceView, service_view
+from dibs.server.access import Caller
+from dibs.server.engine import Engine
+from dibs.server.proxy.addresses import Addresses
+
+
+class SidecarView(TypedDict):
+    name: str
+    command: list[str] | None
+    cpu: float
+    memory: int
+
+
+class HealthView(TypedDict):
+    """With neither a command nor a path, it is enough that a replica listens.
+
+    `output` has, by replica, the last line that its failing command printed.
+    """
+
+    command: list[str] | None
+    path: str | None
+    interval: float
+    timeout: float
+    failures: int
+    start: float
+    output: dict[str, str]
+
+
+class StoredServiceView(ServiceView):
+    """Commands and `directory` are null in other people's services."""
+
+    command: list[str] | None
+    directory: str | None
+    sidecars: list[SidecarView]
+    health: HealthView | None
+    url: str | None
+
+
+class DeclaredServiceView(StoredServiceView):
+    notices: list[str]
+
+
+class ScaledServiceView(StoredServiceView):
+    plan: ScalePlanView
+
+
+def service_views(
+    engine: Engine, addresses: Addresses, caller: Caller, services: Iterable[Service]
+) -> list[StoredServiceView]:
+    state = engine.state
+    state.advance(engine.clock.now())
+    outlooks = Outlooks(state)
+
+    def view(service: Service) -> StoredServiceView:
+        origin, own = engine.store.origin(service.revision.number), caller.speaks_for(service.owner)
+        recipe = origin.recipe or {}
+        return {
+            **service_view(state, service, outlooks),
+            "command": list(origin.command) if own else None,
+            "directory": origin.directory if own else None,
+            "sidecars": [_sidecar_view(name, each, own=own) for name, each in recipe.get("sidecars", {}).items()],
+            "health": _health_view(engine, service, probe_in(recipe), own=own),
+            "url": addresses.url_of(service.id) if service.revision.listen else None,
+        }
+
+    return list(map(view, services))
+
+
+def _sidecar_view(name: str, asked: Mapping[str, Any], *, own: bool) -> SidecarView:
+    sidecar = Sidecar(name, **SIDECAR_DEFAULTS | dict(asked))
+    command = list(sidecar.command) if own else None
+    return {"name": name, "command": command, "cpu": as_number(sidecar.cpu), "memory": sidecar.memory}
+
+
+def _health_view(engine: Engine, service: Service, probe: Probe, *, own: bool) -> HealthView | None:
+    if (check := service.revision.check) is None:
+        return None
+    return {
+        "command": probe.command if own else None,
+        "path": probe.path,
+        "interval": probe.interval,
+        "timeout": probe.timeout,
+        "failures": check.failures,
+        "start": check.start_within,
+        "output": {str(job): said for job, said in engine.check_output.items() if own and job in service.replicas},
+    }

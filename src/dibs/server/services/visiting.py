@@ -1,0 +1,73 @@
+"""The server's side of the proxy: who may visit a service, and where its replicas are."""
+
+import socket
+
+from dibs.core.jobs import AttemptId, Job, JobState
+from dibs.core.reasons import Refusal
+from dibs.core.scaling.choosing import is_up
+from dibs.core.scaling.status import status_of
+from dibs.core.scheduling.outlook import Outlooks
+from dibs.core.services import Service
+from dibs.server import tokens
+from dibs.server.access import Site
+from dibs.server.engine import Engine
+from dibs.server.people import person_named
+from dibs.server.proxy.addresses import Addresses
+from dibs.server.proxy.switchboard import Destination
+from dibs.server.services.finding import with_id
+
+
+class Visits:
+    def __init__(self, engine: Engine, site: Site, addresses: Addresses) -> None:
+        self._engine, self._site, self.addresses = engine, site, addresses
+        self._visited: set[AttemptId] = set()
+
+    def link_for(self, service: Service, user: str) -> str:
+        if service.revision.listen is None:
+            message = f"Service {service.name} does not listen, so there is nothing to open. See --listen."
+            raise Refusal("wrong_state", message)
+        if not self._admits(service, user):
+            raise Refusal("forbidden", f"{service.label} is not shared with {user}. Only its owner can let you in.")
+        return self.addresses.link_for(service.id, user, self.now())
+
+    def _admits(self, service: Service, user: str) -> bool:
+        """Not even an administrator gets in uninvited: whoever does can act as its owner."""
+        return user == service.owner or person_named(self._engine.state.policy, user).is_in(
+            service.settings.shared_with
+        )
+
+    def take_visited(self) -> set[AttemptId]:
+        visited, self._visited = self._visited, set()
+        return visited
+
+    # The rest is the proxy's Switchboard.
+
+    def now(self) -> float:
+        return self._engine.clock.now()
+
+    def user_with(self, token: str) -> str:
+        return tokens.redeem(self._engine, self._site, token).user
+
+    def look_up(self, service: int, user: str) -> Destination:
+        state, found = self._engine.state, with_id(self._engine, service)
+        if found is None or not self._admits(found, user):
+            raise Refusal("forbidden", f"That is no service of {user}'s.")
+        serving = [job for job in found.replicas.values() if job.state is JobState.RUNNING and job.as_replica.passed]
+        ready = [job for job in serving if is_up(job) and not job.as_replica.leaving] or serving
+        if found.revision.listen is None:
+            return Destination(found.label, (), (), "It does not listen for visitors.", is_stopped=True)
+        status = "" if ready else status_of(state, found, Outlooks(state)).message
+        return Destination(found.label, _attempts(ready), _attempts(serving), status, found.stopped is not None)
+
+    async def connect(self, replica: AttemptId) -> socket.socket:
+        return await self._engine.backend.connect(replica)
+
+    def secret_of(self, replica: AttemptId) -> str:
+        return self._engine.credentials.secret_of(replica)
+
+    def saw_traffic(self, replica: AttemptId) -> None:
+        self._visited.add(replica)
+
+
+def _attempts(jobs: list[Job]) -> list[AttemptId]:
+    return [AttemptId(job.id, job.live.number) for job in jobs if job.live]
