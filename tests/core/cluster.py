@@ -14,7 +14,7 @@ from dibs.core.units import parse_cpu, parse_duration, parse_memory
 from dibs.core.why import why
 from dibs.documents.jobs import TermsDocument
 from dibs.documents.policy import PolicyDocument
-from dibs.simulator.scenario import JobEntry
+from dibs.simulator.entries import JobEntry
 from tests.core import invariants
 from tests.core.rows import Rows
 

@@ -1,7 +1,9 @@
 import pytest
 
 from dibs.core.ledger import Ledger
+from dibs.core.scaling import choosing
 from tests.core.random_events import play
+from tests.core.random_services import ServiceStorm
 
 
 @pytest.mark.parametrize("seed", [*range(24), 148, 362, 706])
@@ -16,3 +18,15 @@ def test_a_failure_says_how_to_replay_it(monkeypatch):
         play(1)
 
     assert failure.value.__notes__ == ["Seed 1 failed. Replay it with: .venv/bin/python -m tests.core.random_events 1"]
+
+
+@pytest.mark.parametrize("seed", [*range(8), 18, 94, 337])
+def test_random_events_with_services_break_no_invariant(seed):
+    play(seed, ServiceStorm)
+
+
+def test_a_core_that_overlooks_protection_is_caught(monkeypatch):
+    monkeypatch.setattr(choosing, "standing_of", lambda job, asking: choosing.Standing.IDLE)
+
+    with pytest.raises(AssertionError, match="was interrupted"):
+        play(0, ServiceStorm)

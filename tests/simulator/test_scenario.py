@@ -51,6 +51,7 @@ def test_a_policy_file_replaces_the_whole_policy_and_answers_for_its_own_mistake
 
 
 NODE = "nodes:\n- {name: a, cpu: 4}\n"
+TIMED = NODE + "until: 2h\n"
 MISTAKES = {
     "jobs: []": "1: nodes: It is missing",
     "nodes: []\njobs: []": "1: nodes: No node can run jobs. Add one",
@@ -68,6 +69,14 @@ MISTAKES = {
     NODE + "jobs:\n- {runs_for: 1m, repeat: {times: 3}}": "4: jobs[0].repeat.every: It is missing",
     NODE + "jobs:\n- {runs_for: 1m, array: 0-9999, repeat: {every: 1s, times: 999}}": "3: jobs: A scenario may have",
     NODE + "jobs: []\npolicy:\n  scheduling: {quantum: 1}": "5: policy.scheduling.quantum: '1' has no unit.",
+    NODE + "services: [{}]": "3: services: A service never ends. Give the scenario an until.",
+    TIMED + "services:\n- {name: x}\n- {name: x}": "6: services[1].name: Two services are called x.",
+    TIMED + "services:\n- {min_replicas: 2}": "5: services[0]: It has min-replicas, but autoscaling also needs",
+    TIMED + "services:\n- {retries: 2}": "5: services[0]: A replica is always started again",
+    TIMED + "services:\n- {tasks: [{at: 1m}]}": "5: services[0].tasks[0].runs_for: It is missing",
+    TIMED + "services:\n- {at: 1h, scale: [{at: 1m, replicas: 2}]}": "5: services[0].scale[0].at: The service starts",
+    NODE + "drains:\n- {node: z, at: 1m}": "4: drains[0].node: No node that runs jobs is called z.",
+    NODE + "drains:\n- {node: a, at: 1m, resume_at: 1m}": "4: drains[0].resume_at: It must be later than `at`.",
 }
 
 

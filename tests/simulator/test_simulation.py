@@ -141,18 +141,31 @@ LESSONS = {
     "guarantee.yaml": lambda jobs: [job["started"] for job in jobs[4:]] == [10 * MINUTE, 10 * MINUTE, 40 * MINUTE],
     "max-wait.yaml": lambda jobs: [job["started"] for job in jobs if job["name"] == "patient"] == [2.25 * HOUR],
     "taking-turns.yaml": lambda jobs: min(job["ran_for"] for job in jobs) >= 0.15 * DAY,
+    "worker-pool.yaml": lambda pool: (
+        (pool["tasks"]["done"], pool["tasks"]["interrupted"]) == (22, 0)
+        and [(each["id"], each["node"], each["started"]) for each in pool["replicas"]]
+        == [("1_0", "b", HOUR), ("1_1", "b", HOUR)]
+    ),
 }
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/scenarios/*")), ids=lambda path: path.name)
 def test_each_example_shows_what_it_says(path):
-    assert LESSONS[path.name](simulate(path.read_text())["jobs"])
+    results = simulate(path.read_text())
+
+    assert LESSONS[path.name](results["jobs"] or results["services"][0])
 
 
 def test_the_scenario_in_the_manual_runs():
     text = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/simulator.md").read_text(), re.DOTALL)[1]
 
     assert set(column(simulate(text), "state")) == {"succeeded"}
+
+
+def test_the_service_in_the_manual_runs():
+    text = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/simulator.md").read_text(), re.DOTALL)[1]
+
+    assert simulate(text)["services"][0]["tasks"]["done"] == 100
 
 
 def test_the_manual_has_every_scheduling_key_with_its_real_default():

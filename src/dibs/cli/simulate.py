@@ -24,20 +24,42 @@ def simulate(file: str, policy: str | None, as_json: bool) -> None:
     if as_json:
         print_json(results)
         return
-    jobs, summary = results["jobs"], results["summary"]
+    jobs, services, summary = results["jobs"], results["services"], results["summary"]
+    if services:
+        _print_services(services)
+    figures = _print_jobs(jobs, summary) if jobs or not services else {}
+    print_fields(figures | {"CPU utilisation": f"{summary['utilisation']:.1%}"})
+
+
+def _print_services(services: list[Json]) -> None:
+    heads = ["SERVICE", "USER", "STATE", "TASKS DONE", "INTERRUPTED", "WAITING", "LONGEST WAIT", "NOTE"]
+    print_table(heads, map(_service_row, services))
+    for service in services:
+        for change in service["refused_changes"]:
+            when = format_duration(change["at"])
+            notice(f"Scaling {service['name']} at {when} was refused. {change['reason']['message']}")
+    say("")
+
+
+def _service_row(service: Json) -> list[object]:
+    tasks = service["tasks"]
+    counts = tasks["done"], tasks["interrupted"], tasks["waiting"], format_duration(tasks["max_wait"])
+    return [service["name"], service["owner"], service["state"], *counts, service["reason"]["message"]]
+
+
+def _print_jobs(jobs: list[Json], summary: Json) -> dict[str, object]:
+    """Returns their part of the summary."""
     heads = ["ID", "NAME", "USER", "STATE", "SUBMITTED", "STARTED", "FINISHED", "RAN FOR", "PREEMPTED", "NOTE"]
     print_table(heads, map(_row, jobs[:JOBS_SHOWN]))
     if len(jobs) > JOBS_SHOWN:
         notice(f"... and {len(jobs) - JOBS_SHOWN} more, which --json lists.")
     say("")
-    figures = {
+    return {
         "Jobs": summary["jobs"],
         "Mean wait": format_duration(summary["mean_wait"]),
         "Longest wait": format_duration(summary["max_wait"]),
         "Mean bounded slowdown": f"{summary['mean_bounded_slowdown']:.2f}",
-        "CPU utilisation": f"{summary['utilisation']:.1%}",
     }
-    print_fields(figures)
 
 
 def _row(job: Json) -> list[object]:

@@ -6,8 +6,11 @@ from typing import Any
 from dibs.core.jobs import FINISHED
 from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.documents.views import job_view
+from dibs.core.state import State
+from dibs.documents.service_views import service_view
+from dibs.documents.views import job_view, reason_view
 from dibs.simulator.simulation import Life, Simulation
+from dibs.simulator.workers import Workers
 
 SHORTEST_RUN = 10  # Bounded slowdown counts shorter jobs as this long, so that they do not swamp the mean.
 
@@ -20,7 +23,28 @@ def results_of(simulation: Simulation) -> dict[str, Any]:
         else {**job_view(life.job, reason_now(state, life.job, outlooks)), "ran_for": life.ran_for}
         for life in simulation.lives.values()
     ]
-    return {"summary": _summary(simulation), "jobs": jobs}
+    services = [_service(simulation.state, pool, outlooks) for pool in simulation.pools.values()]
+    return {"summary": _summary(simulation), "jobs": jobs, "services": services}
+
+
+def _service(state: State, pool: Workers, outlooks: Outlooks) -> dict[str, Any]:
+    if pool.refusal is None:
+        view: dict[str, Any] = dict(service_view(state, state.services[pool.id], outlooks))
+    else:
+        view = {"id": pool.id, "name": pool.start.name, "owner": pool.start.user, "state": "refused"}
+        view |= {"reason": reason_view(pool.refusal), "wanted": 0, "replicas": []}
+    pool.let_tasks_arrive()
+    waits = [*pool.waits.values(), *(state.now - task.at for task in pool.queue if task.number not in pool.waits)]
+    tasks = {
+        "done": len(pool.done),
+        "interrupted": pool.interrupted,
+        "running": len(pool.working),
+        "waiting": len(pool.queue),
+        "mean_wait": fmean(waits or [0]),
+        "max_wait": max(waits, default=0),
+    }
+    refused = [{"at": at, "reason": reason_view(reason)} for at, reason in pool.refused_changes]
+    return view | {"tasks": tasks, "refused_changes": refused}
 
 
 def _summary(simulation: Simulation) -> dict[str, float]:
@@ -42,7 +66,7 @@ def _summary(simulation: Simulation) -> dict[str, float]:
         "mean_wait": fmean(waits or [0]),
         "max_wait": max(waits, default=0),
         "mean_bounded_slowdown": fmean(slowdowns or [1]),
-        "utilisation": _utilisation(lives, simulation.state.capacity.cpu, now),
+        "utilisation": _utilisation([*lives, *simulation.replicas.values()], simulation.state.capacity.cpu, now),
     }
 
 

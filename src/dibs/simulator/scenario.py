@@ -1,80 +1,23 @@
-"""Reads a scenario file: nodes, a policy, and jobs with their times."""
+"""Reads a scenario file: nodes, a policy, and jobs, services and drains with their times."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, NamedTuple
-
-from pydantic import AfterValidator
+from typing import NamedTuple
 
 from dibs.core.admission import NO_CHOICE, Choice
 from dibs.core.events import Changes
 from dibs.core.playback import Script
-from dibs.core.policy.model import GROUP, Policy
+from dibs.core.policy.model import Policy
 from dibs.core.resources import Gpu, NodeSpec
-from dibs.core.units import TIB
-from dibs.documents import fields
-from dibs.documents.fields import Document, TaskRange, one_of, whole_number
-from dibs.documents.jobs import ChoiceDocument
-from dibs.documents.policy import PolicyDocument, read_policy
+from dibs.documents.fields import TaskRange
+from dibs.documents.policy import read_policy
 from dibs.documents.policy_checks import problems_of
-from dibs.documents.policy_fields import Key, NodeLabels
 from dibs.documents.problems import Problem
 from dibs.documents.yaml_file import YamlFile
-
-MAX_JOBS = 1_000_000
-
-
-class Role(StrEnum):
-    CONTROL = "control"
-    EXECUTION = "execution"
-    HYBRID = "hybrid"
-
-
-class NodeEntry(Document):
-    name: fields.Name
-    cpu: fields.Cpu
-    memory: fields.Memory = TIB
-    gpu: fields.Devices = 0
-    gpu_model: fields.GpuModel = None
-    node_type: Key | None = None
-    labels: NodeLabels = ()
-    role: Annotated[Role, one_of(Role)] = Role.EXECUTION
-
-
-class Repeat(Document):
-    every: fields.DurationOrZero
-    times: Annotated[int, whole_number(1, MAX_JOBS)]
-
-
-def _not_a_group(user: str) -> str:
-    if user.startswith(GROUP):
-        raise ValueError("A job belongs to a user, not a group. Name one of the group's members.")
-    return user
-
-
-class JobEntry(ChoiceDocument):
-    user: Annotated[fields.Name, AfterValidator(_not_a_group)] = "user"
-    at: fields.DurationOrZero = 0
-    runs_for: fields.DurationOrZero | None = None
-    stops_in: fields.DurationOrZero = 0
-    exit_code: Annotated[int, whole_number(0, 255)] = 0
-    array: fields.Array | None = None
-    after: fields.Names = ()
-    immediate: fields.Truth = False
-    repeat: Repeat | None = None
-
-    @property
-    def job_count(self) -> int:
-        return (self.repeat.times if self.repeat else 1) * (len(self.array.tasks) if self.array else 1)
-
-
-class ScenarioDocument(Document):
-    policy: PolicyDocument = PolicyDocument()
-    until: fields.DurationOrZero | None = None
-    nodes: list[NodeEntry]
-    jobs: list[JobEntry]
+from dibs.simulator.entries import MAX_JOBS, JobEntry, NodeEntry, Role, ScenarioDocument, moments
+from dibs.simulator.timetable import Timed, drain_problems, service_problems, timetable_of
 
 
 class Arrival(NamedTuple):
@@ -95,6 +38,7 @@ class Scenario:
     nodes: list[NodeSpec]
     arrivals: list[Arrival]  # In order of time; at one instant, after those that they depend on.
     until: float = math.inf
+    timetable: Sequence[Timed] = ()
 
 
 def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None = None) -> Scenario:
@@ -104,7 +48,8 @@ def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None
     names = [entry.name or f"job{index + 1}" for index, entry in enumerate(document.jobs)]
     own_policy = document.policy.policy()
     in_the_policy = [Problem(("policy", *path), message) for path, message in problems_of(own_policy)]
-    if problems := in_the_policy + _node_problems(document.nodes) + _job_problems(document, names):
+    problems = in_the_policy + _node_problems(document.nodes) + _job_problems(document, names)
+    if problems := problems + service_problems(document) + drain_problems(document):
         raise file.refusal_of(problems)
     try:
         depth = _dependency_depths(document.jobs, names)
@@ -121,6 +66,7 @@ def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None
         _execution_nodes(document.nodes),
         sorted(arrivals, key=lambda arrival: (arrival.at, depth[arrival.name])),
         math.inf if document.until is None else document.until,
+        timetable_of(document),
     )
 
 
@@ -146,8 +92,7 @@ def _arrivals(entry: JobEntry, name: str) -> list[Arrival]:
     script = Script(math.inf if entry.runs_for is None else entry.runs_for, entry.exit_code, entry.stops_in)
     options = entry.array, entry.after, entry.immediate, entry.choice()
     first = Arrival(entry.at, name, entry.user, entry.changes(), script, *options)
-    every, times = (entry.repeat.every, entry.repeat.times) if entry.repeat else (0, 1)
-    return [first._replace(at=entry.at + every * turn) for turn in range(times)]
+    return [first._replace(at=at) for at in moments(entry.at, entry.repeat)]
 
 
 def _node_problems(nodes: list[NodeEntry]) -> list[Problem]:

@@ -1,11 +1,11 @@
-"""Plays a scenario through the core. At each instant: exits, then arrivals, then one pass."""
+"""Plays a scenario through the core. At each instant: what ends, then what arrives, then a pass."""
 
 import math
 from collections import deque
 from dataclasses import dataclass
 
 from dibs.core.admission import resolve_terms
-from dibs.core.events import Decision, Step, Submit
+from dibs.core.events import Decision, Event, Order, Step, Submit
 from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Terms
 from dibs.core.playback import Playback, Script
 from dibs.core.reasons import Reason, Refusal
@@ -13,6 +13,8 @@ from dibs.core.resources import Request
 from dibs.core.state import State
 from dibs.core.why import check_starts_now
 from dibs.simulator.scenario import Arrival, Scenario
+from dibs.simulator.timetable import Rescale, Start, Timed
+from dibs.simulator.workers import Workers
 
 
 @dataclass(slots=True)
@@ -28,26 +30,67 @@ class Life:
 class Simulation:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
-        self.state = State(scenario.policy)
+        state = State(scenario.policy)
         for node in scenario.nodes:
-            self.state.set_node(node)
+            state.set_node(node)
+        self.playback = Playback(state, self.script_for)
         self.lives: dict[JobId, Life] = {}
+        self.replicas: dict[JobId, Life] = {}  # Those that have started.
+        self.pools: dict[int, Workers] = {}  # By service.
+        self._arrivals, self._timetable = deque(scenario.arrivals), deque(scenario.timetable)
         self._scripts: list[Script] = []
         self._by_name: dict[str, list[JobId]] = {}
-        self._playback = Playback(self.state, lambda job: self._scripts[job.id.number - 1])
+        self._pools_by_name: dict[str, Workers] = {}
+
+    @property
+    def state(self) -> State:
+        return self.playback.state
+
+    def script_for(self, job: Job) -> Script:
+        return self._scripts[job.id.number - 1]
+
+    @property
+    def next_moment(self) -> float:
+        arrives = (line[0].at for line in (self._arrivals, self._timetable) if line)
+        return min([self.playback.next_moment, *arrives, *(pool.next_moment for pool in self.pools.values())])
 
     def run(self) -> "Simulation":
-        arrivals, playback, until = deque(self.scenario.arrivals), self._playback, self.scenario.until
-        while (now := min(arrivals[0].at if arrivals else math.inf, playback.next_moment)) <= until and now < math.inf:
-            self._observe(playback.report_exits(now))
-            while arrivals and arrivals[0].at <= now:
-                self._submit(arrivals.popleft())
-            self._observe(playback.schedule(now))
+        until = self.scenario.until
+        while (now := self.next_moment) <= until and now < math.inf:
+            self.step(now)
         if until < math.inf:
             self.state.advance(until)
-        for life in self.lives.values():
+        for life in (*self.lives.values(), *self.replicas.values()):
             self._stop_the_clock(life, self.state.now)
         return self
+
+    def step(self, now: float) -> None:
+        self.state.advance(now)
+        self._observe(self.playback.report_exits(now))
+        for pool in self.pools.values():
+            pool.end_tasks()
+        while self._timetable and self._timetable[0].at <= now:
+            self._carry_out(self._timetable.popleft())
+        while self._arrivals and self._arrivals[0].at <= now:
+            self._submit(self._arrivals.popleft())
+        for pool in self.pools.values():
+            pool.work()
+        self._observe(self.playback.schedule(now))
+
+    def send(self, event: Event) -> None:
+        self._observe(self.playback.send(event, self.state.now))
+
+    def _carry_out(self, timed: Timed) -> None:
+        match timed.what:
+            case Start() as start:
+                self._scripts.append(Script(stops_in=start.stops_in))
+                pool = self._pools_by_name[start.name] = Workers(self, len(self._scripts), start)
+                self.pools[pool.id] = pool
+                pool.declare()
+            case Rescale() as change:
+                self._pools_by_name[change.service].scale(change)
+            case event:
+                self.send(event)
 
     def _submit(self, arrival: Arrival) -> None:
         self._scripts.append(arrival.script)
@@ -58,9 +101,9 @@ class Simulation:
             terms = resolve_terms(state, state.person(arrival.user), arrival.name, arrival.asked, arrival.choice)
             event = Submit(number, arrival.user, terms, tasks, limit, self._dependencies(arrival))
             if arrival.immediate:
-                self._observe(self._playback.schedule(arrival.at))
+                self._observe(self.playback.schedule(arrival.at))
                 check_starts_now(state, event)
-            decisions = self._playback.send(event, arrival.at)
+            decisions = self.playback.send(event, arrival.at)
         except Refusal as refusal:
             for task in tasks:
                 job = Job(JobId(number, task), arrival.user, terms, arrival.at)
@@ -69,7 +112,7 @@ class Simulation:
             self.lives.update((job.id, Life(job)) for job in state.submissions[number].jobs.values())
             self._observe(decisions)
             if arrival.immediate:
-                self._observe(self._playback.schedule(arrival.at))
+                self._observe(self.playback.schedule(arrival.at))
         self._by_name.setdefault(arrival.name, []).append(JobId(number))
 
     def _dependencies(self, arrival: Arrival) -> tuple[JobId, ...]:
@@ -81,11 +124,20 @@ class Simulation:
 
     def _observe(self, decisions: list[Decision]) -> None:
         for step in decisions:
-            if isinstance(step, Step) and (life := self.lives.get(step.job)):
+            if isinstance(step, Order) and (pool := self.pools.get(step.job.number)):
+                pool.obey(step)
+            elif isinstance(step, Step) and (life := self._life_in(step)):
                 if step.state is not JobState.RUNNING:
                     self._stop_the_clock(life, step.at)
                 elif life.running_since is None:
                     life.running_since = step.at
+
+    def _life_in(self, step: Step) -> Life | None:
+        if step.job.number not in self.pools:
+            return self.lives.get(step.job)
+        if step.job not in self.replicas and step.kind == "started" and (job := self.state.job(step.job)):
+            self.replicas[job.id] = Life(job)
+        return self.replicas.get(step.job)
 
     @staticmethod
     def _stop_the_clock(life: Life, now: float) -> None:

@@ -33,6 +33,8 @@ def review(state: State, service: Service, asking: Job | None = None) -> None:
     _stop_if_it_is_time(state, service)
     follow_demand(state, service)
     _trim(state, service, asking)
+    for job in list(service.replicas.values()):
+        _stand_down(state, service, job)
     roll(state, service, counted(service), asking)
     _let_go(state, service)
     for _ in range(service.wanted - len(counted(service))):
@@ -103,22 +105,17 @@ def must_stand_down(state: State, service: Service, job: Job) -> Reason | None:
 
 def _let_go(state: State, service: Service) -> None:
     forced, rollout_is_forced = is_forced(state, service), has_come(state, service, service.rollout_deadline)
-    for job in list(service.replicas.values()):
-        replica = job.as_replica
-        if replica.leaving:
-            is_due = forced or (rollout_is_forced and is_outdated(service, job))
-            if is_due or _is_down(job) or not (job.busy or replica.protected):
-                moves.see_off(state, job)
-        elif not (job.busy or _is_down(job)):
-            _stand_down(state, service, job)
-        if replica.yielding and job.busy:
-            _spare_if_needless(state, service, job)
+    for job in [job for job in service.replicas.values() if job.as_replica.leaving]:
+        is_due = forced or (rollout_is_forced and is_outdated(service, job))
+        if is_due or _is_down(job) or not (job.busy or job.as_replica.protected):
+            moves.see_off(state, job)
 
 
 def _stand_down(state: State, service: Service, job: Job) -> None:
     replica = job.as_replica
-    _spare_if_needless(state, service, job)
-    if (reason := must_stand_down(state, service, job)) is None:
+    if replica.yielding and not _is_down(job):
+        _spare_if_needless(state, service, job, replica.yielding)
+    if replica.leaving or job.busy or _is_down(job) or (reason := must_stand_down(state, service, job)) is None:
         return
     if reason is replica.yielding and not must_move(state, service, job):
         replica.yielding = None
@@ -127,9 +124,7 @@ def _stand_down(state: State, service: Service, job: Job) -> None:
         lifecycle.stop(state, job, StopCause.UNHEALTHY if replica.needs_a_restart else StopCause.REQUEUE, reason)
 
 
-def _spare_if_needless(state: State, service: Service, job: Job) -> None:
-    if (yielding := job.as_replica.yielding) is None:
-        return
+def _spare_if_needless(state: State, service: Service, job: Job, yielding: Reason) -> None:
     waiter = state.job(JobId.parse(str(yielding.details["by"])))
     if waiter is None or not waiter.queued or job.as_replica.protected:
         lifecycle.spare(state, job)
