@@ -19,6 +19,7 @@ lint: .venv/installed
 bench: .venv/installed
 	$(BIN)/python benchmarks/one_machine.py
 	$(BIN)/python benchmarks/large_policy.py
+	$(BIN)/python benchmarks/services.py
 
 clean:
 	rm -rf .venv

@@ -6,8 +6,10 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -36,6 +38,16 @@ def is_alive(pid):
 def gated(name, then="true"):
     """A command that adds its pid to `name.started`, waits for the file `name.go`, and goes on."""
     return ["sh", "-c", f"echo $$ >> {name}.started; until [ -e {name}.go ]; do sleep 0.02; done; {then}"]
+
+
+def visit(url, headers=None):
+    """As a browser does, which knows that any name under localhost is this machine."""
+    parts = urlsplit(url)
+    with closing(HTTPConnection("127.0.0.1", parts.port)) as connection:
+        connection.request("GET", f"{parts.path}?{parts.query}", headers={"Host": parts.netloc, **(headers or {})})
+        response = connection.getresponse()
+        response.text = response.read().decode()
+        return response
 
 
 class Site:

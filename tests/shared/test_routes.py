@@ -1,4 +1,4 @@
-"""Every route against every kind of caller. The job, project and token belong to `owner`."""
+"""Every route against every kind of caller. The job, service, project and token belong to `owner`."""
 
 import json
 import re
@@ -18,6 +18,7 @@ OWNER = (401, 403, 200, 403, 200)
 UNSEEN_BY_OTHERS = (401, 404, 200, 404, 200)
 ADMINISTRATORS = (401, 403, 403, 200, 200)
 SITE = (401, 403, 403, 403, 200)
+NO_PERSON = (401,) * 5
 
 PROJECT = "steps: {a: {command: 'true'}}"
 ROUTES = {
@@ -34,6 +35,25 @@ ROUTES = {
     "POST /jobs/{id}/suspend": (OWNER, None),
     "POST /jobs/{id}/resume": (OWNER, None),
     "POST /jobs/{id}/retry": (OWNER, None),
+    "GET /services": (ANYONE, None),
+    "POST /services": (ANYONE, {"name": "other", "command": ["true"], "replicas": 0}),
+    "PUT /services": (ANYONE, {"text": "{command: 'true', replicas: 0}"}),
+    "GET /services/{name}": (UNSEEN_BY_OTHERS, None),
+    "PATCH /services/{name}": (UNSEEN_BY_OTHERS, {"cpu": 2}),
+    "GET /services/{name}/events": (UNSEEN_BY_OTHERS, None),
+    "POST /services/{name}/scale": (UNSEEN_BY_OTHERS, {"replicas": 2}),
+    "POST /services/{name}/stop": (UNSEEN_BY_OTHERS, None),
+    "PUT /services/{name}/demand": (UNSEEN_BY_OTHERS, {"demand": 1}),
+    "PATCH /services/{name}/replicas/{id}": (UNSEEN_BY_OTHERS, {"cost": 1}),
+    "POST /services/{name}/share": (UNSEEN_BY_OTHERS, {"with": "nobody"}),
+    "POST /services/{name}/unshare": (UNSEEN_BY_OTHERS, {"with": "nobody"}),
+    "POST /services/{name}/link": ((401, 404, 200, 404, 403), None),
+    "PUT /replica/leases/{name}": (NO_PERSON, None),
+    "DELETE /replica/leases/{name}": (NO_PERSON, None),
+    "POST /replica/retire": (NO_PERSON, None),
+    "PUT /replica/cost": (NO_PERSON, {"cost": 1}),
+    "POST /nodes/{name}/drain": (SITE, None),
+    "POST /nodes/{name}/resume": (SITE, None),
     "GET /limits": (ANYONE, None),
     "GET /apps": (ANYONE, None),
     "GET /apps/{name}": (ANYONE, None),
@@ -97,6 +117,13 @@ class Scene:
             values["id"] = client.submit(command, directory=folder, environment={"KEY": SECRET})["id"]
             if route.endswith("retry"):
                 client.wait(client.cancel(values["id"])["id"])
+        elif "/services" in route:
+            options = {"listen": "socket", "max_replicas": 2, "sidecars": {"side": {"command": ["echo", SECRET]}}}
+            service = client.apply_service(json.dumps({"command": ["echo", SECRET], **options}), "study", directory="/")
+            client.share_service("study", "nobody")
+            values["id"] = service["replicas"][0]["id"]
+        elif "/nodes/" in route:
+            values["name"] = client.nodes()[0]["name"]
         elif "/tokens" in route:
             values["id"] = client.create_token(name=SECRET)["id"]
         elif "/projects" in route or "/audit" in route:

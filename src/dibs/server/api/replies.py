@@ -51,7 +51,7 @@ def explain_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
-        problems = [_without_source(problem) for problem in problems_in(error.errors())]
+        problems = list(map(_without_source, problems_in(error.errors()), error.errors()))
         listed = [{"field": problem.field, "message": problem.message} for problem in problems]
         return refusal_reply(Reason("invalid", "\n".join(map(str, problems)), {"problems": listed}))
 
@@ -61,9 +61,9 @@ def explain_errors(app: FastAPI) -> None:
         return reply({"error": reason_view(Reason("bad_request", message))}, error.status_code, error.headers)
 
 
-def _without_source(problem: Problem) -> Problem:
+def _without_source(problem: Problem, error: Mapping[str, Any]) -> Problem:
     """FastAPI begins each path with "body", "query" or the like, and puts a position there for broken JSON."""
     source, *path = problem.path
-    if source == "body" and not any(isinstance(part, str) for part in path):
+    if source == "body" and error["type"] != "value_error" and not any(isinstance(part, str) for part in path):
         return Problem((), "The body must be a JSON object, sent with Content-Type: application/json.")
     return Problem(tuple(path), problem.message)
