@@ -128,7 +128,7 @@ class ServiceStorm(Storm):
         self.check_nobody_was_interrupted(decisions)
         if plan and is_settled:
             causes = {job: job.replica.leaving.reason.message for job in staying if job.replica.leaving}
-            gone = {job for job, cause in causes.items() if not cause.startswith("Revision")}
+            gone = {job for job, cause in causes.items() if not cause.startswith(("Revision", "It was idle"))}
             assert gone == {job for job, _ in plan.going} & staying, "the dry run named others"
             assert not any(job.replica.leaving.for_the_count for job in plan.taken_back if job.replica.leaving)
 

@@ -108,6 +108,7 @@ def stop(state: State, job: Job, cause: StopCause, reason: Reason) -> None:
     already_asked = attempt.wanted is Wanted.STOP
     attempt.wanted, attempt.stop_cause = Wanted.STOP, cause
     move(state, job, "stopping", reason)
+    state.review_service_of(job)  # On a lost node, its state does not change.
     if not already_asked:
         attempt.kill_at = state.now + state.policy.scheduling.grace
         state.wake(state.nodes[attempt.node])
@@ -143,6 +144,7 @@ def spare(state: State, job: Job) -> None:
     job.as_replica.yielding = None
     state.touch(job)
     state.wake_all()
+    set_timers(state, job)  # Its quantum may have been doubled.
     if job.state is JobState.RUNNING and not job.as_replica.leaving:
         job.preemptions -= 1
         move(state, job, "kept", Reason("running", "It no longer has to give way."))

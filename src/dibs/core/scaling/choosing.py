@@ -2,12 +2,12 @@
 
 import heapq
 import math
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
-from dibs.core.jobs import Job, JobState, Wanted
+from dibs.core.jobs import Job, JobState
 from dibs.core.replicas import Health
 from dibs.core.services import Service, TieBreak
 from dibs.core.state import State
@@ -113,26 +113,30 @@ def _tie_break(
 ) -> Callable[[Job], tuple[object, ...]]:
     def born(job: Job) -> float:
         """A restarted replica counts as new."""
-        return job.live.started if job.live else job.submitted
+        attempt = job.live
+        return attempt.started if attempt else job.submitted
 
     if tie_break is TieBreak.OLDEST:
         return lambda job: (born(job), job.id.task)
     if tie_break is TieBreak.NEWEST:
         return lambda job: (-born(job), -job.id.task)
 
-    def stays(job: Job) -> bool:
-        is_stopping = job.live is None or job.live.wanted is Wanted.STOP
-        return not (is_stopping or job in gone or (job not in free and job.replica and job.replica.leaving))
-
-    could_leave = Counter(job.live.node for job in free if job.live and stays(job))
-    staying_on = {node: sum(map(stays, state.nodes[node].tenants.values())) for node in could_leave}
+    @cache
+    def crowd_on(node: str) -> tuple[int, int, str]:
+        """How many would be left there at best, and how many are there now, less those on their way out."""
+        tenants = state.nodes[node].tenants.values() if node else ()
+        staying = [job for job in tenants if not (job in gone or _is_on_its_way_out(job))]
+        return sum(job not in free for job in staying), len(staying), node
 
     def by_node(job: Job) -> tuple[object, ...]:
-        node = job.live.node if job.live else ""
-        tenants = staying_on.get(node, 0)
-        return tenants - could_leave[node], tenants, node, -born(job), -job.id.task
+        attempt = job.live
+        return crowd_on(attempt.node if attempt else ""), -born(job), -job.id.task
 
     return by_node
+
+
+def _is_on_its_way_out(job: Job) -> bool:
+    return job.state is JobState.STOPPING or bool(job.replica and job.replica.leaving)
 
 
 def _why(service: Service, rank: Rank, first_to_stay: Rank | None) -> str:

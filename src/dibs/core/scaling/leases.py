@@ -44,7 +44,8 @@ def take(state: State, event: TakeLease) -> None:
     if (found := replica_in(state, event.replica)) is None:
         return
     service, job = found
-    if event.lease not in job.as_replica.leases and _needs_review(state, service):
+    # One that is idle, and should go, has gone already.
+    if event.lease not in job.as_replica.leases and (_is_stale(state, service) or (job.busy and not service.at_rest)):
         review(state, service, asking=job)
     if refusal(state, event.replica, event.lease):
         return
@@ -56,12 +57,12 @@ def take(state: State, event: TakeLease) -> None:
     state.review_at(state.now + event.ttl, service)
     if before is None or before.ttl != event.ttl:
         state.touch(job)
-    if before is None and not service.at_rest:
+    if before is None and service.load is not None:
         state.review_service_of(job)
 
 
-def _needs_review(state: State, service: Service) -> bool:
-    return not service.at_rest or service.id in state.unreviewed
+def _is_stale(state: State, service: Service) -> bool:
+    return service.id in state.unreviewed or service.due <= state.now
 
 
 def renew(state: State, event: RenewLease) -> None:
@@ -78,7 +79,7 @@ def end(state: State, event: EndLease) -> None:
     if found and event.lease in found[1].as_replica.leases:
         service, job = found
         moves.drop_lease(state, job, event.lease)
-        if _needs_review(state, service):
+        if _is_stale(state, service) or not service.at_rest:
             review(state, service)
 
 

@@ -30,15 +30,20 @@ def review(state: State, service: Service, asking: Job | None = None) -> None:
     """`asking` wants a lease, and is retired instead if one more has to go."""
     service.due = math.inf
     _expire_leases(state, service)
-    _stop_if_it_is_time(state, service)
+    _stop_if_out_of_time(state, service)
     follow_demand(state, service)
     _trim(state, service, asking)
-    for job in list(service.replicas.values()):
+    for job in service.replicas.values():
         _stand_down(state, service, job)
     roll(state, service, counted(service), asking)
     _let_go(state, service)
     for _ in range(service.wanted - len(counted(service))):
         moves.add_replica(state, service)
+    if _stop_if_idle(state, service):
+        review(state, service)
+        return
+    for job in service.replicas.values():  # The waiter may be a replica that has just been retired.
+        _spare_if_needless(state, service, job)
     _tell_dependents(state, service)
     _note_what_is_pending(state, service)
     state.unreviewed.pop(service.id, None)
@@ -61,17 +66,20 @@ def _expire_leases(state: State, service: Service) -> None:
             state.record(job, "lease_expired", Reason("lease_expired", message))
 
 
-def _stop_if_it_is_time(state: State, service: Service) -> None:
+def _stop_if_idle(state: State, service: Service) -> bool:
     jobs, timeout = service.replicas.values(), service.settings.idle_timeout
-    if service.stopped or not jobs:
-        return
-    if timeout is not None and all(
-        job.as_replica.quiet_for >= timeout and not job.as_replica.protected for job in jobs
-    ):
-        message = f"It was idle for {format_duration(timeout)}: no traffic, no computation and no lease."
-        moves.stop_service(state, service, Reason("idle", message, {"idle_timeout": timeout}))
-    elif service.revision.listen is not None:
-        # Starting a notebook again, empty, would only keep its resources from others.
+    if timeout is None or service.stopped or not service.wanted:
+        return False
+    if any(job.as_replica.quiet_for < timeout or job.as_replica.protected for job in jobs):
+        return False
+    message = f"It was idle for {format_duration(timeout)}: no traffic, no computation and no lease."
+    moves.stop_service(state, service, Reason("idle", message, {"idle_timeout": timeout}))
+    return True
+
+
+def _stop_if_out_of_time(state: State, service: Service) -> None:
+    """Starting a notebook again, empty, would only keep its resources from others."""
+    if service.revision.listen is not None and not service.stopped:
         timed_out = (job for job in counted(service) if job.live and job.live.stop_cause is StopCause.TIME_LIMIT)
         if job := next(timed_out, None):
             moves.stop_service(state, service, lifecycle.out_of_time(job))
@@ -113,8 +121,7 @@ def _let_go(state: State, service: Service) -> None:
 
 def _stand_down(state: State, service: Service, job: Job) -> None:
     replica = job.as_replica
-    if replica.yielding and not _is_down(job):
-        _spare_if_needless(state, service, job, replica.yielding)
+    _spare_if_needless(state, service, job)
     if replica.leaving or job.busy or _is_down(job) or (reason := must_stand_down(state, service, job)) is None:
         return
     if reason is replica.yielding and not must_move(state, service, job):
@@ -124,7 +131,9 @@ def _stand_down(state: State, service: Service, job: Job) -> None:
         lifecycle.stop(state, job, StopCause.UNHEALTHY if replica.needs_a_restart else StopCause.REQUEUE, reason)
 
 
-def _spare_if_needless(state: State, service: Service, job: Job, yielding: Reason) -> None:
+def _spare_if_needless(state: State, service: Service, job: Job) -> None:
+    if (yielding := job.as_replica.yielding) is None or _is_down(job):
+        return
     waiter = state.job(JobId.parse(str(yielding.details["by"])))
     if waiter is None or not waiter.queued or job.as_replica.protected:
         lifecycle.spare(state, job)
