@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dibs.backends.contract import Program, Work
 from dibs.core.jobs import JobId, Wanted
+from dibs.core.policy.model import Listen
 from dibs.core.resources import Amount
 from dibs.core.units import MIB
 from tests.backends.harness import AWAIT_GO, PYTHON, Harness, alive
@@ -20,6 +21,16 @@ def test_the_whole_job_is_killed_when_any_part_goes_over_its_memory(local: Harne
 
     assert (local.exit_of(JOB).exit_code, local.exit_of(JOB).out_of_memory) == (137, True)
     assert (local.exit_of(OTHER).exit_code, local.exit_of(OTHER).out_of_memory) == (137, False)
+
+
+def test_a_replica_that_listens_loses_only_the_process_that_went_over(local: Harness) -> None:
+    local.replica(JOB, f"{HOG}; echo $? > status; {AWAIT_GO}; exit 3", TIGHT, listen=Listen.SOCKET)
+    assert local.until(lambda: local.text("status")) == "137\n"
+    local.until(lambda: "oom" in local.record(JOB).read())
+
+    local.go()
+
+    assert (local.exit_of(JOB).exit_code, local.exit_of(JOB).out_of_memory) == (3, False)
 
 
 def test_the_memory_limit_holds_after_a_restart(local: Harness) -> None:

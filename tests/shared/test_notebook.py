@@ -91,7 +91,7 @@ def test_a_cell_runs_through_the_proxy_as_its_owner_within_the_memory_that_she_c
     assert "<title>JupyterLab</title>" in visit(f"{url}lab", cookie).text
     assert (inside["uid"], inside["DIBS_MEMORY"]) == (lab.as_user(lab.ada).account.pw_uid, str(700 * 2**20))
     assert run_cell(url, cookie, "print(len(b'x' * 100 * 2**20))") == f"{100 * 2**20}\n"
-    assert run_cell(url, cookie, "print(len(b'x' * 2**30))") is None
+    assert run_cell(url, cookie, "import time; held = b'x' * 2**30; time.sleep(20); print('spared')") is None
     (replica,) = lab.as_user(lab.ada).client.service("lab")["replicas"]
     assert (replica["state"], replica["attempts"]) == ("running", 1), "Only the kernel that went over is killed."
 

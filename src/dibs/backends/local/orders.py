@@ -26,6 +26,7 @@ def command_for(order: Order, work: Work | None, policy: Policy, own_user: str |
             "cpu_limit": share.cpu_limit or share.amount.cpu,
             "memory_limit": share.memory_limit or share.amount.memory,
             "log_cap": policy.logs.max_size,
+            "spares_the_rest": share.listen is not None,  # A notebook outlives its kernel.
         }
 
     command: Command = {

@@ -141,12 +141,14 @@ class Attempt:
         if self._peak > self._noted_peak * NOTE_PEAK_AFTER_GROWTH:
             self._noted_peak = self._peak
             self.record.note("peak", self._peak)
-        unconfined = "memory" not in self.family.cgroup.paths
-        # Where the kernel has killed one process for memory, the rest go too.
-        if "oom" in facts or self.family.cgroup.ran_out_of_memory() or (unconfined and 0 < self.memory_limit < in_use):
-            if "oom" not in facts:
-                self.record.note("oom")
-            self.family.end(signal.SIGKILL)
+        is_over = "memory" not in self.family.cgroup.paths and 0 < self.memory_limit < in_use
+        was_killed = "oom" in facts or self.family.cgroup.ran_out_of_memory()
+        if (is_over or was_killed) and "oom" not in facts:
+            self.record.note("oom")
+        if "spares" not in facts and (is_over or was_killed):
+            self.family.end(signal.SIGKILL)  # Where the kernel has killed one process, the rest go too.
+        elif is_over:
+            processes.send(sorted(self.family.members(), key=processes.resident_memory)[-1:], signal.SIGKILL)
 
     def _see_out(self) -> None:
         """The command has ended but the shim is still here, which it normally is only for a moment."""
@@ -173,6 +175,8 @@ class Attempt:
     def _outcome(self, facts: dict[str, str]) -> Outcome:
         outcome = recorded_outcome(facts, SHIM_KILLED)
         outcome["out_of_memory"] |= self.family.cgroup.ran_out_of_memory()
+        if "spares" in facts and outcome["exit_code"] != 128 + signal.SIGKILL:
+            outcome["out_of_memory"] = False  # It outlived that, and ended for another cause.
         if self._usage is not None and "ended" in facts:
             outcome["cpu_time"] = round(self._usage.ru_utime + self._usage.ru_stime, 6)
             # The shim began as a copy of the launcher, so a mark no higher than ours says nothing of the job.

@@ -66,6 +66,11 @@ class Cgroup(ABC):
             with suppress(OSError):  # A kernel may refuse v1's soft limit, which is no reason to fail a job.
                 files.write(f"{self.paths['memory']}/{self.MEMORY_RESERVED}", memory.reserved)
 
+    def kill_singly(self) -> None:
+        """For memory. Under v1 the kernel knows no other way."""
+        if self.version == 2 and "memory" in self.paths:
+            files.write(f"{self.paths['memory']}/memory.oom.group", 0)
+
     def join_files(self) -> list[str]:
         return [f"{directory}/{self.JOIN}" for directory in self.directories]
 

@@ -90,6 +90,7 @@ def _launch_of(plan: HealthPlan, main: Launch) -> Launch:
         "memory": MEMORY_MIB * 2**20,
         "memory_limit": MEMORY_MIB * 2**20,
         "log_cap": LOG_CAP,
+        "spares_the_rest": False,
     }
 
 

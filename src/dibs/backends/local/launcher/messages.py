@@ -19,6 +19,7 @@ class Launch(TypedDict):
     cpu_limit: int
     memory_limit: int
     log_cap: int
+    spares_the_rest: bool  # Going over the memory limit costs it only its largest process.
 
 
 class HealthPlan(TypedDict):

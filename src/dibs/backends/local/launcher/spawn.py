@@ -30,10 +30,12 @@ def spawn(launch: Launch, account: Account | None, record: Record, cgroup: Cgrou
     descriptors = [record.open()]
     try:
         plan = f"limit {launch['memory_limit']}\ncgroups {json.dumps([cgroup.version, cgroup.paths])}\n"
-        os.write(descriptors[0], plan.encode())
+        os.write(descriptors[0], (plan + ("spares 1\n" if launch["spares_the_rest"] else "")).encode())
         cgroup.create(
             Allowance(launch["cpu"], launch["cpu_limit"]), Allowance(launch["memory"], launch["memory_limit"])
         )
+        if launch["spares_the_rest"]:
+            cgroup.kill_singly()
         descriptors += os.pipe()
         if account is not None:
             os.fchown(descriptors[-1], account.uid, account.gid)  # Or the job could not open /dev/stdout.
