@@ -28,8 +28,13 @@ def hold(state: State, outlooks: Outlooks, job: Job, nodes: list[Node]) -> None:
     ]
     if not options:
         return
-    need = job.need
-    node, plan = min(options, key=lambda option: (option[1].start, option[0].spec.distance(need, option[0].free)))
+
+    def preference(option: tuple[Node, Plan]) -> tuple[object, ...]:
+        """Nobody is evicted while room is already on its way, so that is the room to hold."""
+        node, plan = option
+        return plan.start, plan.start <= state.now and bool(plan.victims), node.spec.distance(job.need, node.free)
+
+    node, plan = min(options, key=preference)
     soonest = min((plan.start for plan in own.values()), default=math.inf)
     if not own or plan.start < soonest:
         drop_holds(state, outlooks, job)
