@@ -54,8 +54,8 @@ def test_side_cars_and_checks_run_as_the_user_and_the_server_can_read_their_logs
     rights = [(path.stat().st_gid, path.stat().st_mode & 0o777) for path in (log.parent, log)]
     assert rights == [(SERVER_ID, 0o750), (SERVER_ID, 0o640)]
 
-    shared.process("a").kill()
-    assert shared.exit_of(JOB).problem == "its side-car a exited with status 137"
+    shared.process("main").kill()
+    assert shared.exit_of(JOB).exit_code == 137
 
 
 def test_a_socket_is_reached_as_its_user_across_restarts(shared, bo) -> None:

@@ -1,4 +1,4 @@
-"""A replica's processes have their own shares and logs, and end together."""
+"""A replica's processes have their own shares and logs, and end with the main one."""
 
 import json
 from pathlib import Path
@@ -16,14 +16,10 @@ from tests.backends.harness import AWAIT_GO, FOR_EVER, PYTHON, SMALL, Harness, a
 from tests.backends.replicas import JOB, health, idle, sidecar
 
 ENDINGS = {
-    "the main process succeeds": ("main", "exit 0", (0, None)),
-    "the main process fails": ("main", "exit 7", (7, None)),
-    "a side-car fails": ("a", "exit 3", (None, "its side-car a exited with status 3")),
-    "a side-car's success is not the replica's": ("b", "exit 0", (None, "its side-car b exited with status 0")),
-    "a side-car passes its own memory limit": (
-        "a",
-        f"exec {PYTHON} -c 'import time; held = b\"x\" * (64 << 20); time.sleep(1000)'",
-        (None, "its side-car a went over its memory limit of 48Mi"),
+    "exit 3": "Its side-car a exited with status 3.",
+    "exit 0": "Its side-car a exited with status 0.",
+    f"exec {PYTHON} -c 'import time; held = b\"x\" * (64 << 20); time.sleep(1000)'": (
+        "Its side-car a went over its memory limit."
     ),
 }
 REFUSED = {
@@ -58,18 +54,34 @@ def test_each_process_has_its_own_share_and_log(local: Harness) -> None:
         assert [quota.read_text().split()[0] for quota in quotas] == ["75000", "25000"]
 
 
-@pytest.mark.parametrize(("who", "script", "expected"), ENDINGS.values(), ids=ENDINGS)
-def test_when_one_ends_all_do_and_it_is_reported_once(local: Harness, who: str, script: str, expected: tuple) -> None:
-    _, processes = start_trio(local, **{who: script})
+def how_it_is_broken(local: Harness) -> str:
+    def look() -> str | None:
+        return next((each.broken for each in local.loop.run_until_complete(local.backend.observe()).values()), None)
+
+    return local.until(look)
+
+
+@pytest.mark.parametrize("status", [0, 7])
+def test_when_the_main_process_ends_all_do_and_it_is_reported_once(local: Harness, status: int) -> None:
+    _, processes = start_trio(local, main=f"exit {status}")
 
     local.go()
 
     report = local.exit_of(JOB)
     assert not any(map(alive, processes))
-    assert (report.exit_code, report.problem) == expected
-    assert (report.interrupted, report.out_of_memory) == (False, False)
+    assert (report.exit_code, report.problem, report.interrupted, report.out_of_memory) == (status, None, False, False)
     local.loop.run_until_complete(local.backend.catch_up())
     assert local.exits(JOB) == [report]
+
+
+@pytest.mark.parametrize(("script", "told"), ENDINGS.items(), ids=ENDINGS.values())
+def test_the_end_of_a_side_car_is_told_and_harms_no_other_process(local: Harness, script: str, told: str) -> None:
+    _, (main, _, b) = start_trio(local, a=script)
+
+    local.go()
+
+    assert how_it_is_broken(local) == told
+    assert (alive(main), alive(b), local.exits(JOB)) == (True, True, [])
 
 
 def test_a_stop_gives_every_process_its_grace(local: Harness) -> None:
@@ -122,7 +134,7 @@ def test_a_replica_that_is_stopped_first_is_never_launched(best: Harness) -> Non
     assert not (best.directory / "ran").exists()
 
 
-def test_a_side_car_that_ends_with_no_server_ends_the_rest_once_there_is_one(local: Harness) -> None:
+def test_a_side_car_that_ends_with_no_server_is_told_to_each_that_follows(local: Harness) -> None:
     work, (main, a, b) = start_trio(local, a="exit 3")
     local.kill_launcher()
     local.close()
@@ -133,11 +145,12 @@ def test_a_side_car_that_ends_with_no_server_ends_the_rest_once_there_is_one(loc
     for _ in range(2):
         local.open()
         local.order(JOB, Wanted.RUN, work)
-        assert local.exit_of(JOB).problem == "its side-car a exited with status 3"
-        assert not alive(main)
-        assert not alive(b)
+        assert how_it_is_broken(local) == "Its side-car a exited with status 3."
+        assert (alive(main), alive(b)) == (True, True)
         local.close()
     local.open()
+    local.order(JOB, Wanted.STOP, work, grace=FOR_EVER)
+    assert local.exit_of(JOB).exit_code == 143
 
 
 def test_a_launcher_killed_in_the_midst_of_launching_starts_each_process_once(local: Harness) -> None:

@@ -14,7 +14,7 @@ _every_field = attrgetter(*(field.name for field in fields(Job) if field.name no
 _every_attempt_field = attrgetter(*(field.name for field in fields(Attempt)))
 
 _stored_of_a_replica = attrgetter(
-    "service", "check", "cost", "protected", "leaving", "since", "yielding", "passed", "failed_checks"
+    "service", "check", "cost", "protected", "leaving", "since", "yielding", "passed", "failed_checks", "broken"
 )
 _stored_of_a_service = attrgetter(
     *(field.name for field in fields(Service) if field.name not in ("replicas", "load", "at_rest", "due"))

@@ -81,6 +81,7 @@ class ServiceStorm(Storm):
             (1, lambda: events.PushDemand(service.id, pick([0, 1, 5, 50]))),
             (2, lambda: events.MarkReplica(service.id, replica, "ada", pick([None, True, False]), pick([None, -1, 3]))),
             (1, lambda: events.Retire(attempt)),
+            (1, lambda: events.SidecarEnded(attempt, "Its side-car ended.")),
             (2, lambda: events.Observed(live, live[: pick([0, 0, 2])])),
             (4, lambda: events.Checked(attempt, pick([None, "no answer"]))),
             (1, lambda: events.DrainNode(name, "ada", pick([None, None, 0, 15]))),

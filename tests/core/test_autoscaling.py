@@ -69,10 +69,18 @@ def test_a_count_set_by_hand_stands_for_one_cool_down_and_within_the_bounds():
     assert "autoscales from 0 to 5" in pool.refusal_of(lambda pool: pool.scale(6)).message
 
 
-def test_a_worker_that_retires_at_the_minimum_is_replaced():
+def test_a_worker_that_retires_at_the_minimum_is_replaced_after_a_pause():
     pool = autoscaled(least=1)
 
-    assert pool.send(Retire(pool.attempt(0))).running == [1]
+    assert (pool.send(Retire(pool.attempt(0))).running, pool.wait("2s").running) == ([], [1])
+
+
+def test_a_worker_that_retires_lowers_the_count_until_demand_is_pushed_again():
+    pool = autoscaled(least=0)
+    pool.send(PushDemand(pool.id, 1))
+
+    assert pool.send(Retire(pool.attempt(0))).wait("1h").running == []
+    assert pool.send(PushDemand(pool.id, 1)).running == [1]
 
 
 def test_only_the_notebook_that_does_nothing_is_stopped_as_idle():

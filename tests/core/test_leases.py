@@ -7,7 +7,7 @@ from dibs.core.playback import Script
 from dibs.core.policy.model import Listen
 from dibs.core.scaling import leases
 from dibs.core.scaling.draining import awaited
-from dibs.core.scaling.events import DrainNode, RenewLease, ResumeNode, TakeLease
+from dibs.core.scaling.events import DrainNode, RenewLease, ResumeNode, SidecarEnded, TakeLease
 from tests.core.cluster import Cluster, job, node
 from tests.core.pools import Pool
 
@@ -106,6 +106,42 @@ def test_a_busy_replica_gives_way_when_its_task_ends(preempt, becomes, attempt):
     assert not pool.take_the_next(0)
     assert (cluster.running, pool[0].state) == (["urgent"], becomes)
     assert (pool.wait("1m").take(0), pool[0].attempt.number, pool[0].preemptions) == (True, attempt, 1)
+
+
+def test_the_first_of_equal_replicas_to_be_free_is_the_one_that_gives_way():
+    for first in range(3):
+        pool = Pool(3, Cluster(node(cpu=3)), preempt="requeue").busy(0, 1, 2)
+        pool.cluster.submit(job("urgent", priority="high"))
+
+        assert not pool.take_the_next(first)
+        assert "urgent" in pool.cluster.running
+        assert [pool.take_the_next(task) for task in range(3) if task != first] == [True, True]
+        assert [pool[task].preemptions for task in range(3)] == [task == first for task in range(3)]
+
+
+def test_what_a_busy_replica_will_free_counts_only_for_the_job_that_it_gives_way_to():
+    """Or the frozen job thaws on the strength of it, the replica is spared, and the pass goes round for ever."""
+    cluster = Cluster(node(cpu=3))
+    low = Pool(1, cluster, "low", preempt="requeue", priority="low").busy(0)
+    equal = Pool(1, cluster, "equal", user="bo", preempt="requeue").busy(0)
+    cluster.submit(job("freezable", preempt="freeze")).wait("5h").submit(job("urgent", cpu=2, priority="high"))
+    assert cluster.running == ["equal_0", "low_0"]
+
+    low.end(0)
+    assert cluster.running == ["equal_0", "urgent"]
+    equal.end(0)
+    assert cluster.running == ["freezable", "urgent"]
+
+
+def test_a_replica_whose_side_car_has_ended_is_restarted_after_its_task():
+    pool = Pool(1).busy(0)
+
+    pool.send(SidecarEnded(pool.attempt(0), "Its side-car a exited with status 3.")).wait("5h").cluster.restart()
+
+    assert "is unhealthy. Its side-car a exited with status 3. It is restarted when" in pool.status.message
+    assert not pool.take_the_next(0)
+    assert "status 3. A restart follows in" in pool[0].reason.message
+    assert (pool.wait("1m").take(0), pool[0].attempt.number) == (True, 2)
 
 
 def test_a_replica_is_spared_as_soon_as_nobody_waits_for_it():

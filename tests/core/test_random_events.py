@@ -20,7 +20,7 @@ def test_a_failure_says_how_to_replay_it(monkeypatch):
     assert failure.value.__notes__ == ["Seed 1 failed. Replay it with: .venv/bin/python -m tests.core.random_events 1"]
 
 
-@pytest.mark.parametrize("seed", [*range(6), 18, 94, 337, 767, 791, 896, 922, 1515])
+@pytest.mark.parametrize("seed", [*range(10), 46, 143, 186, 216])
 def test_random_events_with_services_break_no_invariant(seed):
     play(seed, ServiceStorm)
 
@@ -29,4 +29,4 @@ def test_a_core_that_overlooks_protection_is_caught(monkeypatch):
     monkeypatch.setattr(choosing, "standing_of", lambda job, asking: choosing.Standing.IDLE)
 
     with pytest.raises(AssertionError, match="was interrupted"):
-        play(0, ServiceStorm)
+        [play(seed, ServiceStorm) for seed in range(10)]

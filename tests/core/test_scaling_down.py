@@ -24,8 +24,8 @@ WHO_GOES = {
     "the newest, when all are alike": (lambda pool: pool, 3, "it is newer"),
     "a restarted replica counts as new": (lambda pool: pool.crash(1).wait("1m").checked(1), 1, "it is newer"),
     "one that is not running before an unhealthy one": (lambda p: p.checked(2, problem="x").crash(0), 0, "not running"),
-    "an unhealthy one before a cheap one": (lambda p: p.checked(1, problem="x").mark(2, cost=-5), 1, "health check"),
-    "one that is still starting before an idle one": (lambda pool: pool.crash(0).wait("1m"), 0, "health check"),
+    "an unhealthy one before a cheap one": (lambda p: p.checked(1, problem="x").mark(2, cost=-5), 1, "not healthy"),
+    "one that is still starting before an idle one": (lambda pool: pool.crash(0).wait("1m"), 0, "not healthy"),
     "the lowest cost before the least active": (lambda p: p.mark(1, cost=-1).observe(computing=[1]), 1, "cost, -1,"),
     "the least recently active before the newest": (
         lambda pool: pool.observe(computing=[1]).wait(1).observe(computing=[0, 2, 3]),

@@ -59,6 +59,7 @@ def test_one_http_call_takes_a_lease_with_a_token_for_that_replica_alone(site):
     assert call(first, "DELETE", "/leases/task-1") == (204, None)
     assert [each["busy"] for each in pool.replicas().values()] == [False, True]
 
+    assert "and not tll" in call(first, "PUT", "/leases/task-2?tll=10m")[1]["error"]["message"]
     forged = first["DIBS_REPLICA_TOKEN"].replace(pool[0], pool[1])
     for token in (forged, second["DIBS_SECRET"], site.client.create_token()["token"]):
         assert call(second, "DELETE", "/leases/task-1", token)[0] == 401

@@ -91,6 +91,7 @@ def test_a_bad_count_an_unknown_replica_or_too_many_changes_nothing(site):
         assert "is not a whole number from 0 to 10000" in pool.refusal("scale", count)
     assert f"has no replica 99_9. It has {pool[0]} and {pool[1]}." in pool.refusal("scale", 1, "--remove", "99_9")
     assert "The most that it allows is 4." in pool.refusal("scale", 5)
+    assert "Did you mean '--dry-run'?" in pool.refusal("scale", 1, "--dryrun", status=2)
     assert "Choose one" in pool.refusal("scale", 1, "--force", "--deadline", "1m")
     assert "Did you mean 'pool'?" in site.refusal("service", "scale", "pol", 1)
     assert "has been started already" in pool.refusal("start", "--", "true")

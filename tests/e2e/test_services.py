@@ -1,6 +1,7 @@
 """Declaring services, and keeping them up."""
 
 import os
+import shlex
 import signal
 import sys
 
@@ -23,7 +24,7 @@ def test_a_replica_that_dies_is_started_again(site):
     os.kill(int(site.lines(f"{pool[0]}.pids")[0]), signal.SIGKILL)
     until(lambda: len(site.lines(f"{pool[0]}.pids")) == 2)
     assert "It exited with status 137" in pool.dibs("events").stdout
-    assert "Service: 1 running" in site.dibs("ls").stdout
+    assert "Service: 1 wanted, 1 running" in site.dibs("ls").stdout
 
 
 def test_a_replica_that_fails_its_health_check_is_started_again(site):
@@ -48,6 +49,34 @@ def test_a_side_car_has_its_own_size_and_log_and_is_charged_with_the_rest(site):
     assert "Did you mean 'ship'?" in site.refusal("service", "logs", "duo", "--sidecar", "shop")
     site.client.apply_policy("rules: [{for: everyone, max: {cpu: 1.5}}]")
     assert "That includes 1 CPU and 64Mi" in site.refusal("service", "update", "duo", "--sidecar-cpu", "ship=1")
+
+
+def test_a_side_car_that_ends_has_its_replica_restarted_only_after_its_task(site):
+    pool = Pool(site, 1, "--sidecar", f"ship={shlex.join(gated('ship', then='rm ship.go; exit 3'))}")
+    pool.begin_task(pool[0])
+    site.release("ship")
+    until(lambda: "Its side-car ship exited with status 3." in pool.show()["reason"]["message"])
+    pool.end_task(pool[0])
+    until(lambda: len(site.lines("ship.started")) == len(site.lines(f"{pool[0]}.pids")) == 2)
+
+
+def test_variables_and_side_cars_are_changed_and_dropped_by_name(site):
+    sidecars = ("--sidecar", "a=sleep 600", "--sidecar", "b=sleep 600")
+    site.dibs("service", "start", "named", "--replicas", 0, "--env", "A=1", "--env", "b=2", *sidecars, *SLEEP)
+    changed = site.json("service", "update", "named", "--unset", "env.A", "--env", "C=3", "--unset", "sidecars.a")
+    assert (changed["env"], [each["name"] for each in changed["sidecars"]]) == (["b", "C"], ["b"])
+    assert "It has no env.A to unset. It has b and C." in site.refusal("service", "update", "named", "--unset", "env.A")
+
+
+def test_the_id_of_its_revision_stands_for_a_service_even_with_no_replica_left(site):
+    pool = Pool(site, 1)
+    pool.dibs("scale", 0)
+    pool.has_only()
+    revision = pool.show()["revision"]
+    assert site.client.wait(revision, timeout=0)["state"] == "running"
+    assert site.dibs("why", revision).stdout == f"Job {revision} (pool) is running. 0 wanted, 0 running.\n"
+    assert "nothing to cancel" not in site.dibs("cancel", revision).stderr
+    assert (pool.show()["state"], site.state(revision)) == ("stopped", "cancelled")
 
 
 def test_a_file_applied_again_changes_only_what_it_changes(site):
@@ -77,6 +106,9 @@ def test_a_stopped_service_starts_again_as_it_was(site):
     second = site.json("service", "start", "again", "--cpu", "0.5", cwd="/")
     assert (second["id"], second["resources"]) == (first["id"], first["resources"] | {"cpu": 0.5})
     site.started("again")
+    for verb in (("scale", "again", 3), ("stop", "again"), ("stop", "again")):
+        site.dibs("service", *verb)
+    assert site.json("service", "start", "again")["wanted"] == 3
 
 
 @pytest.mark.parametrize(
@@ -92,6 +124,8 @@ def test_a_stopped_service_starts_again_as_it_was(site):
         (("--health-path", "/ok", *SLEEP), "Add listen"),
         (("--health-interval", "5s", *SLEEP), "but no check"),
         (("--health-command", "no-such-program", *SLEEP), "Its health command: "),
+        (("--health-command", "echo checking; false", *SLEEP), "--health-command: No shell reads this line, so ;"),
+        (("--health-command", "test -e $HOME/ok", *SLEEP), "so $ would do nothing"),
         (("--sidecar-cpu", "ship=1", *SLEEP), "Side-car ship has no command"),
         (("--sidecar", "ship=true", "--sidecar-memory", "ship=lots", *SLEEP), "--sidecar-memory: 'lots'"),
         (("--sidecar", "../up=true", *SLEEP), "cannot name a side-car"),
@@ -121,6 +155,8 @@ def test_a_step_after_a_service_runs_once_that_is_up(site):
     replicas = site.client.service("study-db")["replicas"]
     site.dibs("wait", *site.dibs("project", "run", "study").stdout.split())
     assert site.client.service("study-db")["replicas"] == replicas
+    site.client.apply_service("command: sleep 500", "study-db")
+    assert "study-db is running, and is not this step's" in site.refusal("project", "run", "study")
     site.dibs("project", "delete", "study")
 
 

@@ -107,3 +107,12 @@ def test_a_token_made_in_anothers_name_ends_with_its_makers_role(lab, policy):
 
     for each in (token, second):
         assert "That token is revoked" in lab.site.refusal("ls", env=over_tcp | {"DIBS_TOKEN": each})
+
+
+def test_an_administrator_names_the_owner_of_a_service_and_does_not_hand_them_an_environment(lab):
+    ada, label = lab.as_user(lab.ada), f"{lab.ada}/capture"
+    ada.dibs("service", "start", "capture", "--", "sleep", "600")
+    assert f"name it {label}" in lab.site.refusal("service", "scale", "capture", 0)
+    assert f"add --as {lab.ada}" in lab.site.refusal("service", "update", label, "--", "env")
+    assert lab.site.json("service", "update", label, "--cpu", "0.5")["directory"] == str(ada.work)
+    lab.site.clear()

@@ -122,6 +122,7 @@ class Scene:
             service = client.apply_service(json.dumps({"command": ["echo", SECRET], **options}), "study", directory="/")
             client.share_service("study", "nobody")
             values["id"] = service["replicas"][0]["id"]
+            route += f"?owner={self.owner.name}" if "{name}" in route else ""
         elif "/nodes/" in route:
             values["name"] = client.nodes()[0]["name"]
         elif "/tokens" in route:

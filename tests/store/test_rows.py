@@ -62,7 +62,7 @@ def test_every_field_of_a_job_comes_back(batch):
         20,
     )
     leases, leave = {"é": Lease(23, math.inf)}, Leave(Reason("l", "m"), for_the_count=True)
-    job.replica = Replica(24, Check(25, 26), 27, True, leave, leases, 28, Reason("y", "m"), True, 29, "p")
+    job.replica = Replica(24, Check(25, 26), 27, True, leave, leases, 28, Reason("y", "m"), True, 29, "p", "b")
     unstored = [each.name for each in fields(job.replica) if getattr(job.replica, each.name) == each.default]
     assert unstored == ["computed_at", "quiet_since", "quiet_for"]
     left_at_default = [each.name for each in fields(job) if getattr(job, each.name) == each.default]
@@ -80,7 +80,7 @@ def test_every_field_of_a_service_and_of_a_drain_comes_back(batch):
     terms = Terms("é", Request(7, 2**40, 500, "T4"), 8.5, Priority.HIGH, Preempt.REQUEUE, app="a", profile="p")
     settings = Settings(TieBreak.OLDEST, Autoscale(2, 3, 4, 0.5, 6), 7, ("user:bo",))
     revision, stopped = Revision(1, terms, Check(8, 9), Listen.PORT), Reason("idle", "m", {"k": 1})
-    service = Service(1, "ada", "é", revision, settings, 10, 11, stopped, 12, 13, 14, 15, 16.5, Lull(17, 18), 19)
+    service = Service(1, "ada", "é", revision, settings, 10, 11, stopped, 12, 13, 14, 15, 16.5, Lull(17, 18), 19, 20)
     unstored = [each.name for each in fields(service) if getattr(service, each.name) == each.default]
     assert unstored == ["load", "at_rest", "due"], "A new field of Service needs a column, and a value here."
 

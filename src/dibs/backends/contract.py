@@ -59,6 +59,7 @@ class Observation(NamedTuple):
     gpu_active: bool = False  # Since the last observation.
     # Health commands since then, in order: None for a pass, or what was wrong, and after ": " what it printed.
     checks: Sequence[str | None] = ()
+    broken: str | None = None  # If a side-car has ended, a sentence that says how.
 
 
 class LogChunk(NamedTuple):
@@ -91,7 +92,8 @@ class Backend(Protocol):
 
     def obey(self, order: Order, work: Work | None) -> None:
         """Makes the attempt run, freeze or stop, without blocking. `work` comes with every order to run, and with
-        every order to a replica. When one process of a replica ends, the others are stopped.
+        every order to a replica. When a replica's main process ends, its side-cars are stopped, and never the
+        other way round: it may be in mid-task.
 
         Orders are committed first and repeated after a restart, so an attempt is launched at most once however
         often it is ordered, and one that has ended is reported again. An attempt that is told to stop before it

@@ -64,8 +64,7 @@ def _time_since_start(job: Json) -> str | None:
 
 def _note(job: Json) -> str:
     if job["array"] and job["service"]:
-        unfinished = {state: count for state, count in job["array"]["states"].items() if state != "cancelled"}
-        return f"Service: {tasks_text({'states': unfinished}) or 'no replicas left'}"
+        return f"Service: {job['reason']['message'].partition('. ')[0].removesuffix('.')}"
     if job["array"]:
         return f"{format_count(job['array']['tasks'], 'task')}: {tasks_text(job['array'])}"
     reason = job["reason"]

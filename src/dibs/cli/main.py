@@ -70,11 +70,12 @@ def main() -> None:
 
 
 def _in_terms_of_flags(field: str, message: str) -> str:
+    """Unless the value came as an argument."""
     name, *within = field.partition("[")[0].split(".")
     if name == "sidecars":
         name = "-".join(["sidecar", *(part for part in within[1:] if part != "command")])
-    is_an_argument = name in ("", "command", "environment", "with", "demand", "cost")
-    return message if is_an_argument else f"--{name.replace('_', '-')}: {message}"
+    flag = f"--{name.replace('_', '-')}"
+    return f"{flag}: {message}" if name and any(word.partition("=")[0] == flag for word in sys.argv) else message
 
 
 def _fail(message: str) -> None:

@@ -12,6 +12,14 @@ from dibs.client import DibsError
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
+class TakesANumber(click.Command):
+    """Lets `-5` through as an argument, and still points out a misspelt flag."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.ignore_unknown_options = any(re.match(r"-[0-9]", word) for word in args)
+        return super().parse_args(ctx, args)
+
+
 def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):

@@ -90,5 +90,5 @@ def audit(limit: int, as_json: bool) -> None:
 
 def _audit_row(line: Json) -> list[object]:
     details = line["details"] | {"expires": moment(line["details"].get("expires"))}
-    text = "; ".join(f"{name}: {_some_of(value)}" for name, value in details.items() if value)
+    text = "; ".join(f"{name}: {_some_of(value)}" for name, value in details.items() if value not in (None, "", []))
     return [moment(line["at"]), line["by"], line["acting_as"], line["action"], line["subject"], text]

@@ -7,7 +7,7 @@ import sys
 import click
 
 import dibs
-from dibs.cli.options import FLAGS_FIRST
+from dibs.cli.options import FLAGS_FIRST, TakesANumber
 from dibs.cli.output import notice
 
 PASSED_ON = (signal.SIGTERM, signal.SIGHUP)
@@ -58,7 +58,7 @@ def retire() -> None:
     dibs.retire()
 
 
-@replica.command(context_settings={"ignore_unknown_options": True})
+@replica.command(cls=TakesANumber)
 @click.argument("cost", metavar="N")
 def cost(cost: str) -> None:
     """Set the cost of removing this replica. Among idle ones, the lowest go first."""

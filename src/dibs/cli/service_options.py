@@ -31,7 +31,7 @@ service_options: Callable[[Any], Any] = together(
     click.option("--per-replica", metavar="N", help="How much of the pushed demand one replica serves. Default: 1."),
     click.option("--busy-share", metavar="80%", help="Keep at most this share of the replicas busy."),
     click.option("--cooldown", metavar="TIME", help="How long fewer must do before any go. Default: 5m."),
-    click.option("--unset", metavar="NAME", multiple=True, help="Drop a setting, such as max-replicas."),
+    click.option("--unset", metavar="NAME", multiple=True, help="Drop a setting, such as max-replicas or env.MODE."),
     click.argument("command", nargs=-1),
 )
 

@@ -35,6 +35,7 @@ def print_service(service: Json) -> None:
         "Profile": service["profile"],
         "Command": service["command"] and shlex.join(service["command"]),
         "Directory": service["directory"],
+        "Variables": listing(service["env"] or ()),
         "Each replica": resources_text(service) + (", with its side-cars" if sidecars else ""),
         **sidecars,
         "Time limit": service["time_limit"] and format_duration(service["time_limit"]),

@@ -8,7 +8,7 @@ import click
 
 from dibs.cli.following import copy_each, log_in_json, log_options
 from dibs.cli.looking import print_steps
-from dibs.cli.options import file_name, people_argument, read_text, split_ids, urgency_options
+from dibs.cli.options import TakesANumber, file_name, people_argument, read_text, split_ids, urgency_options
 from dibs.cli.output import Json, json_option, notice, print_json, say
 from dibs.cli.service_options import as_options, restart_option, service_options
 from dibs.cli.service_output import plan_lines, print_service, print_services, service_line
@@ -20,7 +20,6 @@ LOOK_EVERY = 0.2
 
 _name = click.argument("name", metavar="NAME")
 _replica = click.argument("replica", metavar="REPLICA")
-_NUMBER_MAY_BE_NEGATIVE = {"ignore_unknown_options": True}
 
 
 @click.group()
@@ -91,7 +90,7 @@ def show(name: str, as_json: bool) -> None:
     (print_json if as_json else print_service)(connect().service(name))
 
 
-@service.command(context_settings=_NUMBER_MAY_BE_NEGATIVE)
+@service.command(cls=TakesANumber)
 @_name
 @click.argument("replicas", metavar="N")
 @click.option("--remove", metavar="REPLICA", multiple=True, callback=split_ids, help="This one goes first.")
@@ -119,7 +118,7 @@ def stop(name: str, as_json: bool, **how: Any) -> None:
     _report(connect().stop_service(name, **how), as_json)
 
 
-@service.command(context_settings=_NUMBER_MAY_BE_NEGATIVE)
+@service.command(cls=TakesANumber)
 @_name
 @click.argument("demand", metavar="N")
 @json_option
@@ -146,7 +145,7 @@ def unprotect(name: str, replica: str, as_json: bool) -> None:
     _report(connect().mark_replica(name, replica, protected=False), as_json, f"Replica {replica} is not protected.")
 
 
-@service.command(context_settings=_NUMBER_MAY_BE_NEGATIVE)
+@service.command(cls=TakesANumber)
 @_name
 @_replica
 @click.argument("cost", metavar="N")
@@ -184,12 +183,16 @@ def unshare(name: str, people: tuple[str, ...], as_json: bool) -> None:
 def open_service(name: str, wait: bool, as_json: bool) -> None:
     """Print a link that signs your browser in to it. It works once, within five minutes."""
     client = connect()
-    found = client.service(name)
+    found, told = client.service(name), None
     while wait and found["state"] == "pending":
+        if found["reason"]["code"] != told:
+            told = found["reason"]["code"]
+            notice(service_line(found))
         time.sleep(LOOK_EVERY)
         found = client.service(name)
     if found["state"] == "stopped":
-        raise DibsError("wrong_state", f"{service_line(found)} `dibs service start {found['name']}` starts it again.")
+        way_back = f"{found['owner']} can start it again with `dibs service start {found['name']}`."
+        raise DibsError("wrong_state", f"{service_line(found)} {way_back}")
     url = client.service_link(name)
     if found["state"] != "running":
         notice(f"{service_line(found)} The page opens when it is up.")

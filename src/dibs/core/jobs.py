@@ -186,6 +186,14 @@ class Job:
         return bool(self.replica and self.replica.leases and self.attempt and self.attempt.wanted is Wanted.RUN)
 
     @property
+    def yields_to(self) -> JobId | None:
+        """The job that it gives way to as soon as its task ends."""
+        yielding = self.replica and self.replica.yielding
+        if not yielding or self.attempt is None or self.attempt.wanted is not Wanted.RUN:
+            return None
+        return JobId.parse(str(yielding.details["by"]))
+
+    @property
     def is_vacating(self) -> bool:
         """It is stopping, or gives way as soon as its task ends."""
         attempt = self.live

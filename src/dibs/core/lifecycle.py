@@ -182,7 +182,7 @@ def settle(state: State, job: Job, report: AttemptExited) -> None:
     elif (failure := _failure(job, attempt, report)) is None:
         finish(state, job, JobState.SUCCEEDED, Reason("succeeded", "It exited with status 0."), at=attempt.ended)
     elif job.failures < job.terms.retries:
-        _back_off(state, job, failure)
+        back_off(state, job, failure)
     else:
         finish(state, job, JobState.FAILED, failure, at=attempt.ended)
 
@@ -199,7 +199,7 @@ def _settle_replica(state: State, job: Job, attempt: Attempt, report: AttemptExi
         if state.now - report.ago - attempt.started >= STEADY_AFTER and (replica.passed or not replica.check):
             job.failures = 0
         failure = (attempt.stop_cause and unhealthy(replica)) or _failure(job, attempt, report)
-        _back_off(state, job, failure or Reason("exit_code", "It exited with status 0.", {"exit_code": 0}))
+        back_off(state, job, failure or Reason("exit_code", "It exited with status 0.", {"exit_code": 0}))
 
 
 def _requeue(state: State, job: Job, attempt: Attempt) -> None:
@@ -209,6 +209,8 @@ def _requeue(state: State, job: Job, attempt: Attempt) -> None:
 
 
 def unhealthy(replica: Replica) -> Reason | None:
+    if replica.broken:
+        return Reason("unhealthy", replica.broken)
     if not replica.needs_a_restart:
         return None
     times = format_count(replica.failed_checks, "time")
@@ -242,7 +244,7 @@ def _failure(job: Job, attempt: Attempt, report: AttemptExited) -> Reason | None
     return Reason("exit_code", f"It exited with status {report.exit_code}{signal}.", {"exit_code": report.exit_code})
 
 
-def _back_off(state: State, job: Job, failure: Reason) -> None:
+def back_off(state: State, job: Job, failure: Reason) -> None:
     first_delay = max(state.policy.scheduling.retry_delay, LEAST_RESTART_DELAY if job.replica else 0)
     delay = min(first_delay * 2 ** min(job.failures, 30), max(first_delay, LONGEST_BACK_OFF))
     job.failures += 1
@@ -319,6 +321,7 @@ def _give_up_service(state: State, submission: Submission, failed: JobId) -> Non
     if any(job.attempt and not job.as_replica.leaving for job in service.replicas.values()):
         return
     message = f"It depends on job {failed}, which did not succeed."
+    service.last_wanted = service.wanted
     service.stopped, service.wanted = Reason("dependency_failed", message, {"after": str(failed)}), 0
     state.decisions.append(Step(JobId(submission.number), state.now, "stopped", JobState.CANCELLED, service.stopped))
     state.unreviewed[service.id] = service  # That retires its replicas.

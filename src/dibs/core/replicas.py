@@ -47,6 +47,7 @@ class Replica:
     passed: bool = False
     failed_checks: int = 0
     problem: str | None = None  # What the latest check found.
+    broken: str | None = None  # How one of its side-cars ended.
 
     # These come from watching it, and are not stored.
     computed_at: float | None = None
@@ -55,13 +56,15 @@ class Replica:
 
     @property
     def health(self) -> Health | None:
+        if self.broken:
+            return Health.UNHEALTHY
         if self.check is None:
             return None
         return Health.UNHEALTHY if self.failed_checks else Health.HEALTHY if self.passed else Health.STARTING
 
     @property
     def needs_a_restart(self) -> bool:
-        return self.check is not None and self.failed_checks >= self.check.failures
+        return bool(self.broken) or (self.check is not None and self.failed_checks >= self.check.failures)
 
     def extend_leases(self, now: float) -> None:
         """After a time in which their holders could not renew them."""

@@ -78,6 +78,7 @@ class Service:
     demand: float | None = None
     lull: Lull | None = None
     manual_until: float | None = None  # A count that was set by hand stands for one cool-down.
+    last_wanted: int = 0  # Before it was stopped.
 
     # These follow from the rest.
     replicas: dict[JobId, Job] = field(default_factory=dict)  # The unfinished ones.

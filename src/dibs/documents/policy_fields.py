@@ -19,7 +19,8 @@ from dibs.documents.fields import Document, choice_among, list_of, one_of, parse
 from dibs.documents.jobs import Command
 
 MOST_SHARES = 100_000
-_SHELL_SIGNS = {"|", "||", "&", "&&", ";", "<", ">", ">>"}
+_SHELL_SIGN = re.compile(r"[|&;<>$`]")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 
 
 def parse_key(text: str) -> str:
@@ -123,9 +124,11 @@ def _labels(value: object) -> Labels:
 
 
 def split_command(value: object) -> object:
-    words = shlex.split(value) if isinstance(value, str) else value
-    if isinstance(value, str) and isinstance(words, list) and _SHELL_SIGNS.intersection(words):
-        raise ValueError('No shell reads this line. To have one, write [sh, -c, "..."].')
+    if not isinstance(value, str):
+        return value
+    words = shlex.split(value)
+    if sign := _SHELL_SIGN.search(_QUOTED.sub("", value)):
+        raise ValueError(f"No shell reads this line, so {sign[0]} would do nothing. To have one, write: sh -c '...'")
     return words
 
 

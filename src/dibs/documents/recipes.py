@@ -28,7 +28,7 @@ class Probe(NamedTuple):
 
 
 def recipe_in(asked: Mapping[str, Any]) -> Asked:
-    return {key: value for key, value in asked.items() if key not in ScalingOptions.model_fields}
+    return {key: value for key, value in asked.items() if key not in ScalingOptions.model_fields and value != {}}
 
 
 def laid_over(recipe: Mapping[str, Any], settings: Settings, given: Asked, unset: Collection[str]) -> Asked:
@@ -45,6 +45,12 @@ def laid_over(recipe: Mapping[str, Any], settings: Settings, given: Asked, unset
     if ("app" in given and "app" not in old) or "app" in unset:
         dropped.add("command")  # It would turn from a program into arguments, or back.
     kept = {key: value for key, value in old.items() if key not in dropped}
+    for key, _, name in (each.partition(".") for each in unset if "." in each):
+        if name not in old.get(key, ()):
+            raise Refusal(
+                "invalid", f"It has no {key}.{name} to unset. It has {listing(list(old.get(key, ()))) or 'none'}."
+            )
+        kept[key] = {other: value for other, value in kept.get(key, {}).items() if other != name}
     new = kept | given
     if "env" in given:
         new["env"] = kept.get("env", {}) | given["env"]

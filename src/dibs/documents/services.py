@@ -135,10 +135,13 @@ class Urgency(Document):
 
 
 def _settable(text: str) -> str:
-    known = [key for key in (*ChoiceDocument.model_fields, *ServiceOptions.model_fields) if key != "name"]
-    if (name := tidy_key(text.lstrip("-"))) not in known:
-        raise ValueError(f"A service has no {text!r} to unset. {suggestion_among(name, known, 'settings')}")
-    return name
+    """A key, or one variable or side-car, as in env.MODE."""
+    key, dot, within = text.strip().lstrip("-").partition(".")
+    known = [key for key in ChoiceDocument.model_fields | ServiceOptions.model_fields if key not in ("name", "retries")]
+    key = "sidecars" if tidy_key(key) == "sidecar" else tidy_key(key)
+    if key not in known or (dot and key not in ("env", "sidecars")):
+        raise ValueError(f"A service has no {text!r} to unset. {suggestion_among(key, known, 'settings')}")
+    return key + dot + (within.lower() if key == "sidecars" else within)
 
 
 class ServiceChange(ChoiceDocument, ServiceOptions, Urgency):
@@ -146,7 +149,9 @@ class ServiceChange(ChoiceDocument, ServiceOptions, Urgency):
     directory: Directory | None = Field(None, description="Default: as before, or else your home.")
     environment: Variables | None = Field(None, description="Unlike `env`, a change here restarts nobody by itself.")
     after: fields.JobIds = Field((), description="Jobs that must succeed before new replicas start.")
-    unset: Annotated[tuple[str, ...], list_of(_settable)] = Field((), description="Keys to drop.")
+    unset: Annotated[tuple[str, ...], list_of(_settable)] = Field(
+        (), description="Keys to drop, or env.NAME or sidecars.NAME."
+    )
     restart: fields.Truth = Field(False, description="Roll the replicas over even if nothing has changed.")
 
     @model_validator(mode="after")

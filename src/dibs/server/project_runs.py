@@ -117,5 +117,5 @@ def _spec_of(project: Project, step: ProjectStep, request: RunRequest) -> JobSpe
 
 def _wish_of(caller: Caller, project: Project, step: ProjectStep, request: RunRequest) -> Wish:
     """A second run finds the service of the first, and changes it only if the step has changed."""
-    asked = asked_of(step.choice, step.overrides, step.command, step.service or {})
+    asked = asked_of(step.choice, step.overrides, step.command, step.service or {}) | {"project": project.label}
     return Wish(Verb.APPLY, caller.user, f"{project.name}-{step.name}", asked, request.directory, request.environment)

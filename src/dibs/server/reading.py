@@ -2,15 +2,18 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from typing_extensions import TypedDict
 
 from dibs.backends.contract import LogChunk
-from dibs.core.jobs import FINISHED, NO_TASK, JobId, JobState
+from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState
 from dibs.core.reasons import Refusal, suggestion_among
+from dibs.core.scaling.status import state_of, status_of
 from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.state import unknown_job
+from dibs.core.services import Service
+from dibs.core.state import State, unknown_job
 from dibs.core.units import MIB
 from dibs.core.why import Answer, why
 from dibs.documents.views import AnswerView, JobView, answer_view, job_view
@@ -64,9 +67,11 @@ def job_views(engine: Engine, caller: Caller, listed: Iterable[Entry]) -> list[S
     def view(entry: Entry) -> StoredJobView:
         unfinished, counts = state.job(entry.job.id), entry.counts
         reason = reason_now(state, unfinished, outlooks) if unfinished else entry.job.reason
-        own = caller.speaks_for(entry.job.user)
+        own, job = caller.speaks_for(entry.job.user), entry.job
+        if counts and (service := _service_shown_by(state, entry.id)):
+            job, reason = _as_a_job(service, job), status_of(state, service, outlooks)
         return {
-            **job_view(entry.job, reason),
+            **job_view(job, reason),
             "id": str(entry.id),
             "task": None if entry.id.task == NO_TASK else entry.id.task,
             "command": entry.command if own else None,
@@ -78,6 +83,19 @@ def job_views(engine: Engine, caller: Caller, listed: Iterable[Entry]) -> list[S
     return list(map(view, listed))
 
 
+def _service_shown_by(state: State, job_id: JobId) -> Service | None:
+    """The id of its present revision stands for a service, whatever has become of its replicas."""
+    submission = state.submissions.get(job_id.number) if job_id.task == NO_TASK else None
+    service = state.services.get(submission.service or 0) if submission else None
+    return service if service and service.revision.number == job_id.number else None
+
+
+def _as_a_job(service: Service, replica: Job) -> Job:
+    return replace(
+        replica, id=JobId(replica.id.number), state=JobState(state_of(service)), finished=None, exit_code=None
+    )
+
+
 def job(engine: Engine, caller: Caller, job_id: JobId) -> StoredJobView:
     return job_views(engine, caller, [entry(engine, job_id)])[0]
 
@@ -86,7 +104,9 @@ def answer(engine: Engine, job_id: JobId) -> AnswerView:
     """For an array, about the next of its tasks to start."""
     state, found = engine.state, entry(engine, job_id)
     state.advance(engine.clock.now())
-    subject = state.job(found.job.id)
+    subject, service = state.job(found.job.id), _service_shown_by(state, job_id)
+    if service and not (found.counts and found.counts[JobState.PENDING]):
+        return answer_view(Answer(_as_a_job(service, found.job), status_of(state, service, Outlooks(state))))
     if subject is None:
         return answer_view(Answer(found.job, found.job.reason))
     if found.counts is not None:

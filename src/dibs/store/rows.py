@@ -44,7 +44,7 @@ _PLAIN_TERMS = (
     *("name", "time_limit", "retries", "cpu_limit", "memory_limit"),
     *("app", "app_version", "profile", "image", "pull_policy"),
 )
-_PLAIN_REPLICA = ("service", "cost", "protected", "since", "passed", "failed_checks", "problem")
+_PLAIN_REPLICA = ("service", "cost", "protected", "since", "passed", "failed_checks", "problem", "broken")
 _plain_of_terms = attrgetter(*_PLAIN_TERMS)
 _plain_of_job = attrgetter(*_PLAIN_JOB)
 _plain_of_attempt = attrgetter(*_PLAIN_ATTEMPT)

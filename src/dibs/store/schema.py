@@ -181,6 +181,7 @@ services = Table(
     Column("demand", Double),
     Column("lull", Json),
     Column("manual_until", Double),
+    Column("last_wanted", Integer, nullable=False),
     UniqueConstraint("name", "owner", name="one_service_per_name"),
     CheckConstraint("wanted >= 0", name="count_is_not_negative"),
 )

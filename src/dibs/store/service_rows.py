@@ -10,7 +10,7 @@ from dibs.store.rows import Values, reason_value, terms_from, terms_values
 
 _PLAIN = (
     *("id", "owner", "name", "started", "wanted", "next_task"),
-    *("deadline", "rollout_deadline", "floor", "demand", "manual_until"),
+    *("deadline", "rollout_deadline", "floor", "demand", "manual_until", "last_wanted"),
 )
 
 

@@ -3,10 +3,11 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import starmap
 
 from dibs.backends.contract import Observation
 from dibs.backends.local.gpu_activity import GpuActivity, Holder
-from dibs.backends.local.launcher.messages import Key, Seen
+from dibs.backends.local.launcher.messages import Key, Outcome, Seen
 from dibs.backends.local.link import Link
 from dibs.core.jobs import AttemptId
 
@@ -22,6 +23,7 @@ class _Watched:
     cpu_reading: float = 0
     gpu_active: bool = False
     checks: list[str | None] = field(default_factory=list)
+    broken: str | None = None
     fresh: bool = False
 
     def update(self, seen: Seen) -> None:
@@ -29,11 +31,20 @@ class _Watched:
         self.cpu_time += max(0, seen["cpu_time"] - self.cpu_reading)
         self.cpu_reading, self.pids, self.fresh = seen["cpu_time"], frozenset(seen["pids"]), True
         self.checks += seen["checks"]
+        self.broken = next(starmap(_ending_of, seen["ended_sidecars"].items()), None)
 
     def take(self) -> Observation:
-        observation = Observation(self.cpu_time, self.gpu_active, tuple(self.checks))
+        observation = Observation(self.cpu_time, self.gpu_active, tuple(self.checks), self.broken)
         self.gpu_active, self.checks, self.fresh = False, [], False
         return observation
+
+
+def _ending_of(sidecar: str, outcome: Outcome) -> str:
+    if outcome.get("out_of_memory"):
+        return f"Its side-car {sidecar} went over its memory limit."
+    if (status := outcome["exit_code"]) is None:
+        return f"Its side-car {sidecar} ended: {outcome.get('problem')}."
+    return f"Its side-car {sidecar} exited with status {status}."
 
 
 class Observer:

@@ -9,7 +9,7 @@ from dibs.core.events import AttemptExited, Order
 from dibs.core.jobs import JobId, Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.resources import Amount
-from dibs.core.units import WHOLE, format_bytes
+from dibs.core.units import WHOLE
 
 
 def command_for(order: Order, work: Work | None, policy: Policy, own_user: str | None) -> Command:
@@ -47,27 +47,7 @@ def command_for(order: Order, work: Work | None, policy: Policy, own_user: str |
 
 
 def exit_report(message: Exited) -> AttemptExited:
-    outcome = message["outcome"]
-    exit_code, problem = outcome["exit_code"], outcome.get("problem")
-    out_of_memory = outcome.get("out_of_memory", False)
-    if "sidecar" in outcome:
-        name, memory_limit = outcome["sidecar"]
-        if out_of_memory:
-            ending = f"went over its memory limit of {format_bytes(memory_limit)}"
-        else:
-            ending = f"ended: {problem}" if exit_code is None else f"exited with status {exit_code}"
-        exit_code, problem, out_of_memory = None, f"its side-car {name} {ending}", False
-    return AttemptExited(
-        JobId.parse(message["job"]),
-        message["attempt"],
-        exit_code,
-        ago=message["ago"],
-        interrupted=outcome.get("interrupted", False),
-        out_of_memory=out_of_memory,
-        problem=problem,
-        cpu_time=outcome.get("cpu_time"),
-        peak_memory=outcome.get("peak_memory"),
-    )
+    return AttemptExited(JobId.parse(message["job"]), message["attempt"], ago=message["ago"], **message["outcome"])
 
 
 def _less(work: Work, sidecars: Sequence[Sidecar]) -> Work:

@@ -38,11 +38,11 @@ class Choice(NamedTuple):
 
 _BY_STANDING = {
     Standing.NOT_RUNNING: "It is not running",
-    Standing.UNHEALTHY: "It is not passing its health check",
+    Standing.UNHEALTHY: "It is not healthy",
     Standing.IDLE: "It is idle",
     Standing.ASKING: "It was the first to ask for another task",
-    Standing.BUSY: "It is busy, but the deadline has come",
-    Standing.PROTECTED: "It is protected, but the deadline has come",
+    Standing.BUSY: "It is busy, but the order is to interrupt",
+    Standing.PROTECTED: "It is protected, but the order is to interrupt",
 }
 _BY_TIE = {
     TieBreak.NEWEST: "it is newer than those that stay",

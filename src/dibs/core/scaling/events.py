@@ -104,6 +104,12 @@ class Checked:
 
 
 @dataclass(frozen=True, slots=True)
+class SidecarEnded:
+    replica: AttemptId
+    how: str  # A sentence.
+
+
+@dataclass(frozen=True, slots=True)
 class DrainNode:
     node: str
     by: str
@@ -117,5 +123,5 @@ class ResumeNode:
 
 
 OperatorEvent = Declare | Scale | StopService | PushDemand | Share | MarkReplica | DrainNode | ResumeNode
-ReplicaEvent = TakeLease | RenewLease | EndLease | Retire | Observed | Checked
+ReplicaEvent = TakeLease | RenewLease | EndLease | Retire | Observed | Checked | SidecarEnded
 ScalingEvent = OperatorEvent | ReplicaEvent

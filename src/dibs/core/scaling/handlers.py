@@ -20,6 +20,8 @@ def handle_scaling(state: State, event: events.ScalingEvent) -> None:
             watching.observed(state, event)
         case events.Checked():
             watching.checked(state, event)
+        case events.SidecarEnded():
+            watching.sidecar_ended(state, event)
         case events.Declare():
             operating.declare(state, event)
         case events.Scale():

@@ -2,6 +2,7 @@
 
 import math
 
+from dibs.core import lifecycle
 from dibs.core.jobs import AttemptId, Job, Wanted
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.replicas import Lease, Leave
@@ -9,8 +10,10 @@ from dibs.core.scaling import moves
 from dibs.core.scaling.choosing import counted
 from dibs.core.scaling.events import EndLease, RenewLease, Retire, TakeLease
 from dibs.core.scaling.review import must_stand_down, review
+from dibs.core.scaling.yielding import stand_in_for_a_twin
 from dibs.core.services import Service
 from dibs.core.state import State
+from dibs.core.waiting import dequeue
 
 MOST_LEASES = 1000
 
@@ -80,6 +83,7 @@ def end(state: State, event: EndLease) -> None:
         service, job = found
         moves.drop_lease(state, job, event.lease)
         if _is_stale(state, service) or not service.at_rest:
+            stand_in_for_a_twin(state, job)
             review(state, service)
 
 
@@ -100,5 +104,11 @@ def retire(state: State, event: Retire) -> None:
     if wanted < service.wanted:
         message = f"Replica {job.id} retired itself, which took it from {service.wanted} to {wanted}."
         moves.set_wanted(state, service, wanted, Reason("scaled", message, {"from": service.wanted, "to": wanted}))
+        if autoscale and service.demand is not None:  # The worker knows better than the last push.
+            service.demand = min(service.demand, wanted * autoscale.per_replica)
     moves.retire(state, job, Leave(Reason("retired", "It retired itself.")))
+    before = set(service.replicas)
     review(state, service)
+    for added in [each for each in service.replicas.values() if each.id not in before]:
+        dequeue(state, added)  # Or a worker that always retires would be started as fast as can be.
+        lifecycle.back_off(state, added, Reason("retired", f"It is needed in place of {job.id}, which retired."))

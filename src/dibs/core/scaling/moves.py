@@ -36,6 +36,7 @@ def to_take_back(service: Service, most: int) -> list[Job]:
 
 
 def stop_service(state: State, service: Service, reason: Reason, deadline: float | None = None) -> None:
+    service.last_wanted = service.last_wanted if service.stopped else service.wanted
     service.stopped, service.rollout_deadline = reason, None
     set_wanted(state, service, 0, reason, deadline)
 

@@ -223,6 +223,8 @@ def cancel(state: State, service: Service, event: Cancel) -> None:
         if event.job.number == service.revision.number or service.stopped:
             stop(state, StopService(service.id, event.by))
             return
+        if state.submissions[event.job.number].finished:
+            return
         message = f"Job {event.job} is an older revision of service {service.name}, which is being replaced."
         raise Refusal("wrong_state", f"{message} `dibs service stop {service.name}` stops it all.")
     job = service.replicas.get(event.job)

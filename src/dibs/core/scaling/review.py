@@ -3,7 +3,7 @@
 import math
 
 from dibs.core import lifecycle
-from dibs.core.jobs import Job, JobId, JobState, StopCause, Wanted
+from dibs.core.jobs import Job, JobState, StopCause, Wanted
 from dibs.core.reasons import Reason
 from dibs.core.replicas import Leave
 from dibs.core.scaling import moves
@@ -11,6 +11,7 @@ from dibs.core.scaling.autoscaling import follow_demand
 from dibs.core.scaling.choosing import choose, counted
 from dibs.core.scaling.draining import must_move
 from dibs.core.scaling.rollout import has_come, is_outdated, roll, settled_at
+from dibs.core.scaling.yielding import spare_if_needless
 from dibs.core.services import Service
 from dibs.core.state import State
 from dibs.core.units import format_duration
@@ -43,7 +44,7 @@ def review(state: State, service: Service, asking: Job | None = None) -> None:
         review(state, service)
         return
     for job in service.replicas.values():  # The waiter may be a replica that has just been retired.
-        _spare_if_needless(state, service, job)
+        spare_if_needless(state, service, job)
     _tell_dependents(state, service)
     _note_what_is_pending(state, service)
     state.unreviewed.pop(service.id, None)
@@ -121,7 +122,7 @@ def _let_go(state: State, service: Service) -> None:
 
 def _stand_down(state: State, service: Service, job: Job) -> None:
     replica = job.as_replica
-    _spare_if_needless(state, service, job)
+    spare_if_needless(state, service, job)
     if replica.leaving or job.busy or _is_down(job) or (reason := must_stand_down(state, service, job)) is None:
         return
     if reason is replica.yielding and not must_move(state, service, job):
@@ -129,16 +130,6 @@ def _stand_down(state: State, service: Service, job: Job) -> None:
         lifecycle.step_aside(state, job, reason)
     else:
         lifecycle.stop(state, job, StopCause.UNHEALTHY if replica.needs_a_restart else StopCause.REQUEUE, reason)
-
-
-def _spare_if_needless(state: State, service: Service, job: Job) -> None:
-    if (yielding := job.as_replica.yielding) is None or _is_down(job):
-        return
-    waiter = state.job(JobId.parse(str(yielding.details["by"])))
-    if waiter is None or not waiter.queued or job.as_replica.protected:
-        lifecycle.spare(state, job)
-    else:
-        state.yielded_to.setdefault(waiter.id, set()).add(service.id)
 
 
 def _tell_dependents(state: State, service: Service) -> None:

@@ -72,6 +72,8 @@ def _shrinking(state: State, service: Service, staying: list[Job]) -> Reason | N
     message = f"{format_count(to_go, 'replica')} still to go, but {who}."
     if details["busy"]:
         message += f" {'One goes as its task ends' if to_go == 1 else 'They go as their tasks end'}."
+    if details["protected"]:
+        message += " `dibs service unprotect` lets one go."
     message += f" {_deadline_in_words(state, service.deadline)}"
     return Reason("scale_down_pending", message, details | {"to_go": to_go, "deadline": service.deadline})
 
@@ -101,10 +103,12 @@ def _short(state: State, jobs: list[Job], outlooks: Outlooks) -> Reason | None:
     replica = job.as_replica
     if job.state is JobState.RUNNING:
         found = f" Its last health check: {replica.problem}." if replica.problem else ""
+        found = f" {replica.broken} It is restarted when its task ends." if replica.broken else found
         return Reason(str(replica.health), f"Replica {job.id} is {replica.health}.{found}", {"replica": str(job.id)})
     reason = reason_now(state, job, outlooks)
     assert reason is not None
-    return Reason(reason.code, f"Replica {job.id} is {job.state}. {reason.message}", {"replica": str(job.id)})
+    hint = f" `dibs logs {job.id}` has its output." if reason.code == "backing_off" else ""
+    return Reason(reason.code, f"Replica {job.id} is {job.state}. {reason.message}{hint}", {"replica": str(job.id)})
 
 
 def _stopping(service: Service) -> Reason | None:

@@ -2,7 +2,7 @@
 
 from dibs.core.jobs import Wanted
 from dibs.core.reasons import Reason
-from dibs.core.scaling.events import Checked, Observed
+from dibs.core.scaling.events import Checked, Observed, SidecarEnded
 from dibs.core.scaling.leases import replica_in
 from dibs.core.state import State
 
@@ -33,6 +33,8 @@ def checked(state: State, event: Checked) -> None:
         return
     replica.problem = event.problem
     if event.problem is None:
+        if replica.failed_checks or not replica.passed:
+            state.touch(job)
         replica.passed, replica.failed_checks = True, 0
     elif (replica.passed or state.now >= job.live.started + replica.check.start_within) and not before[1]:
         replica.failed_checks += 1
@@ -41,4 +43,15 @@ def checked(state: State, event: Checked) -> None:
         message = f"Its health check failed: {event.problem}." if event.problem else "Its health check passes."
         state.record(job, str(replica.health), Reason(str(replica.health), message))
     if (replica.health, replica.needs_a_restart) != before:
+        state.review_service_of(job)
+
+
+def sidecar_ended(state: State, event: SidecarEnded) -> None:
+    """The whole replica is restarted, once it has no lease."""
+    if (found := replica_in(state, event.replica)) is None:
+        return
+    job = found[1]
+    if job.live and job.live.stop_cause is None and not job.as_replica.broken:
+        job.as_replica.broken = event.how
+        state.record(job, "unhealthy", Reason("unhealthy", event.how))
         state.review_service_of(job)

@@ -78,6 +78,10 @@ def _tenants(state: State, node: Node, waiter: Job, room: Room) -> list[Tenant]:
         attempt = job.attempt
         assert attempt is not None
         ends = gives_way = math.inf
+        if job.yields_to not in (None, waiter.id):
+            # It stays if that job gets by without it, so nobody else may count on it.
+            tenants.append(Tenant(job, attempt.charge, job.deadline or math.inf, math.inf))
+            continue
         if job.is_about_to_freeze:
             tenants.append(Tenant(job, freed_by_giving_way(job).amount, state.now, math.inf))
             continue

@@ -44,7 +44,8 @@ def read_job_id(text: str) -> JobId:
     try:
         return JobId.parse(text)
     except ValueError as error:
-        raise Refusal("unknown_job", str(error)) from None
+        hint = " For a service, use `dibs service`." if text[:1].isalpha() else ""
+        raise Refusal("unknown_job", f"{error}{hint}") from None
 
 
 async def _job_id(id: Annotated[str, Path(description="12, or 12_3 for a task of an array.")]) -> JobId:

@@ -8,7 +8,7 @@ from starlette.types import Receive, Scope, Send
 from typing_extensions import TypedDict
 
 from dibs.core.jobs import AttemptId
-from dibs.core.reasons import Refusal
+from dibs.core.reasons import Refusal, listing
 from dibs.core.scaling.events import EndLease, Retire, TakeLease
 from dibs.core.units import DAY, parse_duration
 from dibs.documents.fields import Document
@@ -77,6 +77,7 @@ def _seconds(ttl: str) -> float:
 
 @router.put("/leases/{name}", response_model=LeaseView)
 async def take_lease(
+    request: Request,
     asker: Asker,
     name: LeaseName,
     ttl: Annotated[str, Query(description="How long it lasts without a renewal.")] = "15s",
@@ -84,6 +85,8 @@ async def take_lease(
 ) -> Response:
     """Takes the lease, or renews it. 409 with the code `retiring` means that the replica must take no new task."""
     engine, replica = asker
+    if unknown := request.query_params.keys() - {"ttl", "hold"}:  # A misspelt ttl would leave a task unprotected.
+        raise Refusal("invalid", f"A lease takes ttl and hold, and not {listing(sorted(unknown))}.")
     event = TakeLease(replica, name, _seconds(ttl))
     await leasing.take(engine, event, connected=hold)
     return _Held(engine, event) if hold else reply(_view_of(event))

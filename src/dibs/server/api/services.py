@@ -108,6 +108,9 @@ async def update_service(call: Call, name: str, change: ServiceChange, owner: Ow
     service = finding.find_own(call.engine, call.caller, name, owner)
     if change.name is not None:
         raise Refusal("invalid", "A service cannot be renamed. Start another, and stop this one.")
+    if service.owner != call.user and change.environment is not None:
+        message = f"A new command takes your directory and environment with it, for {service.owner} to read."
+        raise Refusal("forbidden", f"{message} If that is what you want, add --as {service.owner}.")
     return await _declared(call, _wish(Verb.UPDATE, service.owner, service.name, change))
 
 
@@ -158,7 +161,9 @@ async def share_service(call: Call, name: str, recipients: Recipients, owner: Ow
     """They can then see it and go through the proxy to it. What they do there runs as its owner."""
     service = _own(call, name, owner)
     added = audiences.audience_named(call.engine.state.policy, call.site, recipients.people)
-    await operating.share(call.engine, call.caller, service, lambda old: tuple(dict.fromkeys(old + added)))
+    await operating.share(
+        call.engine, call.caller, "service.share", service, lambda old: tuple(dict.fromkeys(old + added))
+    )
     return reply(view_of(call, service))
 
 
@@ -166,7 +171,11 @@ async def share_service(call: Call, name: str, recipients: Recipients, owner: Ow
 async def unshare_service(call: Call, name: str, recipients: Recipients, owner: Owner = None) -> Response:
     service = _own(call, name, owner)
     await operating.share(
-        call.engine, call.caller, service, lambda old: audiences.without(old, recipients.people, name)
+        call.engine,
+        call.caller,
+        "service.unshare",
+        service,
+        lambda old: audiences.without(old, recipients.people, name),
     )
     return reply(view_of(call, service))
 

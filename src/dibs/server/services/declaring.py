@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dibs.core.jobs import JobId, Preempt
 from dibs.core.policy.apps import find_app
-from dibs.core.policy.model import App, Person
+from dibs.core.policy.model import App, Audience, Person
 from dibs.core.reasons import Refusal, listing
 from dibs.core.scaling.events import Declare
 from dibs.core.scaling.operating import running
@@ -65,7 +65,7 @@ async def declare(engine: Engine, caller: Caller, wish: Wish) -> tuple[int, list
         for job_id in wish.after:
             batch.recall(job_id)
         check_dependencies(batch.state, batch.last_number + 1, wish.after)
-        planned = plan(engine, caller, wish, batch)  # The service or the policy may have moved.
+        planned = plan(engine, caller, wish, batch, batch.last_number + 1)  # Much may have moved since.
         if batch.declare(planned.event, planned.origin):
             label = f"{wish.owner}/{wish.name}"
             batch.audit(caller, f"service.{wish.verb.name.lower()}", label, revision=planned.event.revision.number)
@@ -91,31 +91,43 @@ async def check_programs(engine: Engine, planned: Plan, *, command_may_appear: b
             raise Refusal(refusal.reason.code, which + refusal.reason.message) from None
 
 
-def plan(engine: Engine, caller: Caller, wish: Wish, batch: Batch | None = None, number: int | None = None) -> Plan:
-    """Changes nothing. `number` is for a new revision, and is the batch's next unless it is given."""
+def plan(engine: Engine, caller: Caller, wish: Wish, batch: Batch | None = None, number: int = 0) -> Plan:
+    """Changes nothing. `number` is for a new revision."""
     person, service = person_named(engine.state.policy, wish.owner), called(engine, wish.owner, wish.name)
     _check_verb(wish, service)
-    asked, is_as_before = wish.asked, False
-    if service is not None:
-        old = (batch or engine.store).origin(service.revision.number)
-        if not wish.is_whole:
-            asked = recipes.laid_over(old.recipe or {}, service.settings, wish.asked, wish.unset)
-        is_as_before = old.recipe == recipes.recipe_in(asked) and wish.directory in (None, old.directory)
-        wish = wish if wish.is_whole else _carried_over(engine, wish, service, old)
-    if service and not service.stopped and is_as_before and not (wish.restart or wish.after):
-        revision, origin, notices = service.revision, None, list[str]()
-    else:
-        number = number or (batch.last_number + 1 if batch else 0)
-        revision, origin, notices = _revise(engine, person, wish, recipes.recipe_in(asked), number)
-    shared_with = service.settings.shared_with if service else ()
-    if shared_with and service and service.stopped and wish.is_whole and not is_as_before:
+    if service is None:
+        revision, origin, notices = _revise(engine, person, wish, number)
+        return Plan(_event(engine, person, caller, wish, number, revision, ()), origin, notices)
+
+    old = (batch or engine.store).origin(service.revision.number)
+    _check_project(wish, service, old)
+    is_whole, shared_with = wish.is_whole, service.settings.shared_with
+    wish = wish if is_whole else _completed(engine, wish, service, old)
+    is_as_before = old.recipe == recipes.recipe_in(wish.asked) and wish.directory in (None, old.directory)
+    if is_as_before and not (service.stopped or wish.restart or wish.after):
+        return Plan(_event(engine, person, caller, wish, service.id, service.revision, shared_with), None, [])
+
+    revision, origin, notices = _revise(engine, person, wish, number)
+    if shared_with and service.stopped and is_whole and not is_as_before:
         notices.append(f"It is not what was shared with {listing(shared_with)} under that name, so it is not shared.")
         shared_with = ()
-    settings = recipes.settings_in(
-        asked, None if "idle_timeout" in asked else _app_in(engine, person, asked), shared_with
-    )
-    names = service.id if service else revision.number, wish.owner, wish.name, caller.label
-    return Plan(Declare(*names, revision, settings, asked.get("replicas"), wish.deadline, wish.after), origin, notices)
+    return Plan(_event(engine, person, caller, wish, service.id, revision, shared_with), origin, notices)
+
+
+def _event(
+    engine: Engine, person: Person, caller: Caller, wish: Wish, service: int, revision: Revision, shared_with: Audience
+) -> Declare:
+    asked = wish.asked
+    app = None if "idle_timeout" in asked else _app_in(engine, person, asked)
+    what = revision, recipes.settings_in(asked, app, shared_with), asked.get("replicas")
+    return Declare(service, wish.owner, wish.name, caller.label, *what, wish.deadline, wish.after)
+
+
+def _check_project(wish: Wish, service: Service, old: Origin) -> None:
+    project = wish.asked.get("project")
+    if project and not service.stopped and project != (old.recipe or {}).get("project"):
+        message = f"Service {service.name} is running, and is not this step's. Stop it, or rename the step."
+        raise Refusal("already_running", message)
 
 
 def _check_verb(wish: Wish, service: Service | None) -> None:
@@ -132,21 +144,23 @@ def _check_verb(wish: Wish, service: Service | None) -> None:
         raise Refusal("invalid", f"There is no command. Put one after --, as in: {example}")
 
 
-def _carried_over(engine: Engine, wish: Wish, service: Service, old: Origin) -> Wish:
+def _completed(engine: Engine, wish: Wish, service: Service, old: Origin) -> Wish:
+    """With all that the service has and the wish does not change."""
     profile = engine.state.policy.profiles.get(service.revision.terms.profile or "")
     own = dict(old.environment.items() - (profile.environment.items() if profile else ()))
-    return wish._replace(
-        usual_directory=old.directory, environment=own if wish.environment is None else wish.environment
-    )
+    asked = recipes.laid_over(old.recipe or {}, service.settings, wish.asked, wish.unset)
+    if service.stopped and "max_replicas" not in asked:
+        asked.setdefault("replicas", service.last_wanted or 1)
+    environment = own if wish.environment is None else wish.environment
+    return wish._replace(asked=asked, usual_directory=old.directory, environment=environment)
 
 
 def _app_in(engine: Engine, person: Person, recipe: Asked) -> App | None:
     return find_app(engine.state.policy, person, recipe["app"]) if "app" in recipe else None
 
 
-def _revise(
-    engine: Engine, person: Person, wish: Wish, recipe: Asked, number: int
-) -> tuple[Revision, Origin, list[str]]:
+def _revise(engine: Engine, person: Person, wish: Wish, number: int) -> tuple[Revision, Origin, list[str]]:
+    recipe = recipes.recipe_in(wish.asked)
     choice, changes = recipes.choice_in(recipe), recipes.changes_in(recipe)
     listen = recipes.listen_in(recipe, _app_in(engine, person, recipe))
     recipes.check_recipe(recipe, listen)

@@ -34,6 +34,8 @@ def find_own(engine: Engine, caller: Caller, name: str, owner: str | None) -> Se
     service = find(engine, caller, name, owner)
     if not caller.speaks_for(service.owner):
         raise Refusal("forbidden", f"{service.label} is shared with you to use. Only its owner may change it.")
+    if owner is None and service.owner != caller.user:
+        raise Refusal("invalid", f"{name} is not yours. To change {service.owner}'s, name it {service.label}.")
     return service
 
 

@@ -9,7 +9,7 @@ from dibs.backends.contract import Observation
 from dibs.core.jobs import AttemptId, Job, JobState
 from dibs.core.reasons import Refusal
 from dibs.core.replicas import Health
-from dibs.core.scaling.events import Checked, Observed
+from dibs.core.scaling.events import Checked, Observed, SidecarEnded
 from dibs.core.scaling.leases import replica_in
 from dibs.documents.recipes import Probe, probe_in
 from dibs.server.batch import Batch
@@ -59,6 +59,9 @@ class Monitor:
             batch.send(Observed(observations.keys() | visited, computing, visited))
             for checked in checks:
                 batch.send(checked)
+            for attempt, observation in observations.items():
+                if observation.broken:
+                    batch.send(SidecarEnded(attempt, observation.broken))
 
         if observations or visited:
             with suppress(Refusal):  # The engine has logged why it could not save.

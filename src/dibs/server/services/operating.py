@@ -1,7 +1,6 @@
 """Scaling, stopping, sharing and marking a service that exists. The core decides; this checks who is asking."""
 
 from collections.abc import Callable
-from dataclasses import fields
 
 from dibs.core.policy.model import Audience
 from dibs.core.scaling.events import MarkReplica, PushDemand, Scale, Share, StopService
@@ -20,17 +19,6 @@ def _as_it_is_now(engine: Engine, service: int) -> Service:
     return found
 
 
-def _audit(
-    batch: Batch, caller: Caller, action: str, service: Service, event: Scale | StopService | MarkReplica
-) -> None:
-    values = {each.name: getattr(event, each.name) for each in fields(event) if each.name not in ("service", "by")}
-    values |= {"remove": list(map(str, event.remove))} if isinstance(event, Scale) else {}
-    values |= {"replica": str(event.replica)} if isinstance(event, MarkReplica) else {}
-    batch.audit(
-        caller, action, service.label, **{key: value for key, value in values.items() if value not in (None, [])}
-    )
-
-
 async def scale(engine: Engine, caller: Caller, event: Scale, *, dry_run: bool) -> ScalePlanView:
     def operation(batch: Batch) -> ScalePlanView:
         service = running(_as_it_is_now(engine, event.service))
@@ -38,7 +26,8 @@ async def scale(engine: Engine, caller: Caller, event: Scale, *, dry_run: bool) 
         plan = scale_plan_view(plan_scale(batch.state, event), forced=event.deadline == 0)
         if not dry_run:
             batch.send(event)
-            _audit(batch, caller, "service.scale", service, event)
+            how = {"replicas": event.replicas, "remove": list(map(str, event.remove)), "deadline": event.deadline}
+            batch.audit(caller, "service.scale", service.label, **how)
         return plan
 
     return await engine.change(operation)
@@ -48,7 +37,7 @@ async def stop(engine: Engine, caller: Caller, event: StopService) -> None:
     def operation(batch: Batch) -> None:
         if not (service := _as_it_is_now(engine, event.service)).is_over:
             batch.send(event)
-            _audit(batch, caller, "service.stop", service, event)
+            batch.audit(caller, "service.stop", service.label, deadline=event.deadline)
 
     await engine.change(operation)
 
@@ -66,17 +55,20 @@ async def mark(engine: Engine, caller: Caller, event: MarkReplica) -> None:
         service = _as_it_is_now(engine, event.service)
         replica_of(service, event.replica)
         batch.send(event)
-        _audit(batch, caller, "service.mark", service, event)
+        marks = {"protected": event.protected, "cost": event.cost}
+        batch.audit(caller, "service.mark", service.label, replica=str(event.replica), **marks)
 
     await engine.change(operation)
 
 
-async def share(engine: Engine, caller: Caller, service_id: int, change: Callable[[Audience], Audience]) -> None:
+async def share(
+    engine: Engine, caller: Caller, action: str, service_id: int, change: Callable[[Audience], Audience]
+) -> None:
     def operation(batch: Batch) -> None:
         service = _as_it_is_now(engine, service_id)
         audience = change(service.settings.shared_with)
         batch.state.services[service.id] = service  # One that is over leaves memory again with the commit.
         batch.send(Share(service.id, caller.label, audience))
-        batch.audit(caller, "service.share", service.label, to=audience)
+        batch.audit(caller, action, service.label, shared_with=audience)
 
     await engine.change(operation)

@@ -40,10 +40,11 @@ class HealthView(TypedDict):
 
 
 class StoredServiceView(ServiceView):
-    """Commands and `directory` are null in other people's services."""
+    """Commands and `directory` are null in other people's services. `env` has only the variables' names."""
 
     command: list[str] | None
     directory: str | None
+    env: list[str] | None
     sidecars: list[SidecarView]
     health: HealthView | None
     url: str | None
@@ -71,6 +72,7 @@ def service_views(
             **service_view(state, service, outlooks),
             "command": list(origin.command) if own else None,
             "directory": origin.directory if own else None,
+            "env": list(recipe.get("env", ())) if own else None,
             "sidecars": [_sidecar_view(name, each, own=own) for name, each in recipe.get("sidecars", {}).items()],
             "health": _health_view(engine, service, probe_in(recipe), own=own),
             "url": addresses.url_of(service.id) if service.revision.listen else None,

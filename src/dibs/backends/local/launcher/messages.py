@@ -60,6 +60,7 @@ class Seen(TypedDict):
     cpu_time: float
     pids: list[int]
     checks: list[str | None]
+    ended_sidecars: dict[str, "Outcome"]
 
 
 class Observed(TypedDict):
@@ -99,7 +100,6 @@ class Outcome(TypedDict, total=False):
     problem: str | None
     cpu_time: float | None
     peak_memory: int | None
-    sidecar: tuple[str, int]  # The name and memory limit of the side-car that ended first, whose ending this is.
 
 
 class Exited(TypedDict):

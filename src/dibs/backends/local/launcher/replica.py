@@ -1,4 +1,4 @@
-"""One attempt of a replica: a main process and its side-cars, each under its own shim, which end together."""
+"""One attempt of a replica: a main process and its side-cars, each under its own shim. They end with the main one."""
 
 import json
 import os
@@ -22,7 +22,7 @@ class Replica:
         for name in json.loads(facts.get("sidecars", "[]")):
             own = self._record_of(name)
             self._parts[name] = starter.recall(own, own.read())
-        self._first = facts.get("first")  # Whose outcome stands for all. Once this is set, the replica is ending.
+        self._is_ending = "ending" in facts
         self._address = addresses.recall(key, facts)
         self._health = HealthChecks(key, record.directory, starter)
         self._launch: Launch | None = None
@@ -40,17 +40,17 @@ class Replica:
         """The result, once nothing of any part is left."""
         self._tend_parts()
         self._see_if_ending()
-        if self._first is None and None in self._parts.values():
+        if not self._is_ending and None in self._parts.values():
             self._launch_missing()
             self._see_if_ending()
         self._tend_health()
         running = [part for part in self._parts.values() if isinstance(part, Attempt)]
         self.due = min(uptime() + PATROL, self._health.due, *(part.due for part in running))
-        if self._first is None or running or self._health.running:
+        if not self._is_ending or running or self._health.running:
             return None
         if self._address is not None:
             self._addresses.release(self._key, self._address)
-        return self._result(self._first)
+        return self._result()
 
     def observe(self) -> Seen | None:
         main = self._parts[MAIN]
@@ -62,6 +62,7 @@ class Replica:
             "cpu_time": main.family.cpu_time(),
             "pids": list(main.family.members()) if self._plan and self._plan["shares_gpu"] else [],
             "checks": self._health.take_results(),
+            "ended_sidecars": {name: result.outcome for name, result in self._ended().items()},
         }
 
     def _record_of(self, name: str) -> Record:
@@ -73,18 +74,17 @@ class Replica:
     def _tend_parts(self) -> None:
         for name, part in self._parts.items():
             if isinstance(part, Attempt):
-                if self._first is not None:
+                if self._is_ending:
                     part.want_stopped(self._grace)
                 part.want_frozen(self._wanted == "freeze")
                 self._parts[name] = part.tend() or part
-            elif part is None and self._first is not None:
+            elif part is None and self._is_ending:
                 self._parts[name] = never_started(self._record_of(name))
 
     def _see_if_ending(self) -> None:
-        ended = self._ended()
-        if self._first is None and (ended or self._wanted == "stop"):
-            self._first = min(ended, key=lambda name: ended[name].ended, default=MAIN)
-            self._record.note("first", self._first)
+        if not self._is_ending and (MAIN in self._ended() or self._wanted == "stop"):
+            self._is_ending = True
+            self._record.note("ending")
             self._tend_parts()
 
     def _launch_missing(self) -> None:
@@ -94,7 +94,7 @@ class Replica:
         if self._parts[MAIN] is None:
             self._parts[MAIN] = self._launch_main(self._launch, self._plan)
         for name, launch in self._plan["sidecars"].items():
-            if name in self._parts and self._parts[name] is None and not self._ended():
+            if name in self._parts and self._parts[name] is None and MAIN not in self._ended():
                 record = self._record_of(name)
                 self._parts[name] = self._starter.launch(self._key, record, self._told(launch), f".sidecar-{name}")
         if self._wanted == "freeze":
@@ -125,16 +125,14 @@ class Replica:
 
     def _tend_health(self) -> None:
         plan = self._plan and self._plan["health"]
-        if plan and self._launch and self._wanted == "run" and self._first is None:
+        if plan and self._launch and self._wanted == "run" and not self._is_ending:
             self._health.tend(plan, self._told(self._launch))
         else:
             self._health.pause()
 
-    def _result(self, first: str) -> Result:
+    def _result(self) -> Result:
         ended = self._ended()
-        outcome: Outcome = {**ended[first].outcome}
-        if first != MAIN:
-            outcome["sidecar"] = first, int(self._record_of(first).read().get("limit", 0))
+        outcome: Outcome = {**ended[MAIN].outcome}
         outcomes = [result.outcome for result in ended.values()]
         times = [seconds for each in outcomes if (seconds := each.get("cpu_time")) is not None]
         outcome["cpu_time"] = round(sum(times), 6) if times else None

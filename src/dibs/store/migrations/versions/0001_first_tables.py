@@ -213,6 +213,7 @@ def upgrade() -> None:
         sa.Column("demand", sa.Double()),
         sa.Column("lull", sa.JSON()),
         sa.Column("manual_until", sa.Double()),
+        sa.Column("last_wanted", sa.Integer(), nullable=False),
         sa.CheckConstraint("wanted >= 0", name="services_count_is_not_negative"),
         sa.ForeignKeyConstraint(["revision"], ["submissions.number"], name="services_to_submissions"),
         sa.PrimaryKeyConstraint("id", name="services_key"),
