@@ -36,6 +36,8 @@ class Rows:
     def save(self, state):
         for job in state.unsaved.jobs.values():
             self.jobs.setdefault(job.id.number, {})[job.id.task] = copy_of(job)
+        for job in state.unsaved.leases.values():
+            self.jobs[job.id.number][job.id.task].replica = copy_of(job).replica
         for number, submission in state.unsaved.submissions.items():
             self.submissions[number] = replace(submission, jobs={})
             self.jobs.setdefault(number, {})

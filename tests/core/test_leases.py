@@ -125,7 +125,7 @@ def test_what_a_busy_replica_will_free_counts_only_for_the_job_that_it_gives_way
     low = Pool(1, cluster, "low", preempt="requeue", priority="low").busy(0)
     equal = Pool(1, cluster, "equal", user="bo", preempt="requeue").busy(0)
     cluster.submit(job("freezable", preempt="freeze")).wait("5h").submit(job("urgent", cpu=2, priority="high"))
-    assert cluster.running == ["equal_0", "low_0"]
+    assert cluster.running == ["low_0", "equal_0"]
 
     low.end(0)
     assert cluster.running == ["equal_0", "urgent"]

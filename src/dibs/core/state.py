@@ -40,6 +40,7 @@ class Unsaved:
     submissions: dict[int, Submission] = field(default_factory=dict)
     accounts: set[str] = field(default_factory=set)
     stretches: list[Stretch] = field(default_factory=list)
+    leases: dict[JobId, Job] = field(default_factory=dict)  # Only `replica` has changed, as it does for each task.
     services: dict[int, Service] = field(default_factory=dict)
     drains: set[str] = field(default_factory=set)
 
@@ -192,6 +193,9 @@ class State:
 
     def touch(self, job: Job) -> None:
         self.unsaved.jobs[job.id] = job
+
+    def touch_leases(self, job: Job) -> None:
+        self.unsaved.leases[job.id] = job
 
     def touch_service(self, service: Service) -> None:
         self.unsaved.services[service.id] = service

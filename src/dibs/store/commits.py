@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Executable, Table, bindparam
 from sqlalchemy.dialects.sqlite import insert
 
 from dibs.core.events import Step
-from dibs.core.jobs import Attempt, JobId
+from dibs.core.jobs import Attempt, Job, JobId
 from dibs.core.state import State
 from dibs.store import daily_use, rows, schema, service_rows
 from dibs.store.records import Origin
@@ -41,6 +41,9 @@ _ADD_ENVIRONMENT = insert(schema.environments).on_conflict_do_nothing()
 _ADD_SUBMISSION = schema.submissions.insert()
 _CHANGE_GATE = schema.submissions.update().where(schema.submissions.c.number == bindparam("which"))
 _SAVE_JOB = upsert(schema.jobs)
+_SAVE_LEASES = schema.jobs.update().where(
+    schema.jobs.c.number == bindparam("which"), schema.jobs.c.task == bindparam("which_task")
+)
 _SAVE_ATTEMPT = upsert(schema.attempts)
 _SAVE_SERVICE = upsert(schema.services)
 _SAVE_DRAIN = upsert(schema.drains)
@@ -68,6 +71,7 @@ def _writes(state: State, additions: Additions) -> Iterator[tuple[Executable, It
     yield _ADD_SUBMISSION, (_submission_row(state, number, origins[number], digests[number]) for number in origins)
     yield _CHANGE_GATE, ({"which": each.number, **rows.gate_values(each)} for each in changed)
     yield _SAVE_JOB, map(rows.job_row, jobs)
+    yield _SAVE_LEASES, map(_leases_row, state.unsaved.leases.values())
     yield _SAVE_ATTEMPT, (rows.attempt_row(job_id, attempt) for job_id, attempt in additions.ended)
     yield _SAVE_ATTEMPT, (rows.attempt_row(job.id, job.live) for job in jobs if job.live)
     yield _SAVE_SERVICE, map(service_rows.service_row, state.unsaved.services.values())
@@ -77,6 +81,10 @@ def _writes(state: State, additions: Additions) -> Iterator[tuple[Executable, It
     yield _SAVE_USAGE, ({"account": key, **state.usage[key]._asdict()} for key in state.unsaved.accounts)
     yield daily_use.ADD, daily_use.rows_from(state.unsaved.stretches)
     yield from ((statement, [values]) for statement, values in additions.others)
+
+
+def _leases_row(job: Job) -> Values:
+    return {"which": job.id.number, "which_task": job.id.task, "replica": rows.replica_value(job.as_replica)}
 
 
 def _digest(environment: Mapping[str, str]) -> str:

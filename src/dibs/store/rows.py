@@ -66,7 +66,7 @@ def job_row(job: Job) -> Values:
         attempt=job.attempt and job.attempt.number,
         holds=job.holds,
         claim=job.claim,
-        replica=job.replica and _replica_value(job.replica),
+        replica=job.replica and replica_value(job.replica),
     )
 
 
@@ -120,7 +120,7 @@ def _place_from(value: Values | None) -> Place:
     return Place(pools, value["node_type"], tuple(value["labels"].items()), value["dedicated"])
 
 
-def _replica_value(replica: Replica) -> Values:
+def replica_value(replica: Replica) -> Values:
     leave = replica.leaving
     return {name: getattr(replica, name) for name in _PLAIN_REPLICA} | {
         "check": replica.check and replica.check._asdict(),

@@ -59,7 +59,7 @@ def take(state: State, event: TakeLease) -> None:
     replica.leases[event.lease] = Lease(event.ttl, state.now + event.ttl)
     state.review_at(state.now + event.ttl, service)
     if before is None or before.ttl != event.ttl:
-        state.touch(job)
+        state.touch_leases(job)
     if before is None and service.load is not None:
         state.review_service_of(job)
 

@@ -80,4 +80,4 @@ def drop_lease(state: State, job: Job, lease: str) -> None:
     del replica.leases[lease]
     if not replica.leases:
         replica.since = replica.quiet_since = state.now
-    state.touch(job)
+    state.touch_leases(job)

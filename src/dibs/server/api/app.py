@@ -34,7 +34,7 @@ def create_app(
     app.state.policies, app.state.projects = Policies(engine, site), Projects(engine, site)
     app.state.visits = visits
     documented_token = Depends(HTTPBearer(auto_error=False))  # `KnownCallersOnly` does the checking.
-    for routes in (jobs, services, replica, limits, profiles, projects, usage, policy, tokens, site_routes):
+    for routes in (replica, jobs, services, limits, profiles, projects, usage, policy, tokens, site_routes):
         app.include_router(routes.router, prefix=PREFIX, responses=ERRORS, dependencies=[documented_token])
     explain_errors(app)
     app.add_middleware(KnownCallersOnly, engine=engine, site=site, for_replicas=f"{FOR_REPLICAS}/")
