@@ -1,34 +1,54 @@
 """The `dibs` command."""
 
+import importlib
 import signal
 import sys
 
 import click
 
-from dibs.cli import (
-    following,
-    limits,
-    looking,
-    nodes,
-    policy,
-    profiles,
-    projects,
-    replica,
-    server,
-    services,
-    simulate,
-    starting,
-    steering,
-    tokens,
-    usage,
-)
 from dibs.cli.output import notice
 from dibs.cli.session import accept_as
 from dibs.client import DibsError
 from dibs.core.reasons import Refusal
 
+_COMMANDS_IN = {
+    "starting": ("run", "submit"),
+    "looking": ("ls", "show", "why", "events"),
+    "following": ("logs", "wait"),
+    "steering": ("cancel", "suspend", "resume", "retry", "update"),
+    "services": ("service",),
+    "replica": ("busy", "replica"),
+    "nodes": ("nodes", "node"),
+    "limits": ("limits", "apps"),
+    "profiles": ("profiles",),
+    "projects": ("project",),
+    "usage": ("usage",),
+    "policy": ("policy", "audit"),
+    "tokens": ("token",),
+    "server": ("server",),
+    "simulate": ("simulate",),
+}
+_MODULE_OF = {command: module for module, commands in _COMMANDS_IN.items() for command in commands}
+_FOR_NO_USER = ("replica", "simulate")
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+
+class _LoadedOnDemand(click.Group):
+    """So that a command does not pay for importing the others."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_MODULE_OF)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # For a name that is not known all are loaded, since click suggests one from among them.
+        for name in {cmd_name} & _MODULE_OF.keys() or _MODULE_OF:
+            if name not in self.commands:
+                self.add_command(getattr(importlib.import_module(f"dibs.cli.{_MODULE_OF[name]}"), name))
+                if _MODULE_OF[name] not in _FOR_NO_USER:
+                    accept_as(self.commands[name])
+        return self.commands.get(cmd_name)
+
+
+@click.group(cls=_LoadedOnDemand, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="dibs", message="%(prog)s %(version)s")
 def dibs() -> None:
     """Dibs shares a lab's compute among its people, and can always say why.
@@ -37,19 +57,7 @@ def dibs() -> None:
     """
 
 
-for command in (
-    *(starting.run, starting.submit),
-    *(looking.ls, looking.show, looking.why, looking.events),
-    *(services.service, nodes.nodes, nodes.node),
-    *(following.logs, following.wait),
-    *(steering.cancel, steering.suspend, steering.resume, steering.retry, steering.update),
-    *(limits.limits, limits.apps, profiles.profiles, projects.project, usage.usage),
-    *(policy.policy, policy.audit, tokens.token, server.server),
-):
-    dibs.add_command(command)
 accept_as(dibs)
-for command in (replica.busy, replica.replica, simulate.simulate):
-    dibs.add_command(command)
 
 
 def main() -> None:

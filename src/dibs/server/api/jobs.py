@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import Header, Query, Response
 
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
 from dibs.documents.jobs import JobSpec, JobUpdate
@@ -10,6 +10,7 @@ from dibs.documents.views import AnswerView, RehearsalView, StepView, step_view
 from dibs.server import reading, submitting
 from dibs.server.api.call import Call, Id, read_job_id
 from dibs.server.api.replies import reply
+from dibs.server.api.routing import router_for
 from dibs.server.reading import StoredJobView, SubmittedJobView
 from dibs.server.steering import steer
 from dibs.store import listings
@@ -21,7 +22,7 @@ Limit = Annotated[int, Query(ge=1, le=LARGEST_PAGE)]
 Before = Annotated[str | None, Query(description="For the next page: the last id of this one.")]
 Patience = Annotated[float, Query(ge=0, le=300, description="The most seconds to wait.")]
 
-router = APIRouter(prefix="/jobs", tags=["jobs"])
+router = router_for("jobs", "/jobs")
 
 
 @router.post("", status_code=201, response_model=SubmittedJobView)

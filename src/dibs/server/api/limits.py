@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from typing_extensions import TypedDict
 
 from dibs.core.admission import Choice, offer_for, terms_within
@@ -18,8 +18,9 @@ from dibs.core.state import State
 from dibs.core.terms import FIGURES, figure_in_json, figures_of
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
+from dibs.server.api.routing import router_for
 
-router = APIRouter(tags=["limits"])
+router = router_for("limits")
 
 FiguresView = dict[str, float | None]  # By cpu, memory, gpu, cpu_limit, memory_limit and time_limit; null for none.
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -10,10 +10,11 @@ from dibs.documents.fields import Document, Name, Truth, whole_number
 from dibs.server.api.call import Call
 from dibs.server.api.jobs import LARGEST_NUMBER, Limit
 from dibs.server.api.replies import reply
+from dibs.server.api.routing import router_for
 from dibs.server.policies import AppliedView, PolicyView
 from dibs.store import audit, policies
 
-router = APIRouter(tags=["policy"])
+router = router_for("policy")
 
 Version = Annotated[int, whole_number(0, 10**9)]
 

@@ -2,14 +2,15 @@
 
 import asyncio
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from dibs.documents.fields import Document, Name
 from dibs.profiles import exporting, generating, importing, views
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
+from dibs.server.api.routing import router_for
 
-router = APIRouter(prefix="/profiles", tags=["profiles"])
+router = router_for("profiles", "/profiles")
 
 
 class ProfileListText(Document):

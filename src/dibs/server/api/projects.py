@@ -1,6 +1,6 @@
 """Routes under /projects."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -10,11 +10,12 @@ from dibs.documents.projects import StepChange
 from dibs.server import project_runs, reading
 from dibs.server.api.call import Call, Owner, Recipients
 from dibs.server.api.replies import reply
+from dibs.server.api.routing import router_for
 from dibs.server.api.services import view_of
 from dibs.server.project_runs import RunRequest
 from dibs.server.services.reading import StoredServiceView
 
-router = APIRouter(prefix="/projects", tags=["projects"])
+router = router_for("projects", "/projects")
 
 
 class ProjectText(Document):

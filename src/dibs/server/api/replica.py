@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi import Depends, Path, Query, Request, Response
 from starlette.types import Receive, Scope, Send
 from typing_extensions import TypedDict
 
@@ -14,12 +14,13 @@ from dibs.core.units import DAY, parse_duration
 from dibs.documents.fields import Document
 from dibs.documents.services import Cost
 from dibs.server.api.replies import reply
+from dibs.server.api.routing import router_for
 from dibs.server.engine import Engine
 from dibs.server.services import leasing
 
 SHORTEST_TTL, LONGEST_TTL = 1, 7 * DAY
 
-router = APIRouter(prefix="/replica", tags=["replica"])
+router = router_for("replica", "/replica")
 
 
 async def _asker(request: Request) -> tuple[Engine, AttemptId]:

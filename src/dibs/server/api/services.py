@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import Path, Query, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -18,13 +18,14 @@ from dibs.server import audiences
 from dibs.server.api.call import Call, Owner, Recipients
 from dibs.server.api.jobs import Limit
 from dibs.server.api.replies import reply
+from dibs.server.api.routing import router_for
 from dibs.server.services import declaring, finding, operating
 from dibs.server.services.declaring import Verb, Wish
 from dibs.server.services.reading import DeclaredServiceView, ScaledServiceView, StoredServiceView, service_views
 from dibs.server.submitting import home_of
 from dibs.store import services
 
-router = APIRouter(prefix="/services", tags=["services"])
+router = router_for("services", "/services")
 
 
 class ServiceText(Urgency):

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from typing_extensions import TypedDict
 
 from dibs.core.reasons import Refusal
@@ -11,9 +11,10 @@ from dibs.documents.fields import Name
 from dibs.documents.services import Urgency
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
+from dibs.server.api.routing import router_for
 from dibs.server.nodes import NodeView, change_drain, node_view
 
-router = APIRouter(tags=["site"])
+router = router_for("site")
 
 
 class ServerView(TypedDict):

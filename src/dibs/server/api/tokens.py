@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -10,9 +10,10 @@ from dibs.documents.fields import Document, DurationOrZero, Name, TimeLimit
 from dibs.server import tokens
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
+from dibs.server.api.routing import router_for
 from dibs.store.tokens import Token, listed
 
-router = APIRouter(prefix="/tokens", tags=["tokens"])
+router = router_for("tokens", "/tokens")
 
 
 class NewToken(Document):

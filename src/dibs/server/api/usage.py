@@ -2,15 +2,16 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from typing_extensions import TypedDict
 
 from dibs.documents.fields import one_of
 from dibs.server import usage
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
+from dibs.server.api.routing import router_for
 
-router = APIRouter(prefix="/usage", tags=["usage"])
+router = router_for("usage", "/usage")
 
 
 class UseView(TypedDict):
