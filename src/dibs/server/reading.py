@@ -19,6 +19,7 @@ from dibs.core.why import Answer, why
 from dibs.documents.views import AnswerView, JobView, answer_view, job_view
 from dibs.server.access import Caller
 from dibs.server.engine import Engine
+from dibs.server.work import sidecars_of
 from dibs.store import listings
 from dibs.store.listings import Entry
 
@@ -148,6 +149,6 @@ async def log(
 
 
 def _check_sidecar(engine: Engine, job_id: JobId, name: str) -> None:
-    known = list((engine.store.origin(job_id.number).recipe or {}).get("sidecars", ()))
+    known = [each.name for each in sidecars_of(engine.store.origin(job_id.number))]
     if name not in known:
         raise Refusal("invalid", f"Job {job_id} has no side-car {name}. {suggestion_among(name, known, 'side-cars')}")

@@ -20,7 +20,7 @@ def work_for(job: Job, origin: Origin, credentials: Credentials) -> Work:
     return work._replace(
         program=work.program._replace(environment={**work.program.environment, **told}),
         is_replica=True,
-        sidecars=[Sidecar(name, **SIDECAR_DEFAULTS | each) for name, each in recipe.get("sidecars", {}).items()],
+        sidecars=sidecars_of(origin),
         health=HealthCommand(probe.command, probe.interval, probe.timeout) if probe.command else None,
         listen=Listen(origin.listen) if origin.listen else None,
     )
@@ -29,3 +29,8 @@ def work_for(job: Job, origin: Origin, credentials: Credentials) -> Work:
 def program_of(origin: Origin) -> Program:
     added = origin.recipe.get("env") if origin.recipe else None
     return Program(origin.command, origin.directory, {**origin.environment, **added} if added else origin.environment)
+
+
+def sidecars_of(origin: Origin) -> list[Sidecar]:
+    asked = (origin.recipe or {}).get("sidecars", {})
+    return [Sidecar(name, **SIDECAR_DEFAULTS | each) for name, each in asked.items()]

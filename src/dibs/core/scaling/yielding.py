@@ -1,7 +1,7 @@
 """A busy replica gives way to another job only when its task ends. By then, that may no longer be needed."""
 
 from dibs.core import lifecycle
-from dibs.core.jobs import Job, JobId, JobState, Wanted
+from dibs.core.jobs import Job, JobState, Wanted
 from dibs.core.scheduling.ranking import gives_way_at
 from dibs.core.services import Service
 from dibs.core.state import State
@@ -9,8 +9,7 @@ from dibs.core.units import WHOLE
 
 
 def _waiter_for(state: State, job: Job) -> Job | None:
-    yielding = job.as_replica.yielding
-    waiter = yielding and state.job(JobId.parse(str(yielding.details["by"])))
+    waiter = job.yields_to and state.job(job.yields_to)
     return waiter if waiter and waiter.queued else None
 
 

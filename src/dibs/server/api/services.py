@@ -56,8 +56,7 @@ class LinkView(TypedDict):
 
 
 def view_of(call: Call, service_id: int) -> StoredServiceView:
-    service = finding.with_id(call.engine, service_id)
-    assert service is not None
+    service = finding.as_it_is_now(call.engine, service_id)
     return service_views(call.engine, call.visits.addresses, call.caller, [service])[0]
 
 

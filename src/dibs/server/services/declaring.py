@@ -12,7 +12,6 @@ from dibs.core.scaling.events import Declare
 from dibs.core.scaling.operating import running
 from dibs.core.services import Revision, Service
 from dibs.core.sidecars import terms_with_sidecars
-from dibs.core.updates import check_dependencies
 from dibs.documents import recipes
 from dibs.documents.jobs import JobSpec
 from dibs.documents.services import Asked
@@ -22,7 +21,7 @@ from dibs.server.engine import Engine
 from dibs.server.people import person_named
 from dibs.server.services.finding import called
 from dibs.server.submitting import prepare
-from dibs.server.work import program_of
+from dibs.server.work import program_of, sidecars_of
 from dibs.store.records import Origin
 
 
@@ -64,7 +63,6 @@ async def declare(engine: Engine, caller: Caller, wish: Wish) -> tuple[int, list
         batch.meet(wish.owner)
         for job_id in wish.after:
             batch.recall(job_id)
-        check_dependencies(batch.state, batch.last_number + 1, wish.after)
         planned = plan(engine, caller, wish, batch, batch.last_number + 1)  # Much may have moved since.
         if batch.declare(planned.event, planned.origin):
             label = f"{wish.owner}/{wish.name}"
@@ -79,7 +77,7 @@ async def check_programs(engine: Engine, planned: Plan, *, command_may_appear: b
         return
     commands = {
         "": origin.command,
-        **{f"Side-car {name}: ": each["command"] for name, each in origin.recipe.get("sidecars", {}).items()},
+        **{f"Side-car {each.name}: ": each.command for each in sidecars_of(origin)},
         "Its health command: ": origin.recipe.get("health_command"),
     }
     for which, command in commands.items():

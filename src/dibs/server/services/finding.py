@@ -47,3 +47,10 @@ def called(engine: Engine, owner: str, name: str) -> Service | None:
 
 def with_id(engine: Engine, service: int) -> Service | None:
     return engine.state.services.get(service) or services.with_id(engine.store, service)
+
+
+def as_it_is_now(engine: Engine, service: int) -> Service:
+    """Of one that has been found before. None is ever deleted."""
+    found = with_id(engine, service)
+    assert found is not None
+    return found

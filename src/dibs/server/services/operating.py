@@ -5,23 +5,16 @@ from collections.abc import Callable
 from dibs.core.policy.model import Audience
 from dibs.core.scaling.events import MarkReplica, PushDemand, Scale, Share, StopService
 from dibs.core.scaling.operating import plan_scale, replica_of, running
-from dibs.core.services import Service
 from dibs.documents.service_views import ScalePlanView, scale_plan_view
 from dibs.server.access import Caller
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
-from dibs.server.services.finding import with_id
-
-
-def _as_it_is_now(engine: Engine, service: int) -> Service:
-    found = with_id(engine, service)
-    assert found is not None
-    return found
+from dibs.server.services.finding import as_it_is_now
 
 
 async def scale(engine: Engine, caller: Caller, event: Scale, *, dry_run: bool) -> ScalePlanView:
     def operation(batch: Batch) -> ScalePlanView:
-        service = running(_as_it_is_now(engine, event.service))
+        service = running(as_it_is_now(engine, event.service))
         batch.meet(service.owner)
         plan = scale_plan_view(plan_scale(batch.state, event), forced=event.deadline == 0)
         if not dry_run:
@@ -35,7 +28,7 @@ async def scale(engine: Engine, caller: Caller, event: Scale, *, dry_run: bool) 
 
 async def stop(engine: Engine, caller: Caller, event: StopService) -> None:
     def operation(batch: Batch) -> None:
-        if not (service := _as_it_is_now(engine, event.service)).is_over:
+        if not (service := as_it_is_now(engine, event.service)).is_over:
             batch.send(event)
             batch.audit(caller, "service.stop", service.label, deadline=event.deadline)
 
@@ -44,7 +37,7 @@ async def stop(engine: Engine, caller: Caller, event: StopService) -> None:
 
 async def push_demand(engine: Engine, event: PushDemand) -> None:
     def operation(batch: Batch) -> None:
-        running(_as_it_is_now(engine, event.service))
+        running(as_it_is_now(engine, event.service))
         batch.send(event)
 
     await engine.change(operation)
@@ -52,7 +45,7 @@ async def push_demand(engine: Engine, event: PushDemand) -> None:
 
 async def mark(engine: Engine, caller: Caller, event: MarkReplica) -> None:
     def operation(batch: Batch) -> None:
-        service = _as_it_is_now(engine, event.service)
+        service = as_it_is_now(engine, event.service)
         replica_of(service, event.replica)
         batch.send(event)
         marks = {"protected": event.protected, "cost": event.cost}
@@ -65,7 +58,7 @@ async def share(
     engine: Engine, caller: Caller, action: str, service_id: int, change: Callable[[Audience], Audience]
 ) -> None:
     def operation(batch: Batch) -> None:
-        service = _as_it_is_now(engine, service_id)
+        service = as_it_is_now(engine, service_id)
         audience = change(service.settings.shared_with)
         batch.state.services[service.id] = service  # One that is over leaves memory again with the commit.
         batch.send(Share(service.id, caller.label, audience))

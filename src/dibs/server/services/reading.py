@@ -1,20 +1,19 @@
 """Services as the API shows them: what the core knows, with the command and address that it does not."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 from typing_extensions import TypedDict
 
 from dibs.backends.contract import Sidecar
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.services import Service
-from dibs.core.sidecars import SIDECAR_DEFAULTS
 from dibs.core.units import as_number
 from dibs.documents.recipes import Probe, probe_in
 from dibs.documents.service_views import ScalePlanView, ServiceView, service_view
 from dibs.server.access import Caller
 from dibs.server.engine import Engine
 from dibs.server.proxy.addresses import Addresses
+from dibs.server.work import sidecars_of
 
 
 class SidecarView(TypedDict):
@@ -73,7 +72,7 @@ def service_views(
             "command": list(origin.command) if own else None,
             "directory": origin.directory if own else None,
             "env": list(recipe.get("env", ())) if own else None,
-            "sidecars": [_sidecar_view(name, each, own=own) for name, each in recipe.get("sidecars", {}).items()],
+            "sidecars": [_sidecar_view(each, own=own) for each in sidecars_of(origin)],
             "health": _health_view(engine, service, probe_in(recipe), own=own),
             "url": addresses.url_of(service.id) if service.revision.listen else None,
         }
@@ -81,10 +80,9 @@ def service_views(
     return list(map(view, services))
 
 
-def _sidecar_view(name: str, asked: Mapping[str, Any], *, own: bool) -> SidecarView:
-    sidecar = Sidecar(name, **SIDECAR_DEFAULTS | dict(asked))
+def _sidecar_view(sidecar: Sidecar, *, own: bool) -> SidecarView:
     command = list(sidecar.command) if own else None
-    return {"name": name, "command": command, "cpu": as_number(sidecar.cpu), "memory": sidecar.memory}
+    return {"name": sidecar.name, "command": command, "cpu": as_number(sidecar.cpu), "memory": sidecar.memory}
 
 
 def _health_view(engine: Engine, service: Service, probe: Probe, *, own: bool) -> HealthView | None:
