@@ -106,3 +106,9 @@ def test_the_command_prints_services_with_what_was_refused(tmp_path):
     assert lines[1] == "pool user running 2 0 0 1h 1 wanted, 1 running."
     assert lines[2].startswith("huge user refused 0 0 0 0s 9 replicas would need")
     assert lines[3].startswith("Scaling pool at 1m was refused. 3 replicas would need")
+
+
+def test_a_replica_that_asks_to_be_frozen_is_requeued_as_on_a_server():
+    urgent = "jobs: [{at: 1m, cpu: 2, array: 0-2, priority: high, runs_for: 1m}]"
+
+    assert [each["attempts"] for each in service("preempt: freeze", urgent)["replicas"]] == [2]

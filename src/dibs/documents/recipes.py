@@ -6,10 +6,13 @@ from typing import Any, NamedTuple, cast
 from dibs.core.admission import Choice
 from dibs.core.events import Changes
 from dibs.core.jobs import Preempt, Priority
-from dibs.core.policy.model import App, Audience, Listen
+from dibs.core.policy.apps import find_app
+from dibs.core.policy.model import App, Audience, Listen, Person
 from dibs.core.reasons import Refusal, listing
 from dibs.core.replicas import Check
-from dibs.core.services import Autoscale, Settings, TieBreak
+from dibs.core.services import Autoscale, Revision, Settings, TieBreak
+from dibs.core.sidecars import terms_with_sidecars
+from dibs.core.state import State
 from dibs.documents.jobs import TermsDocument
 from dibs.documents.services import MOST_SIDECARS, Asked, ScalingOptions
 
@@ -68,6 +71,25 @@ def changes_in(recipe: Mapping[str, Any]) -> Changes:
     kinds = {"priority": Priority, "preempt": Preempt}
     given = {key: value for key, value in recipe.items() if key in TermsDocument.model_fields}
     return cast(Changes, {key: kinds[key](value) if key in kinds else value for key, value in given.items()})
+
+
+def app_in(state: State, person: Person, recipe: Mapping[str, Any]) -> App | None:
+    return find_app(state.policy, person, recipe["app"]) if "app" in recipe else None
+
+
+def revision_of(
+    state: State, person: Person, name: str, recipe: Mapping[str, Any], number: int
+) -> tuple[Revision, list[str]]:
+    """What the policy makes of it, and what its owner should be told."""
+    listen, notices = listen_in(recipe, app_in(state, person, recipe)), []
+    check_recipe(recipe, listen)
+    terms = terms_with_sidecars(state, person, name, changes_in(recipe), choice_in(recipe), recipe.get("sidecars", {}))
+    if terms.preempt is Preempt.FREEZE:
+        terms = terms._replace(preempt=Preempt.REQUEUE)
+        notices.append("A frozen replica would serve nobody, so it gives way by requeue instead, when it is idle.")
+    if terms.time_limit is not None and "time_limit" not in recipe:
+        notices.append("The policy gives each replica a time limit, which stops even a busy one. See `dibs limits`.")
+    return Revision(number, terms, check_in(recipe, listen), listen), notices
 
 
 def listen_in(recipe: Mapping[str, Any], app: App | None) -> Listen | None:

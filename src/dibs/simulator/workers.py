@@ -7,12 +7,10 @@ from typing import Protocol
 
 from dibs.core.events import Event, Order
 from dibs.core.jobs import AttemptId, Wanted
-from dibs.core.policy.apps import find_app
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.scaling import events, leases
 from dibs.core.scaling.draining import QUIET_ENOUGH
-from dibs.core.services import Revision, Service
-from dibs.core.sidecars import terms_with_sidecars
+from dibs.core.services import Service
 from dibs.core.state import State
 from dibs.documents import recipes
 from dibs.simulator.timetable import Rescale, Start, Task
@@ -58,16 +56,10 @@ class Workers:
 
     def declare(self) -> None:
         state, (name, user, asked, *_) = self._server.state, self.start
-        person, choice = state.person(user), recipes.choice_in(asked)
+        person = state.person(user)
         try:
-            app = find_app(state.policy, person, choice.app) if choice.app else None
-            listen = recipes.listen_in(asked, app)
-            recipes.check_recipe(asked, listen)
-            terms = terms_with_sidecars(
-                state, person, name, recipes.changes_in(asked), choice, asked.get("sidecars", {})
-            )
-            revision = Revision(self.id, terms, recipes.check_in(asked, listen), listen)
-            settings = recipes.settings_in(asked, app)
+            revision, _ = recipes.revision_of(state, person, name, asked, self.id)
+            settings = recipes.settings_in(asked, recipes.app_in(state, person, asked))
             self._server.send(events.Declare(self.id, user, name, user, revision, settings, asked.get("replicas")))
         except Refusal as refusal:
             self.refusal = refusal.reason

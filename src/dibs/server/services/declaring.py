@@ -4,14 +4,12 @@ from collections.abc import Collection, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
-from dibs.core.jobs import JobId, Preempt
-from dibs.core.policy.apps import find_app
-from dibs.core.policy.model import App, Audience, Person
+from dibs.core.jobs import JobId
+from dibs.core.policy.model import Audience, Person
 from dibs.core.reasons import Refusal, listing
 from dibs.core.scaling.events import Declare
 from dibs.core.scaling.operating import running
 from dibs.core.services import Revision, Service
-from dibs.core.sidecars import terms_with_sidecars
 from dibs.documents import recipes
 from dibs.documents.jobs import JobSpec
 from dibs.documents.services import Asked
@@ -116,7 +114,7 @@ def _event(
     engine: Engine, person: Person, caller: Caller, wish: Wish, service: int, revision: Revision, shared_with: Audience
 ) -> Declare:
     asked = wish.asked
-    app = None if "idle_timeout" in asked else _app_in(engine, person, asked)
+    app = None if "idle_timeout" in asked else recipes.app_in(engine.state, person, asked)
     what = revision, recipes.settings_in(asked, app, shared_with), asked.get("replicas")
     return Declare(service, wish.owner, wish.name, caller.label, *what, wish.deadline, wish.after)
 
@@ -153,23 +151,15 @@ def _completed(engine: Engine, wish: Wish, service: Service, old: Origin) -> Wis
     return wish._replace(asked=asked, usual_directory=old.directory, environment=environment)
 
 
-def _app_in(engine: Engine, person: Person, recipe: Asked) -> App | None:
-    return find_app(engine.state.policy, person, recipe["app"]) if "app" in recipe else None
-
-
 def _revise(engine: Engine, person: Person, wish: Wish, number: int) -> tuple[Revision, Origin, list[str]]:
     recipe = recipes.recipe_in(wish.asked)
+    revision, warnings = recipes.revision_of(engine.state, person, wish.name, recipe, number)
     choice, changes = recipes.choice_in(recipe), recipes.changes_in(recipe)
-    listen = recipes.listen_in(recipe, _app_in(engine, person, recipe))
-    recipes.check_recipe(recipe, listen)
     surroundings: Asked = {"directory": wish.directory or wish.usual_directory, "environment": wish.environment or {}}
     spec = JobSpec.model_construct(**surroundings, **choice._asdict(), **changes, command=recipe.get("command", []))
     _, program, notices = prepare(engine, engine.state, person, spec)
-    terms = terms_with_sidecars(engine.state, person, wish.name, changes, choice, recipe.get("sidecars", {}))
-    if terms.preempt is Preempt.FREEZE:
-        terms = terms._replace(preempt=Preempt.REQUEUE)
-        notices.append("A frozen replica would serve nobody, so it gives way by requeue instead, when it is idle.")
-    if terms.time_limit is not None and "time_limit" not in recipe:
-        notices.append("The policy gives each replica a time limit, which stops even a busy one. See `dibs limits`.")
-    origin = Origin(wish.owner, *program, is_array=True, recipe=recipe, listen=listen)
-    return Revision(number, terms, recipes.check_in(recipe, listen), listen), origin, notices
+    return (
+        revision,
+        Origin(wish.owner, *program, is_array=True, recipe=recipe, listen=revision.listen),
+        notices + warnings,
+    )
