@@ -151,7 +151,7 @@ class Harness:
         return self.until(lambda: self.exits(job, attempt))[-1]
 
     def log(self, job: JobId, sidecar: str | None = None) -> bytes:
-        return self.backend.read_log(job, 0, 4 * MIB, sidecar).data
+        return self.backend.read_log(AttemptId(job, 1), 0, 4 * MIB, sidecar).data
 
     def text(self, name: str) -> str:
         """What a job has written to a file in its directory."""

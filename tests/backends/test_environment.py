@@ -1,7 +1,7 @@
 import pytest
 
 from dibs.backends.contract import Program, Work
-from dibs.backends.local.environment import job_environment
+from dibs.backends.environment import job_environment
 from dibs.core.jobs import JobId
 from dibs.core.resources import Amount, on_devices
 from dibs.core.units import GIB

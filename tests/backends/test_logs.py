@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from dibs.backends import logs
 from dibs.backends.contract import LogChunk
-from dibs.backends.local import logs
-from dibs.core.jobs import JobId
+from dibs.core.jobs import AttemptId, JobId
 from dibs.core.policy.model import Logs, Policy
 from dibs.core.units import KIB, MIB
 from tests.backends.harness import AWAIT_GO, PYTHON, Harness
@@ -40,7 +40,7 @@ def stored(local: Harness, job: JobId) -> int:
 
 
 def test_output_shows_at_once_without_a_newline(best: Harness) -> None:
-    assert best.backend.read_log(JOB, -10, 10) == LogChunk(b"", 0, False)
+    assert best.backend.read_log(AttemptId(JOB, 1), -10, 10) == LogChunk(b"", 0, False)
     best.shell(JOB, f"printf 'half\\0a line'; {AWAIT_GO}")
 
     best.until(lambda: best.log(JOB) == b"half\0a line")
@@ -54,7 +54,7 @@ def test_a_flood_is_kept_within_the_cap_and_its_start_and_end_can_be_read(best: 
     assert (best.exit_of(JOB).exit_code, best.exit_of(QUIET).exit_code) == (0, 0)
     assert MIB <= stored(best, JOB) <= MIB * 9 // 8
     assert re.match(rb"first\n[y\n]+\[dibs: 99Mi of output was dropped", best.log(JOB))
-    assert best.backend.read_log(JOB, -5, 100) == LogChunk(b"last\n", 100 * MIB + 11, False)
+    assert best.backend.read_log(AttemptId(JOB, 1), -5, 100) == LogChunk(b"last\n", 100 * MIB + 11, False)
     assert best.log(QUIET) == b"quiet\n"
 
 
@@ -72,7 +72,9 @@ def test_attempts_share_one_stream_and_one_cap(best: Harness) -> None:
         best.shell(JOB, "yes $DIBS_ATTEMPT | head -c 3000", attempt=attempt)
         best.exit_of(JOB, attempt)
 
-    assert best.backend.read_log(JOB, -6000, MIB) == LogChunk(b"3\n" * 1500 + b"4\n" * 1500, 12_000, False)
+    assert best.backend.read_log(AttemptId(JOB, 1), -6000, MIB) == LogChunk(
+        b"3\n" * 1500 + b"4\n" * 1500, 12_000, False
+    )
     assert stored(best, JOB) <= 9 * KIB
 
 

@@ -1,15 +1,14 @@
 """All that the server knows of a back end."""
 
 import socket
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from dibs.core.events import AttemptExited, NodeLost, NodeSeen, Order
-from dibs.core.jobs import AttemptId, JobId
+from dibs.core.events import Order, Report
+from dibs.core.jobs import AttemptId
 from dibs.core.policy.model import Listen, Policy
-from dibs.core.resources import Amount
-
-Report = AttemptExited | NodeSeen | NodeLost
+from dibs.core.resources import Amount, Labels, Request
 
 
 class Program(NamedTuple):
@@ -37,6 +36,12 @@ class HealthCommand(NamedTuple):
     timeout: float
 
 
+class Rank(NamedTuple):
+    attempt: AttemptId
+    node: str
+    address: str  # Of that node.
+
+
 class Work(NamedTuple):
     """What one attempt runs, and within what."""
 
@@ -50,12 +55,18 @@ class Work(NamedTuple):
     sidecars: Sequence[Sidecar] = ()
     health: HealthCommand | None = None
     listen: Listen | None = None  # It is told where in DIBS_LISTEN_SOCKET or DIBS_LISTEN_PORT.
+    node: str = ""
+    image: str | None = None
+    pull_policy: str | None = None
+    chosen: Collection[str] = ()  # The variables that were set for it on purpose. The rest came from a shell.
+    gang: Sequence[Rank] = ()  # Every rank in order, itself included. One controller launches those of a cluster.
 
 
 class Observation(NamedTuple):
     """What a replica has been doing."""
 
-    cpu_time: float  # Of its main process and that one's descendants, so far. Side-cars and checks do not count.
+    # Of its main process and that one's descendants so far, without side-cars. None, for not known, is never idle.
+    cpu_time: float | None
     gpu_active: bool = False  # Since the last observation.
     # Health commands since then, in order: None for a pass, or what was wrong, and after ": " what it printed.
     checks: Sequence[str | None] = ()
@@ -79,16 +90,17 @@ class NodeFacts(NamedTuple):
 class Backend(Protocol):
     """Every method is called from the server's event loop, and `report` is called on it."""
 
-    runs_images: bool
-
     async def open(self, policy: Policy, report: Callable[[Report], None]) -> None:
         """Has reported each node by the time it returns."""
 
     def set_policy(self, policy: Policy) -> None:
         """Reports any node whose capacity changes with it."""
 
-    async def check(self, user: str, program: Program, *, command_may_appear: bool) -> None:
-        """Raises Refusal for a program that plainly cannot start. An earlier job may yet build the command."""
+    async def check(self, user: str, program: Program, *, command_may_appear: bool) -> Sequence[str]:
+        """Raises Refusal for a program that plainly cannot start. An earlier job may yet build the command.
+
+        Returns whatever else its owner should know, such as that it will start in another directory.
+        """
 
     def obey(self, order: Order, work: Work | None) -> None:
         """Makes the attempt run, freeze or stop, without blocking. `work` comes with every order to run, and with
@@ -109,10 +121,52 @@ class Backend(Protocol):
     async def connect(self, replica: AttemptId) -> socket.socket:
         """To where the replica listens, and never to what another user has put there. Raises OSError if it cannot."""
 
-    def read_log(self, job: JobId, offset: int, most: int, sidecar: str | None = None) -> LogChunk:
-        """One stream for all of a job's attempts. A negative offset counts from its end."""
+    def read_log(self, attempt: AttemptId, offset: int, most: int, sidecar: str | None = None) -> LogChunk:
+        """A negative offset counts from the end. The local back end keeps one log for all of a job's attempts."""
 
     def facts(self, node: str) -> NodeFacts: ...
 
     async def close(self) -> None:
         """Work that is running goes on, for the next server to adopt."""
+
+
+class Tenancy(NamedTuple):
+    """What a cluster's back end is told of the site that it works for."""
+
+    site: str  # Eight hex digits. It labels and names all that is ours, since two sites may share a cluster.
+    logs: Path  # A folder of this back end's own.
+    owner: str | None  # Of a personal server, which runs nobody else's work.
+    in_touch: Callable[[], bool]  # False while another server may have taken over, so nothing may be created or ended.
+
+
+class WantedNode(NamedTuple):
+    """A node that the engine's own autoscaler should raise."""
+
+    number: int
+    node_type: str
+    labels: Labels
+    request: Request  # What the work that waits for it asks for.
+
+
+class ClusterBackend(Backend, Protocol):
+    """Every server of a site has one, and sees all of the site's work in it, but reports only the attempts that it
+    has been given orders for. When a server dies, another is given those orders, and carries on from what it finds.
+
+    `open` raises Refusal if it is not allowed in. If the engine is only away, it returns with no nodes, and tries on.
+    `work` comes with every order, and `connect` reaches any replica of the site.
+    """
+
+    def release(self, attempt: AttemptId) -> None:
+        """Its end is committed. Until now its object has stood in the engine, so that nobody could launch it again."""
+
+    def disown(self, attempt: AttemptId) -> None:
+        """Another server has adopted it: stop watching it, and leave it as it is."""
+
+    def standing(self) -> Collection[AttemptId]:
+        """Each attempt of the site that has an object in the engine, whoever launched it."""
+
+    def want_nodes(self, wanted: Sequence[WantedNode]) -> None:
+        """Replaces what was wanted before, by any server."""
+
+    def trouble(self) -> str | None:
+        """What is wrong with the connection to the engine just now, as a sentence."""

@@ -83,6 +83,19 @@ class AttemptExited:
     problem: str | None = None  # Why there is no exit code.
     cpu_time: float | None = None
     peak_memory: int | None = None
+    trouble: Reason | None = None  # The engine ended it, or could not start it: "evicted", "image_pull" and the like.
+    withdrawn: bool = (
+        False  # It never ran, through no fault of its own, so it may be placed afresh. `trouble` says why.
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptNoted:
+    """Why an attempt that was launched is not running yet; or, with the code "running", that it now is."""
+
+    job: JobId
+    attempt: int
+    reason: Reason
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +105,14 @@ class NodeSeen:
 
 @dataclass(frozen=True, slots=True)
 class NodeLost:
+    name: str
+    why: str | None = None  # A sentence.
+
+
+@dataclass(frozen=True, slots=True)
+class NodeGone:
+    """It has left its cluster. Each attempt that was on it is reported too."""
+
     name: str
 
 
@@ -107,7 +128,8 @@ class UserSeen:
 
 
 JobEvent = Cancel | Suspend | Resume | Retry | Update
-Event = Submit | JobEvent | AttemptExited | NodeSeen | NodeLost | PolicyChanged | UserSeen | ScalingEvent
+Report = AttemptExited | AttemptNoted | NodeSeen | NodeLost | NodeGone
+Event = Submit | JobEvent | Report | PolicyChanged | UserSeen | ScalingEvent
 
 
 @dataclass(frozen=True, slots=True)

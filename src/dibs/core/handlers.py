@@ -7,10 +7,12 @@ from dibs.core import books, lifecycle, updates
 from dibs.core.admission import retried_terms
 from dibs.core.events import (
     AttemptExited,
+    AttemptNoted,
     Cancel,
     Decision,
     Event,
     JobEvent,
+    NodeGone,
     NodeLost,
     NodeSeen,
     PolicyChanged,
@@ -56,6 +58,8 @@ def handle(state: State, event: Event, now: float) -> list[Decision]:
         case NodeLost():
             if event.name in state.nodes:
                 _set_reachable(state, state.nodes[event.name], reachable=False)
+        case AttemptNoted() | NodeGone():
+            pass
         case PolicyChanged():
             _policy_changed(state, event)
         case UserSeen():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property, lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
@@ -17,6 +18,31 @@ DEFAULT_POOL = "default"
 SEATS = 1_000_000_000
 
 Labels = tuple[tuple[str, str], ...]  # Sorted.
+
+
+class Role(StrEnum):
+    CONTROL = "control"
+    EXECUTION = "execution"
+    HYBRID = "hybrid"
+
+
+class BackendName(StrEnum):
+    LOCAL = "local"
+    KUBERNETES = "kubernetes"
+    NOMAD = "nomad"
+
+
+class Feature(StrEnum):
+    """What some back ends cannot do."""
+
+    IMAGE = "image"
+    NO_IMAGE = "no_image"
+    FREEZE = "freeze"
+    GPU_SHARE = "gpu_share"
+    MEMORY_LIMIT = "memory_limit"  # Above what is reserved.
+    SOCKET = "socket"
+    SIDECARS = "sidecars"
+    HEALTH_COMMAND = "health_command"
 
 
 class PoolShare(NamedTuple):
@@ -161,6 +187,13 @@ class NodeSpec:
     node_type: str | None = None
     labels: Labels = ()
     pool: str = DEFAULT_POOL  # The state sets this from the policy.
+    role: Role = Role.EXECUTION  # A control or hybrid node is a server, and has that server's name.
+    backend: BackendName = BackendName.LOCAL
+    lacks: frozenset[Feature] = frozenset()
+    address: str | None = None  # Where the other ranks of a gang find it.
+    others: Amount = Amount()  # What is taken just now by work that is not ours. What is always taken is not offered.
+    most_jobs: int | None = None  # How many of our jobs its engine would let it have just now.
+    closed: str | None = None  # Why its engine starts nothing new on it, as a sentence.
 
     @property
     def type(self) -> str:

@@ -8,6 +8,8 @@ from dibs.core.policy.model import Group, Logs, Policy, Pool, Reserve, Rule, Sch
 from dibs.core.units import KIB
 from dibs.documents.catalogue import AppName, AppVersions, ForSome, ProfileSection
 from dibs.documents.fields import CpuOrZero, Document, Duration, DurationOrZero, MemoryOrZero, OrderName, Size, Truth
+from dibs.documents.kubernetes import KubernetesSection
+from dibs.documents.nomad import NomadSection
 from dibs.documents.policy_checks import problems_of
 from dibs.documents.policy_fields import (
     BudgetSection,
@@ -115,6 +117,8 @@ class PolicyDocument(Document):
     scheduling: SchedulingSection = SchedulingSection()
     reserve: ReserveSection = ReserveSection()
     logs: LogsSection = LogsSection()
+    kubernetes: KubernetesSection = KubernetesSection()
+    nomad: NomadSection = NomadSection()
 
     def policy(self) -> Policy:
         return Policy(
@@ -127,6 +131,8 @@ class PolicyDocument(Document):
             tuple(section.rule(number) for number, section in enumerate(self.rules, 1)),
             {name: Pool(**section.given()) for name, section in self.pools.items()},
             {name: section.profile(name) for name, section in self.profiles.items()},
+            self.kubernetes.settings(),
+            self.nomad.settings(),
         )
 
 

@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from dibs.backends.contract import Backend, Report
-from dibs.core.events import Event, NodeLost, NodeSeen, Order
+from dibs.backends.contract import Backend
+from dibs.core.events import Event, NodeLost, NodeSeen, Order, Report
 from dibs.core.jobs import JobId, Wanted
 from dibs.core.metering import day_of
 from dibs.core.policy.model import Policy

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing_extensions import TypedDict
 
 from dibs.backends.contract import LogChunk
-from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState
+from dibs.core.jobs import FINISHED, NO_TASK, AttemptId, Job, JobId, JobState
 from dibs.core.reasons import Refusal, suggestion_among
 from dibs.core.scaling.status import state_of, status_of
 from dibs.core.scheduling.obstacles import reason_now
@@ -139,7 +139,7 @@ async def log(
         _check_sidecar(engine, job_id, sidecar)
     deadline, finished = time.monotonic() + patience, found.job.state in FINISHED
     while True:
-        chunk = engine.backend.read_log(job_id, offset, LOG_CHUNK, sidecar)
+        chunk = engine.backend.read_log(AttemptId(job_id, 0), offset, LOG_CHUNK, sidecar)
         left = deadline - time.monotonic()
         if chunk.data or finished or left <= 0 or engine.watchers.dismissed:
             return chunk, finished and not chunk.more

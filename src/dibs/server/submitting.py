@@ -37,7 +37,7 @@ def prepare(engine: Engine, state: State, person: Person, spec: JobSpec) -> Prep
         raise Refusal("invalid", "There is no command. Put one after --, as in: dibs run -- python train.py")
     terms = terms_within(state, offer, app.name if app else name_for(command), asked, spec.image)
     notices = [*offer.notices, *cuts_in(offer, terms, asked)]
-    if terms.image and not engine.backend.runs_images:
+    if terms.image:
         if spec.image:
             raise Refusal("invalid", f"This server runs processes, and cannot run {terms.image}. Leave out --image.")
         notices.append(f"This server runs no images, so the command runs on the machine and not in {terms.image}.")

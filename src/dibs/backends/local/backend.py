@@ -4,12 +4,13 @@ import asyncio
 import errno
 import logging
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from dibs.backends.contract import LogChunk, NodeFacts, Observation, Program, Report, Work
-from dibs.backends.local import capacity, enforcement, logs, orders, programs
+from dibs.backends import logs
+from dibs.backends.contract import LogChunk, NodeFacts, Observation, Program, Work
+from dibs.backends.local import capacity, enforcement, orders, programs
 from dibs.backends.local.capacity import Declared
 from dibs.backends.local.dialling import dial_port, dial_socket
 from dibs.backends.local.launcher.accounts import not_the_owner
@@ -19,8 +20,8 @@ from dibs.backends.local.launcher.spool import is_sidecar_name, sidecar_director
 from dibs.backends.local.link import Link
 from dibs.backends.local.observer import Observer
 from dibs.backends.local.standby_link import Standby
-from dibs.core.events import NodeLost, NodeSeen, Order
-from dibs.core.jobs import AttemptId, JobId
+from dibs.core.events import NodeLost, NodeSeen, Order, Report
+from dibs.core.jobs import AttemptId
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
 from dibs.core.resources import NodeSpec
@@ -32,8 +33,6 @@ log = logging.getLogger(__name__)
 
 
 class LocalBackend:
-    runs_images = False
-
     # These are set by `open`.
     _policy: Policy
     _report: Callable[[Report], None]
@@ -73,7 +72,7 @@ class LocalBackend:
         if self._link is not None and self._node() != before:
             self._report(NodeSeen(self._node()))
 
-    async def check(self, user: str, program: Program, *, command_may_appear: bool) -> None:
+    async def check(self, user: str, program: Program, *, command_may_appear: bool) -> Sequence[str]:
         if self._standby is not None:
             problem = await self._standby.problem_with(user, program, command_may_appear=command_may_appear)
         elif user == self._owner:
@@ -82,6 +81,7 @@ class LocalBackend:
             problem = programs.cannot_run(not_the_owner(user))
         if problem:
             raise Refusal("invalid", problem)
+        return ()
 
     def obey(self, order: Order, work: Work | None) -> None:
         command = orders.command_for(order, work, self._policy, self._owner if self._standby is None else None)
@@ -110,8 +110,8 @@ class LocalBackend:
                     return await self._dial(address)
                 await asyncio.sleep(REDIAL_DELAY)
 
-    def read_log(self, job: JobId, offset: int, most: int, sidecar: str | None = None) -> LogChunk:
-        directory = self._jobs / str(job)
+    def read_log(self, attempt: AttemptId, offset: int, most: int, sidecar: str | None = None) -> LogChunk:
+        directory = self._jobs / str(attempt.job)
         if sidecar is None:
             return logs.read(directory, offset, most)
         if not is_sidecar_name(sidecar):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dibs.backends.contract import Sidecar, Work
-from dibs.backends.local.environment import job_environment
+from dibs.backends.environment import job_environment
 from dibs.backends.local.launcher.messages import Command, Exited, HealthPlan, Launch
 from dibs.core.events import AttemptExited, Order
 from dibs.core.jobs import JobId, Wanted

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from dibs.backends.contract import Program
-from dibs.backends.local.environment import DEFAULT_PATH
+from dibs.backends.environment import DEFAULT_PATH
 from dibs.backends.local.launcher.accounts import NotAllowed
 
 SHELL_WORDS = frozenset({".", "source", "cd", "export", "exec", "set", "for", "if", "while"})

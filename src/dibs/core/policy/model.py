@@ -9,6 +9,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dibs.core.jobs import Preempt, Priority
+from dibs.core.policy.kubernetes import Kubernetes
+from dibs.core.policy.nomad import Nomad
 from dibs.core.resources import DEFAULT_POOL, Labels, NodeSpec
 from dibs.core.units import DAY, GIB, HOUR, MIB
 
@@ -207,6 +209,8 @@ class Policy:
     rules: tuple[Rule, ...] = ()
     pools: Mapping[str, Pool] = field(default_factory=dict)
     profiles: Mapping[str, Profile] = field(default_factory=dict)
+    kubernetes: Kubernetes = field(default_factory=Kubernetes)
+    nomad: Nomad = field(default_factory=Nomad)
 
     def person(self, user: str, unix_groups: Iterable[str] = ()) -> Person:
         entries = (user, *(UNIX + name for name in unix_groups))

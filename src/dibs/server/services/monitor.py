@@ -47,12 +47,13 @@ class Monitor:
 
     async def _look(self) -> None:
         observations, now = await self._engine.backend.observe(), self._engine.clock.now()
-        computing = {attempt for attempt, each in observations.items() if each.gpu_active}
-        for attempt in observations.keys() & self._cpu_times.keys():
+        computing = {attempt for attempt, each in observations.items() if each.gpu_active or each.cpu_time is None}
+        totals = {attempt: each.cpu_time for attempt, each in observations.items() if each.cpu_time is not None}
+        for attempt in totals.keys() & self._cpu_times.keys():
             then, total = self._cpu_times[attempt]
-            if observations[attempt].cpu_time - total > COMPUTING * (now - then):
+            if totals[attempt] - total > COMPUTING * (now - then):
                 computing.add(attempt)
-        self._cpu_times = {attempt: (now, each.cpu_time) for attempt, each in observations.items()}
+        self._cpu_times = {attempt: (now, total) for attempt, total in totals.items()}
         visited, checks = self._visits.take_visited(), self._without_their_output(observations)
 
         def operation(batch: Batch) -> None:

@@ -1,0 +1,1 @@
+"""Running work on Nomad. Start reading at `backend`."""
