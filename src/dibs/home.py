@@ -15,6 +15,7 @@ class Home:
     def __init__(self, path: Path) -> None:
         self.path = path = path.expanduser().absolute()
         self.database = path / "dibs.db"
+        self.database_url = path / "database-url"  # If it is there, the site is in PostgreSQL.
         self.spool = path / "spool"
         self.socket = path / "socket"
         self.flags = path / "server-flags.json"  # Of the last start, so that an automatic one repeats them.
@@ -32,6 +33,17 @@ class Home:
         if (machines := cls(shared_home)).is_shared or (to_share and is_root()):
             return machines
         return cls(Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state") / "dibs")
+
+    @property
+    def cluster_logs(self) -> Path:
+        """A shared server's one folder of its own, so it is not among `contents`."""
+        return self.path / "cluster-logs"
+
+    def location(self) -> Path | str:
+        """Of the site's database: a URL, or a file."""
+        if url := os.environ.get("DIBS_DATABASE", "").strip():
+            return url
+        return self.database_url.read_text().strip() if self.database_url.exists() else self.database
 
     @property
     def is_shared(self) -> bool:

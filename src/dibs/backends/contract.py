@@ -58,7 +58,7 @@ class Work(NamedTuple):
     node: str = ""
     image: str | None = None
     pull_policy: str | None = None
-    chosen: Collection[str] = ()  # The variables that were set for it on purpose. The rest came from a shell.
+    chosen: Sequence[str] = ()  # The variables that were set for it on purpose. The rest came from a shell.
     gang: Sequence[Rank] = ()  # Every rank in order, itself included. One controller launches those of a cluster.
 
 
