@@ -1,0 +1,41 @@
+# Build the image from deploy/Dockerfile, and push it where the cluster can pull it.
+image:
+  repository: dibs
+  tag: ""  # The chart's appVersion, if empty.
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# More than one server needs a database.
+replicas: 1
+
+# A Secret in the release's namespace that holds a postgresql:// URL. Without one, the state is SQLite on the volume.
+database:
+  secret: ""
+  key: url
+
+# Each server's DIBS_HOME, which also holds the logs of the jobs that it controls.
+storage:
+  size: 20Gi
+  className: ""
+
+# A server's control slots follow from its limits.
+resources:
+  requests: {cpu: "1", memory: 4Gi}
+  limits: {cpu: "2", memory: 4Gi}
+
+service:
+  type: ClusterIP
+
+work:
+  namespace: ""  # RELEASE-work, if empty.
+  createNamespace: true
+  # The Pod Security level that Kubernetes enforces there. "baseline" keeps even a stolen token from making a
+  # privileged pod. A host_path volume in the policy needs "privileged".
+  podSecurity: baseline
+
+# Lets the servers read the kubelets' CPU counters. Without them, no replica is ever stopped as idle.
+kubeletMetrics: true
+
+extraArgs: []
+nodeSelector: {}
+tolerations: []
