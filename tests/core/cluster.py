@@ -23,9 +23,9 @@ def seconds(duration):
     return parse_duration(duration, allow_zero=True) if isinstance(duration, str) else duration
 
 
-def node(name="a", cpu=4, memory="16Gi", gpus=()):
+def node(name="a", cpu=4, memory="16Gi", gpus=(), **more):
     devices = tuple(Gpu(index, model) for index, model in enumerate(gpus))
-    return NodeSpec(name, parse_cpu(str(cpu)), parse_memory(memory), devices, f"controller-{name}")
+    return NodeSpec(name, parse_cpu(str(cpu)), parse_memory(memory), devices, **more)
 
 
 def job(name, **keys):

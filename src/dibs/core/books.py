@@ -39,12 +39,21 @@ def enter(state: State, job: Job) -> None:
     assert job.attempt is not None
     node, accounts = state.nodes[job.attempt.node], state.accounts_of(job.user)
     if job.live:
-        state.ledger.charge(job, node.spec.name, job.attempt.charge, accounts.keys)
+        state.ledger.charge(job, job.attempt, accounts.keys)
         node.tenants[job.id] = job
     else:
         state.ledger.release(job)
         del node.tenants[job.id]
     state.recount(node)
+    if controller := state.nodes.get(job.attempt.controller):
+        if job.live:
+            controller.controlled[job.id] = job
+        else:
+            controller.controlled.pop(job.id, None)
+        if controller is not node:
+            state.recount(controller)
+            if controller.holders:
+                state.wake(controller)
     for account in accounts.guaranteed:
         state.covered.pop(account.key, None)
     if accounts.budgeted:

@@ -7,7 +7,7 @@ from typing import TypedDict
 from dibs.core.jobs import NO_TASK, JobId, JobState, Preempt, Priority, Terms, Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Reason
-from dibs.core.resources import NodeSpec
+from dibs.core.resources import BackendName, NodeSpec
 from dibs.core.scaling.events import ScalingEvent
 
 
@@ -19,7 +19,13 @@ class Changes(TypedDict, total=False):
     gpu_model: str | None
     cpu_limit: int
     memory_limit: int
-    pool: str
+    pool: str  # In order of preference, with commas between.
+    fallback: bool
+    instance_type: str
+    slots: int
+    nodes: int
+    housekeeping: bool
+    node: str  # For housekeeping.
     time_limit: float | None
     priority: Priority
     preempt: Preempt
@@ -28,6 +34,8 @@ class Changes(TypedDict, total=False):
 
 @dataclass(frozen=True, slots=True)
 class Submit:
+    """With `terms.nodes` above 1 it makes a gang, whose ranks are tasks 0 and up. Leave `tasks` as it is."""
+
     number: int
     user: str
     terms: Terms
@@ -152,6 +160,7 @@ class Order:
     attempt: int
     wanted: Wanted
     grace: float = 0  # For a stop: the seconds between asking and killing.
+    backend: BackendName = BackendName.LOCAL
 
 
 Decision = Step | Order

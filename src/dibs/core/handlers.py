@@ -195,7 +195,7 @@ def _set_reachable(state: State, node: Node, *, reachable: bool) -> None:
 
 def _policy_changed(state: State, event: PolicyChanged) -> None:
     books.set_policy(state, event.policy)
+    state.set_nodes([node.spec for node in state.nodes.values()])
     for node in state.nodes.values():
-        state.set_node(node.spec)
         for job in node.tenants.values():
             lifecycle.set_timers(state, job)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from dibs.core.reasons import Reason
 from dibs.core.replicas import Replica
-from dibs.core.resources import Amount, Request
+from dibs.core.resources import Amount, BackendName, Request
 
 NO_TASK = -1
+NO_CONTROLLER = "local"  # Where there is no control or hybrid node.
 
 
 class JobId(NamedTuple):
@@ -87,6 +88,7 @@ class StopCause(StrEnum):
     TIME_LIMIT = "time_limit"
     REQUEUE = "requeue"
     UNHEALTHY = "unhealthy"
+    GANG = "gang"  # Another rank has ended badly.
 
 
 class Terms(NamedTuple):
@@ -105,6 +107,9 @@ class Terms(NamedTuple):
     profile: str | None = None
     image: str | None = None
     pull_policy: str | None = None
+    nodes: int = 1  # More makes it a gang, with the request for each rank.
+    pool: str | None = None  # These two are as its owner gave them. The request has what they came to.
+    fallback: bool | None = None
 
 
 @dataclass(slots=True)
@@ -123,6 +128,10 @@ class Attempt:
     kill_at: float | None = None
     ended: float | None = None
     metered: float = 0  # What it held until then is on record. The rest follows from its charge.
+    backend: BackendName = BackendName.LOCAL
+    pool: str | None = None  # That it started through. Housekeeping goes through none.
+    cost: int = 0  # The slots that its controller pays. On a node that controls it too, they are part of `amount`.
+    adopted: bool = False
 
     @property
     def charge(self) -> Amount:
@@ -146,6 +155,27 @@ class Claim(NamedTuple):
 
     sequence: int
     quotas: tuple[QuotaKey, ...]
+
+
+class Setback(NamedTuple):
+    """Its latest attempts were withdrawn before they ran."""
+
+    times: int
+    reason: Reason
+
+
+class Fate(StrEnum):
+    CANCEL = "cancel"
+    FAIL = "fail"
+    REQUEUE = "requeue"
+    WITHDRAW = "withdraw"
+
+
+class Verdict(NamedTuple):
+    """What becomes of a gang once all its ranks have exited."""
+
+    fate: Fate
+    reason: Reason
 
 
 @dataclass(slots=True, eq=False)
@@ -174,6 +204,13 @@ class Job:
     preemptions: int = 0
     doublings: int = 0
     replica: Replica | None = None
+    setback: Setback | None = None
+    verdict: Verdict | None = None  # Kept by rank 0, which also queues and holds room for the whole gang.
+
+    @property
+    def follows(self) -> bool:
+        """It is a rank of a gang, and not the one that queues."""
+        return self.terms.nodes > 1 and self.id.task > 0
 
     @property
     def as_replica(self) -> Replica:
@@ -247,7 +284,7 @@ class Job:
 
 @dataclass(slots=True, eq=False)
 class Submission:
-    """One plain job, one array or one revision of a service, with what its tasks share."""
+    """One plain job, array, gang or revision of a service, with what its tasks share."""
 
     number: int
     limit: int | None = None  # The most tasks that may be queued or running at once.

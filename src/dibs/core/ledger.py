@@ -1,9 +1,9 @@
-"""The one tally of what is in use, by node and by account."""
+"""The one tally of what is in use, by node, by account and by pool."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from dibs.core.jobs import Job, JobId
+from dibs.core.jobs import Attempt, Job, JobId
 from dibs.core.resources import Amount
 
 NOTHING = Amount()
@@ -37,12 +37,31 @@ NO_USE = Tally()
 
 def needed_by(job: Job) -> Tally:
     """What a start or a thaw adds to its accounts."""
-    return Tally(job.terms.request.cpu) if job.live else Tally(*job.terms.request[:3], 1)
+    request, ranks = job.terms.request, job.terms.nodes
+    if job.live:
+        return Tally(request.cpu)
+    return Tally(request.cpu * ranks, request.memory * ranks, request.gpu * ranks, ranks)
+
+
+class PoolUse(NamedTuple):
+    jobs: int = 0
+    slots: int = 0
+
+
+class _Entry(NamedTuple):
+    node: str
+    amount: Amount
+    tally: Tally
+    controller: str
+    cost: int  # Unless it is part of the amount.
+    pool: str | None
+    slots: int
 
 
 class Ledger:
     def __init__(self) -> None:
-        self._entries: dict[JobId, tuple[str, Amount, Tally]] = {}
+        self._entries: dict[JobId, _Entry] = {}
+        self._by_pool: dict[str | None, PoolUse] = {}
         self._by_node: dict[str, Amount] = {}
         self._by_account: dict[str, Tally] = {}
         self._jobs_of: dict[str, dict[JobId, Job]] = {}  # Only users who have live work are in these three.
@@ -52,11 +71,14 @@ class Ledger:
     def on_node(self, node: str) -> Amount:
         return self._by_node.get(node, NOTHING)
 
+    def through_pool(self, pool: str) -> PoolUse:
+        return self._by_pool.get(pool) or PoolUse()
+
     def of_account(self, key: str) -> Tally:
         return self._by_account.get(key, NO_USE)
 
     def of_job(self, job: Job) -> Tally:
-        return self._entries[job.id][2] if job.id in self._entries else NO_USE
+        return self._entries[job.id].tally if job.id in self._entries else NO_USE
 
     @property
     def users(self) -> Collection[str]:
@@ -69,15 +91,18 @@ class Ledger:
         """In no particular order."""
         return (job for user in self.users_in(key) for job in self._jobs_of[user].values())
 
-    def charge(self, job: Job, node: str, amount: Amount, accounts: tuple[str, ...]) -> None:
+    def charge(self, job: Job, attempt: Attempt, accounts: tuple[str, ...]) -> None:
         """Replaces whatever the job was charged before."""
         if job.id in self._entries:
             self.release(job)
         if job.user not in self._jobs_of:
             self._jobs_of[job.user] = {}
             self._join(job.user, accounts, NO_USE)
-        tally = Tally.of_job(amount)
-        self._entries[job.id] = node, amount, tally
+        node, amount, controller = attempt.node, attempt.charge, attempt.controller
+        tally, cost = Tally.of_job(amount), 0 if controller == node else attempt.cost
+        entry = _Entry(node, amount, tally, controller, cost, attempt.pool, job.terms.request.slots)
+        self._entries[job.id] = entry
+        self._count_control_and_pool(entry, 1)
         self._jobs_of[job.user][job.id] = job
         self._by_node[node] = self.on_node(node) + amount
         for key in self._accounts_of[job.user]:
@@ -85,7 +110,9 @@ class Ledger:
 
     def release(self, job: Job) -> None:
         """Takes back exactly what was charged, so no tally can go negative. Releasing twice raises."""
-        node, amount, tally = self._entries.pop(job.id)
+        entry = self._entries.pop(job.id)
+        node, amount, tally = entry[:3]
+        self._count_control_and_pool(entry, -1)
         self._by_node[node] -= amount
         for key in self._accounts_of[job.user]:
             self._by_account[key] = self._by_account[key].minus(tally)
@@ -93,6 +120,12 @@ class Ledger:
         if not self._jobs_of[job.user]:
             del self._jobs_of[job.user]
             self._leave(job.user, NO_USE)
+
+    def _count_control_and_pool(self, entry: _Entry, sign: int) -> None:
+        if entry.cost:
+            self._by_node[entry.controller] = self.on_node(entry.controller) + Amount(slots=sign * entry.cost)
+        jobs, slots = self._by_pool.get(entry.pool, (0, 0))
+        self._by_pool[entry.pool] = PoolUse(jobs + sign, slots + sign * entry.slots)
 
     def move(self, user: str, accounts: tuple[str, ...]) -> None:
         """Charges the user's live work to other groups."""

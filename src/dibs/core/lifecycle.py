@@ -49,7 +49,15 @@ def start(state: State, job: Job, node: Node, amount: Amount) -> None:
     name, attempt = node.spec.name, job.live
     if attempt is None:
         number = job.attempt.number + 1 if job.attempt else 1
-        attempt = job.attempt = Attempt(number, name, node.spec.controller, amount, state.now, state.now)
+        attempt = job.attempt = Attempt(
+            number,
+            name,
+            name if node.spec.controls else next(iter(state.controllers), "local"),
+            amount,
+            state.now,
+            state.now,
+            backend=node.spec.backend,
+        )
         job.exit_code, attempt.metered = None, state.now
         kind, message = "started", f"Attempt {number} started on {name}."
     else:

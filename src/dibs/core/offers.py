@@ -94,11 +94,11 @@ def place_for(policy: Policy, offer: Offer, asked_pool: str | None = None) -> Pl
 def largest_in(state: State, place: Place) -> Figures:
     """Of each resource by itself: the most that one job could have on any node."""
     largest: Figures = {}
-    for node in state.specs():
-        if (allowed := node.allowance(place)) is None:
+    for node in (each.spec for each in state.nodes.values()):
+        if (allowed := node.allowance(place)) is None or (widest := node.widest_share(place)) is None:
             continue
         for name, value, whole in zip(RESOURCES, allowed[:3], node.capacity.total[:3], strict=True):
             if name not in largest or value > largest[name].value:
-                share = f"max_node_share of pool {node.pool}, on " if value < whole else ""
+                share = f"max_node_share of pool {widest.pool}, on " if value < whole else ""
                 largest[name] = Figure(value, f"{share}node {node.name}")
     return largest

@@ -9,10 +9,10 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from dibs.core.reasons import listing
-from dibs.core.units import WHOLE, as_number, format_bytes, format_cpu, format_gpu
+from dibs.core.units import WHOLE, as_number, format_bytes, format_count, format_cpu, format_gpu
 
 RESOURCES = ("cpu", "memory", "gpu")
-DEFAULT_POOL = "default"
+DEFAULT_POOL, CONTROL_PLANE = "default", "controlplane"
 
 # A job has one seat on its node from start to end, frozen or not. A dedicated job has them all.
 SEATS = 1_000_000_000
@@ -51,6 +51,7 @@ class PoolShare(NamedTuple):
     pool: str
     numerator: int = 1
     denominator: int = 1
+    level: int = 0  # Of preference. The lowest is tried first.
 
 
 class Place(NamedTuple):
@@ -60,9 +61,14 @@ class Place(NamedTuple):
     node_type: str | None = None
     labels: Labels = ()
     dedicated: bool = False
+    needs: frozenset[Feature] = frozenset({Feature.NO_IMAGE})
+    housekeeping: bool = False  # On the control plane, and through no pool.
+    node: str | None = None
 
     def describe(self) -> str:
         parts = [
+            self.housekeeping and "is a control or hybrid node",
+            self.node and f"is called {self.node}",
             self.pools and f"is in pool {listing([each.pool for each in self.pools], word='or')}",
             self.node_type and f"is of type {self.node_type}",
             self.labels and f"has {listing([f'{key}={value}' for key, value in self.labels])}",
@@ -81,6 +87,7 @@ class Request(NamedTuple):
     gpu: int = 0
     gpu_model: str | None = None
     place: Place = ANYWHERE
+    slots: int = 0  # Its own, on the node that executes it.
 
     @property
     def devices(self) -> int:
@@ -100,6 +107,7 @@ class Request(NamedTuple):
             self.cpu and format_cpu(self.cpu),
             self.memory and f"{format_bytes(self.memory)} of memory",
             self.gpu and format_gpu(self.gpu, self.gpu_model),
+            self.slots and format_count(self.slots, "slot"),
         ]
         return listing([part for part in parts if part])
 
@@ -115,29 +123,34 @@ class Amount:
     memory: int = 0
     gpus: tuple[int, ...] = ()  # By device index. Devices past the end count as 0.
     seats: int = 0
+    slots: int = 0
 
     def __add__(self, other: "Amount") -> "Amount":
         gpus = tuple(a + b for a, b in self._devices_beside(other)) if other.gpus else self.gpus
-        return Amount(self.cpu + other.cpu, self.memory + other.memory, gpus, self.seats + other.seats)
+        seats, slots = self.seats + other.seats, self.slots + other.slots
+        return Amount(self.cpu + other.cpu, self.memory + other.memory, gpus, seats, slots)
 
     def __sub__(self, other: "Amount") -> "Amount":
         gpus = tuple(a - b for a, b in self._devices_beside(other)) if other.gpus else self.gpus
-        return Amount(self.cpu - other.cpu, self.memory - other.memory, gpus, self.seats - other.seats)
+        seats, slots = self.seats - other.seats, self.slots - other.slots
+        return Amount(self.cpu - other.cpu, self.memory - other.memory, gpus, seats, slots)
 
     def plus_all(self, others: Iterable["Amount"]) -> "Amount":
         """Like `sum`, without an object for each step: planning spends most of its time here."""
-        cpu, memory, gpus, seats = self.cpu, self.memory, self.gpus, self.seats
+        cpu, memory, gpus, seats, slots = self.cpu, self.memory, self.gpus, self.seats, self.slots
         for other in others:
             cpu += other.cpu
             memory += other.memory
             seats += other.seats
+            slots += other.slots
             if other.gpus:
                 gpus = tuple(a + b for a, b in zip_longest(gpus, other.gpus, fillvalue=0))
-        return Amount(cpu, memory, gpus, seats)
+        return Amount(cpu, memory, gpus, seats, slots)
 
     def at_most(self, other: "Amount") -> "Amount":
         gpus = tuple(min(a, b) for a, b in self._devices_beside(other)) if self.gpus or other.gpus else ()
-        return Amount(min(self.cpu, other.cpu), min(self.memory, other.memory), gpus, min(self.seats, other.seats))
+        seats, slots = min(self.seats, other.seats), min(self.slots, other.slots)
+        return Amount(min(self.cpu, other.cpu), min(self.memory, other.memory), gpus, seats, slots)
 
     def _devices_beside(self, other: "Amount") -> Iterable[tuple[int, int]]:
         return zip_longest(self.gpus, other.gpus, fillvalue=0)
@@ -157,10 +170,6 @@ class Amount:
 def on_devices(indexes: Iterable[int], share: int) -> tuple[int, ...]:
     chosen = set(indexes)
     return tuple(share if index in chosen else 0 for index in range(max(chosen, default=-1) + 1))
-
-
-def seats_short(request: Request, room: Amount) -> int:
-    return max(0, request.seats - room.seats) if request.seats else 0
 
 
 class Gpu(NamedTuple):
@@ -183,10 +192,8 @@ class NodeSpec:
     cpu: int
     memory: int
     gpus: tuple[Gpu, ...] = ()
-    controller: str = "local"
     node_type: str | None = None
     labels: Labels = ()
-    pool: str = DEFAULT_POOL  # The state sets this from the policy.
     role: Role = Role.EXECUTION  # A control or hybrid node is a server, and has that server's name.
     backend: BackendName = BackendName.LOCAL
     lacks: frozenset[Feature] = frozenset()
@@ -194,6 +201,19 @@ class NodeSpec:
     others: Amount = Amount()  # What is taken just now by work that is not ours. What is always taken is not offered.
     most_jobs: int | None = None  # How many of our jobs its engine would let it have just now.
     closed: str | None = None  # Why its engine starts nothing new on it, as a sentence.
+
+    # The state sets these from the policy.
+    pools: tuple[str, ...] = (DEFAULT_POOL,)
+    slots: int = 0
+    own_cost: int = 0  # The slots that it pays to control a job that it also executes.
+
+    @cached_property
+    def controls(self) -> bool:
+        return self.role is not Role.EXECUTION
+
+    @cached_property
+    def executes(self) -> bool:
+        return self.role is not Role.CONTROL
 
     @property
     def type(self) -> str:
@@ -203,46 +223,93 @@ class NodeSpec:
     def has_labels(self, labels: Labels) -> bool:
         return all(label in self.labels for label in labels)
 
-    def allowance(self, place: Place) -> Request | None:
-        """The most that one job may have here; None if it may not run here. A share of the GPUs is rounded up."""
-        share = next((each for each in place.pools if each.pool == self.pool), None if place.pools else PoolShare(""))
-        if share is None or place.node_type not in (None, self.type) or not self.has_labels(place.labels):
-            return None
-        part, whole = (1, 1) if place.dedicated else share[1:]
+    def shares_for(self, place: Place) -> list[PoolShare]:
+        """The pools through which a job could come here, the most preferred first."""
+        if not (self.controls if place.housekeeping else self.executes) or place.node not in (None, self.name):
+            return []
+        if place.node_type not in (None, self.type) or not self.has_labels(place.labels):
+            return []
+        if place.housekeeping:
+            return [PoolShare(CONTROL_PLANE)]
+        if not place.pools:
+            return [PoolShare(pool) for pool in self.pools if pool != CONTROL_PLANE]
+        return [each for each in place.pools if each.pool in self.pools]
+
+    def _part(self, share: PoolShare, place: Place) -> Request:
+        """A share of the GPUs is rounded up."""
+        part, whole = (1, 1) if place.dedicated else share[1:3]
         devices = -(-len(self.gpus) * part // whole)
         return Request(self.cpu * part // whole, self.memory * part // whole, devices * WHOLE)
 
+    def widest_share(self, place: Place) -> PoolShare | None:
+        return max(self.shares_for(place), key=lambda each: each.numerator / each.denominator, default=None)
+
+    def allowance(self, place: Place) -> Request | None:
+        """The most that one job may have here; None if it may not run here."""
+        share = self.widest_share(place) if self.lacks.isdisjoint(place.needs) else None
+        return None if share is None else self._part(share, place)
+
+    def pools_for(self, request: Request) -> list[PoolShare]:
+        """Those of its pools whose max_node_share allows the request."""
+
+        def allows(share: PoolShare) -> bool:
+            most = self._part(share, request.place)
+            return request.cpu <= most.cpu and request.memory <= most.memory and request.gpu <= most.gpu
+
+        return [each for each in self.shares_for(request.place) if each.numerator == each.denominator or allows(each)]
+
     @cached_property
     def capacity(self) -> Amount:
-        return Amount(self.cpu, self.memory, on_devices((gpu.device for gpu in self.gpus), WHOLE), SEATS)
+        return Amount(self.cpu, self.memory, on_devices((gpu.device for gpu in self.gpus), WHOLE), SEATS, self.slots)
+
+    @cached_property
+    def available(self) -> Amount:
+        """What its engine leaves to our jobs just now."""
+        return self.capacity - self.others - Amount(seats=0 if self.most_jobs is None else SEATS - self.most_jobs)
+
+    def slots_for(self, request: Request) -> int:
+        """A frozen job, which asks for no memory, has its slots already."""
+        return request.slots + self.own_cost if request.memory else 0
+
+    def _seats_for(self, request: Request) -> int:
+        return request.seats if self.most_jobs is None else min(request.seats, self.most_jobs or 1)
+
+    def seats_short(self, request: Request, room: Amount) -> int:
+        return max(0, self._seats_for(request) - max(0, room.seats))
 
     def devices_for(self, request: Request) -> list[int]:
         wanted = request.gpu_model
         return [gpu.device for gpu in self.gpus if wanted is None or _model_matches(wanted, gpu.model or "")]
 
     def fits(self, request: Request, room: Amount) -> bool:
-        return (
-            request.cpu <= room.cpu
-            and ((request.memory <= room.memory and request.seats <= room.seats) or not request.memory)
-            and not (request.gpu and self._gpu_shortfall(request, room))
-        )
+        if request.cpu > room.cpu:
+            return False
+        if request.memory:
+            slots = request.slots + self.own_cost
+            if request.memory > room.memory or (slots > room.slots and slots):
+                return False
+            if request.seats > room.seats and self.seats_short(request, room):
+                return False
+        return not (request.gpu and self._gpu_shortfall(request, room))
 
     def could_ever_hold(self, request: Request) -> bool:
-        if request.place != ANYWHERE:
-            allowed = self.allowance(request.place)
-            if allowed is None or any(asked > most for asked, most in zip(request[:3], allowed[:3], strict=True)):
-                return False
-        return self.fits(request, self.capacity)
+        place = request.place
+        allowed = self.executes if place == ANYWHERE else bool(self.pools_for(request))
+        return allowed and self.lacks.isdisjoint(place.needs) and self.fits(request, self.capacity)
 
     def shortfall(self, request: Request, room: Amount) -> Request:
         memory = max(0, request.memory - room.memory) if request.memory else 0
-        return Request(max(0, request.cpu - room.cpu), memory, self._gpu_shortfall(request, room), request.gpu_model)
+        slots = max(0, asked - room.slots) if (asked := self.slots_for(request)) else 0
+        gpu = self._gpu_shortfall(request, room)
+        return Request(max(0, request.cpu - room.cpu), memory, gpu, request.gpu_model, ANYWHERE, slots)
 
     def distance(self, request: Request, room: Amount) -> float:
         """How far from fitting, as one number: 0 when it fits, and 1 for each resource that is wholly missing."""
         short = self.shortfall(request, room)
         distance = sum(missing / asked for missing, asked in zip(short[:3], request[:3], strict=True) if asked)
-        return distance + seats_short(request, room) / (request.seats or 1)
+        if short.slots:
+            distance += short.slots / self.slots_for(request)
+        return distance + (self.seats_short(request, room) / self._seats_for(request) if request.memory else 0)
 
     def _gpu_shortfall(self, request: Request, room: Amount) -> int:
         if not request.gpu:
@@ -253,11 +320,11 @@ class NodeSpec:
     def carve(self, request: Request, room: Amount, *, sparing: Amount | None = None) -> Amount:
         """The part of `room` that a fitting request takes: the fullest devices, or those least free in `sparing`."""
         if not request.gpu:
-            return Amount(request.cpu, request.memory, (), request.seats)
+            return Amount(request.cpu, request.memory, (), request.seats, self.slots_for(request))
         usable = [index for index in self.devices_for(request) if room.on_device(index) >= request.per_device]
         usable.sort(key=(sparing or room).on_device)
         gpus = on_devices(usable[: request.devices], request.per_device)
-        return Amount(request.cpu, request.memory, gpus, request.seats)
+        return Amount(request.cpu, request.memory, gpus, request.seats, self.slots_for(request))
 
     def largest(self, request: Request, room: Amount) -> Request:
         """The most that one job of this GPU model could have of `room`."""

@@ -1,19 +1,19 @@
 """Building a state from its plain facts: from stored rows after a restart, or from another state for a what-if."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
 from dibs.core import books, lifecycle
-from dibs.core.jobs import FINISHED, Job, JobId, Submission
+from dibs.core.jobs import FINISHED, NO_CONTROLLER, Job, JobId, Submission
 from dibs.core.metering import Days, Meter
 from dibs.core.policy.model import Policy
 from dibs.core.replicas import Lease
-from dibs.core.resources import NodeSpec
+from dibs.core.resources import NodeSpec, Role
 from dibs.core.scheduling.fairness import Usage
 from dibs.core.services import Drain, Service
-from dibs.core.state import State, Unsaved
+from dibs.core.state import State, Unsaved, gang_of
 from dibs.core.waiting import line_up, set_unmet
 
 
@@ -39,8 +39,7 @@ def restore(
     state.unix_groups, state.meter = dict(people.unix_groups), Meter(people.spent)
     state.drains, state.services = dict(drains or {}), {service.id: service for service in services}
     state.unreviewed = dict(state.services)
-    for spec in nodes:
-        state.set_node(spec)
+    state.set_nodes(list(nodes))
     for submission in submissions:
         state.submissions[submission.number] = submission
         set_unmet(state, submission, submission.unmet)
@@ -54,10 +53,21 @@ def restore(
     return state
 
 
+def _nodes_mentioned_by(job: Job) -> Iterator[NodeSpec]:
+    if attempt := job.live:
+        is_own = attempt.controller == attempt.node
+        yield NodeSpec(attempt.node, 0, 0, role=Role.HYBRID if is_own else Role.EXECUTION, backend=attempt.backend)
+        if not is_own and attempt.controller != NO_CONTROLLER:
+            yield NodeSpec(attempt.controller, 0, 0, role=Role.CONTROL)
+    yield from (NodeSpec(name, 0, 0) for name in job.holds or ())
+
+
 def _put_back(state: State, submission: Submission, job: Job) -> None:
-    for name in [*(job.holds or ()), *([job.live.node] if job.live else [])]:
-        if name not in state.nodes:
-            state.set_node(NodeSpec(name, 0, 0)).reachable = False
+    for spec in _nodes_mentioned_by(job):
+        if spec.name not in state.nodes:
+            state.set_node(spec).reachable = False
+        elif spec.controls and spec.name not in state.controllers and not state.nodes[spec.name].spec.cpu:
+            state.set_node(spec)
     if job.live:
         books.enter(state, job)
     for name, hold in (job.holds or {}).items():
@@ -97,11 +107,14 @@ def fork(state: State, jobs: Iterable[Job], also: Iterable[JobId] = ()) -> State
     also = [job_id for job_id in also if job_id.number in state.submissions]
     for job_id in also:
         include(job_id.number)
-    for job in (*jobs, *filter(None, map(state.job, also))):
+    named = (*jobs, *filter(None, map(state.job, also)))
+    gangs = {one.id.number: one for one in named if one.terms.nodes > 1}
+    for job in (*named, *(rank for one in gangs.values() for rank in gang_of(state, one))):
         twin = include(job.id.number).jobs[job.id.task] = copy(job)
         twin.attempt, twin.replica = copy(job.attempt), job.replica and job.replica.copy()
     people = People(state.usage, state.meter.spent, state.unix_groups)
-    forked = restore(state.policy, state.now, state.specs(), submissions.values(), people, drains=state.drains)
+    specs = [node.spec for node in state.nodes.values()]
+    forked = restore(state.policy, state.now, specs, submissions.values(), people, drains=state.drains)
     for name, node in state.nodes.items():
-        forked.nodes[name].reachable = node.reachable
+        forked.nodes[name].reachable, forked.nodes[name].why_lost = node.reachable, node.why_lost
     return forked

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from dibs.core.accounts import Accounts, accounts_for
@@ -10,6 +10,7 @@ from dibs.core.events import Decision, Order, Step
 from dibs.core.jobs import FINISHED, LEGAL_MOVES, NO_TASK, Job, JobId, JobState, Submission
 from dibs.core.ledger import Ledger
 from dibs.core.metering import Meter, Stretch
+from dibs.core.policy.membership import pools_of
 from dibs.core.policy.model import Person, Policy
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.resources import Amount, NodeSpec, Request
@@ -22,14 +23,21 @@ from dibs.core.services import Drain, Service
 class Node:
     spec: NodeSpec
     reachable: bool = True
-    free: Amount = field(default_factory=Amount)  # Capacity less the ledger's tally; negative if the node shrank.
+    free: Amount = field(default_factory=Amount)  # What is available, less the ledger's tally. It can be negative.
     tenants: dict[JobId, Job] = field(default_factory=dict)
     holders: dict[JobId, Job] = field(default_factory=dict)
+    controlled: dict[JobId, Job] = field(default_factory=dict)  # Wherever they run, here included.
     drain: Drain | None = None
+    why_lost: str | None = None
+    gone: bool = False  # It leaves the state with the last job that it runs or controls.
+
+    @property
+    def takes_new_work(self) -> bool:
+        return self.reachable and self.drain is None and self.spec.closed is None
 
     def is_open_to(self, job: Job) -> bool:
         """A frozen job may carry on during a drain, so as to end."""
-        return self.reachable and (self.drain is None or job.live is not None)
+        return self.takes_new_work if job.live is None else self.reachable and job.state is not JobState.UNKNOWN
 
 
 @dataclass(slots=True)
@@ -49,12 +57,25 @@ def unknown_job(job: JobId) -> Refusal:
     return Refusal("unknown_job", f"There is no job {job}. `dibs ls --all` lists the jobs.", job=str(job))
 
 
+def gang_of(state: "State", job: Job) -> list[Job]:
+    """All its ranks in order, or none if it is no gang. They finish together, so a live rank's are all in memory."""
+    if job.terms.nodes == 1:
+        return []
+    return [rank for _, rank in sorted(state.submissions[job.id.number].jobs.items())]
+
+
+def _offered(spec: NodeSpec) -> Request:
+    return spec.capacity.total if spec.executes else Request(0, 0)
+
+
 class State:
     def __init__(self, policy: Policy, now: float = 0) -> None:
         self.policy = policy
         self.now = now
         self.nodes: dict[str, Node] = {}
-        self.capacity = Request(0, 0)
+        self.controllers: dict[str, Node] = {}  # The control and hybrid nodes.
+        self.leaving: dict[str, Node] = {}  # Those that are gone.
+        self.capacity = Request(0, 0)  # Of the nodes that execute jobs.
         self.submissions: dict[int, Submission] = {}
         self.dependents: dict[JobId, dict[int, Submission]] = {}
         self.services: dict[int, Service] = {}  # A stopped one leaves with its last replica.
@@ -69,6 +90,7 @@ class State:
         self.covered: dict[str, set[JobId]] = {}
 
         self.changed_nodes: dict[str, Node] = {}  # Where something happened that may let a waiting job in.
+        self.capped = False  # A pool's cap or control has kept a job back, so a change anywhere may let it in.
         self.unexplained: dict[JobId, Job] = {}  # Queued jobs whose timeline may need a new reason.
         self.spenders: set[str] = set()  # Users whose budgets may now run out at another time.
         self.next_review = math.inf  # When a job next becomes overdue, or a budget runs out or starts afresh.
@@ -92,7 +114,8 @@ class State:
         return self.accounts[user]
 
     def specs(self) -> Iterator[NodeSpec]:
-        return (node.spec for node in self.nodes.values())
+        """Of the nodes that execute jobs."""
+        return (node.spec for node in self.nodes.values() if node.spec.executes)
 
     def job(self, job_id: JobId) -> Job | None:
         submission = self.submissions.get(job_id.number)
@@ -103,13 +126,16 @@ class State:
             yield from submission.jobs.values()
 
     def jobs_named_by(self, job_id: JobId) -> list[Job]:
-        """One job, or those of an array's tasks that are in memory."""
+        """One job, or those of an array's tasks that are in memory. A rank stands for its whole gang."""
         if job_id.task == NO_TASK and job_id.number in self.submissions:
             return list(self.submissions[job_id.number].jobs.values())
         job = self.job(job_id)
         if job is None:
             raise unknown_job(job_id)
-        return [job]
+        ranks = gang_of(self, job)
+        if 0 < len(ranks) < job.terms.nodes:
+            raise Refusal("invalid", f"Job {job_id} is one rank of a gang. Name the whole, {job_id.number}.")
+        return ranks or [job]
 
     def unfinished_named_by(self, job_id: JobId, verb: str) -> list[Job]:
         jobs = [job for job in self.jobs_named_by(job_id) if job.state not in FINISHED]
@@ -119,18 +145,53 @@ class State:
         return jobs
 
     def set_node(self, spec: NodeSpec) -> Node:
-        node = self.nodes.setdefault(spec.name, Node(NodeSpec(spec.name, 0, 0)))
-        if spec.capacity != node.spec.capacity:
+        self.set_nodes([spec])
+        return self.nodes[spec.name]
+
+    def set_nodes(self, specs: Collection[NodeSpec]) -> None:
+        control, regrouped = self.policy.control, False
+        for spec in specs:
+            node = self.nodes.setdefault(spec.name, Node(NodeSpec(spec.name, 0, 0)))
+            old = node.spec
+            self._change_capacity(_offered(old), _offered(spec))
+            regrouped |= (old.role, old.labels, bool(old.cpu)) != (spec.role, spec.labels, bool(spec.cpu))
+            slots, cost = control.slots(spec.cpu, spec.memory), control.cost * spec.controls
+            node.spec = replace(spec, pools=old.pools, slots=slots, own_cost=cost)
+            node.drain = self.drains.get(spec.name)
+            if spec.controls:
+                self.controllers[spec.name] = node
+            else:
+                self.controllers.pop(spec.name, None)
+            if (old.controls, old.slots) != (spec.controls, slots) and (old.controls or spec.controls):
+                self.wake_all()  # Which jobs could ever be paid for has changed.
+            self.recount(node)
+            self.wake(node)
+        if not self.policy.has_filled_pools:
+            self._regroup([self.nodes[spec.name] for spec in specs])
+        elif regrouped or len(specs) == len(self.nodes):
+            self._regroup(self.nodes.values())
+
+    def remove_node(self, node: Node) -> None:
+        """For one that runs, controls and holds nothing."""
+        self._change_capacity(_offered(node.spec), Request(0, 0))
+        for index in self.nodes, self.controllers, self.leaving, self.changed_nodes:
+            index.pop(node.spec.name, None)
+        self._regroup(self.nodes.values() if self.policy.has_filled_pools else ())
+        self.wake_all()
+
+    def _change_capacity(self, old: Request, new: Request) -> None:
+        if old != new:
             self.settle_usage(self.usage)
-        totals = zip(self.capacity[:3], node.spec.capacity.total[:3], spec.capacity.total[:3], strict=True)
-        cpu, memory, gpu = (total - old + new for total, old, new in totals)
-        self.capacity = Request(cpu, memory, gpu)
-        pool = self.policy.pool_of(spec)
-        node.spec = spec if spec.pool == pool else replace(spec, pool=pool)
-        node.drain = self.drains.get(spec.name)
-        self.recount(node)
-        self.wake(node)
-        return node
+            totals = zip(self.capacity[:3], old[:3], new[:3], strict=True)
+            cpu, memory, gpu = (total - was + now for total, was, now in totals)
+            self.capacity = Request(cpu, memory, gpu)
+
+    def _regroup(self, nodes: Collection[Node]) -> None:
+        for name, pools in pools_of(self.policy, [node.spec for node in nodes]).items():
+            node = self.nodes[name]
+            if node.spec.pools != pools:
+                node.spec = replace(node.spec, pools=pools)
+                self.wake(node)
 
     def set_drain(self, node: Node, drain: Drain | None) -> None:
         node.drain, name = drain, node.spec.name
@@ -173,7 +234,7 @@ class State:
         return min(self.timers[0][0] if self.timers else math.inf, self.next_review, self.next_service_review)
 
     def recount(self, node: Node) -> None:
-        node.free = node.spec.capacity - self.ledger.on_node(node.spec.name)
+        node.free = node.spec.available - self.ledger.on_node(node.spec.name)
 
     def _share_and_usage(self, account: str) -> tuple[float, Usage]:
         share = dominant_share(self.ledger.of_account(account), self.capacity)
@@ -222,7 +283,7 @@ class State:
         attempt = job.live
         assert attempt is not None
         grace = 0 if attempt.kill_at is None else max(0, attempt.kill_at - self.now)
-        return Order(attempt.controller, job.id, attempt.number, attempt.wanted, grace)
+        return Order(attempt.controller, job.id, attempt.number, attempt.wanted, grace, attempt.backend)
 
     def take_decisions(self) -> list[Decision]:
         decisions, self.decisions = self.decisions, []

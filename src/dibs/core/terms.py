@@ -27,13 +27,16 @@ def changed_terms(terms: Terms, changes: Changes) -> Terms:
     memory, memory_limit = _reservation_and_limit("memory", old.memory, terms.memory_limit, changes)
     return terms._replace(
         name=changes.get("name", terms.name),
-        request=Request(cpu, memory, gpu, model, old.place),
+        request=Request(cpu, memory, gpu, model, old.place, changes.get("slots", old.slots)),
         time_limit=changes.get("time_limit", terms.time_limit),
         priority=changes.get("priority", terms.priority),
         preempt=changes.get("preempt", terms.preempt),
         retries=changes.get("retries", terms.retries),
         cpu_limit=cpu_limit,
         memory_limit=memory_limit,
+        nodes=changes.get("nodes", terms.nodes),
+        pool=changes.get("pool", terms.pool),
+        fallback=changes.get("fallback", terms.fallback),
     )
 
 

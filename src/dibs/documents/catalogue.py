@@ -11,6 +11,7 @@ from dibs.documents.jobs import Variables
 from dibs.documents.policy_fields import (
     CommandLine,
     Key,
+    Keys,
     Margin,
     Needs,
     NodeLabels,
@@ -34,11 +35,13 @@ class AppVersion(ForSome):
     resources: Needs = Needs()
     listen: ListenName = None
     idle_timeout: TimeLimit = None
+    pools: Keys = ()
+    fallback: Truth = True
 
     def app(self, name: str) -> App:
         needs, command = self.resources, tuple(self.command or ())
         rest = needs.sizes(), needs.gpu_model, self.audience, self.listen, self.idle_timeout
-        return App(name, self.version, self.description, command, self.image, *rest)
+        return App(name, self.version, self.description, command, self.image, *rest, self.pools, self.fallback)
 
 
 def _no_at_sign(name: str) -> str:

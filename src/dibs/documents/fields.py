@@ -18,6 +18,8 @@ from dibs.core.reasons import listing
 
 MAX_ARRAY_SIZE = 100_000
 MAX_NAME_LENGTH = 200
+MAX_SLOTS = 10**9
+MAX_RANKS = 1000
 
 T = TypeVar("T")
 Choice = TypeVar("Choice", bound=StrEnum)
@@ -156,6 +158,15 @@ def list_of(parse: Callable[[str], T]) -> PlainValidator:
     return PlainValidator(read, json_schema_input_type=list[str])
 
 
+def _pool_list(value: object) -> str:
+    """`[a, b]` and `a, b` both come to `a,b`."""
+    items = value if isinstance(value, list) else [value]
+    names = [parse_name(word) for item in items for word in re.findall(r"[^\s,]+", text_of(item))]
+    if not names:
+        raise ValueError("It names no pool. Write it like gpu, or in order of preference like gpu,spare.")
+    return ",".join(dict.fromkeys(names))
+
+
 Cpu = Annotated[int, read_by(units.parse_cpu)]
 CpuOrZero = Annotated[int, read_by(partial(units.parse_cpu, allow_zero=True))]
 Memory = Annotated[int, read_by(units.parse_memory, str | int)]
@@ -173,6 +184,9 @@ Names = Annotated[tuple[str, ...], list_of(parse_name)]
 JobIds = Annotated[tuple[JobId, ...], list_of(JobId.parse)]
 Truth = Annotated[bool, PlainValidator(parse_truth, json_schema_input_type=bool)]
 Array = Annotated[TaskRange, read_by(_parse_array, str)]
+Slots = Annotated[int, whole_number(0, MAX_SLOTS)]
+Ranks = Annotated[int, whole_number(1, MAX_RANKS)]
+PoolList = Annotated[str, PlainValidator(_pool_list, json_schema_input_type=str | list[str])]
 Retries = Annotated[int, whole_number(0, 1000)]
 PriorityName = Annotated[Priority, one_of(Priority)]
 PreemptName = Annotated[Preempt, one_of(Preempt)]

@@ -18,9 +18,12 @@ from dibs.documents.fields import (
     JobIds,
     Memory,
     Name,
+    PoolList,
     PreemptName,
     PriorityName,
+    Ranks,
     Retries,
+    Slots,
     TimeLimit,
     Truth,
     is_printable,
@@ -35,7 +38,11 @@ class TermsDocument(Document):
     gpu_model: GpuModel = Field(None, description="Words of the model's name, or 'any'.")
     cpu_limit: Cpu | None = Field(None, description="The most it may use when the node has CPU to spare.")
     memory_limit: Memory | None = Field(None, description="Where it is killed, if that is above `memory`.")
-    pool: Name | None = None
+    slots: Slots | None = Field(None, description="Of the node that executes it.")
+    nodes: Ranks | None = Field(None, description="Starts this many ranks together, each on a node of its own.")
+    pool: PoolList | None = Field(None, description="One, or several in order of preference.")
+    fallback: Truth | None = Field(None, description="Whether it may go on to other pools than the preferred.")
+    instance_type: Name | None = Field(None, description="Keeps it to nodes of this type.")
     time_limit: TimeLimit = Field(None, description="Such as '1h30m', or 'none'.")
     priority: PriorityName | None = None
     preempt: PreemptName | None = None
@@ -89,7 +96,14 @@ class ChoiceDocument(TermsDocument):
         return Choice(self.app, self.profile, self.image)
 
 
-class JobSpec(ChoiceDocument):
+class PlainJob(ChoiceDocument):
+    housekeeping: Truth = Field(False, description="Runs on the control plane. For site administrators.")
+
+    def changes(self) -> Changes:
+        return super().changes() | (Changes(housekeeping=True) if self.housekeeping else Changes())
+
+
+class JobSpec(PlainJob):
     command: list[Passable] = Field(
         default_factory=list, description="The program and its arguments; for an app with a command, more arguments."
     )

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from dibs.core.policy.model import Group, Logs, Policy, Pool, Reserve, Rule, Scheduling
+from dibs.core.policy.model import Control, Group, Logs, Policy, Pool, Reserve, Rule, Scheduling
 from dibs.core.units import KIB
 from dibs.documents.catalogue import AppName, AppVersions, ForSome, ProfileSection
 from dibs.documents.fields import CpuOrZero, Document, Duration, DurationOrZero, MemoryOrZero, OrderName, Size, Truth
@@ -12,6 +12,7 @@ from dibs.documents.kubernetes import KubernetesSection
 from dibs.documents.nomad import NomadSection
 from dibs.documents.policy_checks import problems_of
 from dibs.documents.policy_fields import (
+    Adjustment,
     BudgetSection,
     Defaults,
     Guarantee,
@@ -21,11 +22,14 @@ from dibs.documents.policy_fields import (
     Members,
     NodeLabels,
     NodeShare,
+    Percent,
     PreemptModes,
     Priorities,
     Quota,
+    SlotsPerCpu,
     Users,
     Weight,
+    WholeNumber,
 )
 from dibs.documents.yaml_file import YamlFile
 
@@ -41,6 +45,12 @@ def _at_least_a_second(seconds: float) -> float:
 def _room_for_a_log(size: int) -> int:
     if size < SMALLEST_LOG:
         raise ValueError("It must be 64Ki or more. A number without a unit means bytes.")
+    return size
+
+
+def _room_for_a_slot(size: int) -> int:
+    if size < KIB:
+        raise ValueError("It must be 1Ki or more. A number without a unit means bytes.")
     return size
 
 
@@ -65,6 +75,14 @@ class LogsSection(Document):
     max_size: Annotated[Size, AfterValidator(_room_for_a_log)] | None = None
 
 
+class ControlSection(Document):
+    cost: WholeNumber | None = None
+    slots_per_cpu: SlotsPerCpu | None = None
+    memory_per_slot: Annotated[Size, AfterValidator(_room_for_a_slot)] | None = None
+    reserved_memory: MemoryOrZero | None = None
+    adjustment: Adjustment | None = None
+
+
 class GroupSection(Document):
     members: Members = ()
     admins: Users = ()
@@ -73,10 +91,12 @@ class GroupSection(Document):
     quota: Quota = Quota()
     budget: BudgetSection = BudgetSection()
     ceiling: Maxima = Maxima()
+    pools: Keys = ()
+    fallback: Truth = True
 
     def group(self) -> Group:
         amounts = self.guarantee.sizes(), self.quota.sizes(), self.budget.budgets(), self.ceiling.sizes()
-        return Group(self.members, self.admins, self.share, *amounts)
+        return Group(self.members, self.admins, self.share, *amounts, self.pools, self.fallback)
 
 
 class RuleSection(ForSome):
@@ -105,6 +125,10 @@ class PoolSection(Document):
     max_node_share: NodeShare | None = None
     admins: Users = ()
     ceiling: NodeShare | None = None
+    min_nodes: WholeNumber | None = None
+    percent: Percent | None = None
+    max_jobs: WholeNumber | None = None
+    max_slots: WholeNumber | None = None
 
 
 class PolicyDocument(Document):
@@ -115,6 +139,7 @@ class PolicyDocument(Document):
     pools: dict[Key, PoolSection] = Field(default_factory=dict)
     profiles: dict[Key, ProfileSection] = Field(default_factory=dict)
     scheduling: SchedulingSection = SchedulingSection()
+    control: ControlSection = ControlSection()
     reserve: ReserveSection = ReserveSection()
     logs: LogsSection = LogsSection()
     kubernetes: KubernetesSection = KubernetesSection()
@@ -133,6 +158,7 @@ class PolicyDocument(Document):
             {name: section.profile(name) for name, section in self.profiles.items()},
             self.kubernetes.settings(),
             self.nomad.settings(),
+            Control(**self.control.given()),
         )
 
 

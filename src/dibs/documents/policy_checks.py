@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from dibs.core.policy.model import GROUP, Audience, Policy, Rule, Sizes
 from dibs.core.reasons import suggestion_among
+from dibs.core.resources import CONTROL_PLANE
 from dibs.core.terms import describe_figure
 from dibs.documents.problems import Path, Problem
 
@@ -53,17 +54,19 @@ def _rule(policy: Policy, rule: Rule, path: Path) -> Iterator[Problem]:
 
 
 def _pools(policy: Policy) -> Iterator[Problem]:
-    pool_of: dict[str, str] = {}
-    for name, pool in policy.pools.items():
-        for node in pool.nodes:
-            if pool_of.setdefault(node, name) != name:
-                yield Problem(("pools", name, "nodes"), f"{node} is in pool {pool_of[node]} too. A node has one pool.")
+    for key in ("nodes", "labels", "min_nodes", "percent"):
+        if getattr(policy.all_pools[CONTROL_PLANE], key):
+            message = f"Every control and hybrid node is in {CONTROL_PLANE}, and an execution node never is."
+            yield Problem(("pools", CONTROL_PLANE, key), f"{message} Leave out {key}.")
+    for name, group in policy.groups.items():
+        yield from _known(("groups", name, "pools"), group.pools, policy.all_pools, "pool")
 
 
 def _catalogue(policy: Policy) -> Iterator[Problem]:
     for name, versions in policy.apps.items():
         for app in versions:
             yield from _audience(policy, ("apps", name), app.audience)
+            yield from _known(("apps", name), app.pools, policy.all_pools, "pool")
     default_for: dict[str, str] = {}
     for name, profile in policy.profiles.items():
         path = ("profiles", name)

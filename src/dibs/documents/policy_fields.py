@@ -106,6 +106,26 @@ def _parse_weight(text: str) -> float:
     return float(weight)
 
 
+def _parse_adjustment(text: str) -> Fraction:
+    if (adjustment := parse_number(text, "an adjustment", "0, 0.5 or 1")) > 1:
+        raise ValueError(
+            f"{text!r} is above 1. 0 takes the smaller of the figures from CPU and memory, and 1 the larger."
+        )
+    return adjustment
+
+
+def _parse_slots_per_cpu(text: str) -> Fraction:
+    if not 0 < (slots := parse_number(text, "a number of slots", "4 or 0.5")) <= fields.MAX_SLOTS:
+        raise ValueError(f"It must be more than 0, and at most {fields.MAX_SLOTS}.")
+    return slots
+
+
+def _parse_percent(text: str) -> Fraction:
+    if (percent := parse_number(text.strip().removesuffix("%"), "a percentage", "30 or 30%")) > 100:
+        raise ValueError(f"{text!r} is more than all the nodes. It must be from 0 to 100.")
+    return percent
+
+
 def _parse_pattern(text: str) -> str:
     try:
         return re.compile(text).pattern
@@ -161,6 +181,10 @@ NodeShare = Annotated[Fraction, read_by(_parse_node_share)]
 Margin = Annotated[Fraction, read_by(parse_margin)]
 ShareCount = Annotated[int, read_by(parse_share_count)]
 Weight = Annotated[float, read_by(_parse_weight)]
+Adjustment = Annotated[Fraction, read_by(_parse_adjustment)]
+SlotsPerCpu = Annotated[Fraction, read_by(_parse_slots_per_cpu)]
+Percent = Annotated[Fraction, read_by(_parse_percent)]
+WholeNumber = Annotated[int, fields.whole_number(0, fields.MAX_SLOTS)]
 Pattern = Annotated[str, read_by(_parse_pattern, str)]
 Pull = Annotated[PullPolicy, read_by(_parse_pull_policy, str)]
 Text = Annotated[str, read_by(str.strip, str)]

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from dibs.core.events import Step
 from dibs.core.jobs import NO_TASK, Job, JobState, Preempt, Priority, Terms
 from dibs.core.reasons import Reason
-from dibs.core.resources import Request
+from dibs.core.resources import BackendName, Request
 from dibs.core.units import as_number, format_duration
 from dibs.core.why import Answer, Suggestion
 
@@ -47,6 +47,9 @@ class TermsView(TypedDict):
     node_type: str | None
     labels: dict[str, str]
     dedicated: bool
+    slots: int
+    nodes: int
+    housekeeping: bool
 
 
 class JobView(TermsView):
@@ -58,6 +61,8 @@ class JobView(TermsView):
     exit_code: int | None
     node: str | None
     controller: str | None
+    backend: BackendName | None
+    pool: str | None
     gpus: list[int]
     reason: ReasonView | None
     preempt: Preempt
@@ -156,6 +161,9 @@ def terms_view(terms: Terms) -> TermsView:
         "node_type": place.node_type,
         "labels": dict(place.labels),
         "dedicated": place.dedicated,
+        "slots": request.slots,
+        "nodes": terms.nodes,
+        "housekeeping": place.housekeeping,
     }
 
 
@@ -170,6 +178,8 @@ def job_view(job: Job, reason: Reason | None) -> JobView:
         "exit_code": job.exit_code,
         "node": placed.node if placed else None,
         "controller": placed.controller if placed else None,
+        "backend": placed.backend if placed else None,
+        "pool": placed.pool if placed else None,
         "gpus": placed.amount.device_indexes if placed else [],
         "reason": reason_view(reason) if reason else None,
         "preempt": terms.preempt,

@@ -42,7 +42,8 @@ def live_types(state: State, wanted: str | None) -> list[NodeType]:
     for name, nodes in _picked(by_type, wanted).items():
         available, notices = _smallest(name, [node.capacity.total for node in nodes])
         notices.append(f"{name} has {available.describe()} for jobs now, and its profiles will follow any change.")
-        most = max(state.policy.all_pools[node.pool].max_node_share for node in nodes)
+        pools = {pool for node in nodes for pool in node.pools if pool in state.policy.open_pools}
+        most = max(state.policy.all_pools[pool].max_node_share for pool in pools)
         types.append(NodeType(name, available, notices, max_node_share=most))
     return types
 

@@ -1,26 +1,20 @@
 """The keys of a scenario file."""
 
-from enum import StrEnum
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
 from dibs.core.policy.model import GROUP
+from dibs.core.resources import Role
 from dibs.core.units import TIB
 from dibs.documents import fields
 from dibs.documents.fields import Document, one_of, whole_number
-from dibs.documents.jobs import ChoiceDocument
+from dibs.documents.jobs import PlainJob
 from dibs.documents.policy import PolicyDocument
 from dibs.documents.policy_fields import CommandLine, Key, NodeLabels
 from dibs.documents.services import Count, ServiceFile, Urgency
 
 MAX_JOBS = 1_000_000
-
-
-class Role(StrEnum):
-    CONTROL = "control"
-    EXECUTION = "execution"
-    HYBRID = "hybrid"
 
 
 class NodeEntry(Document):
@@ -52,7 +46,7 @@ def moments(at: float, repeat: Repeat | None) -> list[float]:
     return [at + repeat.every * turn for turn in range(repeat.times)] if repeat else [at]
 
 
-class JobEntry(ChoiceDocument):
+class JobEntry(PlainJob):
     user: User = "user"
     at: fields.DurationOrZero = 0
     runs_for: fields.DurationOrZero | None = None
@@ -65,7 +59,7 @@ class JobEntry(ChoiceDocument):
 
     @property
     def job_count(self) -> int:
-        return (self.repeat.times if self.repeat else 1) * (len(self.array.tasks) if self.array else 1)
+        return (self.repeat.times if self.repeat else 1) * (len(self.array.tasks) if self.array else self.nodes or 1)
 
 
 class TaskEntry(Document):

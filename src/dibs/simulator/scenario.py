@@ -10,13 +10,13 @@ from dibs.core.admission import NO_CHOICE, Choice
 from dibs.core.events import Changes
 from dibs.core.playback import Script
 from dibs.core.policy.model import Policy
-from dibs.core.resources import Gpu, NodeSpec
+from dibs.core.resources import Gpu, NodeSpec, Role
 from dibs.documents.fields import TaskRange
 from dibs.documents.policy import read_policy
 from dibs.documents.policy_checks import problems_of
 from dibs.documents.problems import Problem
 from dibs.documents.yaml_file import YamlFile
-from dibs.simulator.entries import MAX_JOBS, JobEntry, NodeEntry, Role, ScenarioDocument, moments
+from dibs.simulator.entries import MAX_JOBS, JobEntry, NodeEntry, ScenarioDocument, moments
 from dibs.simulator.timetable import Timed, drain_problems, service_problems, timetable_of
 
 
@@ -63,29 +63,16 @@ def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None
     arrivals = [each for entry, name in zip(document.jobs, names, strict=True) for each in _arrivals(entry, name)]
     return Scenario(
         read_policy(*policy_file) if policy_file else own_policy,
-        _execution_nodes(document.nodes),
+        [_spec_of(entry) for entry in document.nodes],
         sorted(arrivals, key=lambda arrival: (arrival.at, depth[arrival.name])),
         math.inf if document.until is None else document.until,
         timetable_of(document),
     )
 
 
-def _execution_nodes(entries: list[NodeEntry]) -> list[NodeSpec]:
-    """A hybrid node controls what it runs. The first control or hybrid node controls the rest."""
-    first_controller = next((entry.name for entry in entries if entry.role is not Role.EXECUTION), "local")
-    return [
-        NodeSpec(
-            entry.name,
-            entry.cpu,
-            entry.memory,
-            tuple(Gpu(index, entry.gpu_model) for index in range(entry.gpu)),
-            entry.name if entry.role is Role.HYBRID else first_controller,
-            entry.node_type,
-            entry.labels,
-        )
-        for entry in entries
-        if entry.role is not Role.CONTROL
-    ]
+def _spec_of(entry: NodeEntry) -> NodeSpec:
+    gpus = tuple(Gpu(index, entry.gpu_model) for index in range(entry.gpu))
+    return NodeSpec(entry.name, entry.cpu, entry.memory, gpus, entry.node_type, entry.labels, entry.role)
 
 
 def _arrivals(entry: JobEntry, name: str) -> list[Arrival]:

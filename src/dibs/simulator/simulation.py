@@ -31,8 +31,7 @@ class Simulation:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         state = State(scenario.policy)
-        for node in scenario.nodes:
-            state.set_node(node)
+        state.set_nodes(scenario.nodes)
         self.playback = Playback(state, self.script_for)
         self.lives: dict[JobId, Life] = {}
         self.replicas: dict[JobId, Life] = {}  # Those that have started.

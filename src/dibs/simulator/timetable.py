@@ -8,7 +8,7 @@ from dibs.core.scaling.events import DrainNode, ResumeNode
 from dibs.documents.problems import Problem
 from dibs.documents.recipes import check_recipe, listen_in, settings_in
 from dibs.documents.services import Asked
-from dibs.simulator.entries import MAX_JOBS, Role, ScenarioDocument, ServiceEntry, moments
+from dibs.simulator.entries import MAX_JOBS, ScenarioDocument, ServiceEntry, moments
 
 OPERATOR = "operator"
 
@@ -87,10 +87,10 @@ def service_problems(document: ScenarioDocument) -> list[Problem]:
 
 
 def drain_problems(document: ScenarioDocument) -> list[Problem]:
-    problems, nodes = [], [node.name for node in document.nodes if node.role is not Role.CONTROL]
+    problems, nodes = [], [node.name for node in document.nodes]
     for index, entry in enumerate(document.drains):
         if entry.node not in nodes:
-            message = f"No node that runs jobs is called {entry.node}. {suggestion_among(entry.node, nodes, 'nodes')}"
+            message = f"No node is called {entry.node}. {suggestion_among(entry.node, nodes, 'nodes')}"
             problems.append(Problem(("drains", index, "node"), message))
         if entry.resume_at is not None and entry.resume_at <= entry.at:
             problems.append(Problem(("drains", index, "resume_at"), "It must be later than `at`."))

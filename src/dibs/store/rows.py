@@ -13,20 +13,23 @@ from dibs.core.events import Step
 from dibs.core.jobs import (
     Attempt,
     Claim,
+    Fate,
     Hold,
     Job,
     JobId,
     JobState,
     Preempt,
     Priority,
+    Setback,
     StopCause,
     Submission,
     Terms,
+    Verdict,
     Wanted,
 )
 from dibs.core.reasons import Reason
 from dibs.core.replicas import Check, Lease, Leave, Replica
-from dibs.core.resources import ANYWHERE, Amount, Place, PoolShare, Request
+from dibs.core.resources import ANYWHERE, Amount, BackendName, Feature, Place, PoolShare, Request
 from dibs.store.schema import attempts, jobs
 
 Values = dict[str, Any]
@@ -38,11 +41,11 @@ _PLAIN_JOB = (
 )
 _PLAIN_ATTEMPT = (
     *("node", "controller", "started", "turn_started", "ran_before", "protected", "has_cpu"),
-    *("kill_at", "ended", "metered"),
+    *("kill_at", "ended", "metered", "pool", "cost", "adopted"),
 )
 _PLAIN_TERMS = (
     *("name", "time_limit", "retries", "cpu_limit", "memory_limit"),
-    *("app", "app_version", "profile", "image", "pull_policy"),
+    *("app", "app_version", "profile", "image", "pull_policy", "nodes", "pool", "fallback"),
 )
 _PLAIN_REPLICA = ("service", "cost", "protected", "since", "passed", "failed_checks", "problem", "broken")
 _plain_of_terms = attrgetter(*_PLAIN_TERMS)
@@ -67,6 +70,8 @@ def job_row(job: Job) -> Values:
         holds=job.holds,
         claim=job.claim,
         replica=job.replica and replica_value(job.replica),
+        setback=job.setback and [job.setback.times, reason_value(job.setback.reason)],
+        verdict=job.verdict and [job.verdict.fate, reason_value(job.verdict.reason)],
     )
 
 
@@ -80,6 +85,8 @@ def job_from(row: RowMapping) -> Job:
         holds=row["holds"] and {node: Hold(hold[0], hold[1], tuple(hold[2])) for node, hold in row["holds"].items()},
         claim=row["claim"] and Claim(row["claim"][0], tuple(map(tuple, row["claim"][1]))),
         replica=row["replica"] and _replica_from(row["replica"]),
+        setback=row["setback"] and Setback(row["setback"][0], Reason(**row["setback"][1])),
+        verdict=row["verdict"] and Verdict(Fate(row["verdict"][0]), Reason(**row["verdict"][1])),
         **{name: row[name] for name in _PLAIN_JOB},
     )
 
@@ -92,13 +99,14 @@ def terms_values(terms: Terms) -> Values:
         gpu=terms.request.gpu,
         gpu_model=terms.request.gpu_model,
         place=None if terms.request.place == ANYWHERE else _place_value(terms.request.place),
+        slots=terms.request.slots,
         priority=terms.priority,
         preempt=terms.preempt,
     )
 
 
 def terms_from(row: RowMapping | Values) -> Terms:
-    request = Request(row["cpu"], row["memory"], row["gpu"], row["gpu_model"], _place_from(row["place"]))
+    request = Request(row["cpu"], row["memory"], row["gpu"], row["gpu_model"], _place_from(row["place"]), row["slots"])
     return _terms(request, row["priority"], row["preempt"], *(row[name] for name in _PLAIN_TERMS))
 
 
@@ -110,14 +118,14 @@ def _terms(request: Request, priority: str, preempt: str, *plain: Any) -> Terms:
 
 
 def _place_value(place: Place) -> Values:
-    return place._asdict() | {"pools": {pool: share for pool, *share in place.pools}, "labels": dict(place.labels)}
+    return place._asdict() | {"labels": dict(place.labels), "needs": sorted(place.needs)}
 
 
 def _place_from(value: Values | None) -> Place:
     if value is None:
         return ANYWHERE
-    pools = tuple(PoolShare(pool, *share) for pool, share in value["pools"].items())
-    return Place(pools, value["node_type"], tuple(value["labels"].items()), value["dedicated"])
+    pools, labels = tuple(PoolShare(*each) for each in value["pools"]), tuple(sorted(value["labels"].items()))
+    return Place(**value | {"pools": pools, "labels": labels, "needs": frozenset(map(Feature, value["needs"]))})
 
 
 def replica_value(replica: Replica) -> Values:
@@ -148,7 +156,8 @@ def attempt_row(job: JobId, attempt: Attempt) -> Values:
         number=job.number,
         task=job.task,
         attempt=attempt.number,
-        amount={"cpu": amount.cpu, "memory": amount.memory, "gpus": amount.gpus, "seats": amount.seats},
+        amount={name: getattr(amount, name) for name in ("cpu", "memory", "gpus", "seats", "slots")},
+        backend=attempt.backend,
         wanted=attempt.wanted,
         stop_cause=attempt.stop_cause,
     )
@@ -158,7 +167,8 @@ def _attempt_from(row: RowMapping) -> Attempt:
     amount = row["attempt_amount"]
     return Attempt(
         number=row["attempt"],
-        amount=Amount(amount["cpu"], amount["memory"], tuple(amount["gpus"]), amount["seats"]),
+        amount=Amount(amount["cpu"], amount["memory"], tuple(amount["gpus"]), amount["seats"], amount["slots"]),
+        backend=BackendName(row["attempt_backend"]),
         wanted=Wanted(row["attempt_wanted"]),
         stop_cause=row["attempt_stop_cause"] and StopCause(row["attempt_stop_cause"]),
         **{name: row[f"attempt_{name}"] for name in _PLAIN_ATTEMPT},

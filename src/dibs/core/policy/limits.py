@@ -62,7 +62,7 @@ def _resolve(policy: Policy, person: Person, app: App | None) -> Limits:
         ("may_override", ""): True,
         ("priorities", ""): tuple(Priority),
         ("preempt", ""): tuple(Preempt),
-        ("pools", ""): tuple(policy.all_pools),
+        ("pools", ""): policy.open_pools,
         ("pool", ""): None,
         ("labels", ""): (),
     }

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from dibs.core.jobs import Preempt, Priority
 from dibs.core.policy.kubernetes import Kubernetes
 from dibs.core.policy.nomad import Nomad
-from dibs.core.resources import DEFAULT_POOL, Labels, NodeSpec
-from dibs.core.units import DAY, GIB, HOUR, MIB
+from dibs.core.resources import CONTROL_PLANE, DEFAULT_POOL, Labels
+from dibs.core.units import DAY, GIB, HOUR, MIB, WHOLE
 
 EVERYONE = "everyone"
 GROUP, USER, UNIX = "group:", "user:", "unix:"
@@ -62,6 +62,8 @@ class Group:
     quota: Sizes = field(default_factory=dict)  # For all its members together.
     budget: Budgets = field(default_factory=dict)
     ceiling: Sizes = field(default_factory=dict)  # The most that its administrators may grant.
+    pools: tuple[str, ...] = ()  # In order of preference.
+    fallback: bool = True
 
 
 class Listen(StrEnum):
@@ -83,6 +85,8 @@ class App:
     audience: Audience = (EVERYONE,)
     listen: Listen | None = None  # These two are for when it runs as a service.
     idle_timeout: float | None = None
+    pools: tuple[str, ...] = ()  # In order of preference.
+    fallback: bool = True
 
     @property
     def label(self) -> str:
@@ -120,6 +124,10 @@ class Pool:
     max_node_share: Fraction = Fraction(1)
     admins: tuple[str, ...] = ()
     ceiling: Fraction | None = None  # The highest max_node_share that its administrators may set.
+    min_nodes: int = 0
+    percent: Fraction = Fraction(0)
+    max_jobs: int | None = None
+    max_slots: int | None = None
 
 
 class PullPolicy(StrEnum):
@@ -192,6 +200,26 @@ class Reserve:
 
 
 @dataclass(frozen=True, slots=True)
+class Control:
+    cost: int = 1
+    slots_per_cpu: Fraction = Fraction(250)
+    memory_per_slot: int = 2 * MIB
+    reserved_memory: int = 0
+    adjustment: Fraction = Fraction(0)  # From 0, for the smaller of the two figures, to 1 for the larger.
+
+    def by_cpu(self, cpu: int) -> int:
+        return max(1, cpu * self.slots_per_cpu // WHOLE)
+
+    def by_memory(self, memory: int) -> int:
+        return max(1, (memory - self.reserved_memory) // self.memory_per_slot)
+
+    def slots(self, cpu: int, memory: int) -> int:
+        """A node that offers nothing has none."""
+        low, high = sorted((self.by_cpu(cpu), self.by_memory(memory)))
+        return low + int((high - low) * self.adjustment) if cpu and memory else 0
+
+
+@dataclass(frozen=True, slots=True)
 class Logs:
     max_size: int = 64 * MIB
 
@@ -211,6 +239,7 @@ class Policy:
     profiles: Mapping[str, Profile] = field(default_factory=dict)
     kubernetes: Kubernetes = field(default_factory=Kubernetes)
     nomad: Nomad = field(default_factory=Nomad)
+    control: Control = Control()
 
     def person(self, user: str, unix_groups: Iterable[str] = ()) -> Person:
         entries = (user, *(UNIX + name for name in unix_groups))
@@ -220,15 +249,23 @@ class Policy:
     def rules_for(self, subject: str, app: str | None) -> Iterable[Rule]:
         return self._rules_by_subject.get((subject, app), ())
 
-    def pool_of(self, node: NodeSpec) -> str:
-        """The pool that names the node; or else the first whose labels it has."""
-        named = (name for name, pool in self.pools.items() if node.name in pool.nodes)
-        labelled = (name for name, pool in self.pools.items() if pool.labels and node.has_labels(pool.labels))
-        return next(named, None) or next(labelled, DEFAULT_POOL)
-
     @cached_property
     def all_pools(self) -> Mapping[str, Pool]:
-        return {DEFAULT_POOL: Pool(), **self.pools}
+        return {DEFAULT_POOL: Pool(), CONTROL_PLANE: Pool(), **self.pools}
+
+    @cached_property
+    def open_pools(self) -> tuple[str, ...]:
+        """Where no rule says. The control plane would be a way round the limits of a hybrid node's other pools."""
+        return tuple(name for name in self.all_pools if name != CONTROL_PLANE or name in self.pools)
+
+    @cached_property
+    def capped_pools(self) -> Mapping[str, Pool]:
+        return {name: pool for name, pool in self.pools.items() if (pool.max_jobs, pool.max_slots) != (None, None)}
+
+    @cached_property
+    def has_filled_pools(self) -> bool:
+        """Whether one node's pools can depend on which other nodes there are."""
+        return any(pool.min_nodes or pool.percent for pool in self.pools.values())
 
     @cached_property
     def administrators(self) -> frozenset[str]:

@@ -2,7 +2,7 @@
 
 from dibs.core.jobs import FINISHED, Job, JobState
 from dibs.core.reasons import Reason, Refusal, jobs_listing, listing
-from dibs.core.resources import ANYWHERE, Amount, NodeSpec, Request, on_devices, seats_short
+from dibs.core.resources import ANYWHERE, Amount, NodeSpec, PoolShare, Request, on_devices
 from dibs.core.scheduling.budgets import budget_reason, spent_budget
 from dibs.core.scheduling.outlook import Outlook, Outlooks, possible_nodes
 from dibs.core.scheduling.quotas import making_room, quota_reason, shortages
@@ -55,7 +55,7 @@ def _lack_of_room(state: State, job: Job, outlook: Outlook) -> Reason:
     short = node.spec.shortfall(need, node.free)
     details: dict[str, object] = {"node": name, "short": short.in_json()}
     message = f"{name} is short of {short.describe()}: {_asked_and_free(need, short, node)}." if any(short[:3]) else ""
-    if crowded := seats_short(need, node.free):
+    if crowded := node.spec.seats_short(need, node.free):
         others = sorted(node.tenants)
         if need.place.dedicated:
             message = f"It needs {name} to itself, and {jobs_listing(others)} must leave first."
@@ -102,7 +102,7 @@ def _held_for_another(state: State, job: Job, outlook: Outlook) -> Reason:
     short = Request(min(short.cpu, need.cpu), min(short.memory, need.memory), min(short.gpu, need.gpu), need.gpu_model)
     held = f"All of {spec.name}" if holder.terms.request.place.dedicated else f"Room on {spec.name}"
     message = f"{held} is being held for {holder.label}, and starting now could delay that job."
-    if not seats_short(need, room):
+    if not spec.seats_short(need, room):
         message += f" What is not held is short of {short.describe()}."
     return Reason("capacity_held", message, {"node": spec.name, "short": short.in_json(), "held_for": str(holder.id)})
 
@@ -129,15 +129,15 @@ def too_large(state: State, request: Request) -> Reason:
     def room_on(spec: NodeSpec) -> Amount:
         allowed = allowances[spec]
         gpus = on_devices(spec.devices_for(request)[: allowed.devices], WHOLE)
-        return Amount(allowed.cpu, allowed.memory, gpus, spec.capacity.seats)
+        return Amount(allowed.cpu, allowed.memory, gpus, spec.capacity.seats, spec.slots)
 
     unplaced = request._replace(place=ANYWHERE)
     best = min(allowances, key=lambda spec: spec.distance(unplaced, room_on(spec)))
     largest = best.largest(unplaced, room_on(best))
     details: dict[str, object] = {"node": best.name, "largest": largest.in_json()}
     if allowances[best] != best.capacity.total:
-        _, part, whole = next(each for each in request.place.pools if each.pool == best.pool)
-        details["rule"] = rule = f"max_node_share of pool {best.pool}"
+        pool, part, whole, _ = best.widest_share(request.place) or PoolShare("")
+        details["rule"] = rule = f"max_node_share of pool {pool}"
         message = f"No job may have {request.describe()}: the {rule} is {part / whole:.3g}. "
     else:
         which = f" that {request.place.describe()}" if len(allowances) < len(state.nodes) else ""

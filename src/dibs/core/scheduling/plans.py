@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dibs.core.jobs import Job, Preempt, Wanted
-from dibs.core.resources import Amount, NodeSpec, Request, on_devices, seats_short
+from dibs.core.resources import Amount, NodeSpec, Request, on_devices
 from dibs.core.scheduling.ranking import gives_way_at
 from dibs.core.scheduling.room import Bound, Freed, Room
 from dibs.core.scheduling.victims import choose_victims, freed_by_giving_way
@@ -120,7 +120,11 @@ def _open_ended_plan(node: NodeSpec, job: Job, room: Room, tenants: list[Tenant]
         rivals = [t for t in tenants if t.job.id not in counted and any(map(t.charge.on_device, devices))]
         counted |= {tenant.job.id for tenant in rivals}
         off_limits = tuple(share if index in devices else 0 for index, share in enumerate(certain.gpus))
-        spare = certain + _freed_with_gpus(rivals, missing) - Amount(need.cpu, need.memory, off_limits, need.seats)
+        spare = (
+            certain
+            + _freed_with_gpus(rivals, missing)
+            - Amount(need.cpu, need.memory, off_limits, need.seats, node.slots_for(need))
+        )
     else:
         spare = certain - node.carve(need, certain, sparing=room.amount)
 
@@ -140,6 +144,7 @@ def _freed_with_gpus(rivals: list[Tenant], missing: int) -> Amount:
         sum(sorted(tenant.charge.cpu for tenant in rivals)[:fewest]),
         sum(sorted(tenant.charge.memory for tenant in rivals)[:fewest]),
         seats=sum(sorted(tenant.charge.seats for tenant in rivals)[:fewest]),
+        slots=sum(sorted(tenant.charge.slots for tenant in rivals)[:fewest]),
     )
 
 
@@ -150,5 +155,8 @@ def _frozen_in_the_way(node: NodeSpec, need: Request, room: Room, tenants: list[
         return ()
     rest = room.after(t.on_ending for t in tenants if not t.job.frozen_on).amount
     short = node.shortfall(need, rest)
-    devices, any_will_do = node.devices_for(need) if short.gpu else [], short.memory or seats_short(need, rest)
+    devices, any_will_do = (
+        node.devices_for(need) if short.gpu else [],
+        short.memory or short.slots or node.seats_short(need, rest),
+    )
     return tuple(tenant.job for tenant in frozen if any_will_do or any(map(tenant.charge.on_device, devices)))
