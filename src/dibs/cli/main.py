@@ -26,10 +26,11 @@ _COMMANDS_IN = {
     "policy": ("policy", "audit"),
     "tokens": ("token",),
     "server": ("server",),
+    "database": ("database",),
     "simulate": ("simulate",),
 }
 _MODULE_OF = {command: module for module, commands in _COMMANDS_IN.items() for command in commands}
-_FOR_NO_USER = ("replica", "simulate")
+_FOR_NO_USER = ("replica", "database", "simulate")
 
 
 class _LoadedOnDemand(click.Group):

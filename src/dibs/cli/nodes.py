@@ -1,60 +1,81 @@
 """`dibs nodes` and `dibs node`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from dibs.cli.options import urgency_options
-from dibs.cli.output import Json, json_option, moment, notice, print_json, print_table, say
+from dibs.cli.output import Json, json_option, moment, notice, print_json, print_table, resources_text, say
 from dibs.cli.session import connect
-from dibs.core.reasons import listing
+from dibs.client import DibsError
+from dibs.core.reasons import listing, suggestion_among
 from dibs.core.units import format_bytes
+
+NODES_IN_FULL = 3
 
 
 @click.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
 @json_option
-def nodes(as_json: bool) -> None:
-    """Show what each node offers, how that was reached, and what is enforced."""
-    found = connect().nodes()
+def nodes(names: tuple[str, ...], as_json: bool) -> None:
+    """Show what each node offers. Of those named, or of a few: how that was reached, and what is enforced."""
+    client = connect()
+    found = client.nodes()
+    known = [node["name"] for node in found]
+    if missing := next((name for name in names if name not in known), None):
+        raise DibsError(
+            "unknown_node", f"There is no node called {missing}. {suggestion_among(missing, known, 'nodes')}"
+        )
+    found = [node for node in found if node["name"] in names or not names]
     if as_json:
         print_json(found)
         return
-    heads = ["NODE", "POOL", "TYPE", "STATE", "CPU FREE", "MEMORY FREE", "GPU FREE", "JOBS", "HELD FOR"]
-    print_table(heads, map(_node_row, found))
+    heads = ["NODE", "ROLE", "POOLS", "TYPE", "STATE", "CPU FREE", "MEMORY FREE", "GPU FREE", "SLOTS", "USED", "LEFT"]
+    print_table([*heads, "RUNS", "CONTROLS", "HELD FOR"], map(_node_row, found))
+    in_full = bool(names) or len(found) <= NODES_IN_FULL
     for node in found:
-        gpus = [
-            f"GPU {gpu['index']}: {gpu['model'] or 'no model given'}, {gpu['used']} in use." for gpu in node["gpus"]
-        ]
-        enforced = [f"Enforcing {what}: {how}" for what, how in node["enforcement"].items()]
-        labels = [f"Label {key}={value}" for key, value in node["labels"].items()]
-        say(
-            "\n  ".join(
-                [
-                    f"\n{node['name']}",
-                    *_drain_lines(node),
-                    *labels,
-                    *node["derivation"],
-                    *gpus,
-                    *enforced,
-                    *node["not_enforced"],
-                ]
-            )
-        )
+        if lines := [*filter(None, [node["note"]]), *_drain_lines(node), *(_details(node) if in_full else ())]:
+            say("\n  ".join([f"\n{node['name']}", *lines]))
+    if not in_full:
+        notice("`dibs nodes NAME` says more about one.")
+    for trouble in client.server()["troubles"]:
+        notice(trouble)
 
 
 def _node_row(node: Json) -> list[object]:
     free, capacity = node["free"], node["capacity"]
     return [
         node["name"],
-        node["pool"],
-        node["node_type"],
+        node["role"],
+        ",".join(node["pools"]),
+        node["node_type"] if node["node_type"] != node["name"] else None,
         node["state"],
-        f"{free['cpu']} of {capacity['cpu']}",
+        f"{max(0, free['cpu'])} of {capacity['cpu']}",
         f"{format_bytes(max(0, free['memory']))} of {format_bytes(capacity['memory'])}",
-        f"{free['gpu']} of {capacity['gpu']}" if capacity["gpu"] else None,
+        f"{max(0, free['gpu'])} of {capacity['gpu']}" if capacity["gpu"] else None,
+        node["slots"],
+        node["slots_used"],
+        f"{node['percent_remaining']:g}%",
         node["jobs"],
+        node["controlled"] if node["role"] != "execution" else None,
         listing(node["held_for"]) or None,
     ]
+
+
+def _details(node: Json) -> Iterator[str]:
+    yield from (f"Label {key}={value}" for key, value in node["labels"].items())
+    yield from node["derivation"]
+    if any(node["others"].values()):
+        yield f"Work that is not Dibs's has {resources_text({'resources': node['others'], 'gpu_model': None})}."
+    yield from (
+        f"GPU {gpu['index']}: {gpu['model'] or 'no model given'}, {gpu['used']} in use." for gpu in node["gpus"]
+    )
+    if node["role"] == "control":
+        yield "It runs only housekeeping."
+        return
+    yield from (f"Enforcing {what}: {how}" for what, how in node["enforcement"].items())
+    yield from node["not_enforced"]
 
 
 def _drain_lines(node: Json) -> list[str]:
@@ -102,3 +123,14 @@ def resume(name: str, as_json: bool) -> None:
     if as_json:
         print_json(found)
     notice(f"{name} is {found['state']}.")
+
+
+@node.command()
+@click.argument("name")
+@json_option
+def forget(name: str, as_json: bool) -> None:
+    """Give up on a server that will not come back. The jobs that it was running itself fail."""
+    connect().forget_node(name)
+    if as_json:
+        print_json({"name": name})
+    notice(f"{name} is forgotten. If it is ever started again, end what it was running by hand.")

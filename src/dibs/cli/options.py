@@ -46,14 +46,19 @@ resource_options: Callable[[Any], Any] = together(
     click.option("--gpu-model", metavar="MODEL", help="Words of the model's name, such as A100; or any."),
     click.option("--cpu-limit", metavar="N", help="Let it use idle CPU up to this. Default: what is reserved."),
     click.option("--memory-limit", metavar="SIZE", help="Kill it only past this. Default: what is reserved."),
-    click.option("--pool", metavar="NAME", help="The pool of nodes to run in."),
+    click.option("--pool", metavar="NAME[,NAME]", help="The pools of nodes to run in, the preferred one first."),
+    click.option("--fallback/--no-fallback", default=None, help="Whether other pools will do when those are full."),
+    click.option("--instance-type", metavar="NAME", help="Only a node of this type, raised for it if need be."),
+    click.option("--slots", metavar="N", help="Slots of its own, on the node that runs it. Default: 0."),
     click.option("--time-limit", metavar="TIME", help="Such as 90s, 1h30m or 1:30:00; or none."),
     click.option("--priority", metavar="low|normal|high", help="Default: normal."),
     click.option("--preempt", metavar="never|freeze|requeue", help="How it gives way to others. Default: never."),
 )
 
 size_options: Callable[[Any], Any] = together(
-    resource_options, click.option("--retries", metavar="N", help="Times to try again after a failure.")
+    resource_options,
+    click.option("--retries", metavar="N", help="Times to try again after a failure."),
+    click.option("--nodes", metavar="N", help="A gang: this size on each of N nodes, all started at once."),
 )
 
 after_option = click.option(

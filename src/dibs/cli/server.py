@@ -12,6 +12,8 @@ from dibs.cli.options import together
 from dibs.cli.output import Json, json_option, moment, notice, print_fields, print_json
 from dibs.cli.session import connect
 from dibs.client import Client, DibsError, personal
+from dibs.core.reasons import listing
+from dibs.core.units import format_count
 from dibs.home import Home, is_root
 
 _server_options: Callable[[Any], Any] = together(
@@ -26,17 +28,36 @@ _server_options: Callable[[Any], Any] = together(
     click.option("--proxy-listen", metavar="[HOST:]PORT", help="For visitors to services. Default: loopback."),
     click.option("--proxy-url", metavar="URL", help="Services get subdomains of this. Default: http://localhost:PORT."),
     click.option("--no-cgroups", is_flag=True, default=None, help="Leave cgroups alone, and enforce less."),
+    click.option("--kubernetes", metavar="KUBECONFIG|in-cluster", help="Run work on this Kubernetes cluster."),
+    click.option("--namespace", metavar="NAME", help="For its pods. Default: the kubeconfig's."),
+    click.option("--nomad", metavar="URL", help="Run work on this Nomad cluster. NOMAD_TOKEN is read."),
+    click.option("--role", metavar="control|hybrid", help="Hybrid runs jobs itself. Default: control, with a cluster."),
+    click.option("--name", metavar="NAME", help="Of this server and its node. Default: after the machine."),
+    click.option(
+        "--database", metavar="URL", help="Keep the site in PostgreSQL. Default: DIBS_DATABASE, or as before."
+    ),
+    click.option(
+        "--peer-listen", metavar="[HOST:]PORT", help="For the site's other servers. Default: --listen's host."
+    ),
+    click.option("--site-url", metavar="URL", help="Where replicas on a cluster reach the API. Default: each server."),
     json_option,
 )
 
 
 def _given(flags: Json) -> dict[str, object]:
     flags = {**flags, "label": list(flags["label"]) or None}
+    if (database := flags.pop("database")) is not None:
+        os.environ["DIBS_DATABASE"] = database  # It may hold a password, which other users could see in arguments.
+    if flags["kubernetes"] not in (None, "in-cluster"):
+        flags["kubernetes"] = str(Path(flags["kubernetes"]).expanduser().absolute())
     return {name: value for name, value in flags.items() if value is not None}
 
 
-def _about_sharing(home: Home, asked: bool) -> list[str]:
+def _about_sharing(home: Home, flags: Json) -> list[str]:
+    asked = flags["shared"]
     if not is_root():
+        if flags["kubernetes"] or flags["nomad"]:
+            return []
         warning = "Only root can run jobs as other users, so this server will run only your own, in spite of --shared."
         return [warning] if asked and not home.is_shared else []
     if asked:
@@ -63,7 +84,7 @@ def run(as_json: bool, **flags: Any) -> None:
 
     home = Home.from_environment(to_share=flags["shared"])
     home.create(to_share=flags["shared"])
-    warnings = _about_sharing(home, flags["shared"])  # Now, while we can still see all that root can.
+    warnings = _about_sharing(home, flags)  # Now, while we can still see all that root can.
     serve(home, _given(flags), lambda view, not_enforced: _announce(view, warnings + not_enforced, as_json))
 
 
@@ -83,8 +104,10 @@ def start(as_json: bool, **flags: Any) -> None:
     if not started:
         notice("The server was already running.")
     client = Client(f"unix:{quote(os.fsencode(home.socket))}")
-    not_enforced = [gap for node in client.nodes() for gap in node["not_enforced"]]
-    _announce(client.server(), _about_sharing(home, flags["shared"]) + not_enforced, as_json)
+    view = client.server()
+    own = [node for node in client.nodes() if node["name"] == view["name"]] if view["leader"] else []
+    not_enforced = [gap for node in own if view["role"] == "hybrid" for gap in node["not_enforced"]]
+    _announce(view, _about_sharing(home, flags) + not_enforced + view["troubles"], as_json)
 
 
 @server.command()
@@ -117,4 +140,25 @@ def status(as_json: bool) -> None:
         print_json(view)
         return
     fields = {"Process": view["pid"], "URL": view["url"], "Home": view["home"], "Version": view["version"]}
-    print_fields(fields | {"Proxy": view["proxy_url"], "Started": moment(view["started"])})
+    fields |= {
+        "Proxy": view["proxy_url"],
+        "Started": moment(view["started"]),
+        "Name": view["name"],
+        "Role": view["role"],
+    }
+    if view["servers"] != [view["name"]]:
+        fields |= {"Leader": view["leader"] or "none", "Servers": listing(view["servers"]) or None}
+    print_fields(fields)
+    for trouble in view["troubles"]:
+        notice(trouble)
+
+
+@server.command("remove-logs")
+@click.option("--older-than", metavar="TIME", required=True, help="Such as 30d.")
+@json_option
+def remove_logs(older_than: str, as_json: bool) -> None:
+    """Remove the output of finished jobs, on every server of the site."""
+    removed = connect().remove_logs(older_than)
+    if as_json:
+        print_json({"removed": removed})
+    notice(f"Removed the output of {format_count(removed, 'job')}.")

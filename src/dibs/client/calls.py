@@ -14,7 +14,8 @@ Id = str | int
 Word = str | os.PathLike[str]
 
 PAGE = 2000
-_NOT_PASSED_ON = ("DIBS_TOKEN", "DIBS_SECRET", "DIBS_SERVICE", "DIBS_REPLICA_")  # They say who this process is.
+# They say who this process is.
+_NOT_PASSED_ON = ("DIBS_TOKEN", "DIBS_SECRET", "DIBS_SERVICE", "DIBS_REPLICA_", "DIBS_DATABASE", "NOMAD_TOKEN")
 
 
 class Sizes(TypedDict, total=False):
@@ -26,7 +27,11 @@ class Sizes(TypedDict, total=False):
     gpu_model: str | None
     cpu_limit: float | str | None
     memory_limit: int | str | None
-    pool: str | None
+    pool: str | Sequence[str] | None
+    fallback: bool | None
+    instance_type: str | None
+    slots: int | str | None
+    nodes: int | str | None
     time_limit: str | None
     priority: str | None
     preempt: str | None
@@ -49,6 +54,7 @@ class Options(Terms, Choices, total=False):
     environment: Mapping[str, str] | None
     array: str | None
     immediate: bool | None
+    housekeeping: bool | None
 
 
 class Calls:

@@ -5,7 +5,9 @@ import socket
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Mapping
+from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPMessage, HTTPResponse, HTTPSConnection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +22,7 @@ TIMEOUT = 120
 RECONNECT_EVERY = 0.1
 RESTART_AFTER = 3  # Time for whoever killed the server to start the next one in their own way.
 TRIES = 3
+TIMEOUT_AMONG_SEVERAL = 5  # For what any healthy server does at once.
 
 
 class Reply(NamedTuple):
@@ -45,10 +48,11 @@ class _UnixConnection(HTTPConnection):
 
 
 class Connection:
-    """To `url`, or else to the server in `home`. Each thread keeps a socket of its own."""
+    """To `url`, which may list several servers, or else to the one in `home`. Each thread keeps a socket of its own."""
 
     def __init__(self, url: str | None, token: str | None, home: Home, *, start_server: bool) -> None:
-        self._url, self._home = url, home
+        self._home = home
+        self._urls = deque([url] if url is None or url.startswith("unix:") else url.replace(",", " ").split() or [url])
         self._may_start = start_server and url is None and home.is_ours_to_start
         self._prefix = "/api/v1"
         self._headers = {"Content-Type": "application/json"}
@@ -58,6 +62,13 @@ class Connection:
             if not (token.isascii() and token.isprintable()):
                 raise DibsError("invalid", "DIBS_TOKEN is not a token. Copy it again, as one line.")
             self._headers["Authorization"] = f"Bearer {token}"
+
+    @property
+    def _url(self) -> str | None:
+        return self._urls[0]
+
+    def try_another_server(self) -> None:
+        self._urls.rotate(-1)
 
     def always_send(self, header: str, value: str) -> None:
         self._headers[header] = value
@@ -88,6 +99,7 @@ class Connection:
                 return self._checked(response.status, Reply(response.headers, response.read()))
             except (OSError, HTTPException) as error:
                 self.close()
+                self.try_another_server()
                 tries_left -= 1
                 lost_patience = not tries_left or isinstance(error, TimeoutError)
                 if not repeatable or (lost_patience and not (patient and self._has_answered)):
@@ -106,6 +118,8 @@ class Connection:
                 self._checked(response.status, Reply(response.headers, response.read()))
         except BaseException as error:
             link.close()
+            if not isinstance(error, DibsError) or error.code == "unavailable":
+                self.try_another_server()
             raise self._unreachable(error) if isinstance(error, OSError | HTTPException) else error from None
         return opened, response
 
@@ -127,11 +141,11 @@ class Connection:
     def _link(self, *, patient: bool) -> HTTPConnection:
         link: HTTPConnection | None = getattr(self._threads, "link", None)
         if link is None:
-            link = self._unconnected()
             try:
-                self._connect(link, patient=patient)
+                link = self._connected(patient=patient)
             except OSError as error:
                 raise self._unreachable(error) from None
+            link.sock.settimeout(TIMEOUT)
             self._threads.link = link
         return link
 
@@ -145,22 +159,32 @@ class Connection:
             if parts.scheme in ("http", "https") and parts.hostname:
                 self._prefix = parts.path.rstrip("/").removesuffix("/api/v1") + "/api/v1"
                 kind = HTTPSConnection if parts.scheme == "https" else HTTPConnection
-                return kind(parts.hostname, parts.port or kind.default_port, timeout=TIMEOUT)
+                timeout = TIMEOUT_AMONG_SEVERAL if len(self._urls) > 1 else TIMEOUT
+                return kind(parts.hostname, parts.port or kind.default_port, timeout=timeout)
         except (ValueError, HTTPException):
             pass
         raise DibsError("invalid", f"{self._url!r} is not an address. Write DIBS_URL like http://127.0.0.1:8642.")
 
-    def _connect(self, link: HTTPConnection, *, patient: bool) -> None:
+    def _first_to_answer(self) -> HTTPConnection:
+        for _ in range(len(self._urls) - 1):
+            with suppress(OSError):
+                (link := self._unconnected()).connect()
+                return link
+            self.try_another_server()
+        (link := self._unconnected()).connect()
+        return link
+
+    def _connected(self, *, patient: bool) -> HTTPConnection:
         gone_since, told = time.monotonic(), False
         while True:
             try:
-                return link.connect()
+                return self._first_to_answer()
             except (FileNotFoundError, ConnectionRefusedError):
                 long_gone = time.monotonic() - gone_since > RESTART_AFTER
                 crashed = self._may_start and personal.has_crashed(self._home)
                 if (self._may_start and not patient) or (crashed and long_gone):
                     self._start_server()
-                    return link.connect()
+                    return self._first_to_answer()
                 if not patient:
                     raise
             if long_gone and not told:
@@ -182,7 +206,8 @@ class Connection:
     def _unreachable(self, error: Exception) -> DibsError:
         cause = getattr(error, "strerror", None) or error
         if self._url is not None:
-            return DibsError("unreachable", f"Cannot reach the server at {self._url}: {cause}. Check DIBS_URL.")
+            where = " or ".join(sorted(map(str, self._urls)))
+            return DibsError("unreachable", f"Cannot reach the server at {where}: {cause}. Check DIBS_URL.")
         is_down = isinstance(error, FileNotFoundError | ConnectionRefusedError)
         if is_down and not self._home.is_ours_to_start:
             return DibsError("not_running", f"The shared server in {self._home.path} is down. Ask root to start it.")

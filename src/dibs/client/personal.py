@@ -36,7 +36,7 @@ def answers(home: Home) -> bool:
 
 
 def last_flags(home: Home) -> dict[str, object]:
-    return dict(json.loads(home.flags.read_text())) if home.flags.exists() else {}
+    return dict(json.loads(home.flags.read_text() or "{}")) if home.flags.exists() else {}
 
 
 def as_arguments(flags: Mapping[str, object]) -> list[str]:

@@ -18,6 +18,7 @@ from dibs.home import Home
 
 T = TypeVar("T")
 
+BEATS_MISSED = 2
 _WORTH_ANOTHER_TRY = ("unreachable", "unavailable")
 _outer_lease: ContextVar["_Lease | None"] = ContextVar("dibs_lease", default=None)
 
@@ -53,8 +54,9 @@ def set_removal_cost(cost: int | str) -> None:
 
 def _server() -> Connection:
     token, path = os.environ.get("DIBS_REPLICA_TOKEN"), os.environ.get("DIBS_REPLICA_SOCKET")
+    urls = os.environ.get("DIBS_REPLICA_URL", ""), *os.environ.get("DIBS_REPLICA_OTHER_URLS", "").split(",")
     url = (
-        f"unix:{quote(os.fsencode(path))}" if path else os.environ.get("DIBS_REPLICA_URL", "").removesuffix("/replica")
+        f"unix:{quote(os.fsencode(path))}" if path else ",".join(each.removesuffix("/replica") for each in urls if each)
     )
     if not (token and url):
         message = "This is for the replicas of a service, and DIBS_REPLICA_TOKEN shows that this process is in none."
@@ -119,14 +121,18 @@ class _Lease:
         with self._turn:
             if self._holders:
                 self._socket, self._answer = self._server.begin("PUT", f"{self._path}?{self._query}")
-                self._socket.settimeout(None)
+                # A server that has hung may have been replaced by one that knows nothing of this connection.
+                self._socket.settimeout(BEATS_MISSED * float(self._answer.headers["Dibs-Beat"]))
             return self._holders > 0
 
     def _keep(self) -> None:
         try:
             while True:
                 with self._socket, self._answer, suppress(OSError, HTTPException):
-                    self._answer.read()
+                    try:
+                        self._answer.read()
+                    except TimeoutError:
+                        self._server.try_another_server()
                 if not _patiently(self._take):
                     return
         except DibsError as error:

@@ -34,6 +34,14 @@ class SiteCalls(Calls):
     def resume_node(self, name: str) -> Json:
         return self._object("POST", f"/nodes/{segment(name)}/resume")
 
+    def forget_node(self, name: str) -> None:
+        """For a server that will not come back. The jobs that it was running itself fail."""
+        self._connection.request("DELETE", f"/nodes/{segment(name)}", repeatable=False)
+
+    def remove_logs(self, older_than: str) -> int:
+        """Of finished jobs that have written nothing for so long. Returns how many."""
+        return int(self._object("POST", "/logs/remove", body={"older_than": older_than})["removed"])
+
     def limits(self, *, app: str | None = None, profile: str | None = None, pool: str | None = None) -> Json:
         """Your default and maximum, the largest job that the cluster can hold, and where each figure came from."""
         return self._object("GET", "/limits", query={"app": app, "profile": profile, "pool": pool})

@@ -11,6 +11,12 @@ from dibs.core.state import State
 class Site(NamedTuple):
     owner: str  # Who started the server.
     shared: bool = False
+    has_clusters: bool = False
+
+    @property
+    def needs_accounts(self) -> bool:
+        """On a cluster, people can work with a token and no account on the server's machine."""
+        return self.shared and not self.has_clusters
 
     def is_admin(self, policy: Policy, user: str) -> bool:
         return user == self.owner or user in policy.admins
@@ -43,5 +49,5 @@ class Caller(NamedTuple):
         """The pool that the job is running in, or every pool that it could go to."""
         own = {name for name, pool in state.policy.pools.items() if self.user in pool.admins}
         if job.live:
-            return state.nodes[job.live.node].spec.pool in own
-        return own.issuperset([each.pool for each in job.terms.request.place.pools] or state.policy.all_pools)
+            return job.live.pool in own
+        return own.issuperset([each.pool for each in job.terms.request.place.pools] or state.policy.open_pools)

@@ -26,7 +26,7 @@ def _subject(policy: Policy, site: Site, text: str) -> str:
     if text.startswith(GROUP):
         hint = suggestion_among(name, list(policy.groups), "groups")
         raise Refusal("invalid", f"There is no group called {name}. {hint}")
-    if site.shared and not has_account and not policy.person(name).groups:
+    if site.needs_accounts and not has_account and not policy.person(name).groups:
         raise Refusal("invalid", f"There is no user or group called {name}. Check its spelling.")
     return USER + name
 

@@ -9,12 +9,13 @@ from dibs.store.store import Store
 class Clock:
     def __init__(self, store: Store) -> None:
         boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        now = max(time.time(), store.last_moment())
-        self._offset = store.clock_offset(boot_id, proposed=now - _since_boot())
+        last_moment = store.last_moment()
+        offset = store.clock_offset(boot_id, proposed=max(time.time(), last_moment) - since_boot())
+        self._offset = max(offset, last_moment - since_boot())  # The last leader's clock may have been ahead.
 
     def now(self) -> float:
-        return _since_boot() + self._offset
+        return since_boot() + self._offset
 
 
-def _since_boot() -> float:
+def since_boot() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)

@@ -3,28 +3,31 @@
 import asyncio
 import logging
 import math
+import socket
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from dibs.backends.contract import Backend
-from dibs.core.events import Event, NodeLost, NodeSeen, Order, Report
-from dibs.core.jobs import JobId, Wanted
+from dibs.core.events import AttemptExited, AttemptNoted, Event, NodeLost, NodeSeen, Order, Report
+from dibs.core.jobs import AttemptId, JobId, Wanted
 from dibs.core.metering import day_of
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
-from dibs.core.resources import NodeSpec
+from dibs.core.resources import BackendName
 from dibs.core.restore import People, restore
 from dibs.core.state import State
 from dibs.documents.policy import read_policy
 from dibs.server.batch import Batch
 from dibs.server.clock import Clock
+from dibs.server.control.contract import Whereabouts
+from dibs.server.control.fleet import Fleet
+from dibs.server.control.own import OwnController
 from dibs.server.people import unix_groups_of
 from dibs.server.services.credentials import Credentials
 from dibs.server.step_log import StepLog
 from dibs.server.watchers import Watchers
 from dibs.server.work import work_for
 from dibs.store import services
-from dibs.store.store import Store
+from dibs.store.store import Deposed, Store, Unreachable
 
 T = TypeVar("T")
 Operation = Callable[[Batch], T]
@@ -33,32 +36,36 @@ LONGEST_SLEEP = 60  # The loop's timers stand still while the machine sleeps, an
 PAUSE_AFTER_FAILURE = 1
 TIME_TO_KILL = 3  # How long after its grace period a stopping job may keep the server from closing.
 
+_NOT_LEADING = Refusal("unavailable", "This server has stopped leading, so nothing changed. Try again.")
+_NOT_KNOWN = Refusal(
+    "unavailable", "The database went away, so that may or may not have been saved. Look, then try again."
+)
+
 log = logging.getLogger(__name__)
 
 
 class Engine:
     state: State
 
-    def __init__(self, store: Store, backend: Backend, step_log: StepLog, credentials: Credentials) -> None:
-        self.store, self.backend, self.credentials, self._step_log = store, backend, credentials, step_log
+    def __init__(self, store: Store, controller: OwnController, step_log: StepLog) -> None:
+        self.store, self._step_log = store, step_log
+        self.credentials = Credentials(store.signing_key("replicas"))
         self.clock = Clock(store)
         self.watchers = Watchers()
         self.check_output: dict[JobId, str] = {}  # Of failing health commands. Unlike a reason, it is not for everyone.
-        self.has_services = asyncio.Event()
+        self.has_services, self.opened, self.deposed = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self.is_ready = self._closing = False
         self._loop = asyncio.get_running_loop()
         self._inbox: list[tuple[Operation[Any], asyncio.Future[Any] | None]] = []
-        self._nodes: dict[str, NodeSpec] = {}
-        self._lost: set[str] = set()
         self._last_number = 0
         self._next_turn: asyncio.Handle | None = None
         self._recovery: asyncio.Task[None] | None = None
-        self._ready = self._closing = False
+        self.fleet = Fleet(controller, self._on_report)
+        self._load()
 
     async def open(self) -> None:
-        policy = self._stored_policy()
-        await self.backend.open(policy, self._on_report)
-        self._load(policy)
         await self._reconcile()
+        self.opened.set()
 
     async def change(self, operation: Operation[T]) -> T:
         """Returns once what the operation did is committed."""
@@ -72,49 +79,78 @@ class Engine:
     async def close(self) -> None:
         """Starts nothing more, but sees through the stops under way: nobody else would end their grace period."""
         self._closing = True
+        own = self.fleet.own.name
         stopping = [job for job in self.state.jobs() if job.live and job.live.wanted is Wanted.STOP]
         for job in stopping:
-            while job.live and (left := (job.live.kill_at or 0) + TIME_TO_KILL - self.clock.now()) > 0:
+            while self.is_ready and job.live and job.live.node == own:
+                if (left := (job.live.kill_at or 0) + TIME_TO_KILL - self.clock.now()) <= 0:
+                    break
                 await self.watchers.next_step(job.id.number, left)
-        self._ready = False
+        self.depose()
+
+    def depose(self) -> None:
+        """It writes nothing from here on."""
+        self.is_ready = False
+        self.deposed.set()
+        self.opened.set()
+        self.fleet.close()
         if self._recovery is not None:
             self._recovery.cancel()
-        await self.backend.close()
+        self._take_turn()
 
-    def _stored_policy(self) -> Policy:
-        stored = self.store.policy()
-        return read_policy(stored.text, f"policy {stored.version}") if stored else Policy()
+    def whereabouts(self, attempt: AttemptId) -> Whereabouts | None:
+        """None unless it is live."""
+        job = self.state.job(attempt.job)
+        if job is None or job.live is None or job.live.number != attempt.attempt:
+            return None
+        return Whereabouts(attempt, job.live.controller, job.live.backend)
 
-    def _load(self, policy: Policy) -> None:
-        store, now = self.store, self.clock.now()
+    async def connect(self, replica: AttemptId) -> socket.socket:
+        if (where := self.whereabouts(replica)) is None:
+            raise ConnectionRefusedError(f"Replica {replica.job} has ended")
+        return await self.fleet.connect(where)
+
+    def repeat_orders_to(self, controller: str) -> list[AttemptId]:
+        """Returns all that it is to watch."""
+        live = (job for node in self.state.nodes.values() for job in node.tenants.values())
+        orders = [self.state.order_for(job) for job in live if job.live and job.live.controller == controller]
+        self._dispatch(orders)
+        return [AttemptId(order.job, order.attempt) for order in orders]
+
+    def _load(self) -> None:
+        store, fleet, now, policy = self.store, self.fleet, self.clock.now(), stored_policy(self.store)
         unfinished, spent = store.unfinished(), store.spent(day_of(now))
         running = services.listed(store, over_too=False)
         users = {*spent, *(job.user for submission in unfinished for job in submission.jobs.values())}
         users.update(service.owner for service in running)
         unix_groups = {user: groups for user in users if (groups := unix_groups_of(policy, user))}
         people = People(store.usage(), spent, unix_groups)
-        self.state = restore(policy, now, self._nodes.values(), unfinished, people, running, store.drains())
+        self.state = restore(policy, now, fleet.nodes.values(), unfinished, people, running, store.drains())
         self._last_number = store.last_number()
-        for name in list(self.state.nodes):
-            self._on_report(
-                NodeLost(name) if name in self._lost or name not in self._nodes else NodeSeen(self._nodes[name])
-            )
+        for name in self.state.nodes:
+            seen = NodeSeen(fleet.nodes[name]) if name in fleet.nodes else NodeLost(name)
+            self._on_report(fleet.own.name, fleet.lost.get(name, seen))
 
     async def _reconcile(self) -> None:
-        """No pass runs until the back end has said what ended meanwhile, or a time limit would be blamed for it."""
-        state = self.state
-        self._dispatch(state.order_for(job) for node in state.nodes.values() for job in node.tenants.values())
-        await self.backend.catch_up()
-        self._ready = True
+        """No pass runs until the back ends have said what ended meanwhile, or a time limit would be blamed for it."""
+        controllers, own = list(self.fleet.controllers.values()), self.fleet.own
+        own.set_policy(self.state.policy)
+        for controller in controllers:
+            controller.keep_only(self.repeat_orders_to(controller.name))
+        await asyncio.gather(*(controller.catch_up() for controller in controllers))
+        self.is_ready = not self.deposed.is_set()
         self._take_turn()
 
-    def _on_report(self, report: Report) -> None:
-        if isinstance(report, NodeSeen):
-            self._nodes[report.node.name] = report.node
-            self._lost.discard(report.node.name)
-        elif isinstance(report, NodeLost):
-            self._lost.add(report.name)
-        self._post(lambda batch: batch.send(report), None)
+    def _on_report(self, sender: str, report: Report) -> None:
+        def operation(batch: Batch) -> None:
+            # Only its present controller has all of an attempt's output.
+            if isinstance(report, AttemptExited | AttemptNoted):
+                where = self.whereabouts(AttemptId(report.job, report.attempt))
+                if where is None or where.controller != sender:
+                    return
+            batch.send(report)
+
+        self._post(operation, None)
 
     def _post(self, operation: Operation[T], outcome: asyncio.Future[T] | None) -> None:
         self._inbox.append((operation, outcome))
@@ -127,33 +163,50 @@ class Engine:
         self._next_turn = handle
 
     def _take_turn(self) -> None:
-        if not self._ready:
+        if not (self.is_ready or self.deposed.is_set()):
             return
         inbox, self._inbox = self._inbox, []
-        batch = Batch(self.state, self.store, self.clock.now(), self._last_number)
-        try:
-            results = [_attempt(operation, batch) for operation, _ in inbox]
-            if not self._closing:
-                batch.schedule()
-            batch.commit()
-        except Exception as error:
-            log.exception("A batch was not saved. Going back to what is stored.")
-            cause = getattr(error, "orig", error)
-            results = [Refusal("unavailable", f"The server could not save that, so nothing changed: {cause}.")] * len(
-                inbox
-            )
-            self._fall_back()
-        else:
-            self._carry_out(batch)
+        operations = [operation for operation, _ in inbox]
+        results = self._run(operations) if self.is_ready else [_NOT_LEADING] * len(inbox)
         for (_, outcome), result in zip(inbox, results, strict=True):
             if outcome is not None and not outcome.done():
                 (outcome.set_exception if isinstance(result, Refusal) else outcome.set_result)(result)
 
+    def _run(self, operations: list[Operation[Any]]) -> list[Any]:
+        batch = Batch(self.state, self.store, self.clock.now(), self._last_number)
+        try:
+            results = [_attempt(operation, batch) for operation in operations]
+            if not self._closing:
+                batch.schedule()
+            batch.commit()
+        except (Deposed, Unreachable) as error:
+            log.warning("This server no longer leads. %s", error)
+            self.depose()
+            return [_NOT_LEADING if isinstance(error, Deposed) else _NOT_KNOWN] * len(operations)
+        except Exception as error:
+            log.exception("A batch was not saved. Going back to what is stored.")
+            cause = getattr(error, "orig", error)
+            self._fall_back()
+            return [Refusal("unavailable", f"The server could not save that, so nothing changed: {cause}.")] * len(
+                operations
+            )
+        self._carry_out(batch)
+        return results
+
     def _carry_out(self, batch: Batch) -> None:
         self._last_number = batch.last_number
-        if batch.state.policy is not batch.policy_before:
-            self.backend.set_policy(self.state.policy)
-        self._dispatch(batch.orders)
+        try:
+            if batch.state.policy is not batch.policy_before:
+                for controller in self.fleet.controllers.values():
+                    controller.set_policy(self.state.policy)
+            self._dispatch(batch.orders)
+        except Unreachable:
+            self.depose()  # The next leader repeats the orders.
+            return
+        for job_id, attempt in batch.additions.ended:
+            where = Whereabouts(AttemptId(job_id, attempt.number), attempt.controller, attempt.backend)
+            if attempt.ended is not None:
+                self.fleet.see_off(where, adopted=attempt.adopted)
         batch.forget_finished()
         (self.has_services.set if self.state.services else self.has_services.clear)()
         self._step_log.write(batch.additions.steps)
@@ -168,24 +221,38 @@ class Engine:
         for order in orders:
             job = self.state.job(order.job)
             assert job is not None
-            needs_work = order.wanted is Wanted.RUN or job.replica is not None
-            work = work_for(job, self.store.origin(job.id.number), self.credentials) if needs_work else None
-            self.backend.obey(order, work)
+            if self.whereabouts(AttemptId(order.job, order.attempt)) is None:
+                continue  # It ended later in the same batch.
+            work = None
+            if order.wanted is Wanted.RUN or job.replica is not None or order.backend is not BackendName.LOCAL:
+                work = work_for(self.state, job, self.store.origin(job.id.number), self.credentials)
+            self.fleet.obey(order, work)
 
     def _fall_back(self) -> None:
         """Memory is ahead of the rows. Reports that were lost with it come again when the orders are repeated."""
-        self._ready = False
+        self.is_ready = False
         try:
-            self._load(self._stored_policy())
+            self._load()
+        except Unreachable:
+            self.depose()
+            return
         except Exception:
             log.exception("The database cannot be read either.")
             raise SystemExit(1) from None
 
         async def resume() -> None:
             await asyncio.sleep(PAUSE_AFTER_FAILURE)
-            await self._reconcile()
+            try:
+                await self._reconcile()
+            except Unreachable:
+                self.depose()
 
         self._recovery = self._loop.create_task(resume())
+
+
+def stored_policy(store: Store) -> Policy:
+    stored = store.policy()
+    return read_policy(stored.text, f"policy {stored.version}") if stored else Policy()
 
 
 def _attempt(operation: Operation[T], batch: Batch) -> T | Refusal:

@@ -13,6 +13,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from dibs.core.reasons import Refusal
 from dibs.home import socket_address
+from dibs.server.people import user_name
 
 _CREDENTIALS = struct.Struct("iII")  # Process, user, group.
 
@@ -41,13 +42,19 @@ def tcp_listener(host: str, port: int, flag: str, usual: int = 0) -> socket.sock
         raise Refusal("invalid", f"Cannot listen on {host}:{port}: {error.strerror}. Choose another {flag}.") from None
 
 
+def host_of(listener: socket.socket) -> str:
+    """As other machines would name it."""
+    host: str = listener.getsockname()[0]
+    return socket.gethostname() if host in ("0.0.0.0", "::") else host
+
+
 def url_of(listener: socket.socket) -> str:
-    host, port, *_ = listener.getsockname()
+    host, port = host_of(listener), listener.getsockname()[1]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 class _PeerAwareProtocol(HttpToolsProtocol):
-    """Gives each request `peer_uid`: the kernel's word on who is calling, or None over TCP."""
+    """Gives each request `peer`, the kernel's word on who is calling or None over TCP, and a way to `hang_up`."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         connection, uid = transport.get_extra_info("socket"), None
@@ -55,7 +62,7 @@ class _PeerAwareProtocol(HttpToolsProtocol):
             _, uid, _ = _CREDENTIALS.unpack(
                 connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
             )
-        self.app_state = {"peer_uid": uid}
+        self.app_state = {"peer": None if uid is None else user_name(uid), "hang_up": transport.abort}
         super().connection_made(transport)
 
 

@@ -5,133 +5,167 @@ import gc
 import json
 import logging
 import os
-import re
-import signal
 import socket
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
-from typing import Annotated
+from pathlib import Path
+from signal import SIGINT, SIGTERM
+from typing import Protocol
 
 import uvloop
-from pydantic import PlainValidator, ValidationError
+from starlette.types import ASGIApp
 
-from dibs.backends.local.backend import LocalBackend
-from dibs.backends.local.capacity import Declared
+from dibs.backends.contract import Tenancy
 from dibs.core.reasons import Refusal
-from dibs.documents import fields
-from dibs.documents.policy_fields import Key, NodeLabels
-from dibs.documents.problems import problems_in
 from dibs.home import Home, is_root, private
 from dibs.server import sharing
 from dibs.server.access import Site
-from dibs.server.api.app import FOR_REPLICAS, create_app
-from dibs.server.api.site import ServerView
-from dibs.server.engine import Engine
-from dibs.server.listeners import HttpServer, tcp_listener, unix_listener, url_of
+from dibs.server.api.site import OwnView
+from dibs.server.control.assembly import cluster_backends, local_backend
+from dibs.server.control.doors import Doors
+from dibs.server.control.own import OwnController
+from dibs.server.engine import stored_policy
+from dibs.server.flags import Address, Flags, read_flags
+from dibs.server.listeners import HttpServer, host_of, tcp_listener, unix_listener, url_of
 from dibs.server.people import user_name
-from dibs.server.proxy.addresses import Addresses, parse_base_url
-from dibs.server.proxy.front import Proxy
-from dibs.server.services.credentials import Credentials
-from dibs.server.services.monitor import Monitor
-from dibs.server.services.visiting import Visits
 from dibs.server.step_log import StepLog
-from dibs.store.store import Store
+from dibs.server.term import Server, Term
+from dibs.store.store import Store, Unreachable
 
-LOOPBACK = "127.0.0.1"
-
-
-def _address(text: str) -> tuple[str, int]:
-    match = re.fullmatch(r"(?:\[?([A-Za-z0-9.:-]*)\]?:)?([0-9]{1,5})", text.strip())
-    if match is None or int(match[2]) > 65535:
-        raise ValueError(f"{text!r} is not an address. Write it like 8642 or 0.0.0.0:8642.")
-    return match[1] or LOOPBACK, int(match[2])
+Announce = Callable[[OwnView, list[str]], None]
 
 
-class Flags(fields.Document):
-    cpu: fields.Cpu | None = None
-    memory: fields.Memory | None = None
-    gpu: fields.Devices | None = None
-    gpu_model: fields.GpuModel = None
-    listen: Annotated[tuple[str, int], PlainValidator(_address)] = (LOOPBACK, 0)
-    proxy_listen: Annotated[tuple[str, int], PlainValidator(_address)] = (LOOPBACK, 0)
-    proxy_url: Annotated[str, PlainValidator(parse_base_url)] | None = None
-    node_type: Key | None = None
-    label: NodeLabels = ()
-    no_cgroups: fields.Truth = False
-    shared: fields.Truth = False
+class Life(Protocol):
+    """Of a server that is alone, or of one among several."""
+
+    def is_in_touch(self) -> bool: ...
+
+    async def begin(self, server: Server) -> ASGIApp: ...
+
+    def dismiss(self) -> None:
+        """The server is stopping, so whatever is waiting for an answer gets one."""
+
+    async def end(self) -> None: ...
 
 
-def serve(home: Home, given: Mapping[str, object], announce: Callable[[ServerView, list[str]], None]) -> None:
+class _Alone:
+    _term: Term
+
+    def is_in_touch(self) -> bool:
+        return True
+
+    async def begin(self, server: Server) -> ASGIApp:
+        self._term = Term(server)
+        await self._term.open()
+        return self._term.app
+
+    def dismiss(self) -> None:
+        self._term.engine.watchers.dismiss()
+
+    async def end(self) -> None:
+        await self._term.close()
+
+
+def serve(home: Home, given: Mapping[str, object], announce: Announce) -> None:
     """Runs until it is stopped. `announce` is called once it answers, with whatever is not enforced."""
     if home.is_shared:
         given = {**given, "shared": True}
-    try:
-        flags = Flags.model_validate(given)
-    except ValidationError as error:
-        lines = (f"--{each.field.replace('_', '-')}: {each.message}" for each in problems_in(error.errors()))
-        raise Refusal("invalid", "\n".join(lines)) from None
+    flags = read_flags(given)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     home.create(to_share=flags.shared)
-    as_everyone = flags.shared and is_root()
-    site = Site(user_name(os.geteuid()), flags.shared)
-    with (
-        _sole_use_of(home),
-        closing(Store(home.database)) as store,
-        closing(StepLog(home.step_log, by_copying=as_everyone)) as step_log,
-        _ports(home, flags) as (port, proxy_port),
-        unix_listener(home.socket) as local,
-    ):
-        with open(home.flags, "w", opener=private) as remembered:
-            json.dump(given, remembered)
-        declared = Declared(flags.cpu, flags.memory, flags.gpu, flags.gpu_model, flags.node_type, flags.label)
-        backend = LocalBackend(home.spool, declared, site.owner, use_cgroups=not flags.no_cgroups)
-        url, proxy_url = url_of(port), flags.proxy_url or f"http://localhost:{proxy_port.getsockname()[1]}"
-        view = ServerView(
-            pid=os.getpid(), url=url, proxy_url=proxy_url, version=version("dibs"), home=str(home.path), started=0
-        )
-        credentials = Credentials(store.signing_key("replicas"), url + FOR_REPLICAS, str(home.socket))
-        if as_everyone:
-            ids = sharing.server_ids()
-            backend.serve_everyone(*ids)
-            sharing.open_to_everyone(home)
-            sharing.become(*ids)
-        new_engine = partial(Engine, store, backend, step_log, credentials)
-        uvloop.run(_serve(new_engine, site, view, [local, port], proxy_port, announce))
+    try:
+        with _sole_use_of(home), ExitStack() as kept:
+            server, life, listeners = _assemble(home, flags, kept)
+
+            def remember_and_announce(view: OwnView, gaps: list[str]) -> None:
+                remembered.truncate(0)
+                print(json.dumps(given), file=remembered, flush=True)
+                announce(view, gaps)
+
+            remembered = kept.enter_context(open(home.flags, "a", opener=private))
+            if flags.shared and is_root():
+                _give_up_root(home, server.controller)
+            uvloop.run(_serve(server, life, listeners, remember_and_announce))
+    except Unreachable as error:
+        raise Refusal("unavailable", str(error)) from None
 
 
-async def _serve(
-    new_engine: Callable[[], Engine],
-    site: Site,
-    view: ServerView,
-    listeners: list[socket.socket],
-    proxy_port: socket.socket,
-    announce: Callable[[ServerView, list[str]], None],
-) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    engine = new_engine()
-    await engine.open()
-    view["started"] = engine.clock.now()
-    visits = Visits(engine, site, Addresses(view["proxy_url"], engine.store.signing_key("visitors")))
-    proxy = Proxy(proxy_port, visits.addresses, visits)
-    proxy.open()
-    monitoring = asyncio.create_task(Monitor(engine, proxy, visits).run())
+def _assemble(home: Home, flags: Flags, kept: ExitStack) -> tuple[Server, Life, list[socket.socket]]:
+    """All that takes root's rights, on a shared server."""
+    location, site = _location(home), Site(user_name(os.geteuid()), flags.shared, bool(flags.clusters))
+    store = kept.enter_context(closing(Store(location)))
+    step_log = kept.enter_context(closing(StepLog(home.step_log, by_copying=flags.shared and is_root())))
+    port, proxy_port = kept.enter_context(_ports(home, flags))
+    local = local_backend(home, flags, site.owner, host_of(port))
+    view = OwnView(
+        name=local.name,
+        role=flags.own_role,
+        pid=os.getpid(),
+        url=url_of(port),
+        proxy_url=flags.proxy_url or f"http://localhost:{proxy_port.getsockname()[1]}",
+        version=version("dibs"),
+        home=str(home.path),
+        started=time.time(),
+    )
+    life = _Alone() if isinstance(location, Path) else _among_several(home, location, flags, view, kept)
+    owner = None if flags.shared else site.owner
+    tenancy = Tenancy(store.signing_key("site").hex()[:8], home.cluster_logs, owner, life.is_in_touch)
+    doors = Doors(str(home.socket), view["url"], flags.site_url)
+    controller = OwnController(local, cluster_backends(flags, tenancy), doors, home.cluster_logs)
+    listeners = [kept.enter_context(unix_listener(home.socket)), port]
+    return Server(view, site, store, step_log, controller, proxy_port, asyncio.Event()), life, listeners
+
+
+def _location(home: Home) -> Path | str:
+    location = home.location()
+    if isinstance(location, str) and home.database.exists():
+        message = f"{home.path} holds a site in SQLite, which would be left behind. Take it along with"
+        raise Refusal("invalid", f"{message} `dibs database move`, or set DIBS_HOME to a new folder.")
+    return location
+
+
+def _among_several(home: Home, url: str, flags: Flags, view: OwnView, kept: ExitStack) -> Life:
+    from dibs.server.peers.membership import Membership, join
+
+    # Or a start without DIBS_DATABASE, such as an automatic one, would begin an empty site here.
+    with open(home.database_url, "w", opener=private) as remembered:
+        print(url, file=remembered)
+    listen = flags.peer_listen or Address(flags.listen.host)
+    peer_port = kept.enter_context(tcp_listener(*listen, "--peer-listen"))
+    return Membership(kept.enter_context(closing(join(url, home, flags, view, peer_port))), peer_port)
+
+
+def _give_up_root(home: Home, controller: OwnController) -> None:
+    ids = sharing.server_ids()
+    controller.local.serve_everyone(*ids)
+    sharing.open_to_everyone(home)
+    if home.cluster_logs.exists():
+        sharing.hand_over(home.cluster_logs, *ids)
+    sharing.become(*ids)
+
+
+async def _serve(server: Server, life: Life, listeners: list[socket.socket], announce: Announce) -> None:
+    controller = server.controller
+    for number in (SIGTERM, SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, server.stopping.set)
 
     async def while_serving() -> None:
         gc.freeze()  # What has been imported stays for good; collections need not walk it.
-        announce(view, [gap for name in engine.state.nodes for gap in engine.backend.facts(name).not_enforced])
-        await stop.wait()
-        engine.watchers.dismiss()
+        announce(server.view, controller.warnings())
+        await server.stopping.wait()
+        life.dismiss()
 
     try:
-        await HttpServer(create_app(engine, view, site, visits, stop.set), while_serving).serve(listeners)
+        await controller.open(stored_policy(server.store))
+        app = await life.begin(server)
+        try:
+            await HttpServer(app, while_serving).serve(listeners)
+        finally:
+            await life.end()
     finally:
-        monitoring.cancel()
-        await proxy.close()
-        await engine.close()
+        await controller.close()
 
 
 @contextmanager

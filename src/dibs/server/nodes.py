@@ -2,7 +2,10 @@
 
 from typing_extensions import TypedDict
 
-from dibs.core.reasons import Refusal
+from dibs.core.control import slots_of
+from dibs.core.events import AttemptExited, NodeGone
+from dibs.core.reasons import Reason, Refusal, listing
+from dibs.core.resources import BackendName, NodeSpec, Role
 from dibs.core.scaling.draining import awaited, node_named
 from dibs.core.scaling.events import DrainNode, ResumeNode
 from dibs.core.state import Node, State
@@ -35,20 +38,30 @@ class DrainView(TypedDict):
 
 
 class NodeView(TypedDict):
-    """`state` is ready, draining, drained or unreachable."""
+    """`state` is ready, draining, drained, closed or unreachable; `note` says why it is one of the last two.
+
+    `others` is what work that is not ours has taken. `jobs` run on it, and `controlled` are watched by it.
+    """
 
     name: str
     state: str
     drain: DrainView | None
-    controller: str
-    pool: str
+    note: str | None
+    role: Role
+    backend: BackendName
+    pools: list[str]
     node_type: str
     labels: dict[str, str]
     capacity: ResourcesView
     used: ResourcesView
     free: ResourcesView
     gpus: list[GpuView]
+    others: ResourcesView
+    slots: int
+    slots_used: int
+    percent_remaining: float
     jobs: int
+    controlled: int
     held_for: list[str]
     derivation: list[str]
     enforcement: dict[str, str]
@@ -58,9 +71,9 @@ class NodeView(TypedDict):
 async def change_drain(engine: Engine, caller: Caller, event: DrainNode | ResumeNode) -> NodeView:
     def operation(batch: Batch) -> None:
         node = node_named(batch.state, event.node)
-        pool = batch.state.policy.pools.get(node.spec.pool)
-        if not (caller.is_admin or (pool and caller.user in pool.admins)):
-            who = f"an administrator of the site or of pool {node.spec.pool}"
+        pools = batch.state.policy.all_pools
+        if not (caller.is_admin or any(caller.user in pools[name].admins for name in node.spec.pools)):
+            who = f"an administrator of the site or of pool {listing(node.spec.pools, word='or')}"
             raise Refusal("forbidden", f"Only {who} may drain or resume {event.node}, and {caller.user} is not one.")
         if isinstance(event, DrainNode):
             batch.send(event)
@@ -73,10 +86,40 @@ async def change_drain(engine: Engine, caller: Caller, event: DrainNode | Resume
     return node_view(engine, engine.state.nodes[event.node])
 
 
+async def forget(engine: Engine, caller: Caller, name: str) -> None:
+    caller.must_be_admin("forget a node")
+
+    def operation(batch: Batch) -> None:
+        node = node_named(batch.state, name)
+        if node.reachable:
+            raise Refusal("wrong_state", f"{name} is answering. Drain it, and stop it, before you forget it.")
+        attempts = [(job.id, job.live) for job in node.tenants.values() if job.live]
+        if cluster := {node.spec.backend, *(attempt.backend for _, attempt in attempts)} - {BackendName.LOCAL}:
+            raise Refusal("wrong_state", f"{name} is a {cluster.pop()} node. Remove it there, and Dibs will follow.")
+        trouble = Reason("node_lost", f"{caller.label} gave up on {name}, where it was running.", {"node": name})
+        for job_id, attempt in attempts:
+            batch.send(AttemptExited(job_id, attempt.number, None, trouble=trouble))
+        batch.audit(caller, "node.forget", name)
+
+    await engine.change(operation)
+    engine.fleet.hear(name, BackendName.LOCAL, NodeGone(name))
+    await engine.change(lambda batch: None)
+
+
 def _state_of(node: Node) -> str:
     if not node.reachable:
         return "unreachable"
-    return "ready" if node.drain is None else "draining" if node.tenants else "drained"
+    if node.drain is None:
+        return "closed" if node.spec.closed else "ready"
+    return "draining" if node.tenants or node.controlled else "drained"
+
+
+def _slots_derivation(state: State, spec: NodeSpec) -> str:
+    control = state.policy.control
+    return (
+        f"Slots: its CPUs give {control.by_cpu(spec.cpu)} and its memory {control.by_memory(spec.memory)}; "
+        f"with an adjustment of {float(control.adjustment):g}, that is {spec.slots}."
+    )
 
 
 def _drain_view(state: State, node: Node) -> DrainView | None:
@@ -97,13 +140,15 @@ def _drain_view(state: State, node: Node) -> DrainView | None:
 
 def node_view(engine: Engine, node: Node) -> NodeView:
     spec, used = node.spec, engine.state.ledger.on_node(node.spec.name)
-    facts = engine.backend.facts(spec.name)
+    facts, slots = engine.fleet.facts(spec.name), slots_of(engine.state, node)
     return {
         "name": spec.name,
         "state": _state_of(node),
         "drain": _drain_view(engine.state, node),
-        "controller": spec.controller,
-        "pool": spec.pool,
+        "note": spec.closed if node.reachable else node.why_lost,
+        "role": spec.role,
+        "backend": spec.backend,
+        "pools": list(spec.pools),
         "node_type": spec.type,
         "labels": dict(spec.labels),
         "capacity": resources_view(spec.capacity.total),
@@ -112,9 +157,14 @@ def node_view(engine: Engine, node: Node) -> NodeView:
         "gpus": [
             {"index": index, "model": model, "used": as_number(used.on_device(index))} for index, model in spec.gpus
         ],
+        "others": resources_view(spec.others.total),
+        "slots": slots.total,
+        "slots_used": slots.used,
+        "percent_remaining": slots.percent_remaining,
         "jobs": len(node.tenants),
+        "controlled": len(node.controlled),
         "held_for": [str(job_id) for job_id in node.holders],
-        "derivation": facts.derivation,
+        "derivation": [*facts.derivation, _slots_derivation(engine.state, spec)] if spec.cpu else facts.derivation,
         "enforcement": facts.enforcement,
         "not_enforced": facts.not_enforced,
     }

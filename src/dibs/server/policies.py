@@ -123,7 +123,7 @@ class Policies:
         changes, applied = changed_parts(old, new), text != latest.text and not dry_run
         known = set(about_nodes(engine.state, old))
         warnings = [each for each in about_nodes(engine.state, new) if each not in known] + steps_broken_by(engine, new)
-        if self._site.shared:
+        if self._site.needs_accounts:
             warnings += await asyncio.to_thread(about_accounts, old, new)
 
         def operation(batch: Batch) -> None:

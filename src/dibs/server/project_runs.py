@@ -15,6 +15,7 @@ from dibs.documents.jobs import Directory, JobSpec, Variables
 from dibs.documents.services import asked_of
 from dibs.server.access import Caller
 from dibs.server.batch import Batch
+from dibs.server.control.checking import check_program
 from dibs.server.engine import Engine
 from dibs.server.people import person_named
 from dibs.server.projects import refusal_of_steps
@@ -44,7 +45,8 @@ async def run(engine: Engine, caller: Caller, project: Project, request: RunRequ
             if isinstance(ready := prepared[step.name], Plan):
                 await check_programs(engine, ready, command_may_appear=bool(step.after))
             else:
-                await engine.backend.check(user, ready.program, command_may_appear=bool(step.after))
+                request_of_it = ready.terms.request
+                await check_program(engine, user, request_of_it, ready.program, command_may_appear=bool(step.after))
         except Refusal as refusal:
             problems[step.name] = refusal.reason
     if problems:
@@ -63,7 +65,8 @@ async def run(engine: Engine, caller: Caller, project: Project, request: RunRequ
                 run.services[step.name], started[step.name] = ready.event.service, JobId(ready.event.revision.number)
             else:
                 batch.submit(
-                    Submit(batch.last_number + 1, user, ready.terms, after=after), Origin(user, *ready.program)
+                    Submit(batch.last_number + 1, user, ready.terms, after=after),
+                    Origin(user, *ready.program, ready.terms.nodes > 1),
                 )
                 run.jobs[step.name] = started[step.name] = JobId(batch.last_number)
         batch.audit(caller, "project.run", project.label, jobs=list(map(str, started.values())))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing_extensions import TypedDict
 
 from dibs.backends.contract import LogChunk
-from dibs.core.jobs import FINISHED, NO_TASK, AttemptId, Job, JobId, JobState
+from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState
 from dibs.core.reasons import Refusal, suggestion_among
 from dibs.core.scaling.status import state_of, status_of
 from dibs.core.scheduling.obstacles import reason_now
@@ -18,6 +18,7 @@ from dibs.core.units import MIB
 from dibs.core.why import Answer, why
 from dibs.documents.views import AnswerView, JobView, answer_view, job_view
 from dibs.server.access import Caller
+from dibs.server.control import logs
 from dibs.server.engine import Engine
 from dibs.server.work import sidecars_of
 from dibs.store import listings
@@ -138,14 +139,22 @@ async def log(
     if sidecar is not None:
         _check_sidecar(engine, job_id, sidecar)
     deadline, finished = time.monotonic() + patience, found.job.state in FINISHED
+    job = found.job
     while True:
-        chunk = engine.backend.read_log(AttemptId(job_id, 0), offset, LOG_CHUNK, sidecar)
+        pieces = logs.pieces_of(engine.store, job)
+        try:
+            chunk = await logs.read(engine.fleet, pieces, offset, LOG_CHUNK, sidecar)
+        except Refusal:
+            if finished or not patience:
+                raise
+            chunk = LogChunk(b"", offset, more=False)  # Its controller is away, and another may adopt it.
         left = deadline - time.monotonic()
         if chunk.data or finished or left <= 0 or engine.watchers.dismissed:
             return chunk, finished and not chunk.more
-        live = (unfinished := engine.state.job(job_id)) and unfinished.live
-        await engine.watchers.next_step(job_id.number, min(left, LOG_POLL) if live else left)
-        finished = not is_unfinished(engine, job_id)
+        if unfinished := engine.state.job(job_id):
+            await engine.watchers.next_step(job_id.number, min(left, LOG_POLL) if unfinished.live else left)
+        job = engine.state.job(job_id) or entry(engine, job_id).job
+        finished = job.state in FINISHED
 
 
 def _check_sidecar(engine: Engine, job_id: JobId, name: str) -> None:

@@ -31,8 +31,15 @@ def open_to_everyone(home: Home) -> None:
     home.path.chmod(0o711)
 
 
+def hand_over(folder: Path, uid: int, gid: int) -> None:
+    """Root touches nothing inside a folder that is the server's already."""
+    if folder.lstat().st_uid == 0:
+        for path in (*folder.rglob("*"), folder):
+            os.lchown(path, uid, gid)
+
+
 def become(uid: int, gid: int) -> None:
-    """For good. The server owns no file, and writes only to those that it already has open."""
+    """For good. Apart from the logs that it copies from clusters, the server writes only to files already open."""
     _import_through_descriptors()
     os.chdir("/")
     give_up_root(uid, gid, [])

@@ -10,12 +10,14 @@ from dibs.core.events import Submit
 from dibs.core.jobs import NO_TASK, JobId, Terms
 from dibs.core.policy.model import Person
 from dibs.core.reasons import Refusal
+from dibs.core.resources import Feature
 from dibs.core.state import State
 from dibs.core.why import check_starts_now, rehearse, why_rehearsed
 from dibs.documents.jobs import JobSpec, name_for
 from dibs.documents.views import RehearsalView, rehearsal_view
 from dibs.server.access import Caller
 from dibs.server.batch import Batch
+from dibs.server.control.checking import check_program
 from dibs.server.engine import Engine
 from dibs.server.people import account_of, person_named
 from dibs.store.records import Origin
@@ -37,9 +39,7 @@ def prepare(engine: Engine, state: State, person: Person, spec: JobSpec) -> Prep
         raise Refusal("invalid", "There is no command. Put one after --, as in: dibs run -- python train.py")
     terms = terms_within(state, offer, app.name if app else name_for(command), asked, spec.image)
     notices = [*offer.notices, *cuts_in(offer, terms, asked)]
-    if terms.image:
-        if spec.image:
-            raise Refusal("invalid", f"This server runs processes, and cannot run {terms.image}. Leave out --image.")
+    if terms.image and Feature.IMAGE not in terms.request.place.needs:
         notices.append(f"This server runs no images, so the command runs on the machine and not in {terms.image}.")
     environment = {**spec.environment, **profile.environment} if profile else spec.environment
     return Prepared(terms, Program(command, spec.directory or home_of(person.name), environment), notices)
@@ -52,13 +52,15 @@ def home_of(user: str) -> str:
 
 async def checked(engine: Engine, user: str, spec: JobSpec, *, command_may_appear: bool) -> Prepared:
     prepared = prepare(engine, engine.state, person_named(engine.state.policy, user), spec)
-    await engine.backend.check(user, prepared.program, command_may_appear=command_may_appear)
+    request, program = prepared.terms.request, prepared.program
+    prepared.notices.extend(await check_program(engine, user, request, program, command_may_appear=command_may_appear))
     return prepared
 
 
 async def submit(engine: Engine, caller: Caller, spec: JobSpec, key: str | None) -> tuple[JobId, list[str]]:
     """Also returns what the caller should be told of."""
     user, fingerprint = caller.user, key and _fingerprint(spec)
+    _check_may_keep_house(caller, spec)
     try:
         prepared = await checked(engine, user, spec, command_may_appear=bool(spec.after))
     except Refusal:
@@ -73,8 +75,9 @@ async def submit(engine: Engine, caller: Caller, spec: JobSpec, key: str | None)
         person = batch.meet(user)
         current = prepared if batch.state.policy is policy else prepare(engine, batch.state, person, spec)
         event = _event(batch, user, spec, current.terms)
-        batch.submit(event, Origin(user, *current.program, spec.array is not None, key or None, fingerprint))
-        if caller.really:
+        has_tasks = spec.array is not None or current.terms.nodes > 1
+        batch.submit(event, Origin(user, *current.program, has_tasks, key or None, fingerprint))
+        if caller.really or spec.housekeeping:
             batch.audit(caller, "job.submit", event.number)
         if spec.immediate:
             batch.schedule()  # Before anything else in the batch can take its room.
@@ -83,7 +86,9 @@ async def submit(engine: Engine, caller: Caller, spec: JobSpec, key: str | None)
     return await engine.change(operation), prepared.notices
 
 
-async def dry_run(engine: Engine, user: str, spec: JobSpec) -> RehearsalView:
+async def dry_run(engine: Engine, caller: Caller, spec: JobSpec) -> RehearsalView:
+    user = caller.user
+    _check_may_keep_house(caller, spec)
     prepared = await checked(engine, user, spec, command_may_appear=bool(spec.after))
 
     def operation(batch: Batch) -> RehearsalView:
@@ -92,6 +97,11 @@ async def dry_run(engine: Engine, user: str, spec: JobSpec) -> RehearsalView:
         return rehearsal_view(why_rehearsed(trial, jobs[0]), len(jobs), prepared.notices)
 
     return await engine.change(operation)
+
+
+def _check_may_keep_house(caller: Caller, spec: JobSpec) -> None:
+    if spec.housekeeping and not caller.really:
+        caller.must_be_admin("run housekeeping, which takes the control plane's own resources")
 
 
 def _event(batch: Batch, user: str, spec: JobSpec, terms: Terms) -> Submit:

@@ -35,8 +35,10 @@ def redeem(engine: Engine, site: Site, secret: str) -> Token:
     return token
 
 
-async def create(engine: Engine, caller: Caller, name: str | None, lasts: float | None) -> tuple[Token, str]:
-    if caller.really and account_of(caller.user) is None:
+async def create(
+    engine: Engine, site: Site, caller: Caller, name: str | None, lasts: float | None
+) -> tuple[Token, str]:
+    if caller.really and site.needs_accounts and account_of(caller.user) is None:
         raise Refusal("invalid", f"This machine has no account for {caller.user}. Check its spelling.")
     secret = PREFIX + secrets.token_urlsafe(32)
 

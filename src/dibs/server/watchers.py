@@ -33,5 +33,6 @@ class Watchers:
 
     def dismiss(self) -> None:
         """The server is stopping: every long poll answers with what it has."""
-        self.dismissal.set_result(None)
+        if not self.dismissed:
+            self.dismissal.set_result(None)
         self.wake(self._waiting)

@@ -4,17 +4,17 @@ import asyncio
 import errno
 import logging
 import socket
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from dibs.backends import logs
+from dibs.backends import logs, old_logs
 from dibs.backends.contract import LogChunk, NodeFacts, Observation, Program, Work
 from dibs.backends.local import capacity, enforcement, orders, programs
 from dibs.backends.local.capacity import Declared
 from dibs.backends.local.dialling import dial_port, dial_socket
 from dibs.backends.local.launcher.accounts import not_the_owner
-from dibs.backends.local.launcher.files import remembered
+from dibs.backends.local.launcher.files import remembered, replace_durably
 from dibs.backends.local.launcher.messages import Address, Command, FromLauncher, Key, Ready
 from dibs.backends.local.launcher.spool import is_sidecar_name, sidecar_directory
 from dibs.backends.local.link import Link
@@ -24,10 +24,11 @@ from dibs.core.events import NodeLost, NodeSeen, Order, Report
 from dibs.core.jobs import AttemptId
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
-from dibs.core.resources import NodeSpec
+from dibs.core.resources import Feature, NodeSpec, Role
 
 RESTART_DELAY, LONGEST_RESTART_DELAY = 0.1, 10.0
 CONNECT_PATIENCE, REDIAL_DELAY = 10.0, 0.05
+REMOVED_AT_ONCE = 50  # The launcher starts nothing meanwhile.
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,10 @@ class LocalBackend:
         self._jobs = self._spool / "jobs"
         for directory in (self._spool, self._jobs):
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._name = remembered(str(self._spool / "node"), socket.gethostname().partition(".")[0] or "localhost")
+        if declared.name:
+            replace_durably(str(self._spool / "node"), declared.name)
+        self.name = remembered(str(self._spool / "node"), _usual_name(declared.role))
+        self.role = declared.role
         self._machine = capacity.detect()
         self._owner = owner
         self._standby: Standby | None = None
@@ -118,6 +122,16 @@ class LocalBackend:
             return LogChunk(b"", max(0, offset), more=False)
         return logs.read(Path(sidecar_directory(str(directory), sidecar)), offset, most)
 
+    async def remove_logs(self, older_than: float, sparing: Collection[int]) -> int:
+        old = await asyncio.to_thread(old_logs.find, self._jobs, older_than, sparing)
+        for start in range(0, len(old), REMOVED_AT_ONCE):
+            running = {job for job, _ in self._live}  # Retried since.
+            for job in map(str, old[start : start + REMOVED_AT_ONCE]):
+                if self._link is not None and job not in running:
+                    self._link.send({"kind": "remove", "job": job})
+            await self.catch_up()
+        return len(old)
+
     def facts(self, node: str) -> NodeFacts:
         offer = self._offer()
         return NodeFacts(offer.derivation, *enforcement.describe(self._ready, has_gpus=bool(offer.gpus)))
@@ -140,7 +154,15 @@ class LocalBackend:
     def _node(self) -> NodeSpec:
         offer, declared = self._offer(), self._declared
         return NodeSpec(
-            self._name, offer.cpu, offer.memory, offer.gpus, node_type=declared.node_type, labels=declared.labels
+            self.name,
+            offer.cpu,
+            offer.memory,
+            offer.gpus,
+            node_type=declared.node_type,
+            labels=declared.labels,
+            role=declared.role,
+            lacks=frozenset({Feature.IMAGE}),
+            address=declared.address,
         )
 
     async def _dial(self, address: Address) -> socket.socket:
@@ -166,7 +188,7 @@ class LocalBackend:
                 self._receive(message)
             log.warning("The job launcher has died. Jobs are running on; starting another.")
             self._link = None
-            self._report(NodeLost(self._name))
+            self._report(NodeLost(self.name))
             await link.close()
             link = await self._restart_launcher()
 
@@ -193,3 +215,9 @@ class LocalBackend:
             self._addresses[message["job"], message["attempt"]] = Address(*message["address"])
         else:
             self._syncs.pop(0).set()
+
+
+def _usual_name(role: Role) -> str:
+    """A server that only controls is often on a machine that is also a node of its cluster."""
+    host = socket.gethostname().partition(".")[0] or "localhost"
+    return host if role is Role.HYBRID or "dibs" in host else f"dibs-{host}"

@@ -11,7 +11,7 @@ from dibs.backends.local.gpus import Inventory, find_gpus
 from dibs.backends.local.launcher.files import read
 from dibs.backends.local.launcher.hierarchy import UNIFIED, Place, own_cgroups
 from dibs.core.policy.model import Reserve
-from dibs.core.resources import Gpu, Labels
+from dibs.core.resources import Gpu, Labels, Role
 from dibs.core.units import WHOLE, format_bytes, format_count, format_cpu
 
 
@@ -24,6 +24,9 @@ class Declared(NamedTuple):
     gpu_model: str | None = None
     node_type: str | None = None
     labels: Labels = ()
+    name: str | None = None
+    role: Role = Role.HYBRID
+    address: str | None = None
 
 
 class Bound(NamedTuple):

@@ -16,11 +16,9 @@ from dibs.server.policies import Policies
 from dibs.server.projects import Projects
 from dibs.server.services.visiting import Visits
 
-FOR_REPLICAS = replica.router.prefix
-
 
 def create_app(
-    engine: Engine, server: site_routes.ServerView, site: Site, visits: Visits, stop: Callable[[], None]
+    engine: Engine, server: site_routes.OwnView, site: Site, visits: Visits, stop: Callable[[], None]
 ) -> FastAPI:
     modules = (replica, jobs, services, limits, profiles, projects, usage, policy, tokens, site_routes)
     routes = [route for module in modules for route in module.router.routes if isinstance(route, Route)]
@@ -31,5 +29,5 @@ def create_app(
     app.state.engine, app.state.server, app.state.site, app.state.stop = engine, server, site, stop
     app.state.policies, app.state.projects, app.state.visits = Policies(engine, site), Projects(engine, site), visits
     explain_errors(app)
-    app.add_middleware(KnownCallersOnly, engine=engine, site=site, for_replicas=f"{FOR_REPLICAS}/")
+    app.add_middleware(KnownCallersOnly, engine=engine, site=site, for_replicas=f"{replica.router.prefix}/")
     return app

@@ -9,9 +9,9 @@ from dibs.core.reasons import Refusal
 from dibs.documents.policy_fields import parse_key
 from dibs.server import tokens
 from dibs.server.access import Caller, Site
-from dibs.server.api.replies import refusal_reply
+from dibs.server.api.replies import DATABASE_AWAY, refusal_reply
 from dibs.server.engine import Engine
-from dibs.server.people import user_name
+from dibs.store.store import Unreachable
 
 
 class KnownCallersOnly:
@@ -26,19 +26,21 @@ class KnownCallersOnly:
             if scope["path"].startswith(self._for_replicas):
                 scope["state"]["replica"] = self._engine.credentials.replica_with(_bearer_in(headers))
             else:
-                scope["state"]["caller"] = self._caller(scope["state"]["peer_uid"], headers)
+                scope["state"]["caller"] = self._caller(scope["state"]["peer"], headers)
         except Refusal as refusal:
             await refusal_reply(refusal.reason)(scope, receive, send)
+        except Unreachable:
+            await refusal_reply(DATABASE_AWAY)(scope, receive, send)
         else:
             await self._app(scope, receive, send)
 
-    def _caller(self, peer: int | None, headers: Headers) -> Caller:
+    def _caller(self, peer: str | None, headers: Headers) -> Caller:
         site, policy = self._site, self._engine.state.policy
         if peer is None:
             token = tokens.redeem(self._engine, site, _bearer_in(headers))
             user, until, vouched_by = token.user, token.expires, token.made_by
         else:
-            user, until, vouched_by = user_name(peer), None, None
+            user, until, vouched_by = peer, None, None
         if not site.shared and user != site.owner:
             message = f"This is the personal server of {site.owner}. Unset DIBS_HOME and DIBS_URL to use your own."
             raise Refusal("forbidden", message)

@@ -37,7 +37,7 @@ async def submit(
 @router.post("/dry-run", response_model=RehearsalView)
 async def dry_run(call: Call, spec: JobSpec) -> Response:
     """Refuses whatever a submission would, and otherwise says what would happen. Stores nothing."""
-    return reply(await submitting.dry_run(call.engine, call.user, spec))
+    return reply(await submitting.dry_run(call.engine, call.caller, spec))
 
 
 @router.get("", response_model=list[StoredJobView])

@@ -41,7 +41,7 @@ class RemovalCost(Document):
 
 
 class _Held(Response):
-    """An answer that has begun, and ends only when the lease or the server does."""
+    """An answer that has begun, and ends only when the lease or the server does. It grows by a newline each beat."""
 
     def __init__(self, engine: Engine, taken: TakeLease) -> None:
         super().__init__()
@@ -52,11 +52,15 @@ class _Held(Response):
             while (await receive())["type"] != "http.disconnect":
                 pass
 
-        await send({"type": "http.response.start", "status": 200, "headers": [(b"content-type", b"application/json")]})
+        async def show_life() -> None:
+            await send({"type": "http.response.body", "body": b"\n", "more_body": True})
+
+        headers = [(b"content-type", b"application/json"), (b"dibs-beat", b"%g" % leasing.beat_of(self._taken))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": reply(_view_of(self._taken)).body, "more_body": True})
         hung_up = asyncio.create_task(until_hung_up())
         try:
-            await leasing.hold(self._engine, self._taken, hung_up)
+            await leasing.hold(self._engine, self._taken, hung_up, show_life)
         finally:
             hung_up.cancel()
         await send({"type": "http.response.body"})

@@ -12,16 +12,19 @@ from typing_extensions import TypedDict
 from dibs.core.reasons import Reason, Refusal
 from dibs.documents.problems import Problem, problems_in
 from dibs.documents.views import ReasonView, reason_view
+from dibs.store.store import Unreachable
 
 _STATUS_OF = {
     "unauthenticated": 401,
     **dict.fromkeys(("forbidden", "not_permitted", "over_limit"), 403),
     **dict.fromkeys(("unknown_job", "unknown_token", "unknown_project", "unknown_version"), 404),
     **dict.fromkeys(("unknown_service", "unknown_replica", "unknown_node"), 404),
-    **dict.fromkeys(("invalid", "too_large", "unknown_app", "unknown_profile", "unknown_pool"), 422),
+    **dict.fromkeys(("invalid", "too_large", "unknown_app", "unknown_profile", "unknown_pool", "unsupported"), 422),
     "unavailable": 503,
 }
 _CONFLICT = 409
+
+DATABASE_AWAY = Reason("unavailable", "The database is away. Running jobs go on; try again.")
 
 
 class ErrorView(TypedDict):
@@ -48,6 +51,10 @@ def explain_errors(app: FastAPI) -> None:
     @app.exception_handler(Refusal)
     async def refused(_: Request, refusal: Refusal) -> Response:
         return refusal_reply(refusal.reason)
+
+    @app.exception_handler(Unreachable)
+    async def database_away(_: Request, __: Unreachable) -> Response:
+        return refusal_reply(DATABASE_AWAY)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:

@@ -1,23 +1,28 @@
 """Routes about the site as a whole: its nodes and the server itself."""
 
 from contextlib import suppress
+from typing import Any, cast
 
 from fastapi import Request, Response
 from typing_extensions import TypedDict
 
 from dibs.core.reasons import Refusal
+from dibs.core.resources import Role
 from dibs.core.scaling.events import DrainNode, ResumeNode
-from dibs.documents.fields import Name
+from dibs.documents.fields import Document, DurationOrZero, Name
 from dibs.documents.services import Urgency
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.nodes import NodeView, change_drain, node_view
+from dibs.server.control import logs
+from dibs.server.nodes import NodeView, change_drain, forget, node_view
 
 router = router_for("site")
 
 
-class ServerView(TypedDict):
+class OwnView(TypedDict):
+    name: str
+    role: Role
     pid: int
     url: str
     proxy_url: str
@@ -26,8 +31,24 @@ class ServerView(TypedDict):
     started: float
 
 
+class ServerView(OwnView):
+    """Of the server that was asked. `servers` are all that are working together, and `troubles` are sentences."""
+
+    leader: str | None
+    servers: list[str]
+    troubles: list[str]
+
+
 class DrainRequest(Urgency):
     note: Name | None = None
+
+
+class Removal(Document):
+    older_than: DurationOrZero
+
+
+class RemovedView(TypedDict):
+    removed: int
 
 
 @router.get("/nodes", response_model=list[NodeView])
@@ -48,16 +69,40 @@ async def resume_node(call: Call, name: str) -> Response:
     return reply(await change_drain(call.engine, call.caller, ResumeNode(name)))
 
 
+@router.delete("/nodes/{name}", status_code=204)
+async def forget_node(call: Call, name: str) -> None:
+    """For a server that will not come back. The jobs that it was running itself fail."""
+    await forget(call.engine, call.caller, name)
+
+
+@router.post("/logs/remove", response_model=RemovedView)
+async def remove_logs(call: Call, request: Removal) -> Response:
+    """Of finished jobs that have written nothing for so long, on every server that is there."""
+    call.caller.must_be_admin("remove logs")
+    return reply({"removed": await logs.remove(call.engine, call.caller, request.older_than)})
+
+
+def _asked(request: Request, what: str) -> Any:
+    """Of the server that the request came to, which may have passed it on."""
+    return request.scope["state"].get(what) or getattr(request.app.state, what)
+
+
+def _view(request: Request) -> ServerView:
+    fleet, own = request.app.state.engine.fleet, cast(OwnView, _asked(request, "server"))
+    return {**own, "leader": fleet.own.name, "servers": sorted(fleet.controllers), "troubles": fleet.troubles()}
+
+
 @router.get("/server", response_model=ServerView)
 async def server_status(request: Request) -> Response:
-    return reply(request.app.state.server)
+    return reply(_view(request))
 
 
 @router.post("/server/stop", response_model=ServerView)
 async def stop_server(call: Call, request: Request) -> Response:
-    """Running jobs go on, and the next server adopts them."""
+    """Stops the server that was asked. Running jobs go on, and are adopted."""
     call.caller.must_be_admin("stop the server")
+    view = _view(request)
     with suppress(Refusal):  # A full disk must not keep it from stopping.
-        await call.engine.change(lambda batch: batch.audit(call.caller, "server.stop", request.app.state.server["pid"]))
-    request.app.state.stop()
-    return reply(request.app.state.server)
+        await call.engine.change(lambda batch: batch.audit(call.caller, "server.stop", view["pid"], name=view["name"]))
+    _asked(request, "stop")()
+    return reply(view)

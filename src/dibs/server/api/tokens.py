@@ -54,7 +54,7 @@ def _view(call: Call, token: Token) -> TokenView:
 @router.post("", status_code=201, response_model=NewTokenView)
 async def create_token(call: Call, wanted: NewToken) -> Response:
     """The answer is the only place where the token itself is ever shown."""
-    token, secret = await tokens.create(call.engine, call.caller, wanted.name, wanted.expires_in)
+    token, secret = await tokens.create(call.engine, call.site, call.caller, wanted.name, wanted.expires_in)
     return reply({**_view(call, token), "token": secret}, 201, {"Cache-Control": "no-store"})
 
 

@@ -37,6 +37,13 @@ class Proxy:
             return f"GET {path} was not sent, as the server is stopping"
         return await gateway.upstream.check(replica, path, timeout)
 
+    async def take(self, visitor: socket.socket) -> None:
+        """A connection that came to another server."""
+        if gateway := await self._loaded():
+            await gateway.take(visitor)
+        else:
+            visitor.close()
+
     async def close(self) -> None:
         self._is_closed = True
         asyncio.get_running_loop().remove_reader(self._listener.fileno())

@@ -48,6 +48,9 @@ class Gateway:
     async def serve(self, listener: socket.socket) -> None:
         self._listening = await asyncio.get_running_loop().create_server(self._server, sock=listener)
 
+    async def take(self, visitor: socket.socket) -> None:
+        await asyncio.get_running_loop().connect_accepted_socket(self._server, visitor)
+
     async def close(self) -> None:
         if self._listening:
             self._listening.close()

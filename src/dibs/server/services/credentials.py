@@ -10,16 +10,12 @@ from dibs.core.reasons import Refusal
 
 class Credentials(NamedTuple):
     key: bytes
-    url: str  # Of the routes for replicas.
-    socket: str
 
     def environment_of(self, replica: AttemptId, service: str) -> dict[str, str]:
         return {
             "DIBS_SERVICE": service,
             "DIBS_REPLICA_ID": str(replica.job),
             "DIBS_REPLICA_TOKEN": self._token_of(replica),
-            "DIBS_REPLICA_URL": self.url,
-            "DIBS_REPLICA_SOCKET": self.socket,
             "DIBS_SECRET": self.secret_of(replica),
         }
 

@@ -15,6 +15,7 @@ from dibs.documents.jobs import JobSpec
 from dibs.documents.services import Asked
 from dibs.server.access import Caller
 from dibs.server.batch import Batch
+from dibs.server.control.checking import check_program, clusters_for
 from dibs.server.engine import Engine
 from dibs.server.people import person_named
 from dibs.server.services.finding import called
@@ -55,7 +56,7 @@ class Plan(NamedTuple):
 
 async def declare(engine: Engine, caller: Caller, wish: Wish) -> tuple[int, list[str]]:
     """Returns the service's id, and what the caller should be told of."""
-    await check_programs(engine, plan(engine, caller, wish), command_may_appear=bool(wish.after))
+    notices = await check_programs(engine, plan(engine, caller, wish), command_may_appear=bool(wish.after))
 
     def operation(batch: Batch) -> tuple[int, list[str]]:
         batch.meet(wish.owner)
@@ -65,14 +66,21 @@ async def declare(engine: Engine, caller: Caller, wish: Wish) -> tuple[int, list
         if batch.declare(planned.event, planned.origin):
             label = f"{wish.owner}/{wish.name}"
             batch.audit(caller, f"service.{wish.verb.name.lower()}", label, revision=planned.event.revision.number)
-        return planned.event.service, planned.notices
+        return planned.event.service, planned.notices + notices
 
     return await engine.change(operation)
 
 
-async def check_programs(engine: Engine, planned: Plan, *, command_may_appear: bool) -> None:
+async def check_programs(engine: Engine, planned: Plan, *, command_may_appear: bool) -> list[str]:
+    """Returns what the owner should be told."""
     if (origin := planned.origin) is None or origin.recipe is None:
-        return
+        return []
+    request, notices = planned.event.revision.terms.request, []
+    if clusters_for(engine, request) and engine.fleet.own.doors.are_closed_to_clusters:
+        notices.append(
+            "The server listens only on loopback, so replicas on the cluster cannot take leases. "
+            "An administrator can start it with --listen or --site-url."
+        )
     commands = {
         "": origin.command,
         **{f"Side-car {each.name}: ": each.command for each in sidecars_of(origin)},
@@ -82,9 +90,12 @@ async def check_programs(engine: Engine, planned: Plan, *, command_may_appear: b
         try:
             if command:
                 program = program_of(origin)._replace(command=command)
-                await engine.backend.check(origin.user, program, command_may_appear=command_may_appear)
+                notices += await check_program(
+                    engine, origin.user, request, program, command_may_appear=command_may_appear
+                )
         except Refusal as refusal:
             raise Refusal(refusal.reason.code, which + refusal.reason.message) from None
+    return list(dict.fromkeys(notices))
 
 
 def plan(engine: Engine, caller: Caller, wish: Wish, batch: Batch | None = None, number: int = 0) -> Plan:

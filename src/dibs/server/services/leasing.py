@@ -1,6 +1,7 @@
 """What a replica asks for itself."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from dibs.core.jobs import AttemptId
@@ -24,11 +25,17 @@ async def take(engine: Engine, event: TakeLease, *, connected: bool) -> None:
     await engine.change(operation)
 
 
-async def hold(engine: Engine, taken: TakeLease, hung_up: asyncio.Future[None]) -> None:
+def beat_of(taken: TakeLease) -> float:
+    return taken.ttl / 3
+
+
+async def hold(
+    engine: Engine, taken: TakeLease, hung_up: asyncio.Future[None], beat: Callable[[], Awaitable[None]]
+) -> None:
     """Keeps the lease while its holder is connected, even if that is too busy computing to say a word."""
     while True:
         endings = [hung_up, engine.watchers.dismissal]
-        ended, _ = await asyncio.wait(endings, timeout=taken.ttl / 3, return_when=asyncio.FIRST_COMPLETED)
+        ended, _ = await asyncio.wait(endings, timeout=beat_of(taken), return_when=asyncio.FIRST_COMPLETED)
         found = leases.replica_in(engine.state, taken.replica)
         if found is None or taken.lease not in found[1].as_replica.leases:
             return
@@ -37,6 +44,7 @@ async def hold(engine: Engine, taken: TakeLease, hung_up: asyncio.Future[None]) 
             await engine.send(RenewLease(taken.replica, taken.lease, connected=not ended))
         if ended:
             return
+        await beat()
 
 
 async def set_cost(engine: Engine, replica: AttemptId, cost: int) -> None:

@@ -46,7 +46,7 @@ class Monitor:
                 task.cancel()
 
     async def _look(self) -> None:
-        observations, now = await self._engine.backend.observe(), self._engine.clock.now()
+        observations, now = await self._engine.fleet.observe(), self._engine.clock.now()
         computing = {attempt for attempt, each in observations.items() if each.gpu_active or each.cpu_time is None}
         totals = {attempt: each.cpu_time for attempt, each in observations.items() if each.cpu_time is not None}
         for attempt in totals.keys() & self._cpu_times.keys():
@@ -106,7 +106,7 @@ class Monitor:
             return await self._proxy.check(attempt, probe.path, probe.timeout)
         try:
             async with asyncio.timeout(probe.timeout):
-                (await self._engine.backend.connect(attempt)).close()
+                (await self._engine.connect(attempt)).close()
         except OSError:
             return "nothing is listening where DIBS_LISTEN_SOCKET or DIBS_LISTEN_PORT says"
         return None

@@ -62,7 +62,7 @@ class Visits:
         return Destination(found.label, _attempts(ready), _attempts(serving), status, found.stopped is not None)
 
     async def connect(self, replica: AttemptId) -> socket.socket:
-        return await self._engine.backend.connect(replica)
+        return await self._engine.connect(replica)
 
     def secret_of(self, replica: AttemptId) -> str:
         return self._engine.credentials.secret_of(replica)

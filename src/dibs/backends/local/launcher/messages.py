@@ -54,6 +54,13 @@ class Observe(TypedDict):
     kind: Literal["observe"]
 
 
+class Remove(TypedDict):
+    """All that is kept of a finished job."""
+
+    kind: Literal["remove"]
+    job: str
+
+
 class Seen(TypedDict):
     job: str
     attempt: int
@@ -110,7 +117,7 @@ class Exited(TypedDict):
     outcome: Outcome
 
 
-ToLauncher = Command | Sync | Observe
+ToLauncher = Command | Sync | Observe | Remove
 FromLauncher = Ready | Exited | Sync | Observed | Listening
 
 
@@ -121,11 +128,14 @@ def encode(message: ToLauncher | FromLauncher) -> bytes:
 def decode_order(line: bytes) -> ToLauncher:
     """A root launcher puts these values into paths, records and the shim's sums, so it takes nothing on trust."""
     message: ToLauncher = json.loads(line)
-    if message["kind"] != "sync" and message["kind"] != "observe":
-        numbers = [message["attempt"]]
+    if message["kind"] == "sync" or message["kind"] == "observe":
+        return message
+    numbers = []
+    if message["kind"] != "remove":
+        numbers.append(message["attempt"])
         sidecars = message["replica"]["sidecars"].values() if "replica" in message else ()
         for launch in filter(None, (message["launch"], *sidecars)):
             numbers += [launch["cpu"], launch["memory"], launch["cpu_limit"], launch["memory_limit"], launch["log_cap"]]
-        if not re.fullmatch(r"[0-9]+(_[0-9]+)?", message["job"]) or any(type(each) is not int for each in numbers):
-            raise ValueError("The server sent an order that is not well formed.")
+    if not re.fullmatch(r"[0-9]+(_[0-9]+)?", message["job"]) or any(type(each) is not int for each in numbers):
+        raise ValueError("The server sent an order that is not well formed.")
     return message

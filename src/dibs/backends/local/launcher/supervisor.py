@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 
 from dibs.backends.local.launcher.addresses import Addresses
 from dibs.backends.local.launcher.attempt import Attempt, Result
@@ -37,6 +38,14 @@ class Supervisor:
     def observe(self) -> None:
         replicas = (each for each in self._attempts.values() if isinstance(each, Replica))
         self._send({"kind": "observed", "replicas": [seen for each in replicas if (seen := each.observe())]})
+
+    def remove(self, job: str) -> None:
+        if all(key[0] != job for key in self._attempts):
+            for folder, _, names in os.walk(f"jobs/{job}", topdown=False):
+                with suppress(OSError):
+                    for name in names:
+                        os.unlink(f"{folder}/{name}")
+                    os.rmdir(folder)
 
     def reap(self) -> None:
         while self._starter.children and (ended := os.wait4(-1, os.WNOHANG))[0]:

@@ -1,0 +1,28 @@
+"""Finding the logs that nobody has written to for a long time. Each back end keeps a folder for each job."""
+
+import shutil
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from dibs.core.jobs import JobId
+
+
+def find(folder: Path, older_than: float, sparing: Collection[int]) -> list[JobId]:
+    """`sparing` has the numbers of the submissions that are not over."""
+    found, spared, cutoff = [], set(sparing), time.time() - older_than
+    for directory in folder.iterdir():
+        with suppress(ValueError, FileNotFoundError):  # Not a job's, or being removed already.
+            job = JobId.parse(directory.name)
+            parts = directory, *directory.rglob("*")
+            if job.number not in spared and all(part.lstat().st_mtime < cutoff for part in parts):
+                found.append(job)
+    return found
+
+
+def remove(folder: Path, older_than: float, sparing: Collection[int]) -> int:
+    old = find(folder, older_than, sparing)
+    for job in old:
+        shutil.rmtree(folder / str(job), ignore_errors=True)
+    return len(old)

@@ -1,0 +1,44 @@
+"""Making the back ends that the flags ask for. A cluster's libraries are loaded only if it is used."""
+
+import os
+from pathlib import Path
+
+from dibs.backends.contract import ClusterBackend, Tenancy
+from dibs.backends.local.backend import LocalBackend
+from dibs.backends.local.capacity import Declared
+from dibs.core.reasons import Refusal
+from dibs.core.resources import BackendName
+from dibs.home import Home
+from dibs.server.flags import IN_CLUSTER, Flags
+
+
+def local_backend(home: Home, flags: Flags, owner: str, address: str) -> LocalBackend:
+    offered = flags.cpu, flags.memory, flags.gpu, flags.gpu_model, flags.node_type, flags.label
+    declared = Declared(*offered, flags.name, flags.own_role, address)
+    return LocalBackend(home.spool, declared, owner, use_cgroups=not flags.no_cgroups)
+
+
+def cluster_backends(flags: Flags, tenancy: Tenancy) -> dict[BackendName, ClusterBackend]:
+    """Each gets a folder of its own in `tenancy.logs`."""
+    made = {}
+    for name in flags.clusters:
+        (logs := tenancy.logs / name).mkdir(mode=0o700, parents=True, exist_ok=True)
+        make = _kubernetes if name is BackendName.KUBERNETES else _nomad
+        made[name] = make(flags, tenancy._replace(logs=logs))
+    return made
+
+
+def _kubernetes(flags: Flags, tenancy: Tenancy) -> ClusterBackend:
+    try:
+        from dibs.backends.kubernetes.backend import KubernetesBackend
+    except ModuleNotFoundError as error:
+        message = f"--kubernetes needs {error.name}. Install Dibs with that extra: pip install '.[kubernetes]'"
+        raise Refusal("unavailable", message) from None
+    kubeconfig = None if flags.kubernetes in (None, IN_CLUSTER) else Path(flags.kubernetes or "")
+    return KubernetesBackend(tenancy, kubeconfig, flags.namespace)
+
+
+def _nomad(flags: Flags, tenancy: Tenancy) -> ClusterBackend:
+    from dibs.backends.nomad.backend import NomadBackend
+
+    return NomadBackend(tenancy, flags.nomad or "", os.environ)

@@ -1,0 +1,61 @@
+"""All that a server runs only while it leads. One that is alone on SQLite leads for as long as it lives."""
+
+import asyncio
+import socket
+from collections.abc import Callable, Coroutine
+from typing import Any, NamedTuple
+
+from dibs.server.access import Site
+from dibs.server.api.app import create_app
+from dibs.server.api.site import OwnView
+from dibs.server.control.own import OwnController
+from dibs.server.control.sweeping import Sweeper
+from dibs.server.engine import Engine
+from dibs.server.proxy.addresses import Addresses
+from dibs.server.proxy.front import Proxy
+from dibs.server.services.monitor import Monitor
+from dibs.server.services.visiting import Visits
+from dibs.server.step_log import StepLog
+from dibs.store.store import Store
+
+
+class Server(NamedTuple):
+    """What a server has, whether it leads or not."""
+
+    view: OwnView
+    site: Site
+    store: Store
+    step_log: StepLog
+    controller: OwnController
+    proxy_port: socket.socket
+    stopping: asyncio.Event
+
+
+class Term:
+    def __init__(self, server: Server, *, objects_stand_for: float = 0) -> None:
+        self.engine = engine = Engine(server.store, server.controller, server.step_log)
+        self.stop_server: Callable[[], None] = server.stopping.set
+        addresses = Addresses(server.view["proxy_url"], server.store.signing_key("visitors"))
+        self._visits = Visits(engine, server.site, addresses)
+        self.proxy = Proxy(server.proxy_port, addresses, self._visits)
+        self._sweeper = Sweeper(engine, objects_stand_for)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.app = create_app(engine, server.view, server.site, self._visits, self.stop_server)
+
+    async def open(self) -> None:
+        await self.engine.open()
+        self.proxy.open()
+        self.start(Monitor(self.engine, self.proxy, self._visits).run())
+        self.start(self._sweeper.run())
+
+    def start(self, work: Coroutine[Any, Any, None]) -> None:
+        """A task that ends with the term."""
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def close(self) -> None:
+        self.engine.watchers.dismiss()
+        await self.proxy.close()
+        await self.engine.close()
+        for task in self._tasks:
+            task.cancel()
