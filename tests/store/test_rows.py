@@ -1,39 +1,51 @@
 """What is committed comes back, and the database refuses what cannot be."""
 
 import math
-from contextlib import closing
 from dataclasses import fields
 
 import pytest
 from sqlalchemy.exc import IntegrityError
 
 from dibs.core.events import AttemptExited, Submit
-from dibs.core.jobs import Attempt, Claim, Hold, Job, JobId, JobState, Preempt, Priority, StopCause, Terms, Wanted
+from dibs.core.jobs import (
+    Attempt,
+    Claim,
+    Fate,
+    Hold,
+    Job,
+    JobId,
+    JobState,
+    Preempt,
+    Priority,
+    Setback,
+    StopCause,
+    Terms,
+    Verdict,
+    Wanted,
+)
 from dibs.core.policy.model import Listen, Policy, Scheduling
 from dibs.core.reasons import Reason
 from dibs.core.replicas import Check, Lease, Leave, Replica
-from dibs.core.resources import Amount, NodeSpec, Request
+from dibs.core.resources import Amount, BackendName, NodeSpec, Request
 from dibs.core.scaling.events import DrainNode, ResumeNode
 from dibs.core.services import Autoscale, Drain, Lull, Revision, Service, Settings, TieBreak
 from dibs.core.state import State
 from dibs.server.batch import Batch
 from dibs.store import schema, services
 from dibs.store.records import Origin
-from dibs.store.store import Store
 
 ORIGIN = Origin("ada", ["run", "\udcff"], "/data", {"A": "1"})
 
 
 @pytest.fixture
-def batch(tmp_path):
+def batch(store):
     """One job has been submitted and started, and nothing is committed yet."""
     state = State(Policy(Scheduling(retry_delay=0)))
     state.set_node(NodeSpec("a", 1000, 2**30))
-    with closing(Store(tmp_path / "dibs.db")) as store:
-        batch = Batch(state, store, now=10, last_number=0)
-        batch.submit(Submit(1, "ada", Terms("job", Request(1000, 2**20), retries=1)), ORIGIN)
-        batch.schedule()
-        yield batch
+    batch = Batch(state, store, now=10, last_number=0)
+    batch.submit(Submit(1, "ada", Terms("job", Request(1000, 2**20), retries=1)), ORIGIN)
+    batch.schedule()
+    return batch
 
 
 def next_batch(batch, now):
@@ -47,8 +59,12 @@ def values_of(job):
 
 
 def test_every_field_of_a_job_comes_back(batch):
-    attempt = Attempt(2, "a", "c", Amount(1, 2, (0, 500), 1), 3, 4, 5, True, Wanted.STOP, False, StopCause.REQUEUE, 6)
-    terms = Terms("é", Request(7, 2**40, 500, "T4"), 8.5, Priority.HIGH, Preempt.FREEZE, 9)
+    attempt = Attempt(
+        2, "a", "c", Amount(1, 2, (0, 500), 1, 30), 3, 4, 5, True, Wanted.STOP, False, StopCause.REQUEUE, 6
+    )
+    attempt.backend, attempt.pool, attempt.cost, attempt.adopted = BackendName.NOMAD, "p", 31, True
+    request = Request(7, 2**40, 500, "T4", slots=32)
+    terms = Terms("é", request, 8.5, Priority.HIGH, Preempt.FREEZE, 9, nodes=33, pool="q", fallback=False)
     job = Job(JobId(1), "bo", terms, 10.25, JobState.STOPPING, Reason("c", "\udcff", {"k": [1]}), attempt, 11, None, 12)
     job.cpu_time, job.peak_memory, job.waiting_since, job.waited = 13, 2**41, 14, 15
     job.holds = {"a": Hold(16, True, (1,))}
@@ -61,6 +77,7 @@ def test_every_field_of_a_job_comes_back(batch):
         19,
         20,
     )
+    job.setback, job.verdict = Setback(34, Reason("s", "m")), Verdict(Fate.FAIL, Reason("v", "m"))
     leases, leave = {"é": Lease(23, math.inf)}, Leave(Reason("l", "m"), for_the_count=True)
     job.replica = Replica(24, Check(25, 26), 27, True, leave, leases, 28, Reason("y", "m"), True, 29, "p", "b")
     unstored = [each.name for each in fields(job.replica) if getattr(job.replica, each.name) == each.default]
@@ -98,7 +115,7 @@ def test_an_attempt_that_is_followed_within_one_batch_is_saved_as_ended(batch):
     batch.send(AttemptExited(JobId(1), 1, exit_code=1, ago=2))
     batch.schedule()
     batch.commit()
-    stored = batch.store.read(schema.attempts.select())
+    stored = batch.store.read(schema.attempts.select().order_by(schema.attempts.c.attempt))
     assert [(row["attempt"], row["ended"]) for row in stored] == [(1, 18), (2, None)]
 
 

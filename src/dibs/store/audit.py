@@ -9,7 +9,7 @@ from dibs.store.rows import Values
 from dibs.store.schema import audit
 from dibs.store.store import Store
 
-_ADD = audit.insert()
+_ADD = audit.insert().inline()
 
 
 def adding(

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 
-from sqlalchemy import Connection, Executable, Table, bindparam
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import Executable, Table, bindparam
+from sqlalchemy.dialects.postgresql import Insert, insert  # SQLite has the same ON CONFLICT, and compiles it too.
 
 from dibs.core.events import Step
 from dibs.core.jobs import Attempt, Job, JobId
 from dibs.core.state import State
 from dibs.store import daily_use, rows, schema, service_rows
+from dibs.store.database import Chunk
 from dibs.store.records import Origin
 from dibs.store.rows import Values
 
@@ -31,7 +32,7 @@ class Additions:
     others: list[Write] = field(default_factory=list)  # Policies, tokens, projects and the audit trail, in order.
 
 
-def upsert(table: Table) -> Executable:
+def upsert(table: Table) -> Insert:
     statement = insert(table)
     changing = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
     return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changing)
@@ -48,16 +49,15 @@ _SAVE_ATTEMPT = upsert(schema.attempts)
 _SAVE_SERVICE = upsert(schema.services)
 _SAVE_DRAIN = upsert(schema.drains)
 _END_DRAIN = schema.drains.delete().where(schema.drains.c.node == bindparam("which"))
-_ADD_STEP = schema.steps.insert()
+_ADD_STEP = schema.steps.insert().inline()  # Or it would wait to be told the new id.
 _SAVE_USAGE = upsert(schema.usage)
 
 
-def commit(connection: Connection, state: State, additions: Additions) -> None:
-    with connection.begin():
-        for statement, values in _writes(state, additions):
-            remaining = iter(values)
-            while chunk := list(islice(remaining, ROWS_AT_ONCE)):
-                connection.execute(statement, chunk)
+def chunks(state: State, additions: Additions) -> Iterator[Chunk]:
+    for statement, values in _writes(state, additions):
+        remaining = iter(values)
+        while chunk := list(islice(remaining, ROWS_AT_ONCE)):
+            yield statement, chunk
 
 
 def _writes(state: State, additions: Additions) -> Iterator[tuple[Executable, Iterable[Values]]]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from sqlalchemy import Select, func, select
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.dialects.postgresql import insert
 
 from dibs.core.metering import TICKS_A_DAY, Stretch
 from dibs.store.rows import Values
@@ -37,4 +37,5 @@ def rows_from(stretches: Iterable[Stretch]) -> list[Values]:
 def summed(days: range, *by: str) -> Select[tuple[object, ...]]:
     sums = (func.sum(daily_use.c[name]).label(name) for name in AMOUNTS)
     keys = [daily_use.c[name] for name in by]
-    return select(*keys, *sums).where(daily_use.c.day.between(days.start, days.stop - 1)).group_by(*keys)
+    within = daily_use.c.day.between(days.start, days.stop - 1)
+    return select(*keys, *sums).where(within).group_by(*keys).order_by(*keys)

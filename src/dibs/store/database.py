@@ -1,47 +1,69 @@
-"""Opening the database, and bringing it up to this release's schema."""
+"""What the store needs of a database, and bringing one up to this release's schema."""
 
-import sqlite3
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect, text
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy import Connection, Executable, RowMapping, inspect, text
 
 from dibs.core.reasons import Refusal
 
-REVISION = "0001"
+REVISION = "0002"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
-
-def connect(path: Path) -> Connection:
-    path.touch(mode=0o600)  # It holds job environments. SQLite gives its side files the same mode.
-    engine = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True)
-
-    @event.listens_for(engine, "connect")
-    def configure(driver: sqlite3.Connection, _: object) -> None:
-        driver.isolation_level = None  # Left to itself, the driver runs a migration's DDL outside the transaction.
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-            driver.execute(f"PRAGMA {pragma}")
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        connection.connection.cursor().execute("BEGIN")
-
-    try:
-        connection = engine.connect()
-        with connection.begin():
-            _migrate(connection, path)
-    except DatabaseError as error:
-        raise Refusal("damaged_state", f"{path} cannot be opened: {error.orig}. It has been left as it is.") from None
-    return connection
+Chunk = tuple[Executable, list[dict[str, Any]]]
 
 
-def _migrate(connection: Connection, path: Path) -> None:
+class Unreachable(Exception):
+    """The database did not answer. A commit that raises this may have landed, and the next read shows whether."""
+
+
+class Deposed(Exception):
+    """This server does not lead, so nothing was written."""
+
+
+class Database(ABC):
+    """One connection, for one thread at a time."""
+
+    name: str  # Fit to be shown: it holds no password.
+
+    @abstractmethod
+    def connected(self) -> AbstractContextManager[Connection]:
+        """For statements that each stand alone."""
+
+    @abstractmethod
+    def transaction(self) -> AbstractContextManager[Connection]:
+        """For long work, which sees one moment of the database and is saved whole or not at all."""
+
+    @abstractmethod
+    def write(self, chunks: Iterable[Chunk], epoch: int | None) -> None:
+        """All or nothing."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def read(self, query: Executable, parameters: Mapping[str, Any]) -> Sequence[RowMapping]:
+        try:
+            with self.connected() as connection:
+                return connection.execute(query, parameters).mappings().all()
+        except (OverflowError, UnicodeEncodeError):
+            return []  # No row can hold what was asked for: a number past 64 bits, or text that is not Unicode.
+
+
+def revision_of(connection: Connection) -> str | None:
     versioned = inspect(connection).has_table("alembic_version")
-    found = connection.scalar(text("SELECT version_num FROM alembic_version")) if versioned else None
+    return connection.scalar(text("SELECT version_num FROM alembic_version")) if versioned else None
+
+
+def migrate(connection: Connection, name: str) -> None:
+    """Within the caller's transaction."""
+    found = revision_of(connection)
     if found == REVISION:
         return
     if found is not None and found > REVISION:
-        raise Refusal("newer_state", f"{path} was written by a newer release of Dibs. Upgrade Dibs to open it.")
+        raise Refusal("newer_state", f"{name} was written by a newer release of Dibs. Upgrade Dibs to open it.")
 
     # Imported here, so that an ordinary start does not pay for it.
     from alembic import command

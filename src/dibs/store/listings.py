@@ -1,8 +1,9 @@
 """Reading for people: lists of jobs, with each array summed up, and timelines."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 from sqlalchemy import RowMapping, bindparam, exists, func, or_, select, tuple_
@@ -24,20 +25,26 @@ _ENTRIES = rows.JOBS.add_columns(*submissions.c["command", "directory", "after",
 )
 _AMONG_NUMBERS = jobs.c.number.in_(bindparam("numbers", expanding=True))
 _PLAIN_ENTRIES = _ENTRIES.where(_AMONG_NUMBERS, jobs.c.task == NO_TASK)
-_ENTRY = _ENTRIES.where(jobs.c.number == bindparam("number"), jobs.c.task == bindparam("task"))
-_TALLIES = (
+_TASKS = _ENTRIES.where(jobs.c.number == bindparam("number"), jobs.c.task.in_(bindparam("tasks", expanding=True)))
+_BY_STATE = (
     select(
-        jobs.c.number,
-        jobs.c.state,
+        jobs.c.number.label("array"),
         func.count().label("tasks"),
         func.min(jobs.c.task).label("first"),
-        func.min(jobs.c.started).label("started"),
-        func.max(jobs.c.finished).label("finished"),
-        func.sum(jobs.c.cpu_time).label("cpu_time"),
-        func.max(jobs.c.peak_memory).label("peak_memory"),
+        func.min(jobs.c.started).label("all_started"),
+        func.max(jobs.c.finished).label("all_finished"),
+        func.sum(jobs.c.cpu_time).label("all_cpu_time"),
+        func.max(jobs.c.peak_memory).label("all_peak_memory"),
     )
-    .where(_AMONG_NUMBERS)
+    .where(_AMONG_NUMBERS, jobs.c.task != NO_TASK)
     .group_by(jobs.c.number, jobs.c.state)
+    .subquery()
+)
+# Each state's totals with its first task. In one query, since another server may commit between two.
+_TALLIES = (
+    _ENTRIES.add_columns(_BY_STATE)
+    .join(_BY_STATE, (jobs.c.number == _BY_STATE.c.array) & (jobs.c.task == _BY_STATE.c.first))
+    .order_by(jobs.c.number, jobs.c.task)
 )
 
 
@@ -65,28 +72,27 @@ def entries(store: Store, ids: Sequence[JobId]) -> dict[JobId, Entry]:
     numbers = [job_id.number for job_id in ids if job_id.task == NO_TASK]
     found = [_entry_from(row) for row in store.read(_PLAIN_ENTRIES, numbers=numbers)] if numbers else []
     found += _arrays(store, sorted(set(numbers) - {entry.id.number for entry in found}))
-    found += (entry for job_id in ids if job_id.task != NO_TASK and (entry := _task(store, job_id)))
+    found += _tasks(store, [job_id for job_id in ids if job_id.task != NO_TASK])
     return {entry.id: entry for entry in found}
 
 
-def _task(store: Store, job_id: JobId) -> Entry | None:
-    return next(map(_entry_from, store.read(_ENTRY, number=job_id.number, task=job_id.task)), None)
+def _tasks(store: Store, ids: list[JobId]) -> Iterator[Entry]:
+    for number, of_array in groupby(sorted(ids), lambda job_id: job_id.number):
+        yield from map(_entry_from, store.read(_TASKS, number=number, tasks=[job_id.task for job_id in of_array]))
 
 
 def _arrays(store: Store, numbers: list[int]) -> list[Entry]:
     tallies: dict[int, list[RowMapping]] = defaultdict(list)
     for tally in store.read(_TALLIES, numbers=numbers) if numbers else ():
         tallies[tally["number"]].append(tally)
-    return [_summed_up(store, number, by_state) for number, by_state in tallies.items()]
+    return list(map(_summed_up, tallies.values()))
 
 
-def _summed_up(store: Store, number: int, tallies: list[RowMapping]) -> Entry:
+def _summed_up(tallies: list[RowMapping]) -> Entry:
     def known(column: str) -> list[float]:
-        return [tally[column] for tally in tallies if tally[column] is not None]
+        return [value for tally in tallies if (value := tally[f"all_{column}"]) is not None]
 
-    telling = min(tallies, key=lambda tally: _TELLING_FIRST.index(tally["state"]))
-    entry = _task(store, JobId(number, telling["first"]))
-    assert entry is not None
+    entry = _entry_from(min(tallies, key=lambda tally: _TELLING_FIRST.index(tally["state"])))
     job = replace(
         entry.job,
         started=min(known("started"), default=None),

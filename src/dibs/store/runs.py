@@ -1,9 +1,9 @@
 """Finished jobs whose use was measured."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import RowMapping, case, exists, func, select
+from sqlalchemy import ColumnElement, RowMapping, String, case, cast, exists, func, select
 
 from dibs.core.advice import Run
 from dibs.core.jobs import JobState
@@ -13,6 +13,12 @@ from dibs.store.store import Store
 
 MOST_RUNS = 10_000  # The server answers nobody else while it reads them.
 
+
+def _has_code(reason: ColumnElement[Any], code: str) -> ColumnElement[bool]:
+    """By its text, since PostgreSQL will not look inside JSON that has a NUL or half a surrogate pair anywhere."""
+    return cast(reason, String).startswith(f'{{"code": "{code}"', autoescape=True)
+
+
 _LAST_TURN = case(
     (attempts.c.has_cpu & (attempts.c.ended > attempts.c.turn_started), attempts.c.ended - attempts.c.turn_started),
     else_=0,
@@ -21,11 +27,11 @@ _RAN_FOR = select(func.sum(attempts.c.ran_before + _LAST_TURN)).where(
     attempts.c.number == jobs.c.number, attempts.c.task == jobs.c.task
 )
 _EVER_KILLED = exists().where(
-    steps.c.number == jobs.c.number, steps.c.task == jobs.c.task, steps.c.reason["code"].as_string() == "out_of_memory"
+    steps.c.number == jobs.c.number, steps.c.task == jobs.c.task, _has_code(steps.c.reason, "out_of_memory")
 )
 _RUNS = select(
     *jobs.c["user", "name", "app", "cpu", "memory", "memory_limit", "peak_memory", "cpu_time", "state"],
-    jobs.c.reason["code"].as_string().label("ending"),
+    _has_code(jobs.c.reason, "time_limit").label("timed_out"),
     _RAN_FOR.scalar_subquery().label("ran_for"),
     _EVER_KILLED.label("killed"),
 )
@@ -56,6 +62,6 @@ def _run_from(row: RowMapping) -> Run:
         row["memory_limit"] or row["memory"],
         row["peak_memory"],
         WHOLE * row["cpu_time"] / row["ran_for"] if measured else None,
-        crashed=row["state"] == JobState.FAILED and row["ending"] != "time_limit",
+        crashed=row["state"] == JobState.FAILED and not row["timed_out"],
         out_of_memory=bool(row["killed"]),
     )

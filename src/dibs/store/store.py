@@ -3,10 +3,12 @@
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement, Executable, RowMapping, Table, bindparam, func, select, union
+from sqlalchemy.dialects.postgresql import insert
 
 from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Submission
 from dibs.core.metering import Days
@@ -14,7 +16,10 @@ from dibs.core.periods import LONGEST_PERIOD
 from dibs.core.scheduling.fairness import Usage
 from dibs.core.services import Drain
 from dibs.core.state import State
-from dibs.store import commits, daily_use, database, rows
+from dibs.store import commits, daily_use, rows
+from dibs.store.database import Database
+from dibs.store.database import Deposed as Deposed
+from dibs.store.database import Unreachable as Unreachable
 from dibs.store.records import Origin, PolicyVersion
 from dibs.store.schema import (
     clock_offsets,
@@ -28,6 +33,7 @@ from dibs.store.schema import (
     submissions,
     usage,
 )
+from dibs.store.sqlite import SQLite
 
 _BY_KEY = select(submissions.c.number, submissions.c.fingerprint).where(
     submissions.c.user == bindparam("user"), submissions.c.idempotency_key == bindparam("key")
@@ -44,30 +50,48 @@ _WITH_WORK_LEFT = union(
 ORIGINS_KEPT = 64
 
 
+def open_database(location: Path | str) -> Database:
+    """A SQLite file or PostgreSQL's URL, brought up to this release's schema."""
+    if isinstance(location, Path):
+        return SQLite(location)
+    from dibs.store.postgresql.database import PostgreSQL
+
+    database = PostgreSQL(location)
+    database.migrate()
+    return database
+
+
 class Store:
-    def __init__(self, path: Path) -> None:
-        self._connection = database.connect(path)
+    """On PostgreSQL any call may raise Unreachable, and the next one connects again."""
+
+    def __init__(self, location: Path | str) -> None:
+        self._database = open_database(location)
+        self._epoch: int | None = None
         self._origins: dict[int, Origin] = {}  # Most launches are of a job that just came in, or of an array's task.
 
     def close(self) -> None:
-        self._connection.close()
-        self._connection.engine.dispose()
+        self._database.close()
+
+    def lead(self, epoch: int | None) -> None:
+        """On PostgreSQL a commit raises Deposed unless the epoch given here is the election's current one."""
+        self._epoch = epoch
 
     def commit(self, state: State, additions: commits.Additions) -> None:
-        commits.commit(self._connection, state, additions)
+        chunks = commits.chunks(state, additions)
+        if first := next(chunks, None):
+            self._database.write(chain([first], chunks), self._epoch)
         for number, origin in additions.origins.items():
             self._keep(number, origin)
 
     def read(self, query: Executable, **parameters: Any) -> Sequence[RowMapping]:
-        with self._connection.begin():
-            return self._connection.execute(query, parameters).mappings().all()
+        return self._database.read(query, parameters)
 
     def unfinished(self) -> list[Submission]:
         """Each submission that has work left, holding just its unfinished jobs."""
         found = self._submissions(submissions.c.number.in_(_WITH_WORK_LEFT))
         query = rows.JOBS.where(jobs.c.finished.is_(None)).order_by(jobs.c.number, jobs.c.task)
-        with self._connection.begin():
-            for job in map(rows.job_from, self._connection.execute(query).mappings()):
+        with self._database.connected() as connection:
+            for job in map(rows.job_from, connection.execute(query).mappings()):
                 found[job.id.number].jobs[job.id.task] = job
         return list(found.values())
 
@@ -112,7 +136,8 @@ class Store:
         return self.read(select(func.max(submissions.c.number).label("last")))[0]["last"] or 0
 
     def usage(self) -> dict[str, Usage]:
-        return {row["account"]: Usage(row["value"], row["at"]) for row in self.read(select(usage))}
+        found = self.read(select(usage).order_by(usage.c.account))
+        return {row["account"]: Usage(row["value"], row["at"]) for row in found}
 
     def spent(self, today: int) -> dict[str, Days]:
         """By user, as far back as a budget looks."""
@@ -122,7 +147,8 @@ class Store:
         return dict(spent)
 
     def drains(self) -> dict[str, Drain]:
-        return {row["node"]: Drain(*(row[name] for name in Drain._fields)) for row in self.read(select(drains))}
+        found = self.read(select(drains).order_by(drains.c.node))
+        return {row["node"]: Drain(*(row[name] for name in Drain._fields)) for row in found}
 
     def policy(self) -> PolicyVersion | None:
         latest = self.read(select(policies).order_by(policies.c.version.desc()).limit(1))
@@ -141,8 +167,9 @@ class Store:
 
     def _first_proposed(self, table: Table, key: str, proposed: object) -> Any:
         key_column, value_column = table.c
-        with self._connection.begin():
-            known = self._connection.scalar(select(value_column).where(key_column == key))
-            if known is None:
-                self._connection.execute(table.insert().values((key, proposed)))
-        return proposed if known is None else known
+        known = select(value_column).where(key_column == key)
+        with self._database.connected() as connection:
+            if (found := connection.scalar(known)) is not None:
+                return found
+            connection.execute(insert(table).values((key, proposed)).on_conflict_do_nothing())
+            return connection.scalar(known)

@@ -21,7 +21,7 @@ class Token(NamedTuple):
 
 
 def _where(store: Store, *conditions: ColumnElement[bool]) -> list[Token]:
-    return [Token(**row) for row in store.read(select(tokens).where(*conditions).order_by(tokens.c.created))]
+    return [Token(**row) for row in store.read(select(tokens).where(*conditions).order_by(*tokens.c["created", "id"]))]
 
 
 def with_digest(store: Store, digest: str) -> Token | None:

@@ -1,4 +1,4 @@
-"""Alembic runs this, on the connection that `database.connect` has opened."""
+"""Alembic runs this, on the connection that `database.migrate` was given."""
 
 from alembic import context
 

@@ -1,0 +1,54 @@
+"""A site in one file. The lock on its home keeps a second server out, so it needs no fence."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.exc import DatabaseError
+
+from dibs.core.reasons import Refusal
+from dibs.store.database import Chunk, Database, migrate
+
+
+class SQLite(Database):
+    def __init__(self, path: Path) -> None:
+        self.name = str(path)
+        path.touch(mode=0o600)  # It holds job environments. SQLite gives its side files the same mode.
+        engine = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True)
+        event.listen(engine, "connect", _configure)
+        event.listen(engine, "begin", _begin)
+        try:
+            self._connection = engine.connect()
+            with self.transaction() as connection:
+                migrate(connection, self.name)
+        except DatabaseError as error:
+            message = f"{path} cannot be opened: {error.orig}. It has been left as it is."
+            raise Refusal("damaged_state", message) from None
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        with self._connection.begin():
+            yield self._connection
+
+    connected = transaction
+
+    def write(self, chunks: Iterable[Chunk], epoch: int | None) -> None:
+        with self._connection.begin():
+            for statement, values in chunks:
+                self._connection.execute(statement, values)
+
+    def close(self) -> None:
+        self._connection.close()
+        self._connection.engine.dispose()
+
+
+def _configure(driver: sqlite3.Connection, _: object) -> None:
+    driver.isolation_level = None  # Left to itself, the driver runs a migration's DDL outside the transaction.
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        driver.execute(f"PRAGMA {pragma}")
+
+
+def _begin(connection: Connection) -> None:
+    connection.connection.cursor().execute("BEGIN")

@@ -1,0 +1,100 @@
+"""Where the two databases would differ, if left to themselves."""
+
+import math
+from collections import Counter
+
+import pytest
+
+from dibs.core.events import AttemptExited, Submit
+from dibs.core.jobs import JobId, Terms
+from dibs.core.policy.model import Policy
+from dibs.core.projects import Project
+from dibs.core.reasons import Reason
+from dibs.core.resources import NodeSpec, Request
+from dibs.core.state import State
+from dibs.core.units import GIB
+from dibs.server.batch import Batch
+from dibs.store import audit, listings, policies, projects, services, tokens
+from dibs.store.records import Origin
+from dibs.store.runs import measured_runs
+from tests.store.writing import note, notes, write
+
+ODD_TEXTS = ["", "\0", "\0\1", "\1", "\1\1", "\1\2", "%s", "B", "_a", "a", "a\0b", "a b", "a-c", "ab", "é", "😀"]
+
+
+@pytest.fixture
+def started(store):
+    """Two of an array's three tasks are running, and nothing is committed yet."""
+    state = State(Policy())
+    state.set_node(NodeSpec("a", 2000, GIB))
+    batch = Batch(state, store, now=10, last_number=0)
+    terms = Terms("job", Request(1000, 2**20), retries=0)
+    batch.submit(Submit(1, "ada", terms, tasks=[0, 1, 2]), Origin("ada", ["run"], "/", {}, is_array=True))
+    batch.schedule()
+    return batch
+
+
+def test_any_text_comes_back_and_is_sorted_by_its_bytes(store):
+    write(store, *(projects.saving(Project("ada", name, (), "", ()), 1) for name in reversed(ODD_TEXTS)))
+
+    assert [project.name for project in projects.listed(store)] == sorted(ODD_TEXTS)
+    assert [project.name for name in ODD_TEXTS for project in projects.listed(store, name)] == ODD_TEXTS
+
+
+def test_any_json_comes_back(store):
+    details = {"odd": "\0\udcff\\u0000", "far": [math.inf, -math.inf, 'to "Infinity'], "big": 2**70, "exact": 0.1 + 0.2}
+    write(store, note("odd", **details))
+
+    assert audit.latest(store, user="ada", before=None, limit=1)[0]["details"] == details
+
+
+def test_text_that_is_not_unicode_matches_nothing_and_is_not_written(store):
+    with pytest.raises(UnicodeEncodeError):
+        write(store, note("fine"), note("\udcff"))
+    write(store, note("later"))
+
+    assert tokens.with_id(store, "\udcff") is None
+    assert notes(store) == ["later"]
+
+
+@pytest.mark.parametrize("huge", [2**31, 2**70])
+def test_a_huge_number_is_unknown(store, started, huge):
+    started.commit()
+
+    assert listings.entries(store, [JobId(huge), JobId(1, huge)]) == {}
+    assert store.finished_jobs(JobId(1, huge)) == listings.timeline(store, JobId(huge), skip=0, limit=1) == []
+    assert store.submission(huge) is services.with_id(store, huge) is policies.version(store, huge) is None
+    assert store.last_number() == 1
+
+
+def test_a_second_write_of_a_key_replaces_the_first(store):
+    write(store, policies.reading("ada", 1), policies.reading("ada", 2**40))
+
+    assert policies.last_read_by(store, "ada") == 2**40
+
+
+def test_an_array_is_summed_up_under_its_most_telling_task(store, started):
+    started.send(AttemptExited(JobId(1, 0), 1, exit_code=0, cpu_time=0.1, peak_memory=2**40))
+    started.commit()
+
+    (array,) = listings.latest(store, finished_too=True, user="ada", before=JobId(2), limit=5)
+    assert array.counts == Counter(succeeded=1, running=1, pending=1)
+    assert (array.job.id, array.job.started, array.job.finished) == (JobId(1, 1), 10, None)
+    assert (array.job.cpu_time, array.job.peak_memory) == (0.1, 2**40)
+    tasks = listings.latest_tasks(store, finished_too=True, before=JobId(1, 2), limit=5)
+    assert [task.id for task in tasks] == [JobId(1, 1), JobId(1, 0)]
+    assert list(listings.entries(store, [JobId(1, 0), JobId(1, 2), JobId(1, 7)])) == [JobId(1, 0), JobId(1, 2)]
+
+
+def test_runs_are_told_apart_by_their_reasons_whatever_those_hold(store, started):
+    for task, code in enumerate(["time_limit", "exited"]):
+        started.send(AttemptExited(JobId(1, task), 1, exit_code=1, peak_memory=5))
+        started.state.job(JobId(1, task)).reason = Reason(code, "\0\udcff", {"code": "time_limit"})
+    started.commit()
+
+    assert [run.crashed for run in measured_runs(store, range(1), None)["job", "ada"]] == [True, False]
+
+
+def test_the_first_key_and_clock_offset_stand(store):
+    assert store.signing_key("one") == store.signing_key("one") != store.signing_key("other")
+    assert [store.clock_offset("boot", proposed) for proposed in (0.0, 5.0)] == [0, 0]

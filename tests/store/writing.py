@@ -1,0 +1,17 @@
+from dibs.core.policy.model import Policy
+from dibs.core.state import State
+from dibs.store import audit
+from dibs.store.commits import Additions
+
+
+def write(store, *writes):
+    store.commit(State(Policy()), Additions(others=list(writes)))
+
+
+def note(subject, by="ada", **details):
+    return audit.adding(1, by, None, "note", subject, details)
+
+
+def notes(store):
+    """Oldest first."""
+    return [line["subject"] for line in reversed(audit.latest(store, user=None, before=None, limit=10**6))]
