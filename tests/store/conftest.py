@@ -8,11 +8,11 @@ from dibs.store.store import Store
 
 
 @pytest.fixture
-def new_location(tmp_path):
-    return lambda name="dibs": tmp_path / f"{name}.db"
+def location(tmp_path):
+    return tmp_path / "dibs.db"
 
 
 @pytest.fixture
-def store(new_location):
-    with closing(Store(new_location())) as store:
+def store(location):
+    with closing(Store(location)) as store:
         yield store

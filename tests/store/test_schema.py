@@ -32,8 +32,8 @@ def shape_of(connection):
     }
 
 
-def test_the_migrations_lead_to_the_schema(new_location):
-    with closing(open_database(new_location())) as opened, opened.transaction() as connection:
+def test_the_migrations_lead_to_the_schema(location):
+    with closing(open_database(location)) as opened, opened.transaction() as connection:
         migrated = shape_of(connection)
         metadata.drop_all(connection)
         metadata.create_all(connection)
@@ -41,8 +41,7 @@ def test_the_migrations_lead_to_the_schema(new_location):
     assert ScriptDirectory(database.MIGRATIONS).get_current_head() == database.REVISION
 
 
-def test_state_from_a_newer_release_is_refused(new_location):
-    location = new_location()
+def test_state_from_a_newer_release_is_refused(location):
     with closing(open_database(location)) as opened, opened.transaction() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(Refusal, match="newer release"):

@@ -2,7 +2,8 @@
 
 from sqlalchemy import Boolean, CheckConstraint, Column, Double, Integer, Table, Text
 
-from dibs.store.schema import Json, metadata
+from dibs.store.schema import Json
+from dibs.store.schema import metadata as metadata  # Whoever takes it from here gets every table.
 
 servers = Table(
     "servers",

@@ -11,6 +11,8 @@ from sqlalchemy.exc import DatabaseError
 from dibs.core.reasons import Refusal
 from dibs.store.database import Chunk, Database, migrate
 
+SIDE_FILES = ("-wal", "-shm")
+
 
 class SQLite(Database):
     def __init__(self, path: Path) -> None:

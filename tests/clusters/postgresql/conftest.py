@@ -8,8 +8,8 @@ from tests.clusters.postgresql.servers import member
 
 
 @pytest.fixture
-def new_location(postgresql):
-    return lambda name=None: postgresql.new_database()
+def location(url):
+    return url
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The store's own tests, on PostgreSQL."""
 
+from tests.store.test_backups import *  # noqa: F403
 from tests.store.test_daily_use import *  # noqa: F403
 from tests.store.test_queries import *  # noqa: F403
 from tests.store.test_rows import *  # noqa: F403
