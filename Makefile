@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench clean
+.PHONY: run test test-clusters lint bench clean
 
 ## Watch real jobs go through a throwaway server.
 run: .venv/installed
@@ -9,6 +9,10 @@ run: .venv/installed
 
 test: .venv/installed
 	$(BIN)/pytest -q -n 3 $(TESTS)
+
+## As root: installs, starts and stops Kubernetes, Nomad and PostgreSQL.
+test-clusters: .venv/installed
+	$(BIN)/pytest -q $(or $(TESTS),tests/clusters)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -54,6 +54,8 @@ ROUTES = {
     "PUT /replica/cost": (NO_PERSON, {"cost": 1}),
     "POST /nodes/{name}/drain": (SITE, None),
     "POST /nodes/{name}/resume": (SITE, None),
+    "DELETE /nodes/{name}": ((401, 403, 403, 403, 409), None),
+    "POST /logs/remove": (SITE, {"older_than": "1d"}),
     "GET /limits": (ANYONE, None),
     "GET /apps": (ANYONE, None),
     "GET /apps/{name}": (ANYONE, None),

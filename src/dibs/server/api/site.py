@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 from fastapi import Request, Response
+from starlette.background import BackgroundTask
 from typing_extensions import TypedDict
 
 from dibs.core.reasons import Refusal
@@ -104,5 +105,10 @@ async def stop_server(call: Call, request: Request) -> Response:
     view = _view(request)
     with suppress(Refusal):  # A full disk must not keep it from stopping.
         await call.engine.change(lambda batch: batch.audit(call.caller, "server.stop", view["pid"], name=view["name"]))
-    _asked(request, "stop")()
-    return reply(view)
+
+    async def stop() -> None:
+        _asked(request, "stop")()
+
+    answer = reply(view)
+    answer.background = BackgroundTask(stop)  # A follower that stopped first would never pass the answer on.
+    return answer

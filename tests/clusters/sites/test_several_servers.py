@@ -1,0 +1,139 @@
+"""Two hybrid servers on PostgreSQL, with no cluster."""
+
+import socket
+import sys
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+
+from dibs import Client, DibsError
+from tests.clusters.sites.servers import Server, Servers
+from tests.pool import Pool
+from tests.site import POLICY, gated, until, visit
+
+ON_EACH = f"{POLICY}\npools: {{on-a: {{nodes: [a]}}, on-b: {{nodes: [b]}}}}"
+PAGE = """
+import http.server, os
+class Page(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200); self.end_headers(); self.wfile.write(b"page of " + os.environb[b"DIBS_REPLICA_ID"])
+http.server.HTTPServer(("127.0.0.1", int(os.environ["DIBS_LISTEN_PORT"])), Page).serve_forever()
+"""
+
+
+@pytest.fixture
+def servers(postgresql, tmp_path):
+    with Servers(tmp_path, postgresql.new_database(), "--cpu", "2", "--memory", "2Gi", policy=ON_EACH) as both:
+        yield both
+
+
+def test_either_server_answers_and_each_runs_what_it_is_given(servers):
+    a, b = servers.a, servers.b
+    odd = "caf\udce9 $HOME"
+    assert b.dibs("run", "--pool", "on-a", "--", "printf", "%s", odd).stdout == odd
+    assert a.dibs("run", "--pool", "on-b", "--", "sh", "-c", 'printf "$0"; exit 3', odd, status=3).stdout == odd
+    jobs = b.json("ls", "--all")
+    assert [(job["node"], job["controller"]) for job in jobs] == [("a", "a"), ("b", "b")]
+    assert (b.home / "spool/jobs/2").is_dir()
+    assert not (a.home / "spool/jobs/2").exists()
+    assert "was not found on the job's PATH" in a.refusal("submit", "--pool", "on-b", "--", "no-such-program")
+
+    with Client(b.url, a.client.create_token()["token"]) as remote:
+        assert remote.job(2)["exit_code"] == 3
+        assert remote.server().items() >= {"name": "b", "pid": b.pid, "leader": "a", "servers": ["a", "b"]}.items()
+    with pytest.raises(DibsError, match="valid token"):
+        Client(b.url, "dibs_wrong").jobs()
+
+    gang = a.dibs("run", "--nodes", "2", "--", "sh", "-c", "echo $DIBS_RANK of $DIBS_NODES $DIBS_PEERS").stdout
+    assert gang.splitlines() == [f"{rank} of 2 127.0.0.1,127.0.0.1" for rank in (0, 1)]
+
+    assert a.json("server", "remove-logs", "--older-than", "0s") == {"removed": 4}
+    assert not (b.home / "spool/jobs/2").exists()
+
+    b.dibs("server", "stop")
+    a.sees(a)
+    assert "kept on the server b, which is away" in a.refusal("logs", "2")
+
+
+def test_a_dead_servers_own_jobs_are_unknown_until_it_returns(servers):
+    a, b = servers.a, servers.b
+    job = b.submit(gated("job", then="echo out; exit 7"), pool="on-a")
+    a.started("job")
+    a.kill()
+    b.sees(b)
+    assert b.reaches(job, "unknown")["reason"]["code"] == "node_lost"
+    b.release("job")
+    assert b.dibs("run", "--", "echo", "meanwhile").stdout == "meanwhile\n"
+
+    a.begin().sees(b, a)
+    assert b.reaches(job, "failed")["exit_code"] == 7
+    assert (b.output(job), len(b.lines("job.started"))) == ("out\n", 1)
+
+
+def test_a_server_that_will_not_return_can_be_forgotten(servers):
+    a, b = servers.a, servers.b
+    assert "b is answering" in a.refusal("node", "forget", "b")
+    job = a.submit(gated("job"), pool="on-b")
+    b.started("job")
+    b.kill()
+    a.reaches(job, "unknown")
+    a.release("job")
+    a.dibs("node", "forget", "b")
+    assert a.client.job(job)["reason"]["message"] == "root gave up on b, where it was running."
+    assert [node["name"] for node in a.client.nodes()] == ["a"]
+
+
+@pytest.mark.parametrize("fault", ["kill", "pause"])
+def test_a_lease_taken_through_a_follower_outlasts_the_leader(servers, fault):
+    a, b = servers.a, servers.b
+    pool = Pool(b, 2, "--pool", "on-b")
+    pool.begin_task(pool[1])
+    getattr(a, fault)()
+    b.sees(b)
+    pool.dibs("scale", "0")
+    pool.has_only(pool[1])
+    assert pool.replicas()[pool[1]]["busy"]
+    pool.end_task(pool[1])
+    pool.has_only()
+
+
+def test_a_visitor_at_either_server_reaches_a_replica_on_either(servers):
+    a, b = servers.a, servers.b
+    token = {"Authorization": f"Bearer {a.client.create_token()['token']}"}
+    for place in ("on-a", "on-b"):
+        a.dibs("service", "start", place, "--pool", place, "--listen", "port", "--", sys.executable, "-c", PAGE)
+        service = a.client.service(place)
+        for door in (a, b):
+            url = f"http://{urlsplit(service['url']).hostname}:{urlsplit(door.proxy_url).port}/"
+            until(lambda url=url: visit(url, token).status == 200, "the page")
+            assert visit(url, token).text == f"page of {service['replicas'][0]['id']}"
+
+
+def test_jobs_run_on_while_the_database_is_away(servers, postgresql):
+    a, b = servers.a, servers.b
+    jobs = [a.submit(gated(name), pool=f"on-{name}") for name in "ab"]
+    a.started("a"), a.started("b")
+    postgresql.stop()
+    try:
+        a.release("a"), a.release("b")
+        until(lambda: b.client.server()["troubles"] == ["The database is away. Running jobs go on."])
+    finally:
+        postgresql.start()
+    assert [b.client.wait(job)["state"] for job in jobs] == ["succeeded"] * 2
+    assert len(a.lines("a.started") + a.lines("b.started")) == 2
+
+
+def test_only_the_sites_own_servers_get_in(servers, tmp_path):
+    (tmp_path / "other").mkdir()
+    twin = Server(tmp_path / "other", tmp_path, "b", (), {"DIBS_DATABASE": servers.database})
+    assert "Another server named b is running" in twin.refusal("server", "start", *twin.flags)
+
+    (port,) = [
+        each.laddr.port
+        for each in psutil.Process(servers.a.pid).net_connections()
+        if each.status == "LISTEN" and f":{each.laddr.port}" not in servers.a.url + servers.a.proxy_url
+    ][:1]
+    with socket.create_connection(("127.0.0.1", port)) as stranger, stranger.makefile("rb") as heard:
+        stranger.sendall(b"\x01" + bytes(64))
+        assert len(heard.read()) == 32  # Its challenge, and nothing more.
