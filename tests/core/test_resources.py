@@ -61,7 +61,6 @@ def test_cpu_work_goes_to_the_fullest_node_and_leaves_gpu_nodes_for_last():
     cluster.submit(job("x", array="0-5"))
 
     assert [cluster[f"x_{task}"].live.node for task in range(6)] == ["small"] * 2 + ["large"] * 3 + ["gpu"]
-    assert cluster.orders("x_0")[0].controller == "controller-small"
 
 
 TOO_LARGE = {

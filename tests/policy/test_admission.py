@@ -157,7 +157,7 @@ WHERE = {
 NODES = (
     node("plain", labels=(("room", "7"),)),
     node("ssd", labels=(("disk", "ssd"),)),
-    node("g", labels=(("disk", "ssd"),)),
+    node("g"),
 )
 
 

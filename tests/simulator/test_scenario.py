@@ -75,7 +75,7 @@ MISTAKES = {
     TIMED + "services:\n- {retries: 2}": "5: services[0]: A replica is always started again",
     TIMED + "services:\n- {tasks: [{at: 1m}]}": "5: services[0].tasks[0].runs_for: It is missing",
     TIMED + "services:\n- {at: 1h, scale: [{at: 1m, replicas: 2}]}": "5: services[0].scale[0].at: The service starts",
-    NODE + "drains:\n- {node: z, at: 1m}": "4: drains[0].node: No node that runs jobs is called z.",
+    NODE + "drains:\n- {node: z, at: 1m}": "4: drains[0].node: No node is called z.",
     NODE + "drains:\n- {node: a, at: 1m, resume_at: 1m}": "4: drains[0].resume_at: It must be later than `at`.",
 }
 

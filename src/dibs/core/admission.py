@@ -1,12 +1,14 @@
 """Turns what a person asks for into a job's terms, or refuses it with the rule and the most that they may ask for."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple, cast
 
 from dibs.core.events import Changes
+from dibs.core.features import plainer_defaults, with_needs
+from dibs.core.gangs import check_gang
 from dibs.core.jobs import Preempt, Priority, Terms
 from dibs.core.offers import Offer, largest_in, offer_to, place_for
 from dibs.core.policy.apps import find_app, versions_named_by
@@ -14,8 +16,9 @@ from dibs.core.policy.limits import limits_of
 from dibs.core.policy.model import App, Person
 from dibs.core.policy.profiles import chosen_image, default_profile, find_profile, pull_policy_for
 from dibs.core.reasons import Refusal, listing
-from dibs.core.resources import RESOURCES, Request
-from dibs.core.scheduling.obstacles import check_could_fit
+from dibs.core.resources import RESOURCES, Feature, Place, Request
+from dibs.core.scheduling.reach import could_ever_start
+from dibs.core.scheduling.refusals import check_could_fit
 from dibs.core.state import State
 from dibs.core.terms import FIGURES, RESERVATION_OF, changed_terms, describe_figure, figure_in_json, figures_of
 
@@ -62,11 +65,19 @@ def _offer_of_default_profile(state: State, person: Person, asked: Changes) -> O
 
 def terms_within(state: State, offer: Offer, name: str, asked: Changes, image: str | None = None) -> Terms:
     _check_not_dedicated(offer, asked)
-    terms = _cut_to_a_node(state, offer, _default_terms(state, offer, name, asked, image), asked)
-    terms = _with_limits_in_bounds(state, offer, terms, asked)
+    choices = list(plainer_defaults(_default_terms(state, offer, name, asked, image), asked))
+    for defaults in choices:
+        terms = _cut_to_a_node(state, offer, defaults, asked)
+        if len(choices) == 1 or could_ever_start(state, terms):
+            break
+    else:  # Rounding a share of a GPU up is no help, and would only confuse the refusal.
+        plainest = choices[-1]._replace(request=choices[0].request)
+        terms = _cut_to_a_node(state, offer, plainest, asked)
+    terms = with_needs(_with_limits_in_bounds(state, offer, terms, asked), asked)
+    check_gang(state, offer, terms)
     _check(state, offer, terms, _ALL_CHECKED, asked)
     try:
-        check_could_fit(state, terms.request)
+        check_could_fit(state, terms)
     except Refusal as refusal:
         reason = refusal.reason
         raise Refusal(reason.code, reason.message, **reason.details, asked=terms.request.in_json()) from None
@@ -79,12 +90,19 @@ def _default_terms(state: State, offer: Offer, name: str, asked: Changes, asked_
     cpu, memory, gpu = (int(figures[key]) for key in RESOURCES)
     model = (profile and profile.gpu_model) or (app and app.gpu_model) or None
     image, preempt = _image(offer, asked_image), offer.limits.preempt.value
+    if asked.get("housekeeping"):
+        place = Place(housekeeping=True, node=asked.get("node"))
+    else:
+        place = place_for(state.policy, offer, asked.get("pool"), asked.get("fallback"), asked.get("instance_type"))
+    if image and (asked_image or any(spec.cpu and Feature.IMAGE not in spec.lacks for spec in state.specs())):
+        place = place._replace(needs=frozenset({Feature.IMAGE}))
+    gives_way = Preempt.NEVER not in preempt and asked.get("nodes", 1) == 1
     return Terms(
         name,
-        Request(cpu, memory, gpu, model if gpu else None, place_for(state.policy, offer, asked.get("pool"))),
+        Request(cpu, memory, gpu, model if gpu else None, place),
         figures.get("time_limit"),
         next((each for each in (Priority.NORMAL, *Priority) if each in allowed), Priority.NORMAL),
-        next(iter(preempt), Preempt.NEVER) if Preempt.NEVER not in preempt else Preempt.NEVER,
+        next(iter(preempt), Preempt.NEVER) if gives_way else Preempt.NEVER,
         cpu_limit=int(figures.get("cpu_limit", 0)) or None,
         memory_limit=int(figures.get("memory_limit", 0)) or None,
         app=app.name if app else None,
@@ -111,15 +129,16 @@ def _image(offer: Offer, asked: str | None) -> str | None:
 
 def _cut_to_a_node(state: State, offer: Offer, defaults: Terms, asked: Changes) -> Terms:
     """Defaults are cut down to a node that has the rest: nobody is refused over a figure that they did not choose."""
-    usual, request = changed_terms(defaults, asked), defaults.request
+    usual, request = with_needs(changed_terms(defaults, asked), asked), defaults.request
     cut_down = []
-    for node in state.specs():
+    for node in (each.spec for each in state.nodes.values()):
         if node.could_ever_hold(usual.request):
             return usual
         allowed = node.allowance(request.place) or Request(0, 0)
         cpu = request.cpu if offer.default["cpu"].needed else min(request.cpu, allowed.cpu)
         memory = request.memory if offer.default["memory"].needed else min(request.memory, allowed.memory)
-        terms = changed_terms(defaults._replace(request=request._replace(cpu=cpu, memory=memory)), asked)
+        cut = defaults._replace(request=request._replace(cpu=cpu, memory=memory))
+        terms = with_needs(changed_terms(cut, asked), asked)
         if cpu and memory and node.could_ever_hold(terms.request):
             cut_down.append(terms)
     return max(cut_down, key=lambda terms: (terms.request.memory, terms.request.cpu), default=usual)
@@ -141,6 +160,19 @@ def _with_limits_in_bounds(state: State, offer: Offer, terms: Terms, asked: Chan
 
 def cuts_in(offer: Offer, terms: Terms, asked: Changes) -> list[str]:
     """A sentence for each default that the policy sets and the job does not get."""
+    return [*_stand_ins(offer, terms, asked), *_cuts(offer, terms, asked)]
+
+
+def _stand_ins(offer: Offer, terms: Terms, asked: Changes) -> Iterator[str]:
+    modes = offer.limits.preempt.value
+    by_default = "preempt" not in asked and Preempt.NEVER not in modes and modes[:1] == (Preempt.FREEZE,)
+    if by_default and terms.preempt is Preempt.REQUEUE:
+        yield "It cannot be frozen where it would run, so it gives way by requeue."
+    if "gpu" not in asked and 0 < offer.default["gpu"].value < terms.request.gpu:
+        yield "GPUs cannot be shared where it would run, so it gets a whole one."
+
+
+def _cuts(offer: Offer, terms: Terms, asked: Changes) -> list[str]:
     figures = figures_of(terms)
     return [
         f"It gets {describe_figure(name, figures[name])}. The default of {default.source} is "
@@ -165,6 +197,8 @@ def excess(offer: Offer, terms: Terms, among: Iterable[str] = FIGURES) -> dict[s
 
 def _check(state: State, offer: Offer, terms: Terms, among: Iterable[str], asked: Changes) -> None:
     among, who = list(among), offer.person.name
+    if "preempt" not in asked and terms.preempt is Preempt.REQUEUE and Preempt.FREEZE in offer.limits.preempt.value:
+        among = [name for name in among if name != "preempt"]  # It stands in for a default that cannot be had.
     for name, allowed in (("priority", offer.limits.priorities), ("preempt", offer.limits.preempt)):
         if name in among and (value := getattr(terms, name)) not in allowed.value:
             message = f"{who} may not use {name} {value}: {allowed.source} allows {listing(allowed.value) or 'none'}."
@@ -209,10 +243,11 @@ def updated_terms(state: State, user: str, old: Terms, changes: Changes, *, any_
     offer = _offer_behind(state, state.person(user), old)
     _check_not_dedicated(offer, changes)
     new = changed_terms(old, changes)
-    if "pool" in changes:
-        place = old.request.place._replace(pools=place_for(state.policy, offer, changes["pool"]).pools)
-        new = new._replace(request=new.request._replace(place=place))
-    new = _with_limits_in_bounds(state, offer, new, changes)
+    if new.nodes != old.nodes:
+        raise Refusal("invalid", "The number of nodes cannot change. Submit it again with another --nodes.")
+    if not changes.keys().isdisjoint(("pool", "fallback", "instance_type")):
+        new = _placed_anew(state, offer, new, changes.get("instance_type"))
+    new = with_needs(_with_limits_in_bounds(state, offer, new, changes), changes)
     before, after = figures_of(old), figures_of(new)
     raised = [name for name in FIGURES if after[name] > before[name]]
     if new.priority != old.priority and not any_priority:
@@ -220,6 +255,7 @@ def updated_terms(state: State, user: str, old: Terms, changes: Changes, *, any_
     if new.preempt != old.preempt:
         raised.append("preempt")
     if raised:
+        check_gang(state, offer, new)
         _check(state, offer, new, raised, changes)
     return new
 
@@ -232,13 +268,24 @@ def retried_terms(state: State, user: str, terms: Terms) -> Terms:
         find_app(policy, person, f"{terms.app}@{terms.app_version or ''}" if known else terms.app)
     if terms.profile and terms.profile in policy.profiles:
         find_profile(policy, person, terms.profile)
-    offer, old = _offer_behind(state, person, terms), terms.request.place
-    only_pool = old.pools[0].pool if len(old.pools) == 1 and old.pools[0].pool in offer.limits.pools.value else None
-    place = old._replace(pools=place_for(policy, offer, only_pool).pools)
-    terms = terms._replace(request=terms.request._replace(place=place))
+    offer = _offer_behind(state, person, terms)
+    still_open = [name for name in (terms.pool or "").split(",") if name in offer.limits.pools.value]
+    terms = _placed_anew(state, offer, terms._replace(pool=",".join(still_open) or None))
+    check_gang(state, offer, terms)
     _check(state, offer, terms, _ALL_CHECKED, {})
-    check_could_fit(state, terms.request)
+    check_could_fit(state, terms)
     return terms
+
+
+def _placed_anew(state: State, offer: Offer, terms: Terms, instance_type: str | None = None) -> Terms:
+    """With the pools that today's policy makes of what its owner asked for."""
+    old = terms.request.place
+    if old.housekeeping:
+        return terms
+    kept_type = None if offer.profile and offer.profile.node_type else old.node_type
+    pools = place_for(state.policy, offer, terms.pool, terms.fallback, instance_type or kept_type).pools
+    place = old._replace(pools=pools, node_type=instance_type or old.node_type)
+    return terms._replace(request=terms.request._replace(place=place))
 
 
 def _offer_behind(state: State, person: Person, terms: Terms) -> Offer:

@@ -7,7 +7,7 @@ from typing import TypedDict
 from dibs.core.jobs import NO_TASK, JobId, JobState, Preempt, Priority, Terms, Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Reason
-from dibs.core.resources import BackendName, NodeSpec
+from dibs.core.resources import BackendName, Feature, NodeSpec
 from dibs.core.scaling.events import ScalingEvent
 
 
@@ -26,6 +26,7 @@ class Changes(TypedDict, total=False):
     nodes: int
     housekeeping: bool
     node: str  # For housekeeping.
+    replica_needs: frozenset[Feature]  # Given for a service, and only then.
     time_limit: float | None
     priority: Priority
     preempt: Preempt

@@ -10,8 +10,8 @@ from dibs.core.playback import Playback, Script
 from dibs.core.reasons import listing
 from dibs.core.restore import fork, front_of
 from dibs.core.scheduling.budgets import spent_budget
-from dibs.core.scheduling.outlook import possible_nodes
 from dibs.core.scheduling.quotas import shortages
+from dibs.core.scheduling.reach import possible_nodes, teams
 from dibs.core.state import State
 from dibs.core.units import MAX_DURATION, format_duration
 
@@ -41,11 +41,14 @@ def jobs_to_forecast(state: State) -> list[Job]:
 
 def forecast(state: State, job: Job) -> Forecast:
     """With every job running to its time limit, and nothing new arriving."""
-    nodes = possible_nodes(job, state.nodes.values())
-    if not nodes:
+    nodes = possible_nodes(state, job, state.nodes.values())
+    if not any(teams(state.policy, job.terms, nodes)):
         return Forecast(None, "It cannot start until it asks for less, or a larger node comes.")
-    if not job.live and all(node.drain for node in nodes):
-        return Forecast(None, "It cannot start until a node is resumed.")
+    if not job.live and not any(teams(state.policy, job.terms, (n for n in nodes if not (n.drain or n.spec.closed)))):
+        until = "is resumed" if any(node.drain for node in nodes) else "takes new work again"
+        return Forecast(None, f"It cannot start until a node {until}.")
+    if not any(teams(state.policy, job.terms, (n for n in nodes if n.spec.fits(job.need, n.spec.available)))):
+        return Forecast(None, "Its start cannot be known: other people's work, outside Dibs, has the room.")
     if not all(shortage.waiting_helps for shortage in shortages(state, job)):
         return Forecast(None, "It cannot start until it asks for less, or the quota is raised.")
     if (spent := spent_budget(state, job)) and spent.renewed == math.inf:
@@ -100,9 +103,9 @@ def _endless_under_a_quota(state: State, job: Job) -> list[Job]:
 def _endless_blockers(state: State, job: Job) -> list[Job]:
     """The jobs that neither end nor give way, if they alone keep this one off every node."""
     blockers: list[Job] = []
-    for node in possible_nodes(job, state.nodes.values()):
+    for node in possible_nodes(state, job, state.nodes.values()):
         endless = {other: other.live.charge for other in node.tenants.values() if other.live and _is_endless(other)}
-        room = node.spec.capacity
+        room = node.spec.available
         for charge in endless.values():
             room -= charge
         if node.spec.fits(job.need, room):

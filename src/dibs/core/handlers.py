@@ -24,12 +24,15 @@ from dibs.core.events import (
     Update,
     UserSeen,
 )
-from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState, StopCause, Submission, Wanted
+from dibs.core.features import name_of
+from dibs.core.jobs import FINISHED, NO_TASK, Attempt, Job, JobId, JobState, StopCause, Submission, Wanted
 from dibs.core.reasons import Reason, Refusal
+from dibs.core.reports import take_report
+from dibs.core.resources import BackendName, Feature
 from dibs.core.scaling import operating
 from dibs.core.scaling.handlers import handle_scaling
-from dibs.core.scheduling.obstacles import check_could_fit, node_lost
-from dibs.core.state import Node, State
+from dibs.core.scheduling.refusals import check_could_fit
+from dibs.core.state import State
 from dibs.core.units import format_count
 from dibs.core.waiting import closed_gate, dequeue, give_up_place, has_succeeded, line_up, set_unmet
 
@@ -51,15 +54,8 @@ def handle(state: State, event: Event, now: float) -> list[Decision]:
             _retry(state, event)
         case Update():
             updates.update(state, event)
-        case AttemptExited():
-            _attempt_exited(state, event)
-        case NodeSeen():
-            _set_reachable(state, state.set_node(event.node), reachable=True)
-        case NodeLost():
-            if event.name in state.nodes:
-                _set_reachable(state, state.nodes[event.name], reachable=False)
-        case AttemptNoted() | NodeGone():
-            pass
+        case AttemptExited() | AttemptNoted() | NodeSeen() | NodeLost() | NodeGone():
+            take_report(state, event)
         case PolicyChanged():
             _policy_changed(state, event)
         case UserSeen():
@@ -70,15 +66,19 @@ def handle(state: State, event: Event, now: float) -> list[Decision]:
 
 
 def _submit(state: State, event: Submit) -> None:
-    check_could_fit(state, event.terms.request)
+    ranks = event.terms.nodes
+    if ranks > 1 and list(event.tasks) != [NO_TASK]:
+        raise Refusal("invalid", "A gang cannot be an array. Leave out --array or --nodes.")
+    check_could_fit(state, event.terms)
     updates.check_dependencies(state, event.number, event.after)
 
-    counts = Counter({JobState.PENDING: len(event.tasks)})
+    tasks = range(ranks) if ranks > 1 else event.tasks
+    counts = Counter({JobState.PENDING: len(tasks)})
     submission = state.submissions[event.number] = Submission(event.number, event.limit, event.after, counts=counts)
-    for task in event.tasks:
+    for task in tasks:
         job = submission.jobs[task] = Job(JobId(event.number, task), event.user, event.terms, state.now)
         state.touch(job)
-    what = "it" if NO_TASK in submission.jobs else format_count(len(event.tasks), "task") + ", each"
+    what = "it" if NO_TASK in submission.jobs else format_count(len(tasks), "rank" if ranks > 1 else "task") + ", each"
     message = f"{event.user} submitted {what} with {event.terms.request.describe()}."
     _note_on(state, submission, "submitted", Reason("submitted", message))
     updates.await_dependencies(state, submission)
@@ -109,15 +109,18 @@ def _cancel(state: State, event: Cancel) -> None:
     # Last first, so that a capped array does not let in tasks only to cancel them.
     for job in reversed(state.jobs_named_by(event.job)):
         attempt = job.live
-        if attempt is None:
-            lifecycle.finish(state, job, JobState.CANCELLED, reason)
-        elif attempt.stop_cause is not StopCause.CANCEL:
+        if attempt is not None and attempt.stop_cause is not StopCause.CANCEL:
             lifecycle.stop(state, job, StopCause.CANCEL, reason)
+        elif attempt is None and job.state is not JobState.STOPPING:  # A rank that has exited waits for the rest.
+            lifecycle.finish(state, job, JobState.CANCELLED, reason)
 
 
 def _suspend(state: State, event: Suspend) -> None:
     reason = Reason("suspended", f"{event.by} suspended it.")
-    for job in reversed(state.unfinished_named_by(event.job, "suspended")):
+    jobs = state.unfinished_named_by(event.job, "suspended")
+    for job in jobs:
+        _check_can_be_suspended(state, job)
+    for job in reversed(jobs):
         if job.paused:
             continue
         dequeue(state, job)
@@ -130,6 +133,24 @@ def _suspend(state: State, event: Suspend) -> None:
             give_up_place(state, job)
         else:
             state.wake(state.nodes[attempt.node])
+
+
+def _check_can_be_suspended(state: State, job: Job) -> None:
+    attempt = job.live
+    if job.terms.nodes > 1:
+        raise Refusal(
+            "unsupported", f"Job {job.id.number} is a gang, and cannot be suspended. Cancel it, and retry it later."
+        )
+    if attempt is not None and attempt.wanted is Wanted.RUN and _cannot_freeze(state, attempt):
+        message = f"{name_of(attempt.backend)} cannot freeze a job, so job {job.id} cannot be suspended."
+        details = {"backend": attempt.backend, "features": [Feature.FREEZE]}
+        raise Refusal("unsupported", f"{message} Cancel it, and retry it later.", **details)
+
+
+def _cannot_freeze(state: State, attempt: Attempt) -> bool:
+    """Of a cluster's node that has not been seen since a restart, nothing is known."""
+    spec = state.nodes[attempt.node].spec
+    return Feature.FREEZE in spec.lacks or (not spec.cpu and attempt.backend is not BackendName.LOCAL)
 
 
 def _resume(state: State, event: Resume) -> None:
@@ -162,7 +183,7 @@ def _retry(state: State, event: Retry) -> None:
     set_unmet(state, submission, _still_to_wait_for(submission, outcomes.items()))
     for job in sorted(jobs, key=lambda job: job.id):  # Not in the order that they came back into memory.
         job.terms = new_terms[job.terms]
-        job.finished = job.exit_code = None
+        job.finished = job.exit_code = job.setback = None
         job.failures, job.doublings, job.waited, job.passed_over = 0, 0, 0, False
         lifecycle.move(state, job, "retried", Reason("retried", f"{event.by} asked for it to be run again."))
         line_up(state, job)
@@ -173,24 +194,6 @@ def _still_to_wait_for(submission: Submission, outcomes: Iterable[tuple[JobId, b
     if not submission.finished:
         return submission.unmet
     return tuple(other for other, succeeded in outcomes if succeeded is None)
-
-
-def _attempt_exited(state: State, event: AttemptExited) -> None:
-    job = state.job(event.job)
-    if job is None or job.live is None or job.live.number != event.attempt:
-        return  # Back ends report at least once, so we may have settled this already.
-    lifecycle.settle(state, job, event)
-
-
-def _set_reachable(state: State, node: Node, *, reachable: bool) -> None:
-    node.reachable = reachable
-    state.wake(node)
-    found = Reason("node_back", f"Contact with {node.spec.name} is back.")
-    for job in node.tenants.values():
-        if job.state is not lifecycle.unfinished_state(state, job):
-            if job.replica:
-                job.replica.extend_leases(state.now)
-            lifecycle.move(state, job, "found" if reachable else "unknown", found if reachable else node_lost(node))
 
 
 def _policy_changed(state: State, event: PolicyChanged) -> None:

@@ -145,6 +145,7 @@ class Hold(NamedTuple):
     sequence: int
     promised: bool = False  # Other jobs have been told to give way for it.
     devices: tuple[int, ...] = ()  # The GPUs that were promised. A hold that was in front may count on the others.
+    lets_frozen_by: bool = False  # It waits under a cap that frozen jobs keep full until they carry on and end.
 
 
 QuotaKey = tuple[str, str]  # An account and a resource.

@@ -4,30 +4,40 @@ from collections import deque
 from collections.abc import Sequence
 
 from dibs.core.books import book
-from dibs.core.events import AttemptExited, Step
-from dibs.core.jobs import FINISHED, Attempt, Job, JobId, JobState, Preempt, StopCause, Submission, Wanted
+from dibs.core.contact import is_in_contact, out_of_contact
+from dibs.core.events import Step
+from dibs.core.jobs import (
+    FINISHED,
+    NO_CONTROLLER,
+    Attempt,
+    Job,
+    JobId,
+    JobState,
+    Preempt,
+    StopCause,
+    Submission,
+    Wanted,
+)
 from dibs.core.reasons import Reason
 from dibs.core.replicas import Replica
 from dibs.core.resources import Amount
 from dibs.core.scheduling.guarantees import reclaimed_for
 from dibs.core.scheduling.ranking import is_overdue, outranks_at_once, turn_ends
 from dibs.core.services import Service
-from dibs.core.state import Node, State
-from dibs.core.units import MINUTE, format_bytes, format_count, format_duration
-from dibs.core.waiting import dequeue, give_up_place, has_succeeded, line_up, requeue_in_place, set_unmet
-
-LONGEST_BACK_OFF = 10 * MINUTE
-LEAST_RESTART_DELAY = 0.1
-STEADY_AFTER = MINUTE  # A replica that has run this long starts its back-off afresh.
+from dibs.core.state import Node, State, gang_of
+from dibs.core.units import format_count, format_duration
+from dibs.core.waiting import dequeue, give_up_place, has_succeeded, line_up, set_unmet
 
 _STATE_WHILE = {Wanted.RUN: JobState.RUNNING, Wanted.FREEZE: JobState.SUSPENDED, Wanted.STOP: JobState.STOPPING}
 
 
 def unfinished_state(state: State, job: Job) -> JobState:
     attempt = job.live
-    if attempt is None:
-        return JobState.SUSPENDED if job.paused else JobState.PENDING
-    return _STATE_WHILE[attempt.wanted] if state.nodes[attempt.node].reachable else JobState.UNKNOWN
+    if attempt is not None:
+        return _STATE_WHILE[attempt.wanted] if is_in_contact(state, attempt) else JobState.UNKNOWN
+    if any(rank.live for rank in gang_of(state, job)):
+        return JobState.STOPPING  # It has exited, and finishes when the other ranks do.
+    return JobState.SUSPENDED if job.paused else JobState.PENDING
 
 
 def move(state: State, job: Job, kind: str, reason: Reason) -> None:
@@ -42,35 +52,55 @@ def note(state: State, job: Job, kind: str, reason: Reason) -> None:
         move(state, job, kind, reason)
 
 
-def start(state: State, job: Job, node: Node, amount: Amount) -> None:
-    """Launches a new attempt, or thaws a frozen one."""
-    protected = is_overdue(state, job)
-    dequeue(state, job)
-    name, attempt = node.spec.name, job.live
-    if attempt is None:
-        number = job.attempt.number + 1 if job.attempt else 1
-        attempt = job.attempt = Attempt(
-            number,
-            name,
-            name if node.spec.controls else next(iter(state.controllers), "local"),
-            amount,
-            state.now,
-            state.now,
-            backend=node.spec.backend,
-        )
-        job.exit_code, attempt.metered = None, state.now
-        kind, message = "started", f"Attempt {number} started on {name}."
+def follow_contact(state: State, job: Job, regained: str | None = None) -> None:
+    """Makes a live job unknown, or known again, if its node and controller now call for that."""
+    assert job.live is not None
+    if job.state is (due := unfinished_state(state, job)):
+        return
+    if job.replica:
+        job.replica.extend_leases(state.now)
+    state.wake(state.nodes[job.live.node])
+    if due is JobState.UNKNOWN:
+        move(state, job, "unknown", out_of_contact(state, job.live))
     else:
-        attempt.wanted, attempt.has_cpu, attempt.turn_started = Wanted.RUN, True, state.now
-        kind, message = "thawed", f"Attempt {attempt.number} carries on where it was frozen."
-        if job.terms.preempt is Preempt.REQUEUE:
-            state.wake(node)  # It can now give up what it kept while frozen.
-    attempt.protected, job.passed_over = protected, False
+        move(state, job, "found", Reason("node_back", f"Contact with {regained or 'it'} is back."))
+
+
+def launch(state: State, job: Job, node: Node, amount: Amount, controller: Node | None, pool: str | None) -> None:
+    """Starts a new attempt, and charges its node and its controller together."""
+    name, number = node.spec.name, job.attempt.number + 1 if job.attempt else 1
+    attempt = Attempt(number, name, NO_CONTROLLER, amount, state.now, state.now, backend=node.spec.backend, pool=pool)
+    if controller is not None:
+        attempt.controller, attempt.cost = controller.spec.name, state.policy.control.cost
+        message = f"{attempt.controller} controls it, for {format_count(attempt.cost, 'slot')}."
+        details: dict[str, object] = {"controller": attempt.controller, "cost": attempt.cost}
+        state.record(job, "controller_chosen", Reason("controller_chosen", message, details))
+        message = f"It goes to {name}, in pool {pool}." if pool else f"It goes to {name}."
+        state.record(job, "node_chosen", Reason("node_chosen", message, {"node": name, "pool": pool}))
+    attempt.protected, attempt.metered = is_overdue(state, job), state.now
+    dequeue(state, job)
+    job.attempt, job.exit_code = attempt, None
+    _run(state, job, attempt, "started", f"Attempt {number} started on {name}.")
+
+
+def thaw(state: State, job: Job) -> None:
+    attempt = job.live
+    assert attempt is not None
+    attempt.protected = is_overdue(state, job)
+    dequeue(state, job)
+    attempt.wanted, attempt.has_cpu, attempt.turn_started = Wanted.RUN, True, state.now
+    if job.terms.preempt is Preempt.REQUEUE:
+        state.wake(state.nodes[attempt.node])  # It can now give up what it kept while frozen.
+    _run(state, job, attempt, "thawed", f"Attempt {attempt.number} carries on where it was frozen.")
+
+
+def _run(state: State, job: Job, attempt: Attempt, kind: str, message: str) -> None:
+    job.passed_over = False
     book(state, job, is_new=job.started is None)
     if job.started is None:
         job.started = state.now
     set_timers(state, job)
-    details = {"attempt": attempt.number, "node": name, "controller": attempt.controller}
+    details = {"attempt": attempt.number, "node": attempt.node, "controller": attempt.controller}
     move(state, job, kind, Reason("running", message, details | {"gpus": attempt.amount.device_indexes}))
     state.decisions.append(state.order_for(job))
 
@@ -167,55 +197,6 @@ def _preempted(state: State, job: Job, waiter: Job) -> Reason:
     return Reason("preempted", f"It gave way to {waiter.label}, {why}.", details)
 
 
-def settle(state: State, job: Job, report: AttemptExited) -> None:
-    """The attempt's processes are gone: the job is now finished or waiting, never in between."""
-    attempt = job.live
-    assert attempt is not None
-    dequeue(state, job)
-    attempt.ended = max(attempt.started, state.now - report.ago)
-    book(state, job, cpu_time=report.cpu_time or 0)
-    state.wake(state.nodes[attempt.node])
-    job.exit_code = report.exit_code
-    if report.cpu_time is not None:
-        job.cpu_time = (job.cpu_time or 0) + report.cpu_time
-    if report.peak_memory is not None:
-        job.peak_memory = max(job.peak_memory or 0, report.peak_memory)
-
-    if job.replica is not None:
-        _settle_replica(state, job, attempt, report)
-    elif attempt.stop_cause is StopCause.CANCEL:
-        finish(state, job, JobState.CANCELLED, _cancelled(job), at=attempt.ended)
-    elif attempt.stop_cause is StopCause.REQUEUE and report.interrupted:
-        _requeue(state, job, attempt)
-    elif (failure := _failure(job, attempt, report)) is None:
-        finish(state, job, JobState.SUCCEEDED, Reason("succeeded", "It exited with status 0."), at=attempt.ended)
-    elif job.failures < job.terms.retries:
-        back_off(state, job, failure)
-    else:
-        finish(state, job, JobState.FAILED, failure, at=attempt.ended)
-
-
-def _settle_replica(state: State, job: Job, attempt: Attempt, report: AttemptExited) -> None:
-    """It starts again, however it ended, unless it was leaving."""
-    replica, job.replica = job.as_replica, job.as_replica.afresh()
-    if replica.leaving:
-        finish(state, job, JobState.CANCELLED, replica.leaving.reason, at=attempt.ended)
-    elif attempt.stop_cause in (StopCause.REQUEUE, StopCause.TIME_LIMIT) or replica.yielding:
-        job.waited = 0 if attempt.stop_cause is StopCause.TIME_LIMIT else job.waited
-        _requeue(state, job, attempt)
-    else:
-        if state.now - report.ago - attempt.started >= STEADY_AFTER and (replica.passed or not replica.check):
-            job.failures = 0
-        failure = (attempt.stop_cause and unhealthy(replica)) or _failure(job, attempt, report)
-        back_off(state, job, failure or Reason("exit_code", "It exited with status 0.", {"exit_code": 0}))
-
-
-def _requeue(state: State, job: Job, attempt: Attempt) -> None:
-    job.exit_code = None
-    move(state, job, "requeued", Reason("requeued", f"Attempt {attempt.number} has stopped; it will start over."))
-    requeue_in_place(state, job)
-
-
 def unhealthy(replica: Replica) -> Reason | None:
     if replica.broken:
         return Reason("unhealthy", replica.broken)
@@ -225,44 +206,11 @@ def unhealthy(replica: Replica) -> Reason | None:
     return Reason("unhealthy", f"Its health check failed {times} in a row: {replica.problem}.")
 
 
-def _cancelled(job: Job) -> Reason:
-    """Says by whom, unless its node was lost in the meantime."""
-    return job.reason if job.reason and job.reason.code == "cancelled" else Reason("cancelled", "It was cancelled.")
-
-
 def out_of_time(job: Job) -> Reason:
     limit = job.terms.time_limit
     # The limit can be lifted in the moment between the order to stop and the exit.
     message = f"It reached its time limit of {format_duration(limit)}." if limit else "It reached its time limit."
     return Reason("time_limit", message, {"limit": limit})
-
-
-def _failure(job: Job, attempt: Attempt, report: AttemptExited) -> Reason | None:
-    if attempt.stop_cause is StopCause.TIME_LIMIT and report.interrupted:
-        return out_of_time(job)
-    if report.out_of_memory:
-        limit = job.terms.memory_limit or attempt.amount.memory
-        message = f"It was killed for going over its memory limit of {format_bytes(limit)}. Ask for more with --memory."
-        return Reason("out_of_memory", message, {"limit": limit})
-    if report.exit_code is None:
-        return Reason("lost", f"It ended without an exit status: {report.problem or 'the cause is not known'}.")
-    if report.exit_code == 0:
-        return None
-    signal = f", which is how signal {report.exit_code - 128} ends a process" if 128 < report.exit_code <= 192 else ""
-    return Reason("exit_code", f"It exited with status {report.exit_code}{signal}.", {"exit_code": report.exit_code})
-
-
-def back_off(state: State, job: Job, failure: Reason) -> None:
-    first_delay = max(state.policy.scheduling.retry_delay, LEAST_RESTART_DELAY if job.replica else 0)
-    delay = min(first_delay * 2 ** min(job.failures, 30), max(first_delay, LONGEST_BACK_OFF))
-    job.failures += 1
-    job.not_before, job.waited = state.now + delay, 0
-    state.wake_at(job.not_before, job)
-    which = "A restart" if job.replica else f"Retry {job.failures} of {job.terms.retries}"
-    message = f"{failure.message} {which} follows in {format_duration(delay)}."
-    details = {**failure.details, "failure": failure.message} if job.replica else failure.details
-    move(state, job, "retrying", Reason(failure.code, message, details))
-    give_up_place(state, job)
 
 
 def finish(state: State, job: Job, outcome: JobState, reason: Reason, at: float | None = None) -> None:

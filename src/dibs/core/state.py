@@ -29,7 +29,6 @@ class Node:
     controlled: dict[JobId, Job] = field(default_factory=dict)  # Wherever they run, here included.
     drain: Drain | None = None
     why_lost: str | None = None
-    gone: bool = False  # It leaves the state with the last job that it runs or controls.
 
     @property
     def takes_new_work(self) -> bool:
@@ -74,7 +73,9 @@ class State:
         self.now = now
         self.nodes: dict[str, Node] = {}
         self.controllers: dict[str, Node] = {}  # The control and hybrid nodes.
-        self.leaving: dict[str, Node] = {}  # Those that are gone.
+        self.leaving: dict[str, Node] = {}  # Gone, and kept until the last job that they run or control is settled.
+        self.most_control = math.inf  # The slots of the largest controller.
+        self.kept_for_orphans: dict[str, int] = {}  # By controller: slots that a gang needs, to be adopted.
         self.capacity = Request(0, 0)  # Of the nodes that execute jobs.
         self.submissions: dict[int, Submission] = {}
         self.dependents: dict[JobId, dict[int, Submission]] = {}
@@ -158,12 +159,8 @@ class State:
             slots, cost = control.slots(spec.cpu, spec.memory), control.cost * spec.controls
             node.spec = replace(spec, pools=old.pools, slots=slots, own_cost=cost)
             node.drain = self.drains.get(spec.name)
-            if spec.controls:
-                self.controllers[spec.name] = node
-            else:
-                self.controllers.pop(spec.name, None)
-            if (old.controls, old.slots) != (spec.controls, slots) and (old.controls or spec.controls):
-                self.wake_all()  # Which jobs could ever be paid for has changed.
+            if (old.role, old.slots) != (spec.role, slots) and (old.controls or spec.controls):
+                self._find_controllers()
             self.recount(node)
             self.wake(node)
         if not self.policy.has_filled_pools:
@@ -174,9 +171,14 @@ class State:
     def remove_node(self, node: Node) -> None:
         """For one that runs, controls and holds nothing."""
         self._change_capacity(_offered(node.spec), Request(0, 0))
-        for index in self.nodes, self.controllers, self.leaving, self.changed_nodes:
+        for index in self.nodes, self.leaving, self.changed_nodes:
             index.pop(node.spec.name, None)
         self._regroup(self.nodes.values() if self.policy.has_filled_pools else ())
+        self._find_controllers()
+
+    def _find_controllers(self) -> None:
+        self.controllers = {name: node for name, node in sorted(self.nodes.items()) if node.spec.controls}
+        self.most_control = max((node.spec.slots for node in self.controllers.values()), default=math.inf)
         self.wake_all()
 
     def _change_capacity(self, old: Request, new: Request) -> None:

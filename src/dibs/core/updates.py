@@ -5,13 +5,14 @@ import math
 from dibs.core import lifecycle
 from dibs.core.admission import updated_terms
 from dibs.core.events import Update
+from dibs.core.features import lacked_by
 from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Submission, Terms
 from dibs.core.reasons import Reason, Refusal, listing
 from dibs.core.resources import Request
 from dibs.core.restore import fork, front_of
-from dibs.core.scheduling.obstacles import check_could_fit
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.plans import Plan
+from dibs.core.scheduling.refusals import check_could_fit
 from dibs.core.state import State, unknown_job
 from dibs.core.units import format_duration
 from dibs.core.waiting import dequeue, drop_hold, give_up_place, has_succeeded, line_up, set_claim, set_unmet
@@ -26,12 +27,15 @@ def update(state: State, event: Update) -> None:
         for terms in {job.terms for job in jobs}
     }
     for old, new in new_terms.items():
-        if new.request != old.request:
-            check_could_fit(state, new.request)
-    if len(jobs) > 1:  # Tasks that are running cannot be resized, and should not keep the rest from it.
+        if new.request != old.request and not all(job.live for job in jobs):
+            check_could_fit(state, new)
+    if (
+        len(jobs) > 1 and jobs[0].terms.nodes == 1
+    ):  # Tasks that are running cannot be resized, and should not keep the rest from it.
         jobs = [job for job in jobs if not job.live or _size(new_terms[job.terms]) == _size(job.terms)] or jobs
     for job in jobs:
         _check_not_resized(job, new_terms[job.terms])
+        _check_its_node_can(state, job, new_terms[job.terms])
     if "time_limit" in event.changes:
         _check_holds_are_kept(state, jobs, event.changes["time_limit"])
     if event.after is not None:
@@ -50,7 +54,15 @@ def update(state: State, event: Update) -> None:
 
 
 def _size(terms: Terms) -> tuple[Request, int | None, int | None]:
-    return terms.request, terms.cpu_limit, terms.memory_limit
+    request = terms.request._replace(place=terms.request.place._replace(needs=frozenset()))
+    return request, terms.cpu_limit, terms.memory_limit
+
+
+def _check_its_node_can(state: State, job: Job, terms: Terms) -> None:
+    spec = job.live and state.nodes[job.live.node].spec
+    if spec and spec.lacks & (terms.request.place.needs - job.terms.request.place.needs):
+        reason = lacked_by(spec, terms)
+        raise Refusal(reason.code, reason.message, **reason.details)
 
 
 def _check_not_resized(job: Job, terms: Terms) -> None:
@@ -99,7 +111,7 @@ def _apply(state: State, job: Job, terms: Terms) -> None:
         state.queue.add(job)
     else:
         job.terms = terms
-    if job.live or job.holds:
+    if job.live or job.holds or state.capped:
         lifecycle.set_timers(state, job)
         state.wake_all()
 

@@ -20,6 +20,9 @@ def closed_gate(state: State, job: Job) -> Reason | None:
         return Reason("dependency", f"It waits for {jobs_listing(after)} to succeed.", {"after": after})
     if job.not_before is not None:
         delay = format_duration(max(0, job.not_before - state.now))
+        if job.setback:
+            code, message = job.setback.reason.code, f"{job.setback.reason.message} It is tried again in {delay}."
+            return Reason(code, message, {**job.setback.reason.details, "until": job.not_before})
         failure = job.reason.details.get("failure") if job.reason else None
         message = (
             f"{failure} It starts again in {delay}." if failure else f"It failed, and will be tried again in {delay}."
@@ -33,6 +36,7 @@ def closed_gate(state: State, job: Job) -> Reason | None:
 
 def _wants_a_place(submission: Submission, job: Job) -> bool:
     busy = job.queued or job.state in FINISHED or (job.live is not None and not job.frozen_on)
+    busy = busy or job.follows or job.state is JobState.STOPPING
     return not (busy or job.paused or submission.unmet or job.not_before is not None)
 
 
@@ -71,7 +75,7 @@ def requeue_in_place(state: State, job: Job) -> None:
     """For a job that gave way: it keeps its place under its array's limit."""
     if job.paused:
         give_up_place(state, job)
-    else:
+    elif not job.follows:
         _enqueue(state, job)
 
 
@@ -79,7 +83,7 @@ def _enqueue(state: State, job: Job) -> None:
     job.waiting_since = state.now - job.waited
     state.queue.add(job)
     state.touch(job)
-    if job.id.task == NO_TASK:
+    if job.id.task == NO_TASK or job.terms.nodes > 1:
         state.unexplained[job.id] = job
 
 

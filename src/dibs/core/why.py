@@ -14,11 +14,12 @@ from dibs.core.reasons import Reason, Refusal, jobs_listing
 from dibs.core.resources import RESOURCES, Request
 from dibs.core.restore import fork, front_of
 from dibs.core.scheduling.obstacles import reason_now
-from dibs.core.scheduling.outlook import Outlook, Outlooks, possible_nodes
+from dibs.core.scheduling.outlook import Outlook, Outlooks
 from dibs.core.scheduling.passes import schedule
 from dibs.core.scheduling.quotas import shortages
 from dibs.core.scheduling.ranking import rank
-from dibs.core.state import State
+from dibs.core.scheduling.reach import possible_nodes
+from dibs.core.state import State, gang_of
 from dibs.core.units import GIB, MIB, MIN_MEMORY, MINUTE, WHOLE, as_number, format_bytes, format_duration
 from dibs.core.waiting import drop_hold
 
@@ -43,6 +44,8 @@ class Answer:
 
 
 def why(state: State, job: Job) -> Answer:
+    if job.follows and job.state is JobState.PENDING:
+        return replace(why(state, gang_of(state, job)[0]), job=job)
     reason = reason_now(state, job, Outlooks(state))
     if job.state not in (JobState.PENDING, JobState.SUSPENDED) or job.paused:
         return Answer(job, reason)
@@ -126,7 +129,7 @@ def _ideas(state: State, job: Job) -> Iterator[Changes]:
     """From the mildest to the boldest."""
     request = job.terms.request
     allowances = {node: most for node in state.nodes.values() if (most := node.spec.allowance(request.place))}
-    nodes = possible_nodes(job, state.nodes.values()) or list(allowances)
+    nodes = possible_nodes(state, job, state.nodes.values()) or list(allowances)
     unused = _unused_quota(state, job)
     for node in heapq.nsmallest(NODES_TRIED, nodes, key=lambda node: node.spec.distance(request, node.free)):
         outlook = Outlook(state, node)
@@ -156,7 +159,9 @@ def _unused_quota(state: State, job: Job) -> Request:
     most = dict(zip(RESOURCES, job.terms.request[:3], strict=True))
     for shortage in shortages(state, job):
         if shortage.resource in most:
-            most[shortage.resource] = min(most[shortage.resource], shortage.asked - shortage.missing)
+            most[shortage.resource] = min(
+                most[shortage.resource], (shortage.asked - shortage.missing) // job.terms.nodes
+            )
     gpu = most["gpu"]
     return Request(most["cpu"], most["memory"], gpu - gpu % WHOLE if gpu > WHOLE else gpu)
 

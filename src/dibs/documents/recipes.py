@@ -10,6 +10,7 @@ from dibs.core.policy.apps import find_app
 from dibs.core.policy.model import App, Audience, Listen, Person
 from dibs.core.reasons import Refusal, listing
 from dibs.core.replicas import Check
+from dibs.core.resources import Feature
 from dibs.core.services import Autoscale, Revision, Settings, TieBreak
 from dibs.core.sidecars import terms_with_sidecars
 from dibs.core.state import State
@@ -83,13 +84,23 @@ def revision_of(
     """What the policy makes of it, and what its owner should be told."""
     listen, notices = listen_in(recipe, app_in(state, person, recipe)), []
     check_recipe(recipe, listen)
-    terms = terms_with_sidecars(state, person, name, changes_in(recipe), choice_in(recipe), recipe.get("sidecars", {}))
+    asked = changes_in(recipe) | Changes(replica_needs=_needs_in(recipe, listen))
+    terms = terms_with_sidecars(state, person, name, asked, choice_in(recipe), recipe.get("sidecars", {}))
     if terms.preempt is Preempt.FREEZE:
         terms = terms._replace(preempt=Preempt.REQUEUE)
         notices.append("A frozen replica would serve nobody, so it gives way by requeue instead, when it is idle.")
     if terms.time_limit is not None and "time_limit" not in recipe:
         notices.append("The policy gives each replica a time limit, which stops even a busy one. See `dibs limits`.")
     return Revision(number, terms, check_in(recipe, listen), listen), notices
+
+
+def _needs_in(recipe: Mapping[str, Any], listen: Listen | None) -> frozenset[Feature]:
+    needed = {
+        Feature.SOCKET: listen is Listen.SOCKET,
+        Feature.SIDECARS: recipe.get("sidecars"),
+        Feature.HEALTH_COMMAND: "health_command" in recipe,
+    }
+    return frozenset(filter(needed.get, needed))
 
 
 def listen_in(recipe: Mapping[str, Any], app: App | None) -> Listen | None:
@@ -111,6 +122,8 @@ def check_recipe(recipe: Mapping[str, Any], listen: Listen | None) -> None:
     sidecars, about_health = recipe.get("sidecars", {}), [key for key in recipe if key.startswith("health_")]
     if recipe.get("retries"):
         raise Refusal("invalid", "A replica is always started again, so a service has no retries. Leave that out.")
+    if recipe.get("nodes", 1) > 1:
+        raise Refusal("invalid", "A service cannot be a gang. Leave out --nodes, and use --replicas.")
     if recipe.keys() >= set(_KINDS_OF_CHECK):
         raise Refusal("invalid", "It has both health-command and health-path. Choose one.")
     if "health_path" in recipe and listen is None:

@@ -8,13 +8,13 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
+from dibs.backends.kubernetes.objects import GPU_RESOURCES, NAME_LABEL, TYPE_LABELS
 from dibs.core.policy.model import EVERYONE, GROUP, USER, Audience, FreeImage, ImageChoice, Person, Profile, Sizes
 from dibs.core.policy.profiles import default_profile, profiles_for, pull_policy_for, sizes_of
 from dibs.core.reasons import Refusal, listing
 from dibs.core.resources import NodeSpec
 from dibs.core.state import State
 from dibs.core.units import WHOLE, as_number
-from dibs.profiles.kubernetes import GPU_RESOURCES, NAME_LABEL, TYPE_LABELS
 from dibs.profiles.writing import without_empties
 
 Json = dict[str, Any]

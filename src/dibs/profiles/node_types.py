@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple, TypeVar
 
+from dibs.backends.kubernetes.objects import Node, Pod, requested_by
 from dibs.core.policy.shares import smallest_of
 from dibs.core.reasons import Refusal, listing, suggestion_among
 from dibs.core.resources import NodeSpec, Request
 from dibs.core.state import State
 from dibs.core.units import format_count
-from dibs.profiles.kubernetes import Node, Pod, requested_by
 
 T = TypeVar("T")
 

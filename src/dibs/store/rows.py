@@ -82,13 +82,17 @@ def job_from(row: RowMapping) -> Job:
         state=JobState(row["state"]),
         reason=row["reason"] and Reason(**row["reason"]),
         attempt=row["attempt"] and _attempt_from(row),
-        holds=row["holds"] and {node: Hold(hold[0], hold[1], tuple(hold[2])) for node, hold in row["holds"].items()},
+        holds=row["holds"] and {node: _hold_from(*hold) for node, hold in row["holds"].items()},
         claim=row["claim"] and Claim(row["claim"][0], tuple(map(tuple, row["claim"][1]))),
         replica=row["replica"] and _replica_from(row["replica"]),
         setback=row["setback"] and Setback(row["setback"][0], Reason(**row["setback"][1])),
         verdict=row["verdict"] and Verdict(Fate(row["verdict"][0]), Reason(**row["verdict"][1])),
         **{name: row[name] for name in _PLAIN_JOB},
     )
+
+
+def _hold_from(sequence: int, promised: bool, devices: list[int], lets_frozen_by: bool) -> Hold:
+    return Hold(sequence, promised, tuple(devices), lets_frozen_by)
 
 
 def terms_values(terms: Terms) -> Values:
@@ -124,8 +128,11 @@ def _place_value(place: Place) -> Values:
 def _place_from(value: Values | None) -> Place:
     if value is None:
         return ANYWHERE
-    pools, labels = tuple(PoolShare(*each) for each in value["pools"]), tuple(sorted(value["labels"].items()))
-    return Place(**value | {"pools": pools, "labels": labels, "needs": frozenset(map(Feature, value["needs"]))})
+    return Place(**value)._replace(
+        pools=tuple(PoolShare(*each) for each in value["pools"]),
+        labels=tuple(sorted(value["labels"].items())),
+        needs=frozenset(map(Feature, value["needs"])),
+    )
 
 
 def replica_value(replica: Replica) -> Values:

@@ -5,7 +5,7 @@ from dibs.core.jobs import Job, StopCause, Wanted
 from dibs.core.reasons import Reason, Refusal, suggestion_among
 from dibs.core.scaling.events import DrainNode, ResumeNode
 from dibs.core.services import Drain, Service
-from dibs.core.state import Node, State
+from dibs.core.state import Node, State, gang_of
 from dibs.core.units import MINUTE
 
 QUIET_ENOUGH = 5 * MINUTE  # People hold no leases, so an interactive replica moves only after this long unused.
@@ -47,7 +47,9 @@ def meet_deadlines(state: State) -> None:
         reason = Reason("drained", f"{drain.by} drained {name}, and the deadline has come.", {"node": name})
         for job in sorted(state.nodes[name].tenants.values(), key=lambda job: job.id):
             if job.live and job.live.wanted is not Wanted.STOP:
-                lifecycle.stop(state, job, StopCause.REQUEUE, reason)
+                for each in gang_of(state, job) or [job]:
+                    if each.live and each.live.wanted is not Wanted.STOP:
+                        lifecycle.stop(state, each, StopCause.REQUEUE, reason)
 
 
 def is_in_use(service: Service, job: Job) -> bool:

@@ -2,7 +2,6 @@
 
 import math
 
-from dibs.core import lifecycle
 from dibs.core.jobs import AttemptId, Job, Wanted
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.replicas import Lease, Leave
@@ -12,6 +11,7 @@ from dibs.core.scaling.events import EndLease, RenewLease, Retire, TakeLease
 from dibs.core.scaling.review import must_stand_down, review
 from dibs.core.scaling.yielding import stand_in_for_a_twin
 from dibs.core.services import Service
+from dibs.core.settling import back_off
 from dibs.core.state import State
 from dibs.core.waiting import dequeue
 
@@ -111,4 +111,4 @@ def retire(state: State, event: Retire) -> None:
     review(state, service)
     for added in [each for each in service.replicas.values() if each.id not in before]:
         dequeue(state, added)  # Or a worker that always retires would be started as fast as can be.
-        lifecycle.back_off(state, added, Reason("retired", f"It is needed in place of {job.id}, which retired."))
+        back_off(state, added, Reason("retired", f"It is needed in place of {job.id}, which retired."))

@@ -15,7 +15,7 @@ from dibs.core.scaling.choosing import Choice, choose, counted, is_up
 from dibs.core.scaling.events import Declare, MarkReplica, PushDemand, Scale, Share, StopService
 from dibs.core.scaling.review import review
 from dibs.core.scaling.rollout import is_outdated
-from dibs.core.scheduling.obstacles import check_could_fit
+from dibs.core.scheduling.refusals import check_could_fit
 from dibs.core.services import Service
 from dibs.core.state import State
 from dibs.core.units import format_count
@@ -51,7 +51,7 @@ def _count_for(state: State, event: Declare, services: Mapping[int, Service]) ->
     check_count(wanted, autoscale)
     most = autoscale.most if autoscale else wanted
     if active is None or active.revision != event.revision:
-        check_could_fit(state, terms.request)
+        check_could_fit(state, terms)
     elif most <= (active.settings.autoscale.most if active.settings.autoscale else active.wanted):
         return wanted
     else:

@@ -1,37 +1,52 @@
-"""Having running jobs give way, for room on a node or under a quota. Nobody does unless the waiter can then start."""
+"""Having running jobs give way, for room on a node, a quota or a cap. Nobody does unless the waiter can then start."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from dibs.core import lifecycle
-from dibs.core.jobs import Job, Preempt, QuotaKey, Wanted
+from dibs.core.jobs import Job, Preempt, QuotaKey
 from dibs.core.ledger import Tally
+from dibs.core.scheduling.cap_victims import VictimsUnderCaps, would_give_way
+from dibs.core.scheduling.caps import Caps
 from dibs.core.scheduling.holds import drop_holds, is_kept_back
-from dibs.core.scheduling.outlook import Outlooks, possible_nodes
+from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.plans import Plan
 from dibs.core.scheduling.queue import age_order
-from dibs.core.scheduling.quotas import Shortage, exceeds_a_quota, missing_after_stops
+from dibs.core.scheduling.quotas import Shortage, missing_after_stops
 from dibs.core.scheduling.ranking import Key, gives_way_at, outranks_at_once
+from dibs.core.scheduling.reach import possible_nodes, teams
 from dibs.core.scheduling.victims import cost_of_evicting, eviction_order, freed_by_giving_way
 from dibs.core.state import Node, State
 from dibs.core.waiting import grant_hold
 
-_Option = tuple[Node, Plan, tuple[Job, ...]]  # With everyone who would give way.
+
+class _Option(NamedTuple):
+    plans: dict[Node, Plan]  # One for each rank.
+    victims: tuple[Job, ...]  # Everyone who would give way.
 
 
-def make_room(state: State, outlooks: Outlooks, job: Job, nodes: list[Node]) -> bool:
-    options = [
-        (node, plan, plan.victims)
-        for node in nodes
-        if any(gives_way_at(state, tenant, job) <= state.now for tenant in node.tenants.values())
-        and (plan := outlooks.of(node).plan_for(job))
-        and plan.start <= state.now
-    ]
-    return all(victims for _, _, victims in options) and _take_cheapest(state, outlooks, job, options)
+def make_room(state: State, outlooks: Outlooks, caps: Caps, nodes: list[Node], capped_on: list[Node]) -> bool:
+    """`capped_on` are the nodes where it has its room already."""
+    job = caps.job
+
+    def is_worth_a_plan(node: Node) -> bool:
+        in_the_way = node.controlled if node.spec.slots_for(job.need) > node.free.slots or node.holders else {}
+        others = (*node.tenants.values(), *in_the_way.values())
+        return node in capped_on or any(gives_way_at(state, other, job) <= state.now for other in others)
+
+    hopeful = [node for node in nodes if is_worth_a_plan(node)]
+    if not hopeful:
+        return False
+    plans = {node: outlooks.of(node).plan_for(job) for node in (nodes if job.terms.nodes > 1 else hopeful)}
+    options = list(_options(state, outlooks, caps, plans))
+    return all(option.victims for option in options) and _take_cheapest(state, outlooks, job, options)
 
 
 def make_room_under_quotas(state: State, outlooks: Outlooks, job: Job, short: list[Shortage]) -> bool:
     if not all(other.promised for shortage in short for other in shortage.claimants):
         return False
     charged = {other for key in {shortage.account.key for shortage in short} for other in state.ledger.jobs_in(key)}
-    candidates = [other for other in charged if _would_give_way(state, outlooks, other, job)]
+    candidates = [other for other in charged if would_give_way(state, outlooks, other, job)]
     if not candidates:
         return False
     missing = {shortage.key: amount for shortage in short if (amount := missing_after_stops(state, shortage)) > 0}
@@ -39,30 +54,39 @@ def make_room_under_quotas(state: State, outlooks: Outlooks, job: Job, short: li
         return False
 
     order = {other: eviction_order(state, other, state.now) for other in candidates}
-    options: list[_Option] = []
-    for node in (node for node in possible_nodes(job, state.nodes.values()) if node.is_open_to(job)):
+    nodes = [node for node in possible_nodes(state, job, state.nodes.values()) if node.is_open_to(job)]
+    caps, options = Caps(state, outlooks, job), list[_Option]()
+    for among in [nodes] if job.terms.nodes > 1 else ([node] for node in nodes):
         # One that is on the node makes room there as well.
-        candidates.sort(key=lambda other: (order[other][0], other.id not in node.tenants, order[other]))
+        candidates.sort(
+            key=lambda other: (order[other][0], all(other.id not in n.tenants for n in among), order[other])
+        )
         victims = _enough_of(state, candidates, missing) or []
-        here = [freed_by_giving_way(other) for other in victims if other.id in node.tenants]
-        if (plan := outlooks.of(node).plan_after(job, here)) and plan.start <= state.now:
-            options.append((node, plan, (*victims, *plan.victims)))
+        options += _options(state, outlooks, caps, _plans_after(outlooks, job, among, victims), victims)
     return _take_cheapest(state, outlooks, job, options)
 
 
-def _would_give_way(state: State, outlooks: Outlooks, running: Job, waiter: Job) -> bool:
-    attempt = running.attempt
-    assert attempt is not None
-    node = state.nodes[attempt.node]
-    if attempt.wanted is not Wanted.RUN or not node.reachable or gives_way_at(state, running, waiter) > state.now:
-        return False
-    if running.is_vacating:
-        return False
-    if exceeds_a_quota(state, running):
-        return False  # It could never start again, so tightening the quota would have killed it.
-    # Freezing a job puts off its end, which a hold may be counting on.
-    freezes = running.terms.preempt is Preempt.FREEZE
-    return not (freezes and any(running.id in plan.spare.counted for plan in outlooks.of(node).plans))
+def _plans_after(
+    outlooks: Outlooks, job: Job, nodes: Iterable[Node], victims: Sequence[Job]
+) -> dict[Node, Plan | None]:
+    return {
+        node: outlooks.of(node).plan_after(job, [freed_by_giving_way(v) for v in victims if v.id in node.tenants])
+        for node in nodes
+    }
+
+
+def _options(
+    state: State, outlooks: Outlooks, caps: Caps, plans: Mapping[Node, Plan | None], going: Sequence[Job] = ()
+) -> Iterator[_Option]:
+    """The ways to start it now, given that those in `going` give way in any case."""
+    job = caps.job
+    now = {node: plan for node, plan in plans.items() if plan and plan.start <= state.now}
+    cheapest_first = sorted(now, key=lambda node: _cost(state, now[node].victims)) if job.terms.nodes > 1 else now
+    under_caps = VictimsUnderCaps(state, outlooks, caps)
+    for team in teams(state.policy, job.terms, cheapest_first):
+        victims = tuple(dict.fromkeys((*going, *(victim for node in team for victim in now[node].victims))))
+        if (more := under_caps.beside(team, victims)) is not None:
+            yield _Option({node: now[node] for node in team}, (*victims, *more))
 
 
 def _enough_of(state: State, candidates: list[Job], missing: dict[QuotaKey, int]) -> list[Job] | None:
@@ -92,10 +116,11 @@ def _enough_of(state: State, candidates: list[Job], missing: dict[QuotaKey, int]
 def _take_cheapest(state: State, outlooks: Outlooks, job: Job, options: list[_Option]) -> bool:
     if not options:
         return False
-    node, plan, victims = min(options, key=lambda option: _cost(state, option[2]))
-    drop_holds(state, outlooks, job, keeping=node)
-    grant_hold(state, job, node, promised=plan.takes)
-    state.wake(node)
+    plans, victims = min(options, key=lambda option: _cost(state, option.victims))
+    drop_holds(state, outlooks, job, keeping=plans)
+    for node, plan in plans.items():
+        grant_hold(state, job, node, promised=plan.takes)
+        state.wake(node)
     if not all(outranks_at_once(state, job, victim) for victim in victims):
         _remember_who_was_passed_over(state, job)
     lifecycle.give_way(state, victims, job)
@@ -103,6 +128,8 @@ def _take_cheapest(state: State, outlooks: Outlooks, job: Job, options: list[_Op
 
 
 def _cost(state: State, victims: tuple[Job, ...]) -> Key:
+    if not victims:
+        return ()
     levels, losses = zip(*(cost_of_evicting(state, victim, state.now) for victim in victims), strict=True)
     return max(levels), len(victims), sum(losses)
 

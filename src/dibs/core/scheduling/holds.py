@@ -1,16 +1,25 @@
 """Who has room held on which node, and who has a claim on which quota."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from typing import NamedTuple
 
 from dibs.core.jobs import Job
 from dibs.core.scheduling.budgets import spent_budget
-from dibs.core.scheduling.outlook import Outlooks, could_run_on
+from dibs.core.scheduling.caps import Caps, caps_in_use, has_caps, live_jobs
+from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.plans import Plan
 from dibs.core.scheduling.quotas import Shortage, missing_after_stops, quotas_of, shortages
 from dibs.core.scheduling.ranking import is_overdue, standing
+from dibs.core.scheduling.reach import Team, could_run_on, possible_nodes, teams
 from dibs.core.state import Node, State
 from dibs.core.waiting import drop_hold, grant_hold, set_claim
+
+
+class _Prospect(NamedTuple):
+    capped: bool
+    starts: list[float]  # Latest first.
+    team: Team
 
 
 def own_plans(state: State, outlooks: Outlooks, job: Job) -> dict[Node, Plan]:
@@ -19,31 +28,39 @@ def own_plans(state: State, outlooks: Outlooks, job: Job) -> dict[Node, Plan]:
 
 
 def hold(state: State, outlooks: Outlooks, job: Job, nodes: list[Node]) -> None:
-    """Has room gathered for the job on the node where it would start soonest."""
+    """Has room gathered for the job where it would start soonest. A gang holds a node for each rank, or none."""
     own = own_plans(state, outlooks, job)
-    options = [
-        (node, plan)
-        for node in nodes
-        if node not in own and _may_hold(state, outlooks, job, node) and (plan := outlooks.of(node).plan_for(job))
-    ]
-    if not options:
+    open_to_it = (node for node in nodes if node not in own and _may_hold(state, outlooks, job, node))
+    options = {node: plan for node in open_to_it if (plan := outlooks.of(node).plan_for(job))}
+    if not options and job.terms.nodes == 1:
         return
+    plans = own | options
 
-    def preference(option: tuple[Node, Plan]) -> tuple[object, ...]:
+    def preference(node: Node) -> tuple[object, ...]:
         """Nobody is evicted while room is already on its way, so that is the room to hold."""
-        node, plan = option
-        return plan.start, plan.start <= state.now and bool(plan.victims), node.spec.distance(job.need, node.free)
+        start, evicts = plans[node].start, plans[node].start <= state.now and bool(plans[node].victims)
+        return start, evicts, node not in own, node.spec.distance(job.need, node.free)
 
-    node, plan = min(options, key=preference)
-    soonest = min((plan.start for plan in own.values()), default=math.inf)
-    if not own or plan.start < soonest:
+    def soonest(among: Iterable[Node]) -> _Prospect | None:
+        prospects = (
+            _Prospect(bool(caps_in_use(state, job, team)), sorted((plans[n].start for n in team), reverse=True), team)
+            for team in teams(state.policy, job.terms, sorted(among, key=preference))
+        )
+        return min(prospects, key=lambda each: each[:2], default=None)
+
+    best, mine, overdue = soonest(plans), soonest(own), is_overdue(state, job)
+    if best is None:
         drop_holds(state, outlooks, job)
-        chosen = [node]
-    elif soonest == math.inf and is_overdue(state, job):
-        chosen = [node for node, _ in options]  # The work on its own node may never end.
-    else:
         return
-    for node in chosen:
+    # A cap comes and goes, so an overdue job does not give up its room over one.
+    if mine is None or (best[:2] < mine[:2] and not (overdue and mine.capped and not best.capped)):
+        drop_holds(state, outlooks, job, keeping=best.team)
+        chosen = best.team
+    elif overdue and mine.starts[0] == math.inf:
+        chosen = list(options)  # The work on its own node may never end.
+    else:
+        chosen = best.team if mine.capped and not best.capped else []
+    for node in (node for node in chosen if node not in own):
         grant_hold(state, job, node)
         if any(standing(state, job) < standing(state, other) for other in node.holders.values()):
             state.wake(node)
@@ -60,21 +77,52 @@ def _may_hold(state: State, outlooks: Outlooks, job: Job, node: Node) -> bool:
         other is not job
         and _lane(other) == lane
         and standing(state, other) <= mine
-        and could_run_on(other, node)
+        and could_run_on(state, other, node)
         and not outlooks.of(node).is_stuck(other)
+        and not _waits_under_another_cap(state, other, job, node)
         for other in state.queue.holders.values()
     )
+
+
+def _waits_under_another_cap(state: State, holder: Job, job: Job, node: Node) -> bool:
+    if not has_caps(state):
+        return False
+    team = next(_held_teams(state, holder), None)
+    theirs = team and caps_in_use(state, holder, team)
+    return bool(theirs and theirs.isdisjoint(caps_in_use(state, job, [node] * job.terms.nodes)))
+
+
+def _held_teams(state: State, job: Job) -> Iterator[Team]:
+    return teams(state.policy, job.terms, possible_nodes(state, job, (state.nodes[name] for name in job.holds or ())))
+
+
+def is_capped(state: State, caps: Caps) -> bool:
+    """Wherever it holds room, and even after the jobs that are stopping have gone."""
+    return has_caps(state) and all(caps.route_after_stops(team).full for team in _held_teams(state, caps.job))
+
+
+def revise_who_may_pass(state: State, outlooks: Outlooks, job: Job) -> None:
+    """A frozen job keeps its part of a cap. If the holder needs that, it must not keep the CPU from that job."""
+    held = [state.nodes[name] for name in job.holds or ()]
+    caps, lets_by = Caps(state, outlooks, job), False
+    if not job.promised and is_capped(state, caps) and any(j.frozen_on for node in held for j in node.tenants.values()):
+        will_end = [other for other in live_jobs(state) if not other.frozen_on]
+        lets_by = all(caps.route(team, will_end).full for team in _held_teams(state, job))
+    if job.holds and any(hold.lets_frozen_by != lets_by for hold in job.holds.values()):
+        job.holds = {name: hold._replace(lets_frozen_by=lets_by) for name, hold in job.holds.items()}
+        state.touch(job)
+        state.wake(*held)
 
 
 def _lane(job: Job) -> Hashable:
     """A job that lacks a GPU or a whole node may wait for days, and must not keep the rest from holding room."""
     request = job.terms.request
-    return job.frozen_on or (bool(request.gpu), request.gpu_model, request.place.dedicated)
+    return job.frozen_on or (bool(request.gpu), request.gpu_model, request.place.dedicated, request.place.housekeeping)
 
 
-def drop_holds(state: State, outlooks: Outlooks, job: Job, keeping: Node | None = None) -> None:
+def drop_holds(state: State, outlooks: Outlooks, job: Job, keeping: Collection[Node] = ()) -> None:
     for node in [state.nodes[name] for name in job.holds or ()]:
-        if node is not keeping:
+        if node not in keeping:
             drop_hold(state, job, node)
             outlooks.discard(node)
 
@@ -112,7 +160,8 @@ def revise_claim(state: State, job: Job, short: list[Shortage]) -> None:
     more = [] if any(shortage.claimants for shortage in lacking) else [shortage.key for shortage in lacking]
     kept = [quota for quota in job.claim.quotas if quota in usable] if job.claim else []
     if kept or more:
-        can_run = any(node.is_open_to(job) and could_run_on(job, node) for node in state.nodes.values())
+        nodes = (node for node in state.nodes.values() if node.is_open_to(job) and could_run_on(state, job, node))
+        can_run = any(teams(state.policy, job.terms, nodes))
         set_claim(state, job, kept + more if can_run else ())
     else:
         set_claim(state, job, ())

@@ -1,23 +1,15 @@
 """The holds on one node, each with its plan, and so what any job may take there now."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from dibs.core.jobs import Job
 from dibs.core.resources import Amount
 from dibs.core.scheduling.plans import Plan, make_plan
 from dibs.core.scheduling.ranking import Key, standing
+from dibs.core.scheduling.reach import could_run_on
 from dibs.core.scheduling.room import Bound, Freed, Room
 from dibs.core.state import Node, State
-
-
-def could_run_on(job: Job, node: Node) -> bool:
-    frozen_on = job.frozen_on
-    return node.spec.name == frozen_on if frozen_on else node.spec.could_ever_hold(job.terms.request)
-
-
-def possible_nodes(job: Job, nodes: Iterable[Node]) -> list[Node]:
-    return [node for node in nodes if could_run_on(job, node)]
 
 
 class Outlook:
@@ -28,7 +20,7 @@ class Outlook:
         self.plans: list[Plan] = []
         self.hopeless: list[Job] = []  # Holders for whom no room is left behind the holds in front.
         for job in sorted(node.holders.values(), key=self._precedence):
-            plan = self.plan_for(job) if node.is_open_to(job) and could_run_on(job, node) else None
+            plan = self.plan_for(job) if node.is_open_to(job) and could_run_on(state, job, node) else None
             if plan is None:
                 self.hopeless.append(job)
             else:
@@ -37,6 +29,10 @@ class Outlook:
     def is_promised(self, job: Job) -> bool:
         hold = job.holds.get(self.node.spec.name) if job.holds else None
         return hold is not None and hold.promised
+
+    def _lets_frozen_by(self, holder: Job) -> bool:
+        hold = holder.holds.get(self.node.spec.name) if holder.holds else None
+        return hold is not None and hold.lets_frozen_by
 
     def is_stuck(self, job: Job) -> bool:
         return any(plan.job is job and plan.stuck for plan in self.plans)
@@ -51,7 +47,7 @@ class Outlook:
         for plan in self.plans:
             if plan.job is job:
                 return
-            if job in plan.frozen:
+            if job in plan.frozen or (job.live and self._lets_frozen_by(plan.job)):
                 continue  # Or each would wait for the other.
             if self.is_promised(plan.job) or standing(self._state, plan.job) <= standing(self._state, job):
                 yield plan

@@ -4,30 +4,41 @@ import heapq
 import math
 
 from dibs.core import lifecycle
+from dibs.core.control import adopt_orphans
 from dibs.core.events import Decision
 from dibs.core.jobs import Job
+from dibs.core.reports import let_gone_nodes_go
 from dibs.core.scaling.draining import meet_deadlines
 from dibs.core.scaling.review import review_services
 from dibs.core.scheduling import budgets, holds
+from dibs.core.scheduling.caps import Caps, has_caps
 from dibs.core.scheduling.giving_way import make_room, make_room_under_quotas
 from dibs.core.scheduling.obstacles import obstacle
-from dibs.core.scheduling.outlook import Outlooks, possible_nodes
+from dibs.core.scheduling.outlook import Outlooks
+from dibs.core.scheduling.placement import best_first, start_on, with_room
 from dibs.core.scheduling.queue import shape_of
 from dibs.core.scheduling.quotas import Shortage, shortages
 from dibs.core.scheduling.ranking import is_overdue, overdue_at, rank
+from dibs.core.scheduling.reach import possible_nodes, teams
 from dibs.core.state import Node, State
 from dibs.core.waiting import lend_age, set_claim
 
 _KEPT_BACK = ("quota", "over_quota", "budget_spent")
+_CAPPED = ("control_capacity", "pool_full")
 
 
 def schedule(state: State, now: float) -> list[Decision]:
     state.advance(now)
+    adopt_orphans(state)
+    let_gone_nodes_go(state)
     _fire_timers(state)
     meet_deadlines(state)
     review_services(state)
     changed: dict[str, Node] = {}
     while state.changed_nodes or state.queue.unexamined or state.queue.recalled:
+        if state.capped and state.changed_nodes:
+            state.capped = False
+            state.wake_all()
         changed |= state.changed_nodes
         state.changed_nodes, state.queue.recalled = {}, False
         _Walk(state, list(changed.values())).run()
@@ -98,7 +109,7 @@ class _Walk:
             state.next_review = min(state.next_review, spent.renewed)
         elif short:
             self._wait_for_quota(job, short)
-        elif self._find_room(job, list(state.nodes.values()) if first_look else self.changed):
+        elif self._find_room(job, list(state.nodes.values()) if first_look or job.terms.nodes > 1 else self.changed):
             return
         state.queue.unexamined.pop(job.id, None)
         if first_look or (job.reason is not None and (job.reason.code in _KEPT_BACK) != bool(spent or short)):
@@ -125,35 +136,39 @@ class _Walk:
     def _find_room(self, job: Job, among: list[Node]) -> bool:
         """Whether it has started."""
         state, outlooks = self.state, self.outlooks
-        nodes = [node for node in possible_nodes(job, among) if node.is_open_to(job)]
-        if self._start(job, nodes):
-            return True
-        if not self._is_about_to_start(job) and not make_room(state, outlooks, job, nodes):
-            if job.promised and job.claim:  # The promise has come to nothing, and frozen jobs must not wait for it.
-                holds.drop_holds(state, outlooks, job)
+        nodes = [node for node in possible_nodes(state, job, among) if node.is_open_to(job)]
+        caps, capped_on = Caps(state, outlooks, job), list[Node]()
+        free_enough = [node for node in nodes if node.spec.fits(job.need, node.free)]
+        for team in teams(state.policy, job.terms, with_room(outlooks, job, best_first(caps, free_enough))):
+            if not (route := caps.route(team)).full:
+                start_on(state, outlooks, job, team, route)
+                return True
+            capped_on += team
+        self._note_what_stopped_it(job, nodes, bool(free_enough), bool(capped_on))
+
+        if not self._is_about_to_start(caps) and not make_room(state, outlooks, caps, nodes, capped_on):
+            if job.promised and (job.claim or job.terms.nodes > 1 or holds.is_capped(state, caps)):
+                holds.drop_holds(state, outlooks, job)  # The promise has come to nothing, and must block nobody.
             else:
                 holds.hold(state, outlooks, job, nodes)
+        if job.holds and has_caps(state):
+            holds.revise_who_may_pass(state, outlooks, job)
         if job.holds or job.claim:
             holds.revise_claim(state, job, [])
         return False
 
-    def _start(self, job: Job, nodes: list[Node]) -> bool:
-        """On the fullest node that has room, which leaves the large gaps and the GPUs to those who need them."""
-        need = job.need
-        free_enough = [node for node in nodes if node.spec.fits(need, node.free)]
-        for node in sorted(free_enough, key=lambda node: (sum(node.free.gpus), node.free.cpu)):
-            room = self.outlooks.of(node).room_now(job) if node.holders else node.free
-            if node.spec.fits(need, room):
-                lifecycle.start(self.state, job, node, node.spec.carve(need, room))
-                self.outlooks.discard(node)
-                if node.holders:
-                    self.state.wake(node)
-                return True
-        if free_enough and job.reason is not None and job.reason.code == "insufficient_resources":
-            self.state.unexplained[job.id] = job
-        return False
+    def _note_what_stopped_it(self, job: Job, nodes: list[Node], free_enough: bool, capped: bool) -> None:
+        state, code = self.state, job.reason and job.reason.code
+        for node in state.controllers.values():
+            short = node.spec.slots_for(job.need) > node.free.slots
+            if (short or node.holders) and node in nodes:
+                state.capped |= len(node.controlled) > len(node.tenants)  # Slots can come back from anywhere.
+                capped |= short
+        if (free_enough and code == "insufficient_resources") or (code and capped != (code in _CAPPED)):
+            state.unexplained[job.id] = job
 
-    def _is_about_to_start(self, job: Job) -> bool:
+    def _is_about_to_start(self, caps: Caps) -> bool:
         """Whether it waits only for jobs that are already stopping."""
-        plans = holds.own_plans(self.state, self.outlooks, job).values()
-        return any(plan.start <= self.state.now and not plan.victims for plan in plans)
+        state, plans = self.state, holds.own_plans(self.state, self.outlooks, caps.job)
+        ready = (node for node, plan in plans.items() if plan.start <= state.now and not plan.victims)
+        return any(not caps.route_after_stops(team).full for team in teams(state.policy, caps.job.terms, ready))

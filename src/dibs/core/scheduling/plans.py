@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,13 +40,15 @@ class Tenant(NamedTuple):
 
     @property
     def on_giving_way(self) -> Freed:
-        return freed_by_giving_way(self.job)
+        return self.on_ending if self.job.terms.preempt is Preempt.REQUEUE else freed_by_giving_way(self.job)
 
 
 def make_plan(state: State, node: Node, job: Job, room: Room) -> Plan | None:
     """None if the job would not fit in `room` even after everyone who will ever leave has left."""
     need, spec = job.need, node.spec
     tenants = _tenants(state, node, job, room)
+    if len(node.controlled) > len(node.tenants) and room.amount.slots < spec.slots_for(need):
+        tenants += _controlled_elsewhere(state, node, job)
 
     def room_at(moment: float) -> Room:
         return room.after(tenant.on_ending for tenant in tenants if tenant.ends <= moment)
@@ -96,6 +99,19 @@ def _tenants(state: State, node: Node, waiter: Job, room: Room) -> list[Tenant]:
                 gives_way = gives_way_at(state, job, waiter)
         tenants.append(Tenant(job, attempt.charge, ends, gives_way))
     return tenants
+
+
+def _controlled_elsewhere(state: State, node: Node, waiter: Job) -> Iterator[Tenant]:
+    """Jobs that run on other nodes keep only slots here, frozen or not."""
+    for job in node.controlled.values():
+        attempt = job.attempt
+        assert attempt is not None
+        if job.id in node.tenants or (job.paused and not job.is_vacating):
+            continue
+        leaves = job.is_vacating and not job.is_about_to_freeze and job.yields_to in (None, waiter.id)
+        may_go = job.terms.preempt is Preempt.REQUEUE and attempt.wanted is Wanted.RUN and not job.is_vacating
+        ends = state.now if leaves else job.deadline or math.inf
+        yield Tenant(job, Amount(slots=attempt.cost), ends, gives_way_at(state, job, waiter) if may_go else math.inf)
 
 
 def _open_ended_plan(node: NodeSpec, job: Job, room: Room, tenants: list[Tenant]) -> Plan | None:
@@ -154,9 +170,11 @@ def _frozen_in_the_way(node: NodeSpec, need: Request, room: Room, tenants: list[
     if not frozen:
         return ()
     rest = room.after(t.on_ending for t in tenants if not t.job.frozen_on).amount
-    short = node.shortfall(need, rest)
-    devices, any_will_do = (
-        node.devices_for(need) if short.gpu else [],
-        short.memory or short.slots or node.seats_short(need, rest),
-    )
-    return tuple(tenant.job for tenant in frozen if any_will_do or any(map(tenant.charge.on_device, devices)))
+    short, crowded = node.shortfall(need, rest), node.seats_short(need, rest)
+    devices = node.devices_for(need) if short.gpu else []
+
+    def keeps_some(charge: Amount) -> bool:
+        in_the_way = (charge.memory and (short.memory or crowded)) or (charge.slots and short.slots)
+        return bool(in_the_way) or any(map(charge.on_device, devices))
+
+    return tuple(tenant.job for tenant in frozen if keeps_some(tenant.charge))

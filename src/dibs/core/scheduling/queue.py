@@ -12,7 +12,7 @@ def age_order(job: Job) -> tuple[float, JobId]:
 
 
 def shape_of(job: Job) -> Hashable:
-    return job.user, job.terms.priority, job.need, job.time_left, job.frozen_on
+    return job.user, job.terms.priority, job.need, job.time_left, job.frozen_on, job.terms.nodes
 
 
 class Queue:

@@ -3,7 +3,7 @@
 import math
 
 from dibs.core.accounts import has_shares
-from dibs.core.jobs import PRIORITY_LEVEL, Job, Preempt
+from dibs.core.jobs import PRIORITY_LEVEL, Job, JobState, Preempt
 from dibs.core.policy.model import QueueOrder
 from dibs.core.scheduling.guarantees import entitlements, is_shielded, reclaimed_for
 from dibs.core.state import State
@@ -70,6 +70,8 @@ def outranks_at_once(state: State, waiter: Job, running: Job) -> bool:
 def gives_way_at(state: State, running: Job, waiter: Job) -> float:
     if running.terms.preempt is Preempt.NEVER or (running.replica and running.replica.protected):
         return math.inf
+    if running.state is JobState.UNKNOWN:
+        return math.inf  # No order would reach it.
     if outranks_at_once(state, waiter, running):
         return state.now
     not_lower = PRIORITY_LEVEL[waiter.terms.priority] >= PRIORITY_LEVEL[running.terms.priority]

@@ -1,0 +1,75 @@
+"""Where a job could ever run, however busy the nodes are, and which sets of nodes could make up its gang."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from dibs.core.jobs import Job, Terms
+from dibs.core.policy.model import Policy, Pool
+from dibs.core.resources import NodeSpec, PoolShare
+from dibs.core.state import Node, State
+
+Team = list[Node]  # A node for each rank. A plain job's is one node.
+
+
+def is_within_caps(pool: Pool, terms: Terms) -> bool:
+    asked = (terms.nodes, pool.max_jobs), (terms.nodes * terms.request.slots, pool.max_slots)
+    return all(most is None or amount <= most for amount, most in asked)
+
+
+def usable_pools(policy: Policy, terms: Terms, spec: NodeSpec) -> list[PoolShare]:
+    """A pool with a cap takes a gang whole or not at all."""
+    shares, capped = spec.pools_for(terms.request), policy.capped_pools
+    if not capped or terms.request.place.housekeeping:
+        return shares
+    return [each for each in shares if each.pool not in capped or is_within_caps(capped[each.pool], terms)]
+
+
+def could_be_paid_for(state: State, terms: Terms) -> bool:
+    """On execution nodes. A hybrid node that pays for a gang may have to run one of its ranks too."""
+    cost = state.policy.control.cost * terms.nodes
+    if terms.nodes == 1 or not state.controllers:
+        return cost <= state.most_control
+    specs = (node.spec for node in state.controllers.values())
+    return any(cost + terms.request.slots * spec.executes <= spec.slots for spec in specs)
+
+
+def could_hold(state: State, terms: Terms, spec: NodeSpec) -> bool:
+    return (
+        spec.could_ever_hold(terms.request)
+        and (spec.controls or could_be_paid_for(state, terms))
+        and (not state.policy.capped_pools or bool(usable_pools(state.policy, terms, spec)))
+    )
+
+
+def could_run_on(state: State, job: Job, node: Node) -> bool:
+    frozen_on = job.frozen_on
+    return node.spec.name == frozen_on if frozen_on else could_hold(state, job.terms, node.spec)
+
+
+def possible_nodes(state: State, job: Job, nodes: Iterable[Node]) -> list[Node]:
+    return [node for node in nodes if could_run_on(state, job, node)]
+
+
+def crews(policy: Policy, terms: Terms, nodes: Iterable[Node]) -> list[list[Node]]:
+    """Nodes that could work together, in the order given: those of each pool, then those of all pools with no cap."""
+    found: dict[tuple[float, str, str], list[Node]] = defaultdict(list)
+    for node in nodes:
+        shares = usable_pools(policy, terms, node.spec)
+        for share in shares:
+            found[share.level, share.pool, node.spec.backend].append(node)
+        if any(share.pool not in policy.capped_pools for share in shares):
+            found[math.inf, "", node.spec.backend].append(node)
+    return [found[key] for key in sorted(found)]
+
+
+def teams(policy: Policy, terms: Terms, nodes: Iterable[Node]) -> Iterator[Team]:
+    """Out of possible nodes, given best first."""
+    if terms.nodes == 1:
+        return ([node] for node in nodes)
+    return (crew[: terms.nodes] for crew in crews(policy, terms, nodes) if len(crew) >= terms.nodes)
+
+
+def could_ever_start(state: State, terms: Terms) -> bool:
+    nodes = (node for node in state.nodes.values() if could_hold(state, terms, node.spec))
+    return any(teams(state.policy, terms, nodes))
