@@ -1,7 +1,6 @@
 """Where the two databases would differ, if left to themselves."""
 
 import math
-from collections import Counter
 
 import pytest
 
@@ -78,7 +77,7 @@ def test_an_array_is_summed_up_under_its_most_telling_task(store, started):
     started.commit()
 
     (array,) = listings.latest(store, finished_too=True, user="ada", before=JobId(2), limit=5)
-    assert array.counts == Counter(succeeded=1, running=1, pending=1)
+    assert list(array.counts.items()) == [("pending", 1), ("running", 1), ("succeeded", 1)]
     assert (array.job.id, array.job.started, array.job.finished) == (JobId(1, 1), 10, None)
     assert (array.job.cpu_time, array.job.peak_memory) == (0.1, 2**40)
     tasks = listings.latest_tasks(store, finished_too=True, before=JobId(1, 2), limit=5)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from sqlalchemy import Executable, Table, bindparam
-from sqlalchemy.dialects.postgresql import Insert, insert  # SQLite has the same ON CONFLICT, and compiles it too.
+from sqlalchemy.dialects.sqlite import Insert, insert  # Our PostgreSQL dialect compiles it too.
 
 from dibs.core.events import Step
 from dibs.core.jobs import Attempt, Job, JobId

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from sqlalchemy import Connection, Double, RowMapping, func, literal, literal_column, or_, select, text, true
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.dialects.sqlite import insert
 
 from dibs.core.reasons import Refusal, listing
 from dibs.store.commits import upsert

@@ -44,7 +44,7 @@ _BY_STATE = (
 _TALLIES = (
     _ENTRIES.add_columns(_BY_STATE)
     .join(_BY_STATE, (jobs.c.number == _BY_STATE.c.array) & (jobs.c.task == _BY_STATE.c.first))
-    .order_by(jobs.c.number, jobs.c.task)
+    .order_by(jobs.c.number, jobs.c.state)
 )
 
 

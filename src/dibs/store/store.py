@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement, Executable, RowMapping, Table, bindparam, func, select, union
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.dialects.sqlite import insert
 
 from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Submission
 from dibs.core.metering import Days
@@ -102,7 +102,7 @@ class Store:
     def _submissions(self, condition: ColumnElement[bool]) -> dict[int, Submission]:
         counts: dict[int, Counter[JobState]] = defaultdict(Counter)
         tally = select(jobs.c.number, jobs.c.state, func.count().label("jobs")).join(submissions).where(condition)
-        for row in self.read(tally.group_by(jobs.c.number, jobs.c.state)):
+        for row in self.read(tally.group_by(jobs.c.number, jobs.c.state).order_by(jobs.c.number, jobs.c.state)):
             counts[row["number"]][JobState(row["state"])] = row["jobs"]
         gates = select(*submissions.c["number", "task_limit", "after", "unmet", "service", "came_up"]).where(condition)
         found = self.read(gates.order_by(submissions.c.number))

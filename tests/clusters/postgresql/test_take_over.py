@@ -11,7 +11,7 @@ import pytest
 
 from dibs.store import policies
 from dibs.store.store import Store
-from tests.clusters.postgresql.servers import sql
+from tests.clusters.postgresql.servers import let_the_lease_pass, sql
 from tests.site import until
 from tests.store.writing import note, notes, write
 
@@ -79,6 +79,8 @@ def test_a_killed_leader_is_replaced(url, leader, heir):
     leader.tell("freely", "leading")
     until(lambda: notes(store))
     leader.kill()
+    leader.wait()
+    let_the_lease_pass(url)
 
     assert take_over(election, store, epoch=2) == notes(store)
     assert notes(store).count("1") % 10 == 0

@@ -8,7 +8,8 @@ from typing import Any
 from sqlalchemy import BigInteger, Dialect, Integer, String
 from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.postgresql.base import PGTypeCompiler
-from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
+from sqlalchemy.dialects.postgresql.psycopg import PGCompiler_psycopg, PGDialect_psycopg
+from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 
 SCHEME = "postgresql+dibs://"
 
@@ -19,6 +20,14 @@ class _Types(PGTypeCompiler):
 
     def visit_text(self, type_: Any, **options: Any) -> str:
         return 'TEXT COLLATE "C"'  # By bytes, whatever the database's language.
+
+
+class _Statements(PGCompiler_psycopg):
+    """ON CONFLICT is the same in both. Taking SQLite's spares a SQLite site the import of this dialect."""
+
+    visit_on_conflict_do_nothing = SQLiteCompiler.visit_on_conflict_do_nothing
+    visit_on_conflict_do_update = SQLiteCompiler.visit_on_conflict_do_update
+    _on_conflict_target = SQLiteCompiler._on_conflict_target
 
 
 def _escaped(text: str | None) -> str | None:
@@ -54,6 +63,7 @@ def to_json(value: object) -> str:
 
 class LikeSQLite(PGDialect_psycopg):
     supports_statement_cache = True
+    statement_compiler = _Statements
     type_compiler_cls = _Types
     colspecs = {  # noqa: RUF012
         **PGDialect_psycopg.colspecs,
