@@ -33,9 +33,11 @@ def job(name, **keys):
     return JobEntry.model_validate({"name": name, "runs_for": keys.get("time_limit"), **keys})
 
 
-def policy(groups=None, rules=(), pools=None, profiles=None, **scheduling):
+def policy(groups=None, rules=(), pools=None, profiles=None, control=None, apps=None, **scheduling):
     sections = {"groups": groups or {}, "rules": list(rules), "pools": pools or {}, "profiles": profiles or {}}
-    return PolicyDocument.model_validate({"scheduling": scheduling, **sections}).policy()
+    return PolicyDocument.model_validate(
+        {"scheduling": scheduling, "control": control, "apps": apps or {}, **sections}
+    ).policy()
 
 
 class Backend(Playback):
@@ -147,6 +149,8 @@ class Cluster:
     def check_invariants(self):
         invariants.check_capacity(self.state, self.largest)
         invariants.check_ledger(self.state)
+        invariants.check_control(self.state)
+        invariants.check_gangs(self.state)
         invariants.check_queue(self.state)
         invariants.check_services(self.state)
 

@@ -4,11 +4,13 @@ from collections import Counter
 from dataclasses import fields
 from operator import attrgetter
 
+from dibs.core.control import slots_of
 from dibs.core.jobs import FINISHED, Attempt, Job, Wanted
 from dibs.core.lifecycle import unfinished_state
 from dibs.core.scheduling.budgets import balances
 from dibs.core.scheduling.queue import age_order, shape_of
 from dibs.core.services import Service
+from dibs.core.state import gang_of
 
 _every_field = attrgetter(*(field.name for field in fields(Job) if field.name not in ("attempt", "holds", "replica")))
 _every_attempt_field = attrgetter(*(field.name for field in fields(Attempt)))
@@ -59,7 +61,7 @@ def check_ledger(state):
         here = [job for job in live if job.live.node == name]
         assert set(node.tenants) == {job.id for job in here}
         assert tally(state.ledger.on_node(name)) == used_by(here), f"the ledger is wrong about {name}"
-        assert tally(node.spec.capacity - node.free) == used_by(here)
+        assert tally(node.spec.available - node.free) == used_by(here)
     for key in {*state.usage, *(f"group:{name}" for name in limited_groups(state))}:
         charged = [job for job in live if key in accounts_of(state, job)]
         assert state.ledger.of_account(key) == charge_of(charged), f"the ledger is wrong about {key}"
@@ -67,6 +69,41 @@ def check_ledger(state):
     for job in live:
         assert job.live.amount.total[:3] == job.terms.request[:3]
         assert job.live.has_cpu == (job.live.wanted is Wanted.RUN) or job.live.wanted is Wanted.STOP
+
+
+def slots_used_on(state, name):
+    live = [job for job in state.jobs() if job.live]
+    own = sum(job.terms.request.slots for job in live if job.live.node == name)
+    return own + sum(job.live.cost for job in live if job.live.controller == name)
+
+
+def check_control(state):
+    live = [job for job in state.jobs() if job.live]
+    for name, node in state.nodes.items():
+        assert set(node.controlled) == {job.id for job in live if job.live.controller == name}
+        assert node.spec.slots - node.free.slots == slots_of(state, node).used == slots_used_on(state, name)
+        assert ("controlplane" in node.spec.pools) == node.spec.controls == (name in state.controllers)
+    for pool in state.policy.all_pools:
+        through = [job.terms.request.slots for job in live if job.live.pool == pool]
+        assert state.ledger.through_pool(pool) == (len(through), sum(through)), f"the ledger is wrong about {pool}"
+    assert state.capacity.cpu == sum(node.spec.cpu for node in state.nodes.values() if node.spec.role != "control")
+
+
+def check_gangs(state):
+    for first in (job for job in state.jobs() if job.terms.nodes > 1 and job.id.task == 0):
+        ranks = gang_of(state, first)
+        assert len(ranks) == first.terms.nodes, f"gang {first.id.number} has lost a rank"
+        assert len({(rank.terms, rank.attempt and rank.attempt.number, rank.failures) for rank in ranks}) == 1
+        if live := [rank.live for rank in ranks if rank.live]:
+            assert len({rank.attempt.node for rank in ranks}) == len(ranks), "two ranks share a node"
+            assert len({(rank.attempt.started, rank.attempt.backend) for rank in ranks}) == 1
+            assert len({each.controller for each in live if each.controller != each.node}) <= 1
+            assert not first.verdict or all(each.wanted is Wanted.STOP for each in live), "a rank runs on in vain"
+        else:
+            assert len({rank.state for rank in ranks}) == 1
+            assert not first.verdict
+        assert not first.holds or len(first.holds) >= len(ranks), f"gang {first.id.number} holds too few nodes"
+        assert not any(rank.queued for rank in ranks[1:])
 
 
 def check_queue(state):
@@ -84,7 +121,7 @@ def check_queue(state):
     for job in jobs:
         submission = state.submissions[job.id.number]
         assert job.state is unfinished_state(state, job)
-        busy = job.live and not job.frozen_on
+        busy = (job.live and not job.frozen_on) or job.follows or job.state == "stopping"
         gated = job.paused or submission.unmet or job.not_before is not None
         full = submission.limit is not None and len(submission.admitted) == submission.limit
         assert not (job.queued and (busy or gated)), f"job {job.id} should not be queued"

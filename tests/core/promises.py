@@ -6,7 +6,8 @@ from dibs.core.ledger import Tally
 from dibs.core.policy.limits import limits_of
 from dibs.core.scheduling.budgets import spent_budget
 from dibs.core.scheduling.quotas import shortages
-from tests.core.invariants import charge_of
+from dibs.core.scheduling.reach import could_ever_start
+from tests.core.invariants import charge_of, slots_used_on
 
 
 def quotas_over(state, user):
@@ -28,11 +29,34 @@ def check_start(state, job, *, thawed):
     if not thawed:
         assert all(host.free.gpus[device] >= 0 for device in attempt.amount.device_indexes)
         assert host.spec.could_ever_hold(job.terms.request), f"job {job.id} may not run on {attempt.node}"
+        _check_control_and_caps(state, job, host)
     drawn_on = ["cpu"] if thawed else ["cpu", "memory", "jobs", *(["gpu"] if job.terms.request.gpu else [])]
     for quota, jobs in quotas_over(state, job.user):
         used = Tally(*charge_of(jobs))
         for resource in drawn_on:
             assert used.of(resource) <= quota.get(resource, math.inf), f"job {job.id} went over a quota on {resource}"
+
+
+def _check_control_and_caps(state, job, host):
+    attempt, request = job.live, job.terms.request
+    assert host.spec.closed is None
+    assert host.spec.lacks.isdisjoint(request.place.needs)
+    assert host.free.memory >= 0
+    assert host.spec.most_jobs is None or len(host.tenants) <= host.spec.most_jobs
+    assert not request.slots or slots_used_on(state, attempt.node) <= host.spec.slots, f"{attempt.node} is overloaded"
+    assert host.spec.controls if request.place.housekeeping else attempt.pool in host.spec.pools
+    if state.controllers:
+        controller = state.controllers[attempt.controller]
+        assert controller is host or not host.spec.controls
+        assert controller.takes_new_work
+        assert attempt.cost == state.policy.control.cost
+        assert not attempt.cost or slots_used_on(state, attempt.controller) <= controller.spec.slots, "overloaded"
+    if pool := state.policy.pools.get(attempt.pool):
+        through = [
+            other.terms.request.slots for other in state.jobs() if other.live and other.live.pool == attempt.pool
+        ]
+        assert pool.max_jobs is None or len(through) <= pool.max_jobs, "over a cap"
+        assert pool.max_slots is None or not request.slots or sum(through) <= pool.max_slots, "over a cap"
 
 
 def check_holders_may_start(state):
@@ -43,9 +67,13 @@ def check_holders_may_start(state):
 
 
 def can_never_run(state, job):
-    need = Tally(job.terms.request.cpu) if job.live else Tally(*job.terms.request[:3], 1)
+    need = (
+        Tally(job.terms.request.cpu)
+        if job.live
+        else Tally(*(each * job.terms.nodes for each in (*job.terms.request[:3], 1)))
+    )
     too_large = any(need.of(name) > most for quota, _ in quotas_over(state, job.user) for name, most in quota.items())
-    return too_large or not (job.live or any(spec.could_ever_hold(job.terms.request) for spec in state.specs()))
+    return too_large or not (job.live or could_ever_start(state, job.terms))
 
 
 def check_nobody_waits_behind(state, stranded):

@@ -29,6 +29,7 @@ from dibs.core.jobs import FINISHED, NO_TASK, JobId, JobState, Preempt, Priority
 from dibs.core.playback import Script
 from dibs.core.reasons import Refusal
 from dibs.core.restore import fork
+from dibs.core.scheduling.caps import precedence
 from dibs.core.scheduling.guarantees import covers
 from dibs.core.scheduling.outlook import Outlook
 from dibs.core.scheduling.passes import schedule
@@ -55,20 +56,19 @@ class Storm(Cluster):
     def __init__(self, seed):
         self.seed, self.random = seed, random.Random(seed)
         pick = self.random.choice
-        nodes = [
-            node(
-                name,
-                pick([2, 4, 4]),
-                pick(["4Gi", "8Gi"]),
-                pick([[], [], ["T4"], ["T4", "T4"], ["T4", "A100", "A100"]]),
-            )
-            for name in "abc"[: pick([1, 1, 2, 3])]
-        ]
+        nodes = self.some_nodes()
         self.features = some_features(self.random)
         super().__init__(*nodes, **self.some_scheduling())
         self.owed = {}  # When each job that others gave way to must have started.
         self.preempts = pick([list(Preempt), list(Preempt), [Preempt.FREEZE], [Preempt.REQUEUE], [Preempt.NEVER]])
         self.limits = pick([[None], [20, 60, 200], [None, 20, 60, 200]])
+
+    def some_nodes(self):
+        return [self.some_node(name) for name in "abc"[: self.random.choice([1, 1, 2, 3])]]
+
+    def some_node(self, name, **more):
+        pick, gpus = self.random.choice, [[], [], ["T4"], ["T4", "T4"], ["T4", "A100", "A100"]]
+        return node(name, pick([2, 4, 4]), pick(["4Gi", "8Gi"]), pick(gpus), **more)
 
     def some_scheduling(self):
         pick = self.random.choice
@@ -219,7 +219,7 @@ class Storm(Cluster):
             trial = fork(self.state, self.state.jobs())
             handle(trial, Update(job.id, job.user, answer.suggestion.changes), trial.now)
             schedule(trial, trial.now)
-            twin = trial.job(job.id)
+            twin = trial.job(JobId(job.id.number, 0) if job.follows else job.id)
             kept = twin.state is JobState.RUNNING if "would start now" in answer.suggestion.message else twin.promised
             assert kept, f"job {job.id} was told in vain: {answer.suggestion.message}"
 
@@ -248,7 +248,8 @@ class Storm(Cluster):
         self.state.advance(now)
         plans = {name: Outlook(self.state, host).plans[:1] for name, host in self.state.nodes.items()}
         standings, covered = self.standings(), self.covered()
-        first = len(self.decisions)
+        first, queued = len(self.decisions), {job.id for job in self.state.jobs() if job.queued}
+        places = {job.id: precedence(self.state, job) for job in self.state.queue.holders.values()}
         self.step(now)
         steps = [each for each in self.decisions[first:] if isinstance(each, Step)]
         started = [step.job for step in steps if step.kind in ("started", "thawed")]
@@ -263,9 +264,12 @@ class Storm(Cluster):
         for name, host in self.state.nodes.items():
             for old, new in zip(plans[name], Outlook(self.state, host).plans, strict=False):
                 outranked = any(standings[other] < standings[old.job.id] or other in covered for other in started)
+                outranked |= any(self.state.job(other).attempt.protected for other in started if other not in queued)
+                paid_for = [places[other] for other in started if other in host.controlled and other in places]
+                outranked |= any(place < places[old.job.id] for place in paid_for)
                 demoted = standing(self.state, old.job) > standings[old.job.id]
                 if old.job is new.job and old.job.id not in started and not (outranked or demoted):
-                    assert new.start <= max(old.start, self.state.now), (
+                    assert new.start <= max(old.start, old.open_until, self.state.now), (
                         f"job {old.job.id} was delayed from {old.start} to {new.start}"
                     )
 

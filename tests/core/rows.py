@@ -77,6 +77,7 @@ class Rows:
         state = restore(like.policy, like.now, specs, submissions, people, services, drains)
         for name, node in like.nodes.items():
             state.nodes[name].reachable = node.reachable
+        state.leaving = {name: state.nodes[name] for name in like.leaving}
         return state
 
     def _submission(self, number):

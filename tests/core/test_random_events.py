@@ -2,6 +2,8 @@ import pytest
 
 from dibs.core.ledger import Ledger
 from dibs.core.scaling import choosing
+from dibs.core.scheduling.caps import Caps
+from tests.core.random_clusters import ClusterServiceStorm, ClusterStorm
 from tests.core.random_events import play
 from tests.core.random_services import ServiceStorm
 
@@ -23,6 +25,23 @@ def test_a_failure_says_how_to_replay_it(monkeypatch):
 @pytest.mark.parametrize("seed", [*range(10), 46, 143, 186, 216])
 def test_random_events_with_services_break_no_invariant(seed):
     play(seed, ServiceStorm)
+
+
+@pytest.mark.parametrize("seed", [*range(24), 76])
+def test_random_events_on_a_cluster_break_no_invariant(seed):
+    play(seed, ClusterStorm)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_events_with_services_on_a_cluster_break_no_invariant(seed):
+    play(seed, ClusterServiceStorm)
+
+
+def test_a_core_that_overloads_a_controller_is_caught(monkeypatch):
+    monkeypatch.setattr(Caps, "_left", lambda caps, cap, leaving: 99)
+
+    with pytest.raises(AssertionError, match=r"overloaded|over a cap"):
+        [play(seed, ClusterStorm) for seed in range(24)]
 
 
 def test_a_core_that_overlooks_protection_is_caught(monkeypatch):

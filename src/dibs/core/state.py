@@ -129,7 +129,7 @@ class State:
     def jobs_named_by(self, job_id: JobId) -> list[Job]:
         """One job, or those of an array's tasks that are in memory. A rank stands for its whole gang."""
         if job_id.task == NO_TASK and job_id.number in self.submissions:
-            return list(self.submissions[job_id.number].jobs.values())
+            return [job for _, job in sorted(self.submissions[job_id.number].jobs.items())]
         job = self.job(job_id)
         if job is None:
             raise unknown_job(job_id)

@@ -209,3 +209,7 @@ def caps_in_use(state: State, job: Job, team: Team) -> set[Cap]:
     """Those that running jobs alone fill. All controllers count as one."""
     full = Caps(state, None, job).route(team).full if has_caps(state) else ()
     return {NO_CONTROLLER_OPEN if each.cap[0] is Kind.CONTROL else each.cap for each in full}
+
+
+def is_in_a_full_pool(state: State, job: Job, team: Team) -> bool:
+    return bool(state.policy.capped_pools and caps_in_use(state, job, team) - {NO_CONTROLLER_OPEN})

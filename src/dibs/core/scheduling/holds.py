@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dibs.core.jobs import Job
 from dibs.core.scheduling.budgets import spent_budget
-from dibs.core.scheduling.caps import Caps, caps_in_use, has_caps, live_jobs
+from dibs.core.scheduling.caps import Caps, caps_in_use, has_caps, is_in_a_full_pool, live_jobs
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.plans import Plan
 from dibs.core.scheduling.quotas import Shortage, missing_after_stops, quotas_of, shortages
@@ -43,22 +43,21 @@ def hold(state: State, outlooks: Outlooks, job: Job, nodes: list[Node]) -> None:
 
     def soonest(among: Iterable[Node]) -> _Prospect | None:
         prospects = (
-            _Prospect(bool(caps_in_use(state, job, team)), sorted((plans[n].start for n in team), reverse=True), team)
+            _Prospect(is_in_a_full_pool(state, job, team), sorted((plans[n].start for n in team), reverse=True), team)
             for team in teams(state.policy, job.terms, sorted(among, key=preference))
         )
         return min(prospects, key=lambda each: each[:2], default=None)
 
-    best, mine, overdue = soonest(plans), soonest(own), is_overdue(state, job)
+    best, mine = soonest(plans), soonest(own)
     if best is None:
         drop_holds(state, outlooks, job)
         return
-    # A cap comes and goes, so an overdue job does not give up its room over one.
-    if mine is None or (best[:2] < mine[:2] and not (overdue and mine.capped and not best.capped)):
+    if mine is None or (best.starts < mine.starts and best.capped <= mine.capped):
         drop_holds(state, outlooks, job, keeping=best.team)
         chosen = best.team
-    elif overdue and mine.starts[0] == math.inf:
+    elif is_overdue(state, job) and mine.starts[0] == math.inf:
         chosen = list(options)  # The work on its own node may never end.
-    else:
+    else:  # A full pool may open at any time, so the room there is not given up for room in another.
         chosen = best.team if mine.capped and not best.capped else []
     for node in (node for node in chosen if node not in own):
         grant_hold(state, job, node)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dibs.core.jobs import Job
 from dibs.core.resources import Amount
@@ -12,17 +13,30 @@ from dibs.core.scheduling.room import Bound, Freed, Room
 from dibs.core.state import Node, State
 
 
+def _soonest_start(state: State, gang: Job) -> float:
+    """Until the last of its nodes is ready, the others are open to work that ends by then."""
+    held = (state.nodes[name] for name in gang.holds or ())
+    plans = (make_plan(state, node, gang, Room((Bound(node.free),))) for node in held)
+    moments = sorted(plan.open_until for plan in plans if plan)
+    return moments[gang.terms.nodes - 1] if len(moments) >= gang.terms.nodes else -math.inf
+
+
 class Outlook:
     """True of one moment: make a new one after anything on the node changes."""
 
-    def __init__(self, state: State, node: Node) -> None:
+    def __init__(self, state: State, node: Node, gang_starts: dict[Job, float] | None = None) -> None:
         self._state, self.node = state, node
+        gang_starts = {} if gang_starts is None else gang_starts
         self.plans: list[Plan] = []
         self.hopeless: list[Job] = []  # Holders for whom no room is left behind the holds in front.
         for job in sorted(node.holders.values(), key=self._precedence):
             plan = self.plan_for(job) if node.is_open_to(job) and could_run_on(state, job, node) else None
             if plan is None:
                 self.hopeless.append(job)
+            elif job.terms.nodes > 1:
+                if job not in gang_starts:
+                    gang_starts[job] = _soonest_start(state, job)
+                self.plans.append(replace(plan, open_until=max(plan.open_until, gang_starts[job])))
             else:
                 self.plans.append(plan)
 
@@ -89,10 +103,11 @@ class Outlooks:
     def __init__(self, state: State) -> None:
         self._state = state
         self._made: dict[Node, Outlook] = {}
+        self._gang_starts: dict[Job, float] = {}
 
     def of(self, node: Node) -> Outlook:
         if node not in self._made:
-            self._made[node] = Outlook(self._state, node)
+            self._made[node] = Outlook(self._state, node, self._gang_starts)
         return self._made[node]
 
     def discard(self, node: Node) -> None:

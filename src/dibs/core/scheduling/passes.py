@@ -36,9 +36,7 @@ def schedule(state: State, now: float) -> list[Decision]:
     review_services(state)
     changed: dict[str, Node] = {}
     while state.changed_nodes or state.queue.unexamined or state.queue.recalled:
-        if state.capped and state.changed_nodes:
-            state.capped = False
-            state.wake_all()
+        _spread_changes(state)
         changed |= state.changed_nodes
         state.changed_nodes, state.queue.recalled = {}, False
         _Walk(state, list(changed.values())).run()
@@ -47,6 +45,16 @@ def schedule(state: State, now: float) -> list[Decision]:
         state.next_review = min(state.next_review, budgets.next_change(state, state.spenders.pop()))
     _log_changed_reasons(state)
     return state.take_decisions()
+
+
+def _spread_changes(state: State) -> None:
+    """A cap ties all nodes together, and a gang ties those that it holds."""
+    if state.capped and state.changed_nodes:
+        state.capped = False
+        state.wake_all()
+    for gang in [job for job in state.queue.holders.values() if job.terms.nodes > 1]:
+        if not state.changed_nodes.keys().isdisjoint(gang.holds or ()):
+            state.wake(*(state.nodes[name] for name in gang.holds or ()))
 
 
 def _fire_timers(state: State) -> None:
