@@ -1,6 +1,7 @@
 """The policy's `nomad` section."""
 
 import re
+from dataclasses import replace
 from typing import Annotated, Self
 
 from pydantic import model_validator
@@ -39,4 +40,4 @@ class NomadSection(Document):
 
     def settings(self) -> Nomad:
         volumes = tuple(HostVolume(each.name, each.path, each.read_only) for each in self.volumes or ())
-        return Nomad(**self.given() | {"volumes": volumes})
+        return replace(Nomad(**self.given()), volumes=volumes)
