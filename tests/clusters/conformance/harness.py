@@ -127,7 +127,8 @@ class Server:
         return self.do(self.backend.read_log, which, 0, 64 * MIB, sidecar).data
 
     def printed(self, which, text, sidecar=None):
-        self.until(lambda: text.encode() in self.log(which, sidecar))
+        self.until(lambda: self.exits(which) or text.encode() in self.log(which, sidecar))
+        assert text.encode() in self.log(which, sidecar), self.exits(which)
 
     def observations(self, which, enough):
         """All of them from now, until they are enough."""

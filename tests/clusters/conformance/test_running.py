@@ -105,16 +105,20 @@ def test_a_job_starts_with_its_owners_words_and_variables_in_their_directory(sit
     assert {name: environment.get(name) for name in expected} == expected
 
 
-def test_each_rank_of_a_gang_is_told_its_place_and_its_peers(server):
+def test_each_rank_of_a_gang_is_told_its_place_and_its_peers(site, server):
     nodes = server.nodes[0], server.nodes[-1]
     gang = [Rank(attempt(5, rank), node.name, node.address or "127.0.0.1") for rank, node in enumerate(nodes)]
     for rank in gang:
         server.send(rank.attempt, Wanted.RUN, server.work(["python3", "-c", SHOW], node=rank.node, gang=gang))
 
-    for number, rank in enumerate(gang):
-        environment = shown(server, rank.attempt)[1]
-        told = [environment[name] for name in ("DIBS_RANK", "DIBS_NODES", "DIBS_PEERS")]
-        assert told == [str(number), "2", f"{gang[0].address},{gang[1].address}"]
+    told = [shown(server, rank.attempt)[1] for rank in gang]
+    assert [(each["DIBS_RANK"], each["DIBS_NODES"]) for each in told] == [("0", "2"), ("1", "2")]
+    peers, same = (each["DIBS_PEERS"].split(",") for each in told)
+    assert peers == same
+    if site.engine.name == "kubernetes":  # Each pod has an address of its own.
+        assert len(set(peers)) == 2
+    else:
+        assert peers == [rank.address for rank in gang]
 
 
 def test_what_plainly_cannot_start_is_refused(site, server):

@@ -5,7 +5,7 @@ import secrets
 import pytest
 
 from dibs.core.jobs import Wanted
-from tests.clusters.conformance.harness import AWAIT_GO, attempt, processes_with
+from tests.clusters.conformance.harness import AWAIT_GO, FOR_EVER, attempt, processes_with
 
 JOB = attempt(1)
 
@@ -55,7 +55,7 @@ def test_what_ignores_a_stop_is_killed_with_all_its_descendants(server, token):
 def test_a_later_order_can_cut_the_grace_period_short_even_after_a_restart(site, server):
     server.run(JOB, "trap 'echo asked >asked' TERM; echo up; while :; do sleep 0.1; done")
     server.printed(JOB, "up")
-    server.stop(JOB)
+    server.stop(JOB, grace=3 if site.engine.name == "kubernetes" else FOR_EVER)  # A kubelet sits out the first.
     server.until(lambda: site.text("asked"))
 
     server = server.restarted()
