@@ -119,7 +119,8 @@ def _words_for(error: Exception) -> str:
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         return f"its certificate is not trusted ({error.certificate_error})"
     if isinstance(error, aiohttp.ClientConnectorError):
-        return f"it cannot be reached ({error.strerror or 'the connection was closed'})"
+        is_refused = isinstance(error.os_error, ConnectionRefusedError)
+        return f"it cannot be reached ({'connection refused' if is_refused else error.strerror or 'it hung up'})"
     if isinstance(error, TimeoutError):
         return "it does not answer"
     return "the connection broke" if isinstance(error, aiohttp.ClientError) else str(error)

@@ -115,6 +115,11 @@ class Nodes:
                 self._report(NodeGone(name))
                 self._on_gone()
 
+    def open_with(self, labels: Mapping[str, str]) -> list[str]:
+        """Those with these labels that could take a pod. One that is still coming up is not among them."""
+        alike = (node for node in self.known.values() if labels.items() <= node.metadata.labels.items())
+        return sorted(node.name for node in alike if not (_why_lost(node) or self._why_closed(node)))
+
     def facts(self, name: str, namespace: str) -> NodeFacts:
         derivation = []
         if node := self.known.get(name):

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 
 import msgspec
@@ -28,18 +28,32 @@ class Placeholders:
     async def arrange(self, wanted: Sequence[WantedNode], settings: Kubernetes) -> None:
         wants: dict[str, list[WantedNode]] = defaultdict(list)
         for each in wanted:
-            wants[hashlib.sha256(repr((each.node_type, each.labels)).encode()).hexdigest()[:8]].append(each)
+            wants[_digest(_labels_of(each))].append(each)
         standing = await self._standing()
-        for kind, pods in standing.items():
-            pods.sort(key=lambda pod: bool(pod.spec.node_name))  # One that has its node has done its job.
-            for surplus in pods[len(wants[kind]) :]:
-                options = {"gracePeriodSeconds": 0, "preconditions": {"uid": surplus.metadata.uid}}
-                await self._change("DELETE", f"{self._path}/{surplus.metadata.name}", options)
-        for kind, alike in wants.items():
-            taken = {pod.metadata.name for pod in standing.get(kind, ())}
-            free = (name for n in count(1) if (name := f"dibs-{self._pods.site}-node-{kind}-{n}") not in taken)
-            for each, name in zip(alike[len(taken) :], free, strict=False):
-                await self._change("POST", self._path, self._pod_for(each, name, kind, settings))
+        for kind in sorted(wants.keys() | standing.keys()):
+            await self._arrange_kind(kind, wants[kind], standing.get(kind, []), settings)
+
+    async def _arrange_kind(
+        self, kind: str, wanted: list[WantedNode], standing: list[PodState], settings: Kubernetes
+    ) -> None:
+        """One that is waiting is replaced if a node has come since, or it would settle there and raise nothing."""
+        present = self._nodes.open_with(_labels_of(wanted[0])) if wanted else []
+        prefix = f"dibs-{self._pods.site}-node-{kind}-{_digest(present)}-"
+        bound = [pod for pod in standing if pod.spec.node_name]
+        waiting = [pod for pod in standing if not pod.spec.node_name]
+        kept = [pod.metadata.name for pod in waiting if pod.metadata.name.startswith(prefix)]
+        # Those still wanted beyond the waiting have nodes that are not counted yet, and must not be asked for twice.
+        kept += [pod.metadata.name for pod in bound[: max(0, len(wanted) - len(waiting))]]
+        del kept[len(wanted) :]
+        for pod in waiting + bound:
+            if pod.metadata.name not in kept:
+                options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.metadata.uid}}
+                await self._change("DELETE", f"{self._path}/{pod.metadata.name}", options)
+        free = (name for number in count(1) if (name := f"{prefix}{number}") not in kept)
+        for each, name in zip(wanted[len(kept) :], free, strict=False):
+            metadata = {"name": name, "labels": {names.SITE: self._pods.site, names.PLACEHOLDER: kind}}
+            spec = {"affinity": _affinity(_labels_of(each), present)}
+            await self._change("POST", self._path, idle_pod(metadata, settings, each.request, spec))
 
     async def _standing(self) -> dict[str, list[PodState]]:
         query = {"labelSelector": f"{names.SITE}={self._pods.site},{names.PLACEHOLDER}"}
@@ -56,18 +70,23 @@ class Placeholders:
             if error.reason != ("AlreadyExists" if method == "POST" else "NotFound"):
                 raise
 
-    def _pod_for(self, wanted: WantedNode, name: str, kind: str, settings: Kubernetes) -> Json:
-        labels = {**dict(wanted.labels), TYPE_LABELS[0]: wanted.node_type}
-        present = [node for node in self._nodes.known.values() if labels.items() <= node.metadata.labels.items()]
-        a_new_node = {
-            "matchExpressions": [{"key": key, "operator": "In", "values": [value]} for key, value in labels.items()],
-            "matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": [node.name]} for node in present],
-        }
-        placeholders = {"matchExpressions": [{"key": names.PLACEHOLDER, "operator": "Exists"}]}
-        apart = [{"topologyKey": NAME_LABEL, "labelSelector": placeholders}]
-        affinity = {
-            "nodeAffinity": node_affinity(a_new_node),
-            "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart},
-        }
-        metadata = {"name": name, "labels": {names.SITE: self._pods.site, names.PLACEHOLDER: kind}}
-        return idle_pod(metadata, settings, wanted.request, {"affinity": affinity})
+
+def _labels_of(wanted: WantedNode) -> dict[str, str]:
+    return {**dict(wanted.labels), TYPE_LABELS[0]: wanted.node_type}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:8]
+
+
+def _affinity(labels: Mapping[str, str], present: Sequence[str]) -> Json:
+    a_new_node = {
+        "matchExpressions": [{"key": key, "operator": "In", "values": [value]} for key, value in labels.items()],
+        "matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": [name]} for name in present],
+    }
+    placeholders = {"matchExpressions": [{"key": names.PLACEHOLDER, "operator": "Exists"}]}
+    apart = [{"topologyKey": NAME_LABEL, "labelSelector": placeholders}]
+    return {
+        "nodeAffinity": node_affinity(a_new_node),
+        "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart},
+    }
