@@ -6,6 +6,8 @@ import re
 import shutil
 import subprocess
 import tempfile
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -37,6 +39,20 @@ class Nomad:
         done = subprocess.run(command, env=environment, input=input, capture_output=True, text=True, timeout=60)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
+
+    def api(self, path, body=None, method=None):
+        """Calls Nomad's HTTP API as the cluster's administrator."""
+        with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=60)) as connection:
+            content = None if body is None else json.dumps(body)
+            headers = {"X-Nomad-Token": self.management_token}
+            connection.request(method or ("PUT" if content else "GET"), f"/v1/{path}", content, headers)
+            response = connection.getresponse()
+            answer = response.read()
+        assert response.status == 200, answer
+        return json.loads(answer or "null")
+
+    def node_id(self, name: str) -> str:
+        return next(node["ID"] for node in self.api("nodes") if node["Name"] == name)
 
     def unplug(self, node: str) -> None:
         nomad_up("unplug", self.folder, node)

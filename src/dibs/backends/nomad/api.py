@@ -17,7 +17,7 @@ from dibs.core.reasons import Refusal
 Json = dict[str, Any]
 
 AT_ONCE, AT_ONCE_ON_A_NODE = 12, 4  # A node that has gone silent must not hold up the others.
-PATIENCE, WATCH_FOR, WATCH_PATIENCE = 15, 3, 4
+PATIENCE, NODE_PATIENCE, WATCH_FOR, WATCH_PATIENCE = 15, 8, 3, 4
 
 
 class NomadError(Exception):
@@ -72,7 +72,7 @@ class Api:
     async def read(self, path: str, /, *, node: str | None = None, **query: str | int) -> bytes:
         """`node` names the client that Nomad will pass the request on to."""
         async with self._turn_on[node] if node else nullcontext(), self._turn:
-            return (await self._request("GET", path, query, None, PATIENCE)).body
+            return (await self._request("GET", path, query, None, NODE_PATIENCE if node else PATIENCE)).body
 
     async def change(
         self, method: str, path: str, body: Json | None = None, *, node: str | None = None, **query: str | int
@@ -80,7 +80,7 @@ class Api:
         async with self._turn_on[node] if node else nullcontext(), self._turn:
             if not self._in_touch():
                 raise NomadError("This server has lost touch with its site, and changes nothing meanwhile.")
-            await self._request(method, path, query, body, PATIENCE)
+            await self._request(method, path, query, body, NODE_PATIENCE if node else PATIENCE)
 
     async def watch(self, path: str, index: int, **query: str | int) -> Answer:
         """Returns once the index has passed this one, or a few seconds have. It waits for no other request."""

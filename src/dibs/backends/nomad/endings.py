@@ -13,7 +13,6 @@ from dibs.core.reasons import Reason, listing
 KILLED = 137
 OWN_FAULT = ("start_failed", "image_pull", "name_taken")  # Placing it afresh would only repeat these.
 START_FAILURES = ("Driver Failure", "Setup Failure", "Failed Validation", "Task hook failed")
-FORGOTTEN = "Nomad cleared away its record of the job before this server saw how it ended"
 
 
 def never_ran(attempt: AttemptId, verdict: Verdict) -> AttemptExited:
@@ -21,6 +20,12 @@ def never_ran(attempt: AttemptId, verdict: Verdict) -> AttemptExited:
         return AttemptExited(*attempt, None, interrupted=True, problem="it was stopped before it started")
     trouble, withdrawn = Reason(verdict.code, verdict.message), verdict.code not in OWN_FAULT
     return AttemptExited(*attempt, None, problem="Nomad did not start it", trouble=trouble, withdrawn=withdrawn)
+
+
+def forgotten(attempt: AttemptId, *, while_running: bool) -> AttemptExited:
+    problem = "Nomad cleared away its record of the job before this server saw how it ended"
+    trouble = Reason("evicted", "Someone purged its job from Nomad.") if while_running else None
+    return AttemptExited(*attempt, None, problem=problem, trouble=trouble)
 
 
 def with_its_node(attempt: AttemptId, node: str) -> AttemptExited:

@@ -27,6 +27,11 @@ NO_RESTART = {"Attempts": 0, "Mode": "fail"}
 WAIT_FOR_EVER = {"Attempts": 1, "Mode": "delay", "Delay": A_YEAR, "Interval": A_YEAR}
 
 
+def grace_under(policy: Policy) -> float:
+    """For a task that Nomad ends. One that Dibs ends has whatever its order says."""
+    return min(policy.scheduling.grace, LONGEST_GRACE)
+
+
 def account_for(user: str, owner: str | None, driver: Driver) -> str:
     """As the driver wants it named. An image knows nothing of the lab's accounts, so it is given numbers."""
     if owner not in (None, user):
@@ -49,7 +54,7 @@ class JobSpec:
         self._attempt, self._work, self._node, self._policy, self._owner = attempt, work, node, policy, owner
         self._settings, self._log_room = policy.nomad, LogRoom.under(policy)
         self._in_image = policy.nomad.driver is Driver.DOCKER
-        self._grace = min(policy.scheduling.grace, LONGEST_GRACE)
+        self._grace = grace_under(policy)
 
     def document(self, names: Names) -> Json:
         work = self._work

@@ -4,7 +4,6 @@ Nomad forgets finished jobs, and may start another allocation of a job by itself
 the verdict is a variable, written once, and only the allocation that it names is ever told to go.
 """
 
-from contextlib import suppress
 from http import HTTPStatus
 from typing import NamedTuple
 
@@ -50,9 +49,13 @@ class Records:
             if await self._own_job(attempt) is None:
                 raise Refusal("name_taken", f"Nomad has a job called {job['ID']} that is not this site's.") from None
 
-    async def allocations(self, attempt: AttemptId, *, even_if_purged: bool = False) -> list[Json]:
+    async def allocation(self, allocation_id: str) -> Json | None:
+        found: Json | None = await self._api.get(f"allocation/{allocation_id}")
+        return found and found | {"Job": None}  # That is most of it.
+
+    async def allocations(self, attempt: AttemptId) -> list[Json]:
         """Oldest first."""
-        found = await self._api.get(f"job/{self._names.job(attempt)}/allocations", all=str(even_if_purged).lower())
+        found = await self._api.get(f"job/{self._names.job(attempt)}/allocations")
         return sorted(found or (), key=lambda each: each["CreateIndex"])
 
     async def evaluations(self, attempt: AttemptId) -> list[Json]:
@@ -73,14 +76,10 @@ class Records:
             await self._api.change("DELETE", f"job/{job['ID']}")
 
     async def remove(self, attempt: AttemptId) -> None:
-        finished = []
+        """A purge takes the job's allocations with it, and their node then ends and removes them."""
         if job := await self._own_job(attempt):
-            finished = [each for each in await self.allocations(attempt) if has_ended(each)]
             await self._api.change("DELETE", f"job/{job['ID']}", purge="true")
         await self._api.change("DELETE", f"var/{self._names.verdict(attempt)}")
-        for allocation in finished:
-            with suppress(NomadError):  # Its node will get round to it.
-                await self.clear_away(allocation)
 
     async def _own_job(self, attempt: AttemptId) -> Json | None:
         job: Json | None = await self._api.get(f"job/{self._names.job(attempt)}")

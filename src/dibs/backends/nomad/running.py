@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dibs.backends.contract import Observation, Work
 from dibs.backends.nomad import endings, script
 from dibs.backends.nomad.api import Json, NomadError
+from dibs.backends.nomad.job_spec import grace_under
 from dibs.backends.nomad.names import MAIN, sidecar_task
 from dibs.backends.nomad.notes import Notes
 from dibs.backends.nomad.output import Files, Log
@@ -21,7 +22,9 @@ SOON, WHILE_READ, OF_A_REPLICA, WHILE_PRINTING, WHILE_QUIET = 0.1, 0.25, 0.7, 1.
 READER_STAYS = 5.0
 METER_STALE_AFTER = 5.0
 SUPERVISOR_PATIENCE = 5.0  # After an order to kill, before it is killed itself.
-TRAILER_PATIENCE, LOG_PATIENCE = 2.0, 30.0
+TRAILER_PATIENCE, LOG_PATIENCE, PURGE_MARGIN = 2.0, 30.0, 2.0
+
+CLEARED_AWAY = "Nomad cleared away the rest of the output before it could be copied"
 
 
 class _Task(NamedTuple):
@@ -44,6 +47,7 @@ class Run:
         self._has_old_checks = allocation is None
         self._asked, self._kill_at = False, math.inf
         self._seen_ended: float | None = None
+        self._purged_at: float | None = None
         self._read_at = self._observed_at = -math.inf
 
     @property
@@ -51,7 +55,7 @@ class Run:
         """Whether Nomad has news of the allocation."""
         live = self._cluster.live(self._attempt, self._id)
         if self._allocation is None or live is None:
-            return self._seen_ended is None
+            return self._seen_ended is None and self._purged_at is None
         return bool(live["ModifyIndex"] > self._allocation["ModifyIndex"])
 
     @property
@@ -70,11 +74,11 @@ class Run:
     async def advance(self, grace: float | None) -> AttemptExited | float:
         """`grace` is None unless it should stop. Returns its end, or the seconds until the next look."""
         if self.is_behind:
-            found = await self._records.allocations(self._attempt, even_if_purged=True)
-            self._allocation = next((each for each in found if each["ID"] == self._id), None)
+            before, self._allocation = self._allocation, await self._records.allocation(self._id)
+            if before is not None and self._allocation is None:
+                self._purged_at = time.monotonic()
         if (allocation := self._allocation) is None:
-            self._close_logs("Nomad cleared away the rest of the output before it could be copied")
-            return AttemptExited(*self._attempt, None, problem=endings.FORGOTTEN)
+            return self._without_a_record()
         if allocation["ClientStatus"] == "lost" or allocation["NodeID"] not in self._cluster.nodes:
             await self._records.stop_job(self._attempt)
             self._close_logs("the node was lost, with any later output")
@@ -104,6 +108,14 @@ class Run:
         broken = (endings.sidecar_ending(sidecar, allocation, name, theirs) for sidecar, name, theirs in sidecars)
         has_gpu = any(self._work.amount.gpus)  # What it does with one cannot be seen from here.
         return Observation(None if stale else notes.cpu_time, has_gpu, checks, next(filter(None, broken), None))
+
+    def _without_a_record(self) -> AttemptExited | float:
+        if self._purged_at is not None:  # Its node is ending it, and nobody will be told when that is done.
+            left = self._purged_at + grace_under(self._cluster.policy) + PURGE_MARGIN - time.monotonic()
+            if left > 0:
+                return left
+        self._close_logs(CLEARED_AWAY)
+        return endings.forgotten(self._attempt, while_running=self._purged_at is not None)
 
     def _task(self, name: str, sidecar: str | None) -> _Task:
         context, attempt, health = self._context, self._attempt, self._work and self._work.health
@@ -167,7 +179,7 @@ class Run:
         """Whether the logs are as whole as they will be."""
         try:
             if await self._pull(allocation) is None:
-                self._close_logs("Nomad cleared away the rest of the output before it could be copied")
+                self._close_logs(CLEARED_AWAY)
                 return True
         except NomadError:
             if waited < LOG_PATIENCE:
