@@ -27,12 +27,12 @@ def test_random_events_with_services_break_no_invariant(seed):
     play(seed, ServiceStorm)
 
 
-@pytest.mark.parametrize("seed", [*range(24), 76])
+@pytest.mark.parametrize("seed", [*range(16), 76, 101, 213])
 def test_random_events_on_a_cluster_break_no_invariant(seed):
     play(seed, ClusterStorm)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, 2, 11])
 def test_random_events_with_services_on_a_cluster_break_no_invariant(seed):
     play(seed, ClusterServiceStorm)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dibs.core.policy.model import Policy, Scheduling
+from dibs.core.policy.model import Control, Policy, Scheduling
 from dibs.core.units import DAY, GIB, HOUR, MINUTE
 from dibs.documents.policy import read_policy
 from dibs.simulator.results import results_of
@@ -137,6 +137,11 @@ def test_a_control_node_runs_nothing_and_controls_the_rest():
 
 
 LESSONS = {
+    "control-capacity.yaml": lambda jobs: [job["started"] for job in jobs] == [0, 10 * MINUTE],
+    "pools.yaml": lambda jobs: (
+        [(job["pool"], job["started"]) for job in jobs[1:]] == [("own", 0), ("default", 0), ("own", HOUR)]
+    ),
+    "gang.yaml": lambda jobs: [job["started"] for job in jobs] == [0, HOUR, HOUR, 2 * MINUTE],
     "backfill.yaml": lambda jobs: [job["started"] for job in jobs] == [0, HOUR, 1.5 * HOUR, 3 * MINUTE],
     "guarantee.yaml": lambda jobs: [job["started"] for job in jobs[4:]] == [10 * MINUTE, 10 * MINUTE, 40 * MINUTE],
     "max-wait.yaml": lambda jobs: [job["started"] for job in jobs if job["name"] == "patient"] == [2.25 * HOUR],
@@ -154,6 +159,21 @@ def test_each_example_shows_what_it_says(path):
     results = simulate(path.read_text())
 
     assert LESSONS[path.name](results["jobs"] or results["services"][0])
+
+
+def test_of_two_jobs_with_control_room_for_one_the_second_waits_with_that_reason():
+    first, second = simulate("until: 5m\n" + (ROOT / "examples/scenarios/control-capacity.yaml").read_text())["jobs"]
+
+    assert (first["state"], first["node"], first["controller"]) == ("running", "worker", "head")
+    assert (second["state"], second["reason"]["code"]) == ("pending", "control_capacity")
+
+
+def test_the_manual_has_every_control_key_with_its_real_default():
+    table = (ROOT / "docs/control.md").read_text().partition("## Policy")[2].partition("\n## ")[0]
+    defaults = dict(re.findall(r"(?m)^\| `(\w+)` \| `([\w.]+)` \|", table))
+
+    assert list(defaults) == [field.name for field in fields(Control)]
+    assert read_policy(json.dumps({"control": defaults}), "manual") == Policy()
 
 
 def test_the_scenario_in_the_manual_runs():

@@ -56,8 +56,7 @@ def _set_reachable(state: State, node: Node, *, reachable: bool, why: str | None
 
 
 def _gone(state: State, name: str) -> None:
-    if state.drains.pop(name, None):
-        state.unsaved.drains.add(name)
+    _forget_drain(state, name)
     if node := state.nodes.get(name):
         node.drain, state.leaving[name] = None, node
         _set_reachable(state, node, reachable=False, why="It has left its cluster.")
@@ -66,6 +65,12 @@ def _gone(state: State, name: str) -> None:
         let_gone_nodes_go(state)
 
 
+def _forget_drain(state: State, name: str) -> None:
+    if state.drains.pop(name, None):
+        state.unsaved.drains.add(name)
+
+
 def let_gone_nodes_go(state: State) -> None:
     for node in [node for node in state.leaving.values() if not (node.tenants or node.controlled)]:
+        _forget_drain(state, node.spec.name)
         state.remove_node(node)

@@ -205,11 +205,8 @@ def _ready_for(state: State, outlooks: Outlooks, holder: Job) -> Iterator[Node]:
             yield node
 
 
-def caps_in_use(state: State, job: Job, team: Team) -> set[Cap]:
-    """Those that running jobs alone fill. All controllers count as one."""
-    full = Caps(state, None, job).route(team).full if has_caps(state) else ()
-    return {NO_CONTROLLER_OPEN if each.cap[0] is Kind.CONTROL else each.cap for each in full}
-
-
-def is_in_a_full_pool(state: State, job: Job, team: Team) -> bool:
-    return bool(state.policy.capped_pools and caps_in_use(state, job, team) - {NO_CONTROLLER_OPEN})
+def full_pools(state: State, job: Job, team: Team) -> set[Cap]:
+    """The caps that keep it off these nodes, by what is running alone."""
+    if not state.policy.capped_pools:
+        return set()
+    return {each.cap for each in Caps(state, None, job).route(team).full if each.cap[0] is not Kind.CONTROL}

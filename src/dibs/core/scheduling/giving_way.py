@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dibs.core import lifecycle
-from dibs.core.jobs import Job, Preempt, QuotaKey
+from dibs.core.jobs import Job, JobId, Preempt, QuotaKey
 from dibs.core.ledger import Tally
 from dibs.core.scheduling.cap_victims import VictimsUnderCaps, would_give_way
 from dibs.core.scheduling.caps import Caps
@@ -25,16 +25,18 @@ class _Option(NamedTuple):
     victims: tuple[Job, ...]  # Everyone who would give way.
 
 
-def make_room(state: State, outlooks: Outlooks, caps: Caps, nodes: list[Node], capped_on: list[Node]) -> bool:
+def make_room(state: State, outlooks: Outlooks, caps: Caps, nodes: list[Node], capped_on: set[Node]) -> bool:
     """`capped_on` are the nodes where it has its room already."""
     job = caps.job
 
-    def is_worth_a_plan(node: Node) -> bool:
-        in_the_way = node.controlled if node.spec.slots_for(job.need) > node.free.slots or node.holders else {}
-        others = (*node.tenants.values(), *in_the_way.values())
-        return node in capped_on or any(gives_way_at(state, other, job) <= state.now for other in others)
+    def has_someone_to_go(others: dict[JobId, Job]) -> bool:
+        return any(gives_way_at(state, other, job) <= state.now for other in others.values())
 
-    hopeful = [node for node in nodes if is_worth_a_plan(node)]
+    def is_worth_a_plan(node: Node) -> bool:
+        may_lack_control = node.controlled and (node.holders or node.spec.slots_for(job.need) > node.free.slots)
+        return has_someone_to_go(node.controlled | node.tenants if may_lack_control else node.tenants)
+
+    hopeful = [node for node in nodes if node in capped_on or is_worth_a_plan(node)]
     if not hopeful:
         return False
     plans = {node: outlooks.of(node).plan_for(job) for node in (nodes if job.terms.nodes > 1 else hopeful)}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dibs.core.jobs import Job
 from dibs.core.scheduling.budgets import spent_budget
-from dibs.core.scheduling.caps import Caps, caps_in_use, has_caps, is_in_a_full_pool, live_jobs
+from dibs.core.scheduling.caps import Cap, Caps, full_pools, has_caps, live_jobs
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.plans import Plan
 from dibs.core.scheduling.quotas import Shortage, missing_after_stops, quotas_of, shortages
@@ -30,7 +30,8 @@ def own_plans(state: State, outlooks: Outlooks, job: Job) -> dict[Node, Plan]:
 def hold(state: State, outlooks: Outlooks, job: Job, nodes: list[Node]) -> None:
     """Has room gathered for the job where it would start soonest. A gang holds a node for each rank, or none."""
     own = own_plans(state, outlooks, job)
-    open_to_it = (node for node in nodes if node not in own and _may_hold(state, outlooks, job, node))
+    rivals = _rivals(state, job) if nodes else {}
+    open_to_it = (node for node in nodes if node not in own and _may_hold(state, outlooks, job, node, rivals))
     options = {node: plan for node in open_to_it if (plan := outlooks.of(node).plan_for(job))}
     if not options and job.terms.nodes == 1:
         return
@@ -43,7 +44,7 @@ def hold(state: State, outlooks: Outlooks, job: Job, nodes: list[Node]) -> None:
 
     def soonest(among: Iterable[Node]) -> _Prospect | None:
         prospects = (
-            _Prospect(is_in_a_full_pool(state, job, team), sorted((plans[n].start for n in team), reverse=True), team)
+            _Prospect(bool(full_pools(state, job, team)), sorted((plans[n].start for n in team), reverse=True), team)
             for team in teams(state.policy, job.terms, sorted(among, key=preference))
         )
         return min(prospects, key=lambda each: each[:2], default=None)
@@ -66,29 +67,28 @@ def hold(state: State, outlooks: Outlooks, job: Job, nodes: list[Node]) -> None:
         outlooks.discard(node)
 
 
-def _may_hold(state: State, outlooks: Outlooks, job: Job, node: Node) -> bool:
-    """One hold at a time among the jobs that compete for the same thing, so that the holder has first pick.
+def _rivals(state: State, job: Job) -> dict[Job, set[Cap]]:
+    """The holders in front that compete for the same thing, each with the caps of the full pool that it waits for."""
+    lane, mine, rivals = _lane(job), standing(state, job), {}
+    for other in state.queue.holders.values():
+        if other is not job and _lane(other) == lane and standing(state, other) <= mine:
+            team = next(_held_teams(state, other), None) if state.policy.capped_pools else None
+            rivals[other] = full_pools(state, other, team) if team else set()
+    return rivals
+
+
+def _may_hold(state: State, outlooks: Outlooks, job: Job, node: Node, rivals: dict[Job, set[Cap]]) -> bool:
+    """One hold at a time among rivals, so that the holder has first pick.
 
     A holder that may be stuck for ever does not count, or those behind it could starve over room that it spares.
+    Nor does one that waits for a full pool, if this job does not.
     """
-    lane, mine = _lane(job), standing(state, job)
     return not any(
-        other is not job
-        and _lane(other) == lane
-        and standing(state, other) <= mine
-        and could_run_on(state, other, node)
+        could_run_on(state, other, node)
         and not outlooks.of(node).is_stuck(other)
-        and not _waits_under_another_cap(state, other, job, node)
-        for other in state.queue.holders.values()
+        and not (full and full.isdisjoint(full_pools(state, job, [node] * job.terms.nodes)))
+        for other, full in rivals.items()
     )
-
-
-def _waits_under_another_cap(state: State, holder: Job, job: Job, node: Node) -> bool:
-    if not has_caps(state):
-        return False
-    team = next(_held_teams(state, holder), None)
-    theirs = team and caps_in_use(state, holder, team)
-    return bool(theirs and theirs.isdisjoint(caps_in_use(state, job, [node] * job.terms.nodes)))
 
 
 def _held_teams(state: State, job: Job) -> Iterator[Team]:

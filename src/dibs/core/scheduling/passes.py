@@ -145,13 +145,14 @@ class _Walk:
         """Whether it has started."""
         state, outlooks = self.state, self.outlooks
         nodes = [node for node in possible_nodes(state, job, among) if node.is_open_to(job)]
-        caps, capped_on = Caps(state, outlooks, job), list[Node]()
-        free_enough = [node for node in nodes if node.spec.fits(job.need, node.free)]
+        caps, capped_on = Caps(state, outlooks, job), set[Node]()
+        need = job.need
+        free_enough = [node for node in nodes if node.spec.fits(need, node.free)]
         for team in teams(state.policy, job.terms, with_room(outlooks, job, best_first(caps, free_enough))):
             if not (route := caps.route(team)).full:
                 start_on(state, outlooks, job, team, route)
                 return True
-            capped_on += team
+            capped_on.update(team)
         self._note_what_stopped_it(job, nodes, bool(free_enough), bool(capped_on))
 
         if not self._is_about_to_start(caps) and not make_room(state, outlooks, caps, nodes, capped_on):

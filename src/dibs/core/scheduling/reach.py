@@ -48,7 +48,9 @@ def could_run_on(state: State, job: Job, node: Node) -> bool:
 
 
 def possible_nodes(state: State, job: Job, nodes: Iterable[Node]) -> list[Node]:
-    return [node for node in nodes if could_run_on(state, job, node)]
+    if frozen_on := job.frozen_on:
+        return [node for node in nodes if node.spec.name == frozen_on]
+    return [node for node in nodes if could_hold(state, job.terms, node.spec)]
 
 
 def crews(policy: Policy, terms: Terms, nodes: Iterable[Node]) -> list[list[Node]]:
