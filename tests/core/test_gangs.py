@@ -47,14 +47,14 @@ def test_a_gang_keeps_to_one_back_end_and_if_it_can_to_one_pool():
 
     assert nodes_of(cluster.submit(job("g", nodes=2))) == ["b", "c"]
     assert sorted(nodes_of(cluster.submit(job("three", nodes=3)), "three")) == ["a", "b", "c"]
-    with pytest.raises(Refusal, match=r"4 nodes at once, and only 3 could ever hold a rank.*one back end"):
+    with pytest.raises(Refusal, match=r"4 nodes at once, and 4 could ever hold a rank.*one back end.*leaves 3"):
         cluster.submit(job("four", nodes=4))
 
 
 REFUSED = {
     "giving way": ({"preempt": "requeue"}, {}, "A gang does not give way"),
     "an array": ({"array": "0-3"}, {}, "A gang cannot be an array"),
-    "too few large nodes": ({"nodes": 4}, {}, "only 3 could ever hold"),
+    "too few large nodes": ({"nodes": 4}, {}, "and 3 could ever hold"),
     "a quota": ({"cpu": 2}, {"rules": [{"quota": {"cpu": 3}}]}, "2 ranks would need 4 CPUs.*allows is 1"),
     "a cap": ({}, {"pools": {"default": {"max_jobs": 1}}}, "It counts as 2 jobs"),
     "a rule that all must give way": (
@@ -109,6 +109,18 @@ def test_one_controller_has_all_ranks_and_they_are_adopted_together():
 
     assert states(cluster.send(NodeLost("x")).submit(job("new"))) == ["unknown"] * 2
     assert cluster.wait("1m").running == RANKS
+
+
+def test_a_hybrid_that_cannot_both_run_a_rank_and_pay_for_the_rest_only_pays():
+    cluster = Cluster(
+        node("h", role=Role.HYBRID),
+        node("a"),
+        node("b"),
+        node("c", cpu=5, role=Role.CONTROL),
+        control={"slots_per_cpu": 1},
+    )
+
+    assert nodes_of(cluster.send(NodeLost("c")).submit(job("g", nodes=2, slots=3))) == ["a", "b"]
 
 
 def test_a_stream_of_small_jobs_does_not_starve_it():

@@ -8,7 +8,7 @@ from dibs.core.scheduling.budgets import budget_reason, spent_budget
 from dibs.core.scheduling.cap_reasons import cap_reason, short_of_control
 from dibs.core.scheduling.caps import Caps, has_caps
 from dibs.core.scheduling.outlook import Outlook, Outlooks
-from dibs.core.scheduling.placement import with_room
+from dibs.core.scheduling.placement import best_first, with_room
 from dibs.core.scheduling.quotas import making_room, quota_reason, shortages
 from dibs.core.scheduling.ranking import rank
 from dibs.core.scheduling.reach import crews, possible_nodes, teams
@@ -47,7 +47,7 @@ def obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
         return reason
     caps = Caps(state, outlooks, job)
     ready = list(with_room(outlooks, job, open_to_it)) if has_caps(state) or terms.nodes > 1 else []
-    if ready_teams := list(teams(policy, terms, ready)):
+    if ready_teams := list(teams(policy, terms, best_first(caps, ready) if terms.nodes > 1 else ready)):
         routes = [caps.route(team) for team in ready_teams]
         return cap_reason(state, caps, routes) if all(route.full for route in routes) else _NEXT
     if terms.nodes == 1:

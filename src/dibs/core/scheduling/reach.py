@@ -69,7 +69,17 @@ def teams(policy: Policy, terms: Terms, nodes: Iterable[Node]) -> Iterator[Team]
     """Out of possible nodes, given best first."""
     if terms.nodes == 1:
         return ([node] for node in nodes)
-    return (crew[: terms.nodes] for crew in crews(policy, terms, nodes) if len(crew) >= terms.nodes)
+    return (team for crew in crews(policy, terms, nodes) for team in _teams_in(crew, terms.nodes))
+
+
+def _teams_in(crew: list[Node], ranks: int) -> Iterator[Team]:
+    """A hybrid node may be able to pay for the gang only if it runs no rank itself."""
+    if len(crew) < ranks:
+        return
+    yield crew[:ranks]
+    executing = [node for node in crew if not node.spec.controls][:ranks]
+    if len(executing) == ranks and executing != crew[:ranks]:
+        yield executing
 
 
 def could_ever_start(state: State, terms: Terms) -> bool:

@@ -33,10 +33,10 @@ def why_never(state: State, terms: Terms) -> Reason:
 def _too_few_nodes(state: State, terms: Terms) -> Reason:
     nodes = [node for node in state.nodes.values() if could_hold(state, terms, node.spec)]
     most = max(map(len, crews(state.policy, terms, nodes)))
-    message = f"It needs {terms.nodes} nodes at once, and only {most} could ever hold a rank of "
+    message = f"It needs {terms.nodes} nodes at once, and {len(nodes)} could ever hold a rank of "
     message += f"{terms.request.describe()}."
     if most < len(nodes):
-        message += " A gang keeps to one back end, and to one pool if that has a cap."
+        message += f" A gang keeps to one back end, and to one pool if that has a cap, which leaves {most}."
     return Reason("too_large", f"{message} Ask for fewer with --nodes.", {"nodes": terms.nodes, "most_nodes": most})
 
 
