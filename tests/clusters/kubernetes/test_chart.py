@@ -1,15 +1,21 @@
 """The Helm chart, as the real API server takes it."""
 
 import json
+import sys
+import sysconfig
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
+from ruamel.yaml import YAML
 
 from dibs.backends.contract import HealthCommand, Sidecar
 from dibs.backends.kubernetes.manifests import Launch, pod_for
 from dibs.core.policy.kubernetes import Account
 from dibs.documents.policy import read_policy
 from tests.clusters.conformance.harness import attempt
-from tests.clusters.kubernetes.engine import CHART
+from tests.clusters.kubernetes.engine import CHART, IMAGE, ROOT
+from tests.site import until
 
 WORK, OWN = "dibs-work", "dibs"
 FORBIDDEN = [  # A verb, a resource and a namespace.
@@ -78,3 +84,44 @@ def test_values_that_cannot_work_are_refused(kubernetes):
     for values, cause in ("replicas=2", "needs PostgreSQL"), ("work.namespace=lab", "must differ"):
         with pytest.raises(RuntimeError, match=cause):
             kubernetes.helm("template", "dibs", CHART, "--namespace=lab", f"--set={values}")
+
+
+def with_this_checkout_for_an_image(cluster, stateful_set):
+    """No image can be built here, and no proxy serves the API server's usual address."""
+    pod, api = stateful_set["spec"]["template"]["spec"], urlsplit(cluster.server)
+    (container,) = pod["containers"]
+    folders = {str(ROOT / "src"), sys.prefix, sys.base_prefix, f"/lib/{sysconfig.get_config_var('MULTIARCH')}"}
+    for number, path in enumerate(sorted(folders - {"/usr"})):
+        pod["volumes"].append({"name": f"part-{number}", "hostPath": {"path": path}})
+        container["volumeMounts"].append({"name": f"part-{number}", "mountPath": path, "readOnly": True})
+    variables = {
+        "PATH": f"{Path(sys.executable).parent}:/bin",
+        "KUBERNETES_SERVICE_HOST": api.hostname,
+        "KUBERNETES_SERVICE_PORT": str(api.port),
+    }
+    container["env"] += [{"name": name, "value": value} for name, value in variables.items()]
+
+
+def test_the_charts_server_starts_in_the_cluster_and_runs_a_job(kubernetes, admin, site):
+    values = "--set=image.repository=localhost/python,image.tag=test,resources.requests.cpu=100m"
+    objects = list(YAML(typ="safe").load_all(kubernetes.helm("template", "live", CHART, "--namespace=live", values)))
+    with_this_checkout_for_an_image(kubernetes, next(each for each in objects if each["kind"] == "StatefulSet"))
+    disk = {
+        "capacity": {"storage": "20Gi"},
+        "accessModes": ["ReadWriteOnce"],
+        "hostPath": {"path": str(site.directory)},
+    }
+    admin.create(
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "live"}},
+        {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "live"}, "spec": disk},
+        *objects,
+    )
+
+    def dibs(*words, **options):
+        return kubernetes.kubectl("exec", "-i", "-n", "live", "live-0", "--", "dibs", *words, **{"input": ""} | options)
+
+    kubernetes.kubectl("wait", "--for=create", "-n", "live", "pod/live-0")
+    kubernetes.kubectl("wait", "--for=condition=Ready", "--timeout=60s", "-n", "live", "pod/live-0")
+    dibs("policy", "apply", "-", input=f"kubernetes: {{image: {IMAGE}, pull_policy: Never}}")
+    assert dibs("run", "--as", "ada", "--cpu", "0.1", "--memory", "32Mi", "--", "id", "-u") == "65534\n"
+    until(lambda: not kubernetes.kubectl("get", "pods", "-n", "live-work", "-o", "name"), "its pod to be released")
