@@ -129,7 +129,7 @@ class Site:
             self.client.wait(job["id"])
 
     def close(self):
-        if (self.home / "dibs.db").exists():
+        if (self.home / "dibs.db").exists() or (self.home / "database-url").exists():
             self.dibs("ls")  # Brings back a server that the test left dead, to end the jobs that outlived it.
             self.clear()
             self.dibs("server", "stop")

@@ -141,6 +141,7 @@ LESSONS = {
     "pools.yaml": lambda jobs: (
         [(job["pool"], job["started"]) for job in jobs[1:]] == [("own", 0), ("default", 0), ("own", HOUR)]
     ),
+    "growth.yaml": lambda jobs: [job["node"] for job in jobs] == ["lab", "small-1", "small-1", "gpu-1"],
     "gang.yaml": lambda jobs: [job["started"] for job in jobs] == [0, HOUR, HOUR, 2 * MINUTE],
     "backfill.yaml": lambda jobs: [job["started"] for job in jobs] == [0, HOUR, 1.5 * HOUR, 3 * MINUTE],
     "guarantee.yaml": lambda jobs: [job["started"] for job in jobs[4:]] == [10 * MINUTE, 10 * MINUTE, 40 * MINUTE],

@@ -56,6 +56,7 @@ class Work(NamedTuple):
     health: HealthCommand | None = None
     listen: Listen | None = None  # It is told where in DIBS_LISTEN_SOCKET or DIBS_LISTEN_PORT.
     node: str = ""
+    is_housekeeping: bool = False
     image: str | None = None
     pull_policy: str | None = None
     chosen: Sequence[str] = ()  # The variables that were set for it on purpose. The rest came from a shell.

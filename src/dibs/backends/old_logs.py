@@ -26,3 +26,8 @@ def remove(folder: Path, older_than: float, sparing: Collection[int]) -> int:
     for job in old:
         shutil.rmtree(folder / str(job), ignore_errors=True)
     return len(old)
+
+
+def highest_number_in(folder: Path) -> int:
+    numbers = (directory.name.partition("_")[0] for directory in folder.iterdir())
+    return max((int(number) for number in numbers if number.isdecimal()), default=0)

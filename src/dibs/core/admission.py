@@ -131,7 +131,7 @@ def _cut_to_a_node(state: State, offer: Offer, defaults: Terms, asked: Changes) 
     """Defaults are cut down to a node that has the rest: nobody is refused over a figure that they did not choose."""
     usual, request = with_needs(changed_terms(defaults, asked), asked), defaults.request
     cut_down = []
-    for node in (each.spec for each in state.nodes.values()):
+    for node in state.all_specs():
         if node.could_ever_hold(usual.request):
             return usual
         allowed = node.allowance(request.place) or Request(0, 0)

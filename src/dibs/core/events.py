@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
+from dibs.core.growth.model import RaiseFailed, ReleaseFailed
 from dibs.core.jobs import NO_TASK, JobId, JobState, Preempt, Priority, Terms, Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Reason
@@ -138,7 +139,7 @@ class UserSeen:
 
 JobEvent = Cancel | Suspend | Resume | Retry | Update
 Report = AttemptExited | AttemptNoted | NodeSeen | NodeLost | NodeGone
-Event = Submit | JobEvent | Report | PolicyChanged | UserSeen | ScalingEvent
+Event = Submit | JobEvent | Report | PolicyChanged | UserSeen | ScalingEvent | RaiseFailed | ReleaseFailed
 
 
 @dataclass(frozen=True, slots=True)

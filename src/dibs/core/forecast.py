@@ -11,7 +11,7 @@ from dibs.core.reasons import listing
 from dibs.core.restore import fork, front_of
 from dibs.core.scheduling.budgets import spent_budget
 from dibs.core.scheduling.quotas import shortages
-from dibs.core.scheduling.reach import possible_nodes, teams
+from dibs.core.scheduling.reach import could_ever_start, possible_nodes, teams
 from dibs.core.state import State
 from dibs.core.units import MAX_DURATION, format_duration
 
@@ -42,7 +42,10 @@ def jobs_to_forecast(state: State) -> list[Job]:
 def forecast(state: State, job: Job) -> Forecast:
     """With every job running to its time limit, and nothing new arriving."""
     nodes = possible_nodes(state, job, state.nodes.values())
-    if not any(teams(state.policy, job.terms, nodes)):
+    fits_none = not any(teams(state.policy, job.terms, nodes))
+    if job.id in state.comings.destined or (fits_none and could_ever_start(state, job.terms)):
+        return Forecast(None, "Its start depends on when a new node comes.")
+    if fits_none:
         return Forecast(None, "It cannot start until it asks for less, or a larger node comes.")
     if not job.live and not any(teams(state.policy, job.terms, (n for n in nodes if not (n.drain or n.spec.closed)))):
         until = "is resumed" if any(node.drain for node in nodes) else "takes new work again"

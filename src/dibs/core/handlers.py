@@ -25,6 +25,8 @@ from dibs.core.events import (
     UserSeen,
 )
 from dibs.core.features import name_of
+from dibs.core.growth.model import RaiseFailed, ReleaseFailed
+from dibs.core.growth.setbacks import handle_setback
 from dibs.core.jobs import FINISHED, NO_TASK, Attempt, Job, JobId, JobState, StopCause, Submission, Wanted
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.reports import take_report
@@ -58,6 +60,8 @@ def handle(state: State, event: Event, now: float) -> list[Decision]:
             take_report(state, event)
         case PolicyChanged():
             _policy_changed(state, event)
+        case RaiseFailed() | ReleaseFailed():
+            handle_setback(state, event)
         case UserSeen():
             books.set_unix_groups(state, event.user, event.unix_groups)
         case _:

@@ -149,7 +149,7 @@ def _not_open(offer: Offer, pool: str | None) -> Refusal:
 def largest_in(state: State, place: Place) -> Figures:
     """Of each resource by itself: the most that one job could have on any node."""
     largest: Figures = {}
-    for node in (each.spec for each in state.nodes.values()):
+    for node in state.all_specs():
         if (allowed := node.allowance(place)) is None or (widest := node.widest_share(place)) is None:
             continue
         for name, value, whole in zip(RESOURCES, allowed[:3], node.capacity.total[:3], strict=True):

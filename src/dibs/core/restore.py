@@ -118,5 +118,6 @@ def fork(state: State, jobs: Iterable[Job], also: Iterable[JobId] = ()) -> State
     for name, node in state.nodes.items():
         forked.nodes[name].reachable, forked.nodes[name].why_lost = node.reachable, node.why_lost
     forked.leaving = {name: forked.nodes[name] for name in state.leaving}
+    forked.comings.as_found = dict(state.comings.as_found)
     forked.kept_for_orphans = state.kept_for_orphans
     return forked

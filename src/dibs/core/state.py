@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from dibs.core.accounts import Accounts, accounts_for
 from dibs.core.events import Decision, Order, Step
+from dibs.core.growth.model import Comings
+from dibs.core.growth.prospects import prospects_of
 from dibs.core.jobs import FINISHED, LEGAL_MOVES, NO_TASK, Job, JobId, JobState, Submission
 from dibs.core.ledger import Ledger
 from dibs.core.metering import Meter, Stretch
@@ -50,6 +52,7 @@ class Unsaved:
     leases: dict[JobId, Job] = field(default_factory=dict)  # Only `replica` has changed, as it does for each task.
     services: dict[int, Service] = field(default_factory=dict)
     drains: set[str] = field(default_factory=set)
+    raises: bool = False
 
 
 def unknown_job(job: JobId) -> Refusal:
@@ -81,6 +84,8 @@ class State:
         self.dependents: dict[JobId, dict[int, Submission]] = {}
         self.services: dict[int, Service] = {}  # A stopped one leaves with its last replica.
         self.drains: dict[str, Drain] = {}
+        self.comings = Comings()
+        self._prospects: list[NodeSpec] | None = None
         self.ledger = Ledger()
         self.usage: dict[str, Usage] = {}  # By account: every user, and each group that has a share.
         self.meter = Meter()
@@ -115,8 +120,19 @@ class State:
         return self.accounts[user]
 
     def specs(self) -> Iterator[NodeSpec]:
-        """Of the nodes that execute jobs."""
-        return (node.spec for node in self.nodes.values() if node.spec.executes)
+        """Of the nodes that execute jobs, and of those that could be raised."""
+        return (spec for spec in self.all_specs() if spec.executes)
+
+    def all_specs(self) -> list[NodeSpec]:
+        return [*(node.spec for node in self.nodes.values()), *self.prospects]
+
+    @property
+    def prospects(self) -> list[NodeSpec]:
+        """A node of each instance type, as it would be."""
+        if self._prospects is None:
+            specs = [node.spec for node in self.nodes.values()] if self.policy.sources else []
+            self._prospects = prospects_of(self.policy, specs, self.comings.as_found)
+        return self._prospects
 
     def job(self, job_id: JobId) -> Job | None:
         submission = self.submissions.get(job_id.number)
@@ -150,12 +166,17 @@ class State:
         return self.nodes[spec.name]
 
     def set_nodes(self, specs: Collection[NodeSpec]) -> None:
-        control, regrouped = self.policy.control, False
+        control, regrouped, self._prospects = self.policy.control, False, None
         for spec in specs:
             node = self.nodes.setdefault(spec.name, Node(NodeSpec(spec.name, 0, 0)))
             old = node.spec
             self._change_capacity(_offered(old), _offered(spec))
-            regrouped |= (old.role, old.labels, bool(old.cpu)) != (spec.role, spec.labels, bool(spec.cpu))
+            regrouped |= (old.role, old.labels, old.type, not old.cpu) != (
+                spec.role,
+                spec.labels,
+                spec.type,
+                not spec.cpu,
+            )
             slots, cost = control.slots(spec.cpu, spec.memory), control.cost * spec.controls
             node.spec = replace(spec, pools=old.pools, slots=slots, own_cost=cost)
             node.drain = self.drains.get(spec.name)
@@ -233,7 +254,8 @@ class State:
     @property
     def next_wake(self) -> float:
         """When the next pass is due if nothing else happens."""
-        return min(self.timers[0][0] if self.timers else math.inf, self.next_review, self.next_service_review)
+        reviews = self.next_review, self.next_service_review, self.comings.due
+        return min(self.timers[0][0] if self.timers else math.inf, *reviews)
 
     def recount(self, node: Node) -> None:
         node.free = node.spec.available - self.ledger.on_node(node.spec.name)

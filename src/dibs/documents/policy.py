@@ -8,6 +8,8 @@ from dibs.core.policy.model import Control, Group, Logs, Policy, Pool, Reserve, 
 from dibs.core.units import KIB
 from dibs.documents.catalogue import AppName, AppVersions, ForSome, ProfileSection
 from dibs.documents.fields import CpuOrZero, Document, Duration, DurationOrZero, MemoryOrZero, OrderName, Size, Truth
+from dibs.documents.growth import GrowthKeys
+from dibs.documents.housekeeping import ChoreSection
 from dibs.documents.kubernetes import KubernetesSection
 from dibs.documents.nomad import NomadSection
 from dibs.documents.policy_checks import problems_of
@@ -119,7 +121,7 @@ class RuleSection(ForSome):
         return Rule(number, **self.given() | sizes)
 
 
-class PoolSection(Document):
+class PoolSection(GrowthKeys):
     nodes: Keys = ()
     labels: NodeLabels = ()
     max_node_share: NodeShare | None = None
@@ -129,6 +131,10 @@ class PoolSection(Document):
     percent: Percent | None = None
     max_jobs: WholeNumber | None = None
     max_slots: WholeNumber | None = None
+
+    def pool(self) -> Pool:
+        own = {key: value for key, value in self.given().items() if key not in GrowthKeys.model_fields}
+        return Pool(**own, growth=self.growth())
 
 
 class PolicyDocument(Document):
@@ -144,6 +150,7 @@ class PolicyDocument(Document):
     logs: LogsSection = LogsSection()
     kubernetes: KubernetesSection = KubernetesSection()
     nomad: NomadSection = NomadSection()
+    housekeeping: dict[Key, ChoreSection] = Field(default_factory=dict)
 
     def policy(self) -> Policy:
         return Policy(
@@ -154,11 +161,12 @@ class PolicyDocument(Document):
             {name: section.group() for name, section in self.groups.items()},
             {name: tuple(each.app(name) for each in versions) for name, versions in self.apps.items()},
             tuple(section.rule(number) for number, section in enumerate(self.rules, 1)),
-            {name: Pool(**section.given()) for name, section in self.pools.items()},
+            {name: section.pool() for name, section in self.pools.items()},
             {name: section.profile(name) for name, section in self.profiles.items()},
             self.kubernetes.settings(),
             self.nomad.settings(),
             Control(**self.control.given()),
+            {name: section.chore() for name, section in self.housekeeping.items()},
         )
 
 

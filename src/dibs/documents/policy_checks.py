@@ -58,6 +58,13 @@ def _pools(policy: Policy) -> Iterator[Problem]:
         if getattr(policy.all_pools[CONTROL_PLANE], key):
             message = f"Every control and hybrid node is in {CONTROL_PLANE}, and an execution node never is."
             yield Problem(("pools", CONTROL_PLANE, key), f"{message} Leave out {key}.")
+    for name, pool in policy.pools.items():
+        for kind in pool.growth.instance_types:
+            path, other = ("pools", name, "instance_types", kind.name), policy.sources[kind.name].pool
+            if name == CONTROL_PLANE:
+                yield Problem(path, f"{CONTROL_PLANE} holds only servers, and does not grow. Move it to another pool.")
+            elif other != name:
+                yield Problem(path, f"Pool {other} has this type too. A type belongs to one pool.")
     for name, group in policy.groups.items():
         yield from _known(("groups", name, "pools"), group.pools, policy.all_pools, "pool")
 

@@ -1,6 +1,7 @@
 """The changes between two commits. An operation gets a batch, and changes the state only through it."""
 
 from dibs.core.events import AttemptExited, Decision, Event, Order, Step, Submit, UserSeen
+from dibs.core.growth.review import review_growth
 from dibs.core.handlers import handle
 from dibs.core.jobs import NO_TASK, JobId
 from dibs.core.policy.model import Person
@@ -73,6 +74,9 @@ class Batch:
 
     def schedule(self) -> None:
         self._collect(schedule(self.state, self.state.now))
+
+    def review_growth(self, *, is_blind: bool) -> None:
+        self._collect(review_growth(self.state, is_blind=is_blind))
 
     def _collect(self, decisions: list[Decision]) -> None:
         for decision in decisions:

@@ -54,10 +54,12 @@ class Engine:
         self.watchers = Watchers()
         self.check_output: dict[JobId, str] = {}  # Of failing health commands. Unlike a reason, it is not for everyone.
         self.has_services, self.opened, self.deposed = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self.policy_changed, self.growth_changed = asyncio.Event(), asyncio.Event()
+        self.housekeeping_troubles: list[str] = []
         self.is_ready = self._closing = False
         self._loop = asyncio.get_running_loop()
         self._inbox: list[tuple[Operation[Any], asyncio.Future[Any] | None]] = []
-        self._last_number = 0
+        self._last_number = controller.highest_number()
         self._next_turn: asyncio.Handle | None = None
         self._recovery: asyncio.Task[None] | None = None
         self.fleet = Fleet(controller, self._on_report)
@@ -126,7 +128,8 @@ class Engine:
         unix_groups = {user: groups for user in users if (groups := unix_groups_of(policy, user))}
         people = People(store.usage(), spent, unix_groups)
         self.state = restore(policy, now, fleet.nodes.values(), unfinished, people, running, store.drains())
-        self._last_number = store.last_number()
+        self.state.comings.raises = store.raises()
+        self._last_number = max(self._last_number, store.last_number())
         for name in self.state.nodes:
             seen = NodeSeen(fleet.nodes[name]) if name in fleet.nodes else NodeLost(name)
             self._on_report(fleet.own.name, fleet.lost.get(name, seen))
@@ -178,6 +181,7 @@ class Engine:
             results = [_attempt(operation, batch) for operation in operations]
             if not self._closing:
                 batch.schedule()
+                batch.review_growth(is_blind=any(each.trouble() for each in self.fleet.own.clusters.values()))
             batch.commit()
         except (Deposed, Unreachable) as error:
             log.warning("This server no longer leads. %s", error)
@@ -197,6 +201,7 @@ class Engine:
         self._last_number = batch.last_number
         try:
             if batch.state.policy is not batch.policy_before:
+                self.policy_changed.set()
                 for controller in self.fleet.controllers.values():
                     controller.set_policy(self.state.policy)
             self._dispatch(batch.orders)
@@ -207,6 +212,8 @@ class Engine:
             where = Whereabouts(AttemptId(job_id, attempt.number), attempt.controller, attempt.backend)
             if attempt.ended is not None:
                 self.fleet.see_off(where, adopted=attempt.adopted)
+        if self.state.unsaved.raises or self.state.unsaved.drains:
+            self.growth_changed.set()
         batch.forget_finished()
         (self.has_services.set if self.state.services else self.has_services.clear)()
         self._step_log.write(batch.additions.steps)

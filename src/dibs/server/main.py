@@ -5,6 +5,7 @@ import gc
 import json
 import logging
 import os
+import resource
 import socket
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -112,7 +113,7 @@ def _assemble(home: Home, flags: Flags, kept: ExitStack) -> tuple[Server, Life, 
     life = _Alone() if isinstance(location, Path) else _among_several(home, location, flags, view, kept)
     owner = None if flags.shared else site.owner
     tenancy = Tenancy(store.signing_key("site").hex()[:8], home.cluster_logs, owner, life.is_in_touch)
-    doors = Doors(str(home.socket), view["url"], flags.site_url)
+    doors = Doors(home, view["url"], flags.site_url)
     controller = OwnController(local, cluster_backends(flags, tenancy), doors, home.cluster_logs)
     listeners = [kept.enter_context(unix_listener(home.socket)), port]
     return Server(view, site, store, step_log, controller, proxy_port, asyncio.Event()), life, listeners
@@ -159,6 +160,8 @@ async def _serve(server: Server, life: Life, listeners: list[socket.socket], ann
 
     try:
         await controller.open(stored_policy(server.store))
+        if controller.clusters:  # Each job's output takes a connection. The launcher keeps the limit that it had.
+            resource.setrlimit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2)
         app = await life.begin(server)
         try:
             await HttpServer(app, while_serving).serve(listeners)

@@ -169,8 +169,7 @@ def _overrides_dropped(old: Sequence[ProjectStep], new: Sequence[ProjectStep]) -
 def steps_broken_by(engine: Engine, policy: Policy) -> list[str]:
     """The saved steps that their owners can run today, and could not under this policy."""
     state, trial = engine.state, State(policy)
-    for spec in state.specs():
-        trial.set_node(spec)
+    trial.set_nodes([node.spec for node in state.nodes.values()])
     broken = []
     for project in projects.listed(engine.store):
         today, then = person_named(state.policy, project.owner), person_named(policy, project.owner)

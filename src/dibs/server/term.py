@@ -11,6 +11,8 @@ from dibs.server.api.site import OwnView
 from dibs.server.control.own import OwnController
 from dibs.server.control.sweeping import Sweeper
 from dibs.server.engine import Engine
+from dibs.server.growing import Grower
+from dibs.server.housekeeping import Housekeeper
 from dibs.server.proxy.addresses import Addresses
 from dibs.server.proxy.front import Proxy
 from dibs.server.services.monitor import Monitor
@@ -38,7 +40,7 @@ class Term:
         addresses = Addresses(server.view["proxy_url"], server.store.signing_key("visitors"))
         self._visits = Visits(engine, server.site, addresses)
         self.proxy = Proxy(server.proxy_port, addresses, self._visits)
-        self._sweeper = Sweeper(engine, objects_stand_for)
+        self._chores = Sweeper(engine, objects_stand_for), Grower(engine, self.start), Housekeeper(engine, server.site)
         self._tasks: set[asyncio.Task[None]] = set()
         self.app = create_app(engine, server.view, server.site, self._visits, self.stop_server)
 
@@ -46,7 +48,8 @@ class Term:
         await self.engine.open()
         self.proxy.open()
         self.start(Monitor(self.engine, self.proxy, self._visits).run())
-        self.start(self._sweeper.run())
+        for chore in self._chores:
+            self.start(chore.run())
 
     def start(self, work: Coroutine[Any, Any, None]) -> None:
         """A task that ends with the term."""

@@ -21,6 +21,7 @@ def work_for(state: State, job: Job, origin: Origin, credentials: Credentials) -
         terms.cpu_limit,
         terms.memory_limit,
         node=job.attempt.node,
+        is_housekeeping=terms.request.place.housekeeping,
         image=terms.image,
         pull_policy=terms.pull_policy,
         chosen=[*(profile.environment if profile else ()), *(recipe or {}).get("env", ())],

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from dibs.core.policy.model import GROUP
 from dibs.core.resources import Role
-from dibs.core.units import TIB
+from dibs.core.units import MINUTE, TIB
 from dibs.documents import fields
 from dibs.documents.fields import Document, one_of, whole_number
 from dibs.documents.jobs import PlainJob
@@ -15,6 +15,7 @@ from dibs.documents.policy_fields import CommandLine, Key, NodeLabels
 from dibs.documents.services import Count, ServiceFile, Urgency
 
 MAX_JOBS = 1_000_000
+RAISE_TAKES = 2 * MINUTE
 
 
 class NodeEntry(Document):
@@ -91,6 +92,7 @@ class DrainEntry(Urgency):
 class ScenarioDocument(Document):
     policy: PolicyDocument = PolicyDocument()
     until: fields.DurationOrZero | None = None
+    raise_takes: fields.DurationOrZero = RAISE_TAKES
     nodes: list[NodeEntry]
     jobs: list[JobEntry] = Field(default_factory=list)
     services: list[ServiceEntry] = Field(default_factory=list)

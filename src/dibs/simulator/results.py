@@ -9,6 +9,7 @@ from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.state import State
 from dibs.documents.service_views import service_view
 from dibs.documents.views import job_view, reason_view
+from dibs.simulator.cloud import Cloud
 from dibs.simulator.simulation import Life, Simulation
 from dibs.simulator.workers import Workers
 
@@ -66,12 +67,12 @@ def _summary(simulation: Simulation) -> dict[str, float]:
         "mean_wait": fmean(waits or [0]),
         "max_wait": max(waits, default=0),
         "mean_bounded_slowdown": fmean(slowdowns or [1]),
-        "utilisation": _utilisation([*lives, *simulation.replicas.values()], simulation.state.capacity.cpu, now),
+        "utilisation": _utilisation([*lives, *simulation.replicas.values()], simulation.cloud, now),
     }
 
 
-def _utilisation(lives: list[Life], cpu: int, now: float) -> float:
+def _utilisation(lives: list[Life], cloud: Cloud, now: float) -> float:
     """CPU time in use, over what there was from the first submission to the last end."""
     first = min((life.job.submitted for life in lives), default=0)
     last = max((now if life.job.finished is None else life.job.finished for life in lives), default=0)
-    return sum(life.ran_for * life.job.terms.request.cpu for life in lives) / (cpu * (last - first) or 1)
+    return sum(life.ran_for * life.job.terms.request.cpu for life in lives) / (cloud.cpu_time(first, last) or 1)

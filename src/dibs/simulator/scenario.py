@@ -16,7 +16,7 @@ from dibs.documents.policy import read_policy
 from dibs.documents.policy_checks import problems_of
 from dibs.documents.problems import Problem
 from dibs.documents.yaml_file import YamlFile
-from dibs.simulator.entries import MAX_JOBS, JobEntry, NodeEntry, ScenarioDocument, moments
+from dibs.simulator.entries import MAX_JOBS, RAISE_TAKES, JobEntry, NodeEntry, ScenarioDocument, moments
 from dibs.simulator.timetable import Timed, drain_problems, service_problems, timetable_of
 
 
@@ -39,6 +39,7 @@ class Scenario:
     arrivals: list[Arrival]  # In order of time; at one instant, after those that they depend on.
     until: float = math.inf
     timetable: Sequence[Timed] = ()
+    raise_takes: float = RAISE_TAKES
 
 
 def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None = None) -> Scenario:
@@ -48,7 +49,7 @@ def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None
     names = [entry.name or f"job{index + 1}" for index, entry in enumerate(document.jobs)]
     own_policy = document.policy.policy()
     in_the_policy = [Problem(("policy", *path), message) for path, message in problems_of(own_policy)]
-    problems = in_the_policy + _node_problems(document.nodes) + _job_problems(document, names)
+    problems = in_the_policy + _node_problems(document.nodes, bool(own_policy.sources)) + _job_problems(document, names)
     if problems := problems + service_problems(document) + drain_problems(document):
         raise file.refusal_of(problems)
     try:
@@ -60,13 +61,23 @@ def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None
     if problems := _too_early(document.jobs, names):
         raise file.refusal_of(problems)
 
+    policy = read_policy(*policy_file) if policy_file else own_policy
+    if hasty := next(
+        (each for each in policy.sources.values() if each.growth.raise_within < document.raise_takes), None
+    ):
+        message = (
+            f"Pool {hasty.pool} would give up on every node before it came. Set raise_takes below its raise_within."
+        )
+        raise file.refusal_of([Problem(("raise_takes",), message)])
+
     arrivals = [each for entry, name in zip(document.jobs, names, strict=True) for each in _arrivals(entry, name)]
     return Scenario(
-        read_policy(*policy_file) if policy_file else own_policy,
+        policy,
         [_spec_of(entry) for entry in document.nodes],
         sorted(arrivals, key=lambda arrival: (arrival.at, depth[arrival.name])),
         math.inf if document.until is None else document.until,
         timetable_of(document),
+        document.raise_takes,
     )
 
 
@@ -82,7 +93,7 @@ def _arrivals(entry: JobEntry, name: str) -> list[Arrival]:
     return [first._replace(at=at) for at in moments(entry.at, entry.repeat)]
 
 
-def _node_problems(nodes: list[NodeEntry]) -> list[Problem]:
+def _node_problems(nodes: list[NodeEntry], can_grow: bool) -> list[Problem]:
     problems, seen = [], set()
     for index, node in enumerate(nodes):
         if node.name in seen:
@@ -90,7 +101,7 @@ def _node_problems(nodes: list[NodeEntry]) -> list[Problem]:
         seen.add(node.name)
         if node.gpu_model and not node.gpu:
             problems.append(Problem(("nodes", index, "gpu_model"), "The node has no GPUs. Add gpu: 1, or more."))
-    if all(node.role is Role.CONTROL for node in nodes):
+    if all(node.role is Role.CONTROL for node in nodes) and not can_grow:
         problems.append(Problem(("nodes",), "No node can run jobs. Add one, such as {name: a, cpu: 8, memory: 32Gi}."))
     return problems
 

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 from dibs.core.admission import resolve_terms
 from dibs.core.events import Decision, Event, Order, Step, Submit
+from dibs.core.growth.review import review_growth
 from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Terms
 from dibs.core.playback import Playback, Script
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.resources import Request
 from dibs.core.state import State
 from dibs.core.why import check_starts_now
+from dibs.simulator.cloud import Cloud, with_nodes_given_back
 from dibs.simulator.scenario import Arrival, Scenario
 from dibs.simulator.timetable import Rescale, Start, Timed
 from dibs.simulator.workers import Workers
@@ -30,9 +32,10 @@ class Life:
 class Simulation:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
-        state = State(scenario.policy)
+        state = State(with_nodes_given_back(scenario.policy))
         state.set_nodes(scenario.nodes)
         self.playback = Playback(state, self.script_for)
+        self.cloud = Cloud(state, scenario.raise_takes)
         self.lives: dict[JobId, Life] = {}
         self.replicas: dict[JobId, Life] = {}  # Those that have started.
         self.pools: dict[int, Workers] = {}  # By service.
@@ -51,7 +54,14 @@ class Simulation:
     @property
     def next_moment(self) -> float:
         arrives = (line[0].at for line in (self._arrivals, self._timetable) if line)
-        return min([self.playback.next_moment, *arrives, *(pool.next_moment for pool in self.pools.values())])
+        return min(
+            [
+                self.playback.next_moment,
+                self.cloud.next_moment,
+                *arrives,
+                *(pool.next_moment for pool in self.pools.values()),
+            ]
+        )
 
     def run(self) -> "Simulation":
         until = self.scenario.until
@@ -66,6 +76,8 @@ class Simulation:
     def step(self, now: float) -> None:
         self.state.advance(now)
         self._observe(self.playback.report_exits(now))
+        for report in self.cloud.reports():
+            self.send(report)
         for pool in self.pools.values():
             pool.end_tasks()
         while self._timetable and self._timetable[0].at <= now:
@@ -75,6 +87,7 @@ class Simulation:
         for pool in self.pools.values():
             pool.work()
         self._observe(self.playback.schedule(now))
+        self._observe(review_growth(self.state))
 
     def send(self, event: Event) -> None:
         self._observe(self.playback.send(event, self.state.now))

@@ -49,6 +49,7 @@ _SAVE_ATTEMPT = upsert(schema.attempts)
 _SAVE_SERVICE = upsert(schema.services)
 _SAVE_DRAIN = upsert(schema.drains)
 _END_DRAIN = schema.drains.delete().where(schema.drains.c.node == bindparam("which"))
+_CLEAR_RAISES, _ADD_RAISE = schema.raises.delete(), schema.raises.insert()
 _ADD_STEP = schema.steps.insert().inline()  # Or it would wait to be told the new id.
 _SAVE_USAGE = upsert(schema.usage)
 
@@ -77,6 +78,9 @@ def _writes(state: State, additions: Additions) -> Iterator[tuple[Executable, It
     yield _SAVE_SERVICE, map(service_rows.service_row, state.unsaved.services.values())
     yield _SAVE_DRAIN, ({"node": node, **state.drains[node]._asdict()} for node in drained if node in state.drains)
     yield _END_DRAIN, ({"which": node} for node in drained if node not in state.drains)
+    if state.unsaved.raises:
+        yield _CLEAR_RAISES, [{}]
+        yield _ADD_RAISE, (each._asdict() | {"known": sorted(each.known)} for each in state.comings.raises.values())
     yield _ADD_STEP, map(rows.step_row, additions.steps)
     yield _SAVE_USAGE, ({"account": key, **state.usage[key]._asdict()} for key in state.unsaved.accounts)
     yield daily_use.ADD, daily_use.rows_from(state.unsaved.stretches)

@@ -206,6 +206,19 @@ drains = Table(
     Column("note", Text),
 )
 
+# Nodes that have been asked for and have not come.
+raises = Table(
+    "raises",
+    metadata,
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("node_type", Text, nullable=False),
+    Column("since", Double, nullable=False),
+    Column("known", Json, nullable=False),
+    Column("cpu", BigInteger, nullable=False),
+    Column("memory", BigInteger, nullable=False),
+    Column("gpu", Integer, nullable=False),
+)
+
 # For fair share. An account is a user's name, or "group:NAME".
 usage = Table(
     "usage",

@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Executable, RowMapping, Table, bindparam, func, select, union
 from sqlalchemy.dialects.sqlite import insert
 
+from dibs.core.growth.model import Raise
 from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Submission
 from dibs.core.metering import Days
 from dibs.core.periods import LONGEST_PERIOD
@@ -27,6 +28,7 @@ from dibs.store.schema import (
     environments,
     jobs,
     policies,
+    raises,
     services,
     signing_keys,
     steps,
@@ -145,6 +147,10 @@ class Store:
         for row in self.read(daily_use.summed(range(today - LONGEST_PERIOD, today + 1), "user", "day")):
             spent[row["user"]][row["day"]] = {"cpu": row["cpu"], "gpu": row["gpu"]}
         return dict(spent)
+
+    def raises(self) -> dict[int, Raise]:
+        found = self.read(select(raises).order_by(raises.c.number))
+        return {row["number"]: Raise(**row)._replace(known=frozenset(row["known"])) for row in found}
 
     def drains(self) -> dict[str, Drain]:
         found = self.read(select(drains).order_by(drains.c.node))

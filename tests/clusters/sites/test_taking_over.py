@@ -38,14 +38,15 @@ def adopted(server, job):
 @pytest.mark.parametrize(("fault", "kind"), [("kill", "kubernetes"), ("pause", "nomad")])
 def test_no_job_on_a_cluster_is_lost_or_started_twice(request, postgresql, tmp_path, fault, kind):
     engine = engine_named(kind, request)
-    with Servers(tmp_path, postgresql.new_database(), *engine.flags, **engine.site(tmp_path.name)) as servers:
+    site = engine.site(tmp_path.name) | {"policy": engine.policy + "pools: {default: {max_jobs: 10}}"}
+    with Servers(tmp_path, postgresql.new_database(), *engine.flags, **site) as servers:
         a, b = servers.a, servers.b
 
         def upset():
             getattr(a, fault)()
             b.sees(b)
             if fault == "pause":  # It wakes with launches in hand that are no longer its own.
-                until(lambda: len(b.lines("starts")) >= JOBS // 2, "half of the jobs to run")
+                until(lambda: len(b.lines("starts")) >= JOBS // 4, "more jobs to run")
                 a.resume()
 
         jobs = flow(b, JOBS, upset)

@@ -122,6 +122,9 @@ class LocalBackend:
             return LogChunk(b"", max(0, offset), more=False)
         return logs.read(Path(sidecar_directory(str(directory), sidecar)), offset, most)
 
+    def highest_number(self) -> int:
+        return old_logs.highest_number_in(self._jobs)
+
     async def remove_logs(self, older_than: float, sparing: Collection[int]) -> int:
         old = await asyncio.to_thread(old_logs.find, self._jobs, older_than, sparing)
         for start in range(0, len(old), REMOVED_AT_ONCE):

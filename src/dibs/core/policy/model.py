@@ -9,6 +9,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dibs.core.jobs import Preempt, Priority
+from dibs.core.policy.growth import Growth, Source
+from dibs.core.policy.housekeeping import Chore
 from dibs.core.policy.kubernetes import Kubernetes
 from dibs.core.policy.nomad import Nomad
 from dibs.core.resources import CONTROL_PLANE, DEFAULT_POOL, Labels
@@ -128,6 +130,7 @@ class Pool:
     percent: Fraction = Fraction(0)
     max_jobs: int | None = None
     max_slots: int | None = None
+    growth: Growth = field(default_factory=Growth)
 
 
 class PullPolicy(StrEnum):
@@ -240,6 +243,7 @@ class Policy:
     kubernetes: Kubernetes = field(default_factory=Kubernetes)
     nomad: Nomad = field(default_factory=Nomad)
     control: Control = Control()
+    housekeeping: Mapping[str, Chore] = field(default_factory=dict)
 
     def person(self, user: str, unix_groups: Iterable[str] = ()) -> Person:
         entries = (user, *(UNIX + name for name in unix_groups))
@@ -261,6 +265,12 @@ class Policy:
     @cached_property
     def capped_pools(self) -> Mapping[str, Pool]:
         return {name: pool for name, pool in self.pools.items() if (pool.max_jobs, pool.max_slots) != (None, None)}
+
+    @cached_property
+    def sources(self) -> Mapping[str, Source]:
+        """By instance type."""
+        growths = ((name, pool.growth) for name, pool in self.pools.items())
+        return {kind.name: Source(name, growth, kind) for name, growth in growths for kind in growth.instance_types}
 
     @cached_property
     def has_filled_pools(self) -> bool:

@@ -1,6 +1,7 @@
 """What stands between a queued job and a start, in words. It reads the same plans that the pass decides by."""
 
 from dibs.core.contact import node_lost, out_of_contact
+from dibs.core.growth.reasons import being_raised, not_yet_raised
 from dibs.core.jobs import FINISHED, Job, JobState
 from dibs.core.reasons import Reason, jobs_listing
 from dibs.core.resources import Request
@@ -38,10 +39,14 @@ def _nearest(job: Job, nodes: list[Node]) -> Node:
 
 def obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
     policy, terms, nodes = state.policy, job.terms, possible_nodes(state, job, state.nodes.values())
-    if not any(teams(policy, terms, nodes)):
-        return why_never(state, terms)
+    if reason := being_raised(state, job):
+        return reason
     open_to_it = [node for node in nodes if node.is_open_to(job)]
     if not any(teams(policy, terms, open_to_it)):
+        if reason := not_yet_raised(state, job, nodes):
+            return kept_back(state, job) or reason
+        if not any(teams(policy, terms, nodes)):
+            return why_never(state, terms)
         return _shut_out(_nearest(job, [node for node in nodes if not node.is_open_to(job)]))
     if reason := kept_back(state, job):
         return reason

@@ -82,6 +82,13 @@ def _teams_in(crew: list[Node], ranks: int) -> Iterator[Team]:
         yield executing
 
 
+def conceivable_nodes(state: State, terms: Terms) -> Iterator[Node]:
+    """Those that could hold a rank, and as many such as could be raised for it."""
+    yield from (node for node in state.nodes.values() if could_hold(state, terms, node.spec))
+    for spec in (spec for spec in state.prospects if could_hold(state, terms, spec)):
+        present = sum(node.spec.type == spec.type for node in state.nodes.values())
+        yield from (Node(spec) for _ in range(min(terms.nodes, state.policy.sources[spec.type].type.most - present)))
+
+
 def could_ever_start(state: State, terms: Terms) -> bool:
-    nodes = (node for node in state.nodes.values() if could_hold(state, terms, node.spec))
-    return any(teams(state.policy, terms, nodes))
+    return any(teams(state.policy, terms, conceivable_nodes(state, terms)))

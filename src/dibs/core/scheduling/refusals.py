@@ -4,7 +4,7 @@ from dibs.core.features import lacked_by
 from dibs.core.jobs import Terms
 from dibs.core.reasons import Reason, Refusal, listing
 from dibs.core.resources import ANYWHERE, Amount, NodeSpec, PoolShare, Request, on_devices
-from dibs.core.scheduling.reach import could_ever_start, could_hold, crews, usable_pools
+from dibs.core.scheduling.reach import conceivable_nodes, could_ever_start, could_hold, crews, usable_pools
 from dibs.core.state import State
 from dibs.core.units import WHOLE, format_count
 
@@ -16,7 +16,7 @@ def check_could_fit(state: State, terms: Terms) -> None:
 
 
 def why_never(state: State, terms: Terms) -> Reason:
-    request, specs = terms.request, [node.spec for node in state.nodes.values()]
+    request, specs = terms.request, state.all_specs()
     if any(could_hold(state, terms, spec) for spec in specs):
         return _too_few_nodes(state, terms)
     if large_enough := [spec for spec in specs if spec.could_ever_hold(request)]:
@@ -31,7 +31,7 @@ def why_never(state: State, terms: Terms) -> Reason:
 
 
 def _too_few_nodes(state: State, terms: Terms) -> Reason:
-    nodes = [node for node in state.nodes.values() if could_hold(state, terms, node.spec)]
+    nodes = list(conceivable_nodes(state, terms))
     most = max(map(len, crews(state.policy, terms, nodes)))
     message = f"It needs {terms.nodes} nodes at once, and {len(nodes)} could ever hold a rank of "
     message += f"{terms.request.describe()}."

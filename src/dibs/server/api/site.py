@@ -16,6 +16,7 @@ from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
 from dibs.server.control import logs
+from dibs.server.engine import Engine
 from dibs.server.nodes import NodeView, change_drain, forget, node_view
 
 router = router_for("site")
@@ -89,8 +90,10 @@ def _asked(request: Request, what: str) -> Any:
 
 
 def _view(request: Request) -> ServerView:
-    fleet, own = request.app.state.engine.fleet, cast(OwnView, _asked(request, "server"))
-    return {**own, "leader": fleet.own.name, "servers": sorted(fleet.controllers), "troubles": fleet.troubles()}
+    engine, own = cast(Engine, request.app.state.engine), cast(OwnView, _asked(request, "server"))
+    setbacks = (each.message for each in engine.state.comings.setbacks.values())
+    troubles = [*engine.fleet.troubles(), *setbacks, *engine.housekeeping_troubles]
+    return {**own, "leader": engine.fleet.own.name, "servers": sorted(engine.fleet.controllers), "troubles": troubles}
 
 
 @router.get("/server", response_model=ServerView)

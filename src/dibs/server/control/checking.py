@@ -26,11 +26,10 @@ async def check_program(
 
 
 def clusters_for(engine: Engine, request: Request) -> list[BackendName]:
-    """All of them, for work that waits for a node to be raised."""
     if not (clusters := list(engine.fleet.own.clusters)):
         return []
-    able = {spec.backend for spec in engine.fleet.nodes.values() if _could_hold(engine, spec.name, request)}
-    return [cluster for cluster in clusters if cluster in able or not able]
+    able = {spec.backend for spec in engine.state.specs() if spec.could_ever_hold(request)}
+    return [cluster for cluster in clusters if cluster in able]
 
 
 def _servers_for(engine: Engine, request: Request) -> list[str]:

@@ -1,19 +1,22 @@
-"""How a replica reaches the site, to take leases."""
+"""How work reaches the site: a replica to take leases, and housekeeping to run `dibs`."""
 
+import sysconfig
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from dibs.backends.contract import Work
+from dibs.backends.environment import DEFAULT_PATH
 from dibs.core.resources import BackendName
+from dibs.home import Home
 
 FOR_REPLICAS = "/api/v1/replica"
 
 
 @dataclass(slots=True)
 class Doors:
-    socket: str
+    home: Home
     url: str  # Of this server, as others see it.
     site_url: str | None  # One address for all of the servers.
     other_urls: Sequence[str] = ()
@@ -23,8 +26,13 @@ class Doors:
         return is_loopback(urlsplit(self.site_url or self.url).hostname or "")
 
     def shown_to(self, work: Work, backend: BackendName) -> Work:
-        if backend is BackendName.LOCAL:
-            told = {"DIBS_REPLICA_URL": self.url + FOR_REPLICAS, "DIBS_REPLICA_SOCKET": self.socket}
+        if work.is_housekeeping:
+            path = work.program.environment.get("PATH", DEFAULT_PATH)
+            told = {"DIBS_HOME": str(self.home.path), "PATH": f"{sysconfig.get_path('scripts')}:{path}"}
+        elif not work.is_replica:
+            return work
+        elif backend is BackendName.LOCAL:
+            told = {"DIBS_REPLICA_URL": self.url + FOR_REPLICAS, "DIBS_REPLICA_SOCKET": str(self.home.socket)}
         else:
             told = {"DIBS_REPLICA_URL": (self.site_url or self.url) + FOR_REPLICAS}
             if self.other_urls and not self.site_url:

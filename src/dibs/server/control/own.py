@@ -40,6 +40,10 @@ class OwnController:
             await backend.open(policy, partial(self._on_report, name))
             self._opened.append(backend)
 
+    def highest_number(self) -> int:
+        """Of any job whose output is here. A database that was put back from a backup may not know of it."""
+        return max([self.local.highest_number(), *map(old_logs.highest_number_in, self._cluster_logs.glob("*/"))])
+
     def warnings(self) -> list[str]:
         """For whoever has started the server."""
         gaps = self.local.facts(self.name).not_enforced if self.local.role is Role.HYBRID else []
@@ -77,9 +81,7 @@ class OwnController:
             return  # The server was started without that cluster, whose nodes are therefore unreachable.
         if order.backend in self.clusters:
             self._watched[AttemptId(order.job, order.attempt)] = order.backend
-        if work is not None and work.is_replica:
-            work = self.doors.shown_to(work, order.backend)
-        self.backends[order.backend].obey(order, work)
+        self.backends[order.backend].obey(order, work and self.doors.shown_to(work, order.backend))
 
     def release(self, where: Whereabouts) -> None:
         self._watched.pop(where.attempt, None)

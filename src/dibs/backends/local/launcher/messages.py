@@ -82,7 +82,9 @@ class Address(NamedTuple):
 
     @property
     def variables(self) -> dict[str, str]:
-        return {"DIBS_LISTEN_SOCKET" if isinstance(self.where, str) else "DIBS_LISTEN_PORT": str(self.where)}
+        if isinstance(self.where, str):
+            return {"DIBS_LISTEN_SOCKET": self.where}
+        return {"DIBS_LISTEN_HOST": LOOPBACK, "DIBS_LISTEN_PORT": str(self.where)}
 
 
 class Listening(TypedDict):

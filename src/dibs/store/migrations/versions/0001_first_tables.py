@@ -79,6 +79,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("owner", "name", name="projects_key"),
     )
     op.create_table(
+        "raises",
+        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("node_type", sa.Text(), nullable=False),
+        sa.Column("since", sa.Double(), nullable=False),
+        sa.Column("known", sa.JSON(), nullable=False),
+        sa.Column("cpu", sa.BigInteger(), nullable=False),
+        sa.Column("memory", sa.BigInteger(), nullable=False),
+        sa.Column("gpu", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("number", name="raises_key"),
+    )
+    op.create_table(
         "signing_keys",
         sa.Column("purpose", sa.Text(), nullable=False),
         sa.Column("secret", sa.Text(), nullable=False),

@@ -1,0 +1,27 @@
+"""When a node does not come, or does not go."""
+
+from dibs.core.growth.model import RaiseFailed, ReleaseFailed, Setback, is_given_back
+from dibs.core.state import Node, State
+from dibs.core.units import MINUTE
+
+PASSED_OVER_FOR = 5 * MINUTE
+
+
+def handle_setback(state: State, event: RaiseFailed | ReleaseFailed) -> None:
+    if isinstance(event, RaiseFailed):
+        give_up(state, event.number, event.why)
+    elif event.node in state.nodes and is_given_back(state.nodes[event.node].drain):
+        take_back(state, state.nodes[event.node])
+
+
+def give_up(state: State, number: int, why: str) -> None:
+    if asked := state.comings.raises.pop(number, None):
+        state.comings.setbacks[asked.node_type] = Setback(state.now + PASSED_OVER_FOR, why)
+        state.unsaved.raises = True
+
+
+def take_back(state: State, node: Node) -> None:
+    state.set_drain(node, None)
+    state.comings.switched_off.discard(node.spec.name)
+    state.comings.empty_since.pop(node.spec.name, None)
+    state.wake_all()

@@ -1,0 +1,60 @@
+"""Submitting the policy's housekeeping when it is due. Each period has an idempotency key, so no more is stored."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+from dibs.core.admission import resolve_terms
+from dibs.core.events import Changes, Submit
+from dibs.core.policy.housekeeping import Chore
+from dibs.core.reasons import Refusal
+from dibs.core.units import MINUTE
+from dibs.server.access import Site
+from dibs.server.batch import Batch
+from dibs.server.engine import Engine
+from dibs.server.submitting import home_of
+from dibs.store.records import Origin
+
+LOOK_AGAIN = MINUTE  # For one that was refused, or whose last run has not finished.
+
+
+class Housekeeper:
+    def __init__(self, engine: Engine, site: Site) -> None:
+        self._engine, self._site = engine, site
+
+    async def run(self) -> None:
+        engine = self._engine
+        while True:
+            engine.policy_changed.clear()
+            chores, troubles = engine.state.policy.housekeeping, []
+            for name, chore in chores.items():
+                try:
+                    await engine.change(partial(self._submit_if_due, name, chore))
+                except Refusal as refusal:
+                    troubles.append(f"The housekeeping called {name} cannot run. {refusal.reason.message}")
+            engine.housekeeping_troubles = troubles
+            waits = [chore.every - engine.clock.now() % chore.every for chore in chores.values()]
+            with suppress(TimeoutError):
+                await asyncio.wait_for(engine.policy_changed.wait(), min(LOOK_AGAIN, *waits) if waits else None)
+
+    def _submit_if_due(self, name: str, chore: Chore, batch: Batch) -> None:
+        state, user = batch.state, chore.user or self._site.owner
+        key = f"housekeeping {name} {chore.every:g} {int(state.now // chore.every)}"
+        if batch.submitted_under(user, key) or self._is_unfinished(name, batch):
+            return
+        if self._site.shared and user == "root":
+            raise Refusal("invalid", "A shared server runs nothing as root. Give it a `user` in the policy.")
+        asked = Changes(housekeeping=True, cpu=chore.cpu, memory=chore.memory, slots=chore.slots)
+        if chore.time_limit is not None:
+            asked["time_limit"] = chore.time_limit
+        terms = resolve_terms(state, batch.meet(user), name, asked)
+        origin = Origin(user, chore.command, home_of(user), {}, idempotency_key=key)
+        batch.submit(Submit(batch.last_number + 1, user, terms), origin)
+
+    @staticmethod
+    def _is_unfinished(name: str, batch: Batch) -> bool:
+        firsts = (next(iter(each.jobs.values()), None) for each in batch.state.submissions.values())
+        return any(
+            job and job.terms.request.place.housekeeping and job.terms.name == name and job.finished is None
+            for job in firsts
+        )
