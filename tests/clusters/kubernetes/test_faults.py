@@ -117,12 +117,14 @@ def test_credentials_that_are_not_let_in_are_refused_at_once(kubernetes, site, t
             server_with(site, path)
 
 
-def test_a_token_file_is_read_again_when_its_token_is_refused(kubernetes, site, tmp_path):
+@pytest.mark.parametrize("source", ["file", "plug-in"])
+def test_a_new_token_is_fetched_when_the_old_one_is_refused(kubernetes, site, tmp_path, source):
     config, token = json.loads(kubernetes.kubeconfig.read_text()), tmp_path / "token"
-    good = config["users"][0]["user"]["token"]
-    config["users"][0]["user"] = {"tokenFile": "token"}
+    token.write_text(config["users"][0]["user"]["token"])
+    script = f"""printf '{{"status": {{"token": "%s"}}}}' $(cat {token})"""
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script]}
+    config["users"][0]["user"] = {"tokenFile": "token"} if source == "file" else {"exec": plugin}
     (tmp_path / "other").write_text(json.dumps(config))
-    token.write_text(good)
     server = server_with(site, tmp_path / "other")
 
     server.backend._credentials.header["Authorization"] = "Bearer expired"

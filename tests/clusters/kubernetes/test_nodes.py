@@ -63,7 +63,9 @@ def test_taints_cordons_and_the_policy_decide_what_a_node_takes(admin, site, ser
 def test_work_on_a_silent_node_is_unknown_until_the_node_is_deleted(admin, site, server):
     admin.create(node := bare_node("frail"))
     server.run(JOB, "true", node="frail")
+    server.run(unbound := attempt(2), "true", node="frail", amount=Amount(9000, GIB))
     server.until(lambda: admin.is_bound(site, JOB))
+    assert not any("tolerationSeconds" in each for each in admin.pod(site, JOB)["spec"]["tolerations"])
 
     def set_condition(condition):
         admin.patch("node", "frail", {"status": {"conditions": [condition]}}, "--subresource=status")
@@ -79,6 +81,7 @@ def test_work_on_a_silent_node_is_unknown_until_the_node_is_deleted(admin, site,
     ending = server.exit_of(JOB)
     assert (ending.exit_code, ending.trouble.code, ending.withdrawn) == (None, "node_lost", False)
     assert server.latest_of("frail") == NodeGone("frail")
+    assert (server.exit_of(unbound).trouble.code, server.exit_of(unbound).withdrawn) == ("node_lost", True)
 
 
 def test_each_wanted_node_is_a_pod_that_only_a_new_node_of_its_own_can_hold(admin, site, server):

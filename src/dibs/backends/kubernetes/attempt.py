@@ -17,9 +17,9 @@ from dibs.backends.kubernetes.api import RETRY_DELAY, Refused, Unavailable
 from dibs.backends.kubernetes.endings import MAIN_ENDED, STOPPED, Verdict
 from dibs.backends.kubernetes.following import Follower
 from dibs.backends.kubernetes.gangs import NUDGE_EVERY, Gate
+from dibs.backends.kubernetes.launching import Launcher
 from dibs.backends.kubernetes.nodes import Nodes
 from dibs.backends.kubernetes.pods import Pods
-from dibs.backends.kubernetes.programs import account_of, problem_with
 from dibs.backends.kubernetes.starting import SLOW, Start
 from dibs.backends.kubernetes.states import PodState
 from dibs.backends.kubernetes.transcript import Transcript
@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 class Surroundings:
     pods: Pods
     nodes: Nodes
+    launcher: Launcher
     policy: Policy
     logs: Path
     report: Callable[[Report], None]
@@ -110,7 +111,7 @@ class Attempt:
         if pod.is_over:
             await asyncio.gather(*(each.finish(self._around.is_api_away) for each in self._followers_of(pod)))
             return endings.ending_of(self.id, pod, self.work)
-        if await self._has_lost_its_node(pod):
+        if await self._has_left(pod.spec.node_name):
             await self._pods.delete(self.id, grace=1)  # In case its kubelet lives on.
             return endings.node_lost(self.id, pod.spec.node_name)
         for follower in self._followers_of(pod):
@@ -124,30 +125,14 @@ class Attempt:
         return math.inf
 
     async def _launch(self) -> AttemptExited | float:
-        policy, site, work = self._around.policy, self._pods.site, self.work
-        if self._grace is not None or work is None:
-            manifest = manifests.tombstone_for(site, self.id, STOPPED.text, policy.kubernetes)
-        elif problem := problem_with(work.program):
-            return endings.troubled(self.id, "not_created", problem)
-        else:
-            launch = manifests.Launch(
-                site, self.id, work, await asyncio.to_thread(account_of, work.user, policy.kubernetes)
-            )
-            if node := self._around.nodes.known.get(work.node):
-                launch = launch._replace(gpu_resource=node.gpu_resource)
-            manifest = manifests.pod_for(launch, policy)
-        try:
-            await self._pods.create(self.id, manifest)
-        except Refused as error:
-            is_stopped = self._grace is not None
-            return endings.stopped_before_launch(self.id) if is_stopped else endings.not_created(self.id, error)
-        return 0
+        around = self._around
+        return await around.launcher.launch(self.id, self.work, around.policy, lambda: self._grace is not None) or 0
 
-    async def _has_lost_its_node(self, pod: PodState) -> bool:
+    async def _has_left(self, node: str) -> bool:
         """Our list of nodes may only be behind, so the API server has the last word."""
-        if pod.spec.node_name and pod.spec.node_name not in self._around.nodes.known:
+        if node and node not in self._around.nodes.known:
             try:
-                await self._pods.api.get(f"/api/v1/nodes/{pod.spec.node_name}")
+                await self._pods.api.get(f"/api/v1/nodes/{node}")
             except Refused as error:
                 return error.status == HTTPStatus.NOT_FOUND
         return False
@@ -176,6 +161,9 @@ class Attempt:
                     await asyncio.wait_for(follower.is_attached.wait(), ATTACH_PATIENCE)
 
     async def _tend_start(self, pod: PodState) -> float:
+        if self.work is not None and await self._has_left(self.work.node):
+            await self._end(pod, Verdict("node_lost", endings.has_left(self.work.node), withdrawn=True))
+            return math.inf
         if self._gate is None and self.work is not None and self.work.gang:
             self._gate = Gate(self._pods, self.id, self.work.gang)
         gate = self._gate if self._gate is not None and self._gate.holds(pod) else None
@@ -190,8 +178,7 @@ class Attempt:
         return min(judgement.look_again_in, NUDGE_EVERY)
 
     def _note(self, reason: Reason | None) -> None:
-        if reason not in (None, self._noted):
-            assert reason is not None
+        if reason is not None and reason != self._noted:
             self._noted = reason
             self._around.report(AttemptNoted(*self.id, reason))
 

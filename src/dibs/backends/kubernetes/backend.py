@@ -14,6 +14,7 @@ from dibs.backends.kubernetes import names, programs
 from dibs.backends.kubernetes.api import CONNECT_PATIENCE, Api, Refused, patiently
 from dibs.backends.kubernetes.attempt import Attempt, Surroundings
 from dibs.backends.kubernetes.credentials import Credentials
+from dibs.backends.kubernetes.launching import Launcher
 from dibs.backends.kubernetes.nodes import Nodes
 from dibs.backends.kubernetes.observing import Observer
 from dibs.backends.kubernetes.placeholders import Placeholders
@@ -56,7 +57,8 @@ class KubernetesBackend:
         self._pods = Pods(self._api, self._tenancy.site, self._namespace, self._on_pod)
         self._view = View(self._api, self._nodes, self._pods)
         self._observer = Observer(self._pods, self._nodes, self._spawn)
-        self._around = Surroundings(self._pods, self._nodes, policy, self._tenancy.logs, report, self._is_api_away)
+        launcher, logs = Launcher(self._pods, self._nodes), self._tenancy.logs
+        self._around = Surroundings(self._pods, self._nodes, launcher, policy, logs, report, self._is_api_away)
         try:
             await self._view.look()
         except Refusal:

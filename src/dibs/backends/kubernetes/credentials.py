@@ -5,7 +5,6 @@ import ssl
 from pathlib import Path
 
 import httpx2
-import msgspec
 from lightkube import ConfigError, KubeConfig
 from lightkube.config.client_adapter import user_auth, verify_cluster
 from lightkube.config.kubeconfig import SingleConfig
@@ -24,9 +23,11 @@ class Credentials:
             self.tls: ssl.SSLContext = verify_cluster(config.cluster, user, config.abs_file)
             self.header: dict[str, str] = {}
             if user.token_file is not None:
-                user = msgspec.structs.replace(user, token_file=str(config.abs_file(user.token_file)))
-                self.header = {"Authorization": f"Bearer {Path(str(user.token_file)).read_text().strip()}"}
-            user_auth(user)
+                user.token_file = str(config.abs_file(user.token_file))
+                self.header = {"Authorization": f"Bearer {Path(user.token_file).read_text().strip()}"}
+            if user.exec is not None:  # lightkube refuses v1 by name, though it answers just as v1beta1 does.
+                user.exec.apiVersion = "client.authentication.k8s.io/v1beta1"
+            user_auth(user)  # It raises for a kind that it does not know.
         except Exception as error:  # lightkube lets through whatever a malformed file leads to.
             raise _unusable(kubeconfig, error) from None
         self.server, self.namespace = config.cluster.server.rstrip("/"), config.namespace

@@ -65,7 +65,11 @@ def vanished(attempt: AttemptId) -> AttemptExited:
 
 
 def node_lost(attempt: AttemptId, node: str) -> AttemptExited:
-    return troubled(attempt, "node_lost", f"Its node {node} has left the cluster.")
+    return troubled(attempt, "node_lost", has_left(node))
+
+
+def has_left(node: str) -> str:
+    return f"Its node {node} has left the cluster."
 
 
 def ending_of(attempt: AttemptId, pod: PodState, work: Work | None) -> AttemptExited:

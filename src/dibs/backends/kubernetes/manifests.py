@@ -12,13 +12,15 @@ from dibs.backends.kubernetes.api import Json
 from dibs.backends.kubernetes.objects import GPU_RESOURCES
 from dibs.backends.kubernetes.programs import command_in, literal
 from dibs.core.jobs import AttemptId
-from dibs.core.policy.kubernetes import Account, Kubernetes, Volume
+from dibs.core.policy.kubernetes import Account, Kubernetes, Toleration, Volume
 from dibs.core.policy.model import Policy
 from dibs.core.resources import Amount, Request
 from dibs.core.units import MIB
 
 PEERS = "DIBS_PEERS"
 NOT_TO_BE_MOVED = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
+# Otherwise Kubernetes evicts a job five minutes after its node falls silent, though the node may yet come back.
+OUTLAST_SILENCE = [Toleration(f"node.kubernetes.io/{key}", effect="NoExecute") for key in ("not-ready", "unreachable")]
 NO_PRIVILEGES = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 DEVICE_CHOICE = "NVIDIA_VISIBLE_DEVICES"  # NVIDIA's runtime hands over whatever this names, granted or not.
 NO_GPUS = {DEVICE_CHOICE: "void", "CUDA_VISIBLE_DEVICES": ""}
@@ -92,7 +94,8 @@ def _metadata(site: str, attempt: AttemptId, annotations: Mapping[str, str]) -> 
 
 def _common(settings: Kubernetes, account: Account) -> Json:
     tolerations = [
-        {"operator": "Exists" if each.value is None else "Equal", **each._asdict()} for each in settings.tolerations
+        {"operator": "Exists" if each.value is None else "Equal", **each._asdict()}
+        for each in (*settings.tolerations, *OUTLAST_SILENCE)
     ]
     return {
         "restartPolicy": "Never",

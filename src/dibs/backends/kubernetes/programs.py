@@ -55,15 +55,13 @@ def literal(text: str) -> str:
     return text.replace("$", "$$")
 
 
-def account_of(user: str, settings: Kubernetes) -> Account:
+def local_account(user: str) -> Account | None:
     """This may wait on a directory service."""
-    if user in settings.users:
-        return settings.users[user]
     try:
         entry = pwd.getpwnam(user)
     except KeyError:
-        return settings.default_user
+        return None
     if entry.pw_uid == 0 and user != "root":
-        return settings.default_user
+        return None
     groups = set(os.getgrouplist(user, entry.pw_gid)) - {entry.pw_gid}
     return Account(entry.pw_uid, entry.pw_gid, tuple(sorted(groups)))

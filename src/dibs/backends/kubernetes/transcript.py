@@ -52,7 +52,8 @@ class Transcript:
 
     def remark(self, sentence: str) -> None:
         """Only at the end."""
-        self._log.append(f"\n[dibs: {sentence}]\n".encode())
+        with suppress(OSError):  # A full disk must not keep its exit from being reported.
+            self._log.append(f"\n[dibs: {sentence}]\n".encode())
 
     def _text_of(self, piece: bytes, output: list[bytes]) -> bytes:
         if not self._in_line:
