@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-clusters lint bench clean
+.PHONY: run test test-clusters lint bench bench-clusters clean
 
 ## Watch real jobs go through a throwaway server.
 run: .venv/installed
@@ -25,8 +25,12 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/large_policy.py
 	$(BIN)/python benchmarks/services.py
 
+bench-clusters: .venv/installed
+	PYTHONPATH=. $(BIN)/python benchmarks/servers.py
+	PYTHONPATH=. $(BIN)/python benchmarks/kubernetes.py
+
 clean:
-	rm -rf .venv
+	rm -rf .venv .tools
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Dibs needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'

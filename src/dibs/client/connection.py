@@ -22,7 +22,8 @@ TIMEOUT = 120
 RECONNECT_EVERY = 0.1
 RESTART_AFTER = 3  # Time for whoever killed the server to start the next one in their own way.
 TRIES = 3
-TIMEOUT_AMONG_SEVERAL = 5  # For what any healthy server does at once.
+# Among several servers, one that hangs is left for the next: over what takes no time, and over a whole take-over.
+SHORT_TIMEOUT, TIMEOUT_AMONG_SEVERAL = 5, 25
 
 
 class Reply(NamedTuple):
@@ -90,10 +91,12 @@ class Connection:
         content = None if body is None else json.dumps(body).encode()
         if not repeatable:
             self.close()  # A socket kept from earlier may be dead, and that only shows after sending.
-        tries_left = TRIES
+        tries_left, has_others = TRIES, len(self._urls) > 1
         while True:
             link = self._link(patient=patient and self._has_answered)
             try:
+                if has_others and link.sock:
+                    link.sock.settimeout(TIMEOUT_AMONG_SEVERAL + float(str(given.get("wait", 0))))
                 link.request(method, self._prefix + target, content, {**self._headers, **(headers or {})})
                 response = link.getresponse()
                 return self._checked(response.status, Reply(response.headers, response.read()))
@@ -101,7 +104,7 @@ class Connection:
                 self.close()
                 self.try_another_server()
                 tries_left -= 1
-                lost_patience = not tries_left or isinstance(error, TimeoutError)
+                lost_patience = not tries_left or (isinstance(error, TimeoutError) and not has_others)
                 if not repeatable or (lost_patience and not (patient and self._has_answered)):
                     raise self._unreachable(error) from None
             except BaseException:
@@ -145,7 +148,6 @@ class Connection:
                 link = self._connected(patient=patient)
             except OSError as error:
                 raise self._unreachable(error) from None
-            link.sock.settimeout(TIMEOUT)
             self._threads.link = link
         return link
 
@@ -159,7 +161,7 @@ class Connection:
             if parts.scheme in ("http", "https") and parts.hostname:
                 self._prefix = parts.path.rstrip("/").removesuffix("/api/v1") + "/api/v1"
                 kind = HTTPSConnection if parts.scheme == "https" else HTTPConnection
-                timeout = TIMEOUT_AMONG_SEVERAL if len(self._urls) > 1 else TIMEOUT
+                timeout = SHORT_TIMEOUT if len(self._urls) > 1 else TIMEOUT
                 return kind(parts.hostname, parts.port or kind.default_port, timeout=timeout)
         except (ValueError, HTTPException):
             pass

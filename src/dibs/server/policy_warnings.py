@@ -1,17 +1,17 @@
 """What is allowed in a new policy, but may well not be what its author meant."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from dibs.core.policy.model import UNIX, USER, Policy
 from dibs.core.reasons import listing
-from dibs.core.resources import RESOURCES
+from dibs.core.resources import RESOURCES, BackendName
 from dibs.core.state import State
 from dibs.core.terms import describe_figure
 from dibs.server.people import account_of
 
 
 def about_nodes(state: State, policy: Policy) -> Iterator[str]:
-    types = sorted({spec.type for spec in state.specs()})
+    types = sorted({*(spec.type for spec in state.specs()), *policy.sources})
     if missing := {each.node_type for each in policy.profiles.values() if each.node_type} - set(types):
         yield f"Profiles name the node type {_some(missing)}, but the types here are {_some(types)}."
     if missing := {node for pool in policy.pools.values() for node in pool.nodes} - set(state.nodes):
@@ -24,6 +24,12 @@ def about_nodes(state: State, policy: Policy) -> Iterator[str]:
     for profile in policy.profiles.values():
         if profile.dedicated and profile.share is None:
             yield f"Profile {profile.name} takes a whole node, but maxima and quotas count only its `resources`."
+
+
+def about_clusters(policy: Policy, clusters: Collection[BackendName]) -> Iterator[str]:
+    by_autoscaler = {source.pool for source in policy.sources.values() if not source.growth.raise_command}
+    if by_autoscaler and BackendName.KUBERNETES not in clusters:
+        yield f"With no raise_command, only Kubernetes could raise nodes for {_some(by_autoscaler)}, and there is none."
 
 
 def about_accounts(old: Policy, new: Policy) -> list[str]:

@@ -4,6 +4,7 @@ import secrets
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -36,8 +37,8 @@ class PostgreSQL:
         return f"postgresql://dibs:{self.password}@{address}/{name}"
 
 
-@pytest.fixture(scope="session")
-def postgresql():
+@contextmanager
+def running_postgresql():
     engine = PostgreSQL(Path(tempfile.mkdtemp(prefix="dibs-postgresql-")))  # Only root may enter pytest's folders.
     try:
         engine.start()
@@ -46,3 +47,9 @@ def postgresql():
     finally:
         engine.stop()
         shutil.rmtree(engine.folder)
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with running_postgresql() as engine:
+        yield engine

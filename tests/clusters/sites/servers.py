@@ -4,7 +4,7 @@ import os
 import signal
 from contextlib import suppress
 
-from dibs import Client, DibsError
+from dibs import DibsError
 from tests.site import POLICY, Site, is_alive, until
 
 
@@ -72,6 +72,3 @@ class Servers:
             until(lambda: not (is_alive(self.a.pid) or is_alive(self.b.pid)), "the servers to stop")
         logs = "".join((server.home / "server.log").read_text() for server in (self.a, self.b))
         assert "Traceback" not in logs, logs
-
-    def client_of_both(self):
-        return Client(f"{self.a.url},{self.b.url}", self.a.client.create_token()["token"])

@@ -54,6 +54,8 @@ def test_either_server_answers_and_each_runs_what_it_is_given(servers):
     b.dibs("server", "stop")
     a.sees(a)
     assert "kept on the server b, which is away" in a.refusal("logs", "2")
+    with Client(f"{b.url}, {a.url}", a.client.create_token()["token"]) as of_both:
+        assert of_both.server()["name"] == "a"
 
 
 def test_a_dead_servers_own_jobs_are_unknown_until_it_returns(servers):

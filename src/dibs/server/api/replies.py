@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -50,7 +51,10 @@ def refusal_reply(reason: Reason) -> Response:
 def explain_errors(app: FastAPI) -> None:
     @app.exception_handler(Refusal)
     async def refused(_: Request, refusal: Refusal) -> Response:
-        return refusal_reply(refusal.reason)
+        reason = refusal.reason
+        if reason.code == "too_large" and (troubles := app.state.engine.fleet.troubles()):  # Nodes may be missing.
+            reason = replace(reason, message=" ".join([reason.message, *troubles]))
+        return refusal_reply(reason)
 
     @app.exception_handler(Unreachable)
     async def database_away(_: Request, __: Unreachable) -> Response:

@@ -16,6 +16,8 @@ from dibs.server.control.own import OwnController
 from dibs.server.peers.link import TICK, Link
 from dibs.server.peers.requests import BYTES, Asked, CutOff, Deliver, Part
 
+PATIENCE = 30  # A leader may be busy for long. One that has died loses the election sooner.
+
 
 class Follower:
     def __init__(self, link: Link, own: OwnController, stop: Callable[[], None]) -> None:
@@ -33,7 +35,7 @@ class Follower:
         self.link.start(self._keep_pinging())
         self._own.report_to(self._report)
         try:
-            await self.link.serve(self._calls)
+            await self.link.serve(self._calls, PATIENCE)
         finally:
             self._own.report_to(None)
             self.cut_off()

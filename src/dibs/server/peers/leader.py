@@ -17,6 +17,7 @@ from dibs.server.peers.link import Link
 from dibs.server.peers.remote import RemoteController
 from dibs.server.peers.requests import Asked, CutOff, Deliver, Part
 from dibs.server.term import Term
+from dibs.store.election import LEASE
 from dibs.store.store import Unreachable
 
 
@@ -34,7 +35,7 @@ class Leader:
         calls = _CallsFromAFollower(self, link)
         self.links.add(link)
         try:
-            await link.serve(calls)
+            await link.serve(calls, LEASE)
         finally:
             self.links.discard(link)
             calls._leave()

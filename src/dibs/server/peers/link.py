@@ -17,7 +17,6 @@ from dibs.core.reasons import Refusal
 
 LONGEST_LINE = 2**30
 TICK = 0.5
-SILENT_TICKS = 8  # Ticks and not seconds, so that time in which this process itself stood still does not count.
 
 log = logging.getLogger(__name__)
 
@@ -50,9 +49,9 @@ class Link:
         finally:
             del self._awaited[number]
 
-    async def serve(self, methods: object) -> None:
-        """Until the other side has gone or fallen silent."""
-        self.start(self._hang_up_after_silence())
+    async def serve(self, methods: object, patience: float) -> None:
+        """Until the other side has gone, or has been silent for so many seconds."""
+        self.start(self._hang_up_after_silence(patience))
         try:
             with suppress(OSError, EOFError):
                 while self.is_open:
@@ -98,8 +97,9 @@ class Link:
             log.exception("A call from another server failed.")
             self._send(number, "!", ["unavailable", f"Another server could not do that: {error}"])
 
-    async def _hang_up_after_silence(self) -> None:
-        while self._silence < SILENT_TICKS:
+    async def _hang_up_after_silence(self, patience: float) -> None:
+        """It counts ticks, so that time in which this process itself stood still does not count."""
+        while self._silence * TICK < patience:
             self._silence += 1
             await asyncio.sleep(TICK)
         self.close()
