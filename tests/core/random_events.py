@@ -253,6 +253,7 @@ class Storm(Cluster):
         self.step(now)
         steps = [each for each in self.decisions[first:] if isinstance(each, Step)]
         started = [step.job for step in steps if step.kind in ("started", "thawed")]
+        promised = {JobId.parse(step.reason.details["by"]) for step in steps if step.reason.code == "preempted"}
         for step in steps:
             if step.reason.code == "preempted":
                 self.owed.setdefault(JobId.parse(step.reason.details["by"]), now + LONGEST_GRACE)
@@ -267,6 +268,7 @@ class Storm(Cluster):
                 outranked |= any(self.state.job(other).attempt.protected for other in started if other not in queued)
                 paid_for = [places[other] for other in started if other in host.controlled and other in places]
                 outranked |= any(place < places[old.job.id] for place in paid_for)
+                outranked |= any(other in host.controlled and other in promised for other in started)
                 demoted = standing(self.state, old.job) > standings[old.job.id]
                 if old.job is new.job and old.job.id not in started and not (outranked or demoted):
                     assert new.start <= max(old.start, old.open_until, self.state.now), (

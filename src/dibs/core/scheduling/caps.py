@@ -49,6 +49,12 @@ class Reserved(NamedTuple):
     by: dict[Cap, Job]  # The last to reserve, which is a promised one only if they all are.
 
 
+class _ControlRoom(NamedTuple):
+    open_to_it: float
+    unheld: float  # Without what is held for jobs behind it, either.
+    kept_for: Job | None
+
+
 def has_caps(state: State) -> bool:
     return bool(state.controllers or state.policy.capped_pools)
 
@@ -146,18 +152,16 @@ class Caps:
                 full.append(Full(cap, asked, self.reserved.by.get(cap)))
         if all(node.spec.controls for node in team):
             return None
-        rooms = {
-            node: self._room_on(node, leaving, own=draw.get((Kind.CONTROL, name), 0))
-            for name, node in state.controllers.items()
-            if node.takes_new_work and cost + draw.get((Kind.CONTROL, name), 0) <= node.spec.slots
-        }
-        if not rooms:
+        own = {node: draw.get((Kind.CONTROL, name), 0) for name, node in state.controllers.items()}
+        able = [node for node in own if node.takes_new_work and cost + own[node] <= node.spec.slots]
+        if not able:
             full.append(Full(NO_CONTROLLER_OPEN, cost))
             return None
-        best = max(rooms, key=lambda node: rooms[node][0])
-        (room, kept_for), cap = rooms[best], (Kind.CONTROL, best.spec.name)
-        if cost and cost > room:
-            full.append(Full(cap, cost, kept_for))
+        rooms = {node: self._room_on(node, leaving, own[node]) for node in able}
+        best = max(able, key=lambda node: (rooms[node].open_to_it >= cost, rooms[node].unheld))
+        room, cap = rooms[best], (Kind.CONTROL, best.spec.name)
+        if cost and cost > room.open_to_it:
+            full.append(Full(cap, cost, room.kept_for))
         draw[cap] = draw.get(cap, 0) + cost
         return best
 
@@ -167,16 +171,18 @@ class Caps:
             return math.inf
         return limit - in_use - self.reserved.amounts[cap] + sum(drawn_by(job, cap) for job in leaving)
 
-    def _room_on(self, controller: Node, leaving: Collection[Job], own: int) -> tuple[float, Job | None]:
-        """With the job that some of its free slots are kept for."""
+    def _room_on(self, controller: Node, leaving: Collection[Job], own: int) -> _ControlRoom:
         state, cap = self._state, (Kind.CONTROL, controller.spec.name)
-        room, kept_for = self._left(cap, leaving), self.reserved.by.get(cap)
+        room = unheld = self._left(cap, leaving)
+        kept_for = self.reserved.by.get(cap)
         if controller.holders and self._outlooks is not None:
             mine, freed = precedence(state, self.job), [Freed(j, Amount(slots=drawn_by(j, cap))) for j in leaving]
             for plan in self._outlooks.of(controller).plans_in_the_way(self.job):
-                if precedence(state, plan.job) < mine and (spare := plan.spare.after(freed).amount.slots) < room:
+                spare = plan.spare.after(freed).amount.slots
+                unheld = min(unheld, spare)
+                if spare < room and precedence(state, plan.job) < mine:
                     room, kept_for = spare, plan.job
-        return room - own, kept_for
+        return _ControlRoom(room - own, unheld - own, kept_for)
 
     def _reserved_in_front(self) -> Reserved:
         state, outlooks, reserved = self._state, self._outlooks, Reserved(Counter(), {})
