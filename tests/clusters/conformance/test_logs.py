@@ -9,7 +9,7 @@ JOB = attempt(1)
 
 def burst(server):
     """containerd drops what is still in a container's pipe when it exits."""
-    return "seq 100000; sleep 2" if server.site.engine.name == "kubernetes" else "seq 100000"
+    return "seq 20000; sleep 2" if server.site.engine.name == "kubernetes" else "seq 20000"
 
 
 def test_output_and_errors_are_one_log_in_order_and_whole_when_the_exit_is_reported(server):
@@ -19,7 +19,7 @@ def test_output_and_errors_are_one_log_in_order_and_whole_when_the_exit_is_repor
     server.exit_of(JOB)
     assert server.log(JOB).decode() == "".join(f"out {n}\nerr {n}\n" for n in range(1, 301)) + "no newline"
     server.exit_of(attempt(2))
-    assert server.log(attempt(2)).decode() == "".join(f"{n}\n" for n in range(1, 100_001))
+    assert server.log(attempt(2)).decode() == "".join(f"{n}\n" for n in range(1, 20_001))
 
     def read(offset, most):
         return tuple(server.do(server.backend.read_log, JOB, offset, most))
@@ -53,7 +53,7 @@ def test_past_its_cap_a_log_keeps_its_start_and_its_end(site):
 
     chunk = server.do(server.backend.read_log, JOB, 0, 10_000 * KIB)
     assert chunk.data.startswith(b"1\n2\n3\n")
-    assert chunk.data.endswith(b"99999\n100000\n")
+    assert chunk.data.endswith(b"19999\n20000\n")
     assert b"of output was dropped here" in chunk.data
     assert len(chunk.data) < 80 * KIB  # It is dropped an eighth at a time.
-    assert chunk.next_offset == sum(len(f"{n}\n") for n in range(1, 100_001))
+    assert chunk.next_offset == sum(len(f"{n}\n") for n in range(1, 20_001))

@@ -4,7 +4,7 @@ import pwd
 
 import pytest
 
-from dibs.backends.contract import Program
+from dibs.backends.contract import HealthCommand, Program
 from dibs.core.jobs import Wanted
 from dibs.core.reasons import Refusal
 from dibs.core.resources import Amount, Feature
@@ -111,3 +111,13 @@ def test_a_log_carries_on_across_nomads_rotations_and_says_where_nomad_dropped_s
     brief.exit_of(attempt(2))
     assert brief.log(attempt(2)).startswith(b"first\n\n[dibs: Nomad dropped some output here")
     assert brief.log(attempt(2)).endswith(b"\0last\n")
+
+
+def test_a_replica_that_only_waits_looks_idle_however_hard_its_health_command_works(server):
+    health = HealthCommand(["sh", "-c", "n=0; while [ $n -lt 100000 ]; do n=$((n + 1)); done"], 0.1, 30)
+    server.run(JOB, "exec sleep 1000", is_replica=True, health=health)
+
+    seen = server.observations(JOB, lambda seen: sum(len(each.checks) for each in seen) >= 4)
+
+    assert seen[-1].cpu_time < 0.1
+    assert not any(each.gpu_active or any(each.checks) for each in seen)

@@ -14,7 +14,7 @@ from dibs.core.events import AttemptExited, AttemptNoted, Order
 from dibs.core.jobs import AttemptId, Wanted
 from dibs.core.reasons import Reason
 
-WHILE_STARTING, AFTER_A_FAILURE = 1.0, 1.0
+WHILE_STARTING, AFTER_A_FAILURE = 3.0, 1.0  # News of its allocation cuts these short.
 
 log = logging.getLogger(__name__)
 

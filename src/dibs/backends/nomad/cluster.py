@@ -16,6 +16,7 @@ from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
 
 AWAY_AFTER, RETRY_AFTER, SETTINGS_EVERY = 5.0, 0.5, 10.0
+REST_FOR_EACH = 0.002  # Live attempt, since every answer lists them all.
 LIVE = 'ClientStatus != "complete" and ClientStatus != "failed" and ClientStatus != "lost"'
 
 log = logging.getLogger(__name__)
@@ -117,7 +118,7 @@ class Cluster:
         while True:
             try:
                 index = await self._look(watch, index)
-                await asyncio.sleep(watch.rest)
+                await asyncio.sleep(watch.rest + REST_FOR_EACH * len(self.ours))
             except Exception as error:
                 index = 0
                 self._note_trouble(watch.path, error)

@@ -45,6 +45,7 @@ class Run:
             self._tasks[sidecar_task(sidecar.name)] = self._task(sidecar_task(sidecar.name), sidecar.name)
         self._notes = self._tasks[MAIN].notes
         self._has_old_checks = allocation is None
+        self._began = time.monotonic()
         self._asked, self._kill_at = False, math.inf
         self._seen_ended: float | None = None
         self._purged_at: float | None = None
@@ -158,8 +159,10 @@ class Run:
 
     def _next_look(self, *, printed: bool) -> float:
         now = time.monotonic()
-        if now - self._read_at < READER_STAYS or not all(task.notes.started for task in self._tasks.values()):
+        if now - self._read_at < READER_STAYS:
             return WHILE_READ
+        if self._kill_at == math.inf and not all(task.notes.started for task in self._tasks.values()):
+            return min(WHILE_QUIET, max(WHILE_READ, now - self._began))  # A node that is slow is not hurried.
         usual = OF_A_REPLICA if self._work and self._work.is_replica else WHILE_PRINTING if printed else WHILE_QUIET
         return min(usual, max(WHILE_READ, self._kill_at - now))
 

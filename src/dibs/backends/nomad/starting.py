@@ -100,12 +100,12 @@ class Start:
 
     def _wait_on(self, reason: Reason) -> Verdict | None:
         self._began = self._began or time.monotonic()
-        if self._is_overdue:
-            limit = format_duration(self._cluster.policy.nomad.start_within)
-            return Verdict(code="not_started", message=f"It had not started after {limit}. {reason.message}")
         if self.is_slow and reason != self._noted:
             self._noted = reason
             self._context.report(AttemptNoted(*self._attempt, reason))
+        if self._is_overdue:
+            limit = format_duration(self._cluster.policy.nomad.start_within)
+            return Verdict(code="not_started", message=f"It had not started after {limit}. {reason.message}")
         return None
 
     async def _rank_not_placed(self) -> AttemptId | None:
