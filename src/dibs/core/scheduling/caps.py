@@ -51,8 +51,12 @@ class Reserved(NamedTuple):
 
 class _ControlRoom(NamedTuple):
     open_to_it: float
-    unheld: float  # Without what is held for jobs behind it, either.
+    unpromised: float  # Without what is promised to jobs behind it,
+    unheld: float  # or even held for them.
     kept_for: Job | None
+
+    def merit(self, cost: int) -> tuple[float, ...]:
+        return self.open_to_it >= cost, self.unpromised >= cost, self.unheld
 
 
 def has_caps(state: State) -> bool:
@@ -158,7 +162,7 @@ class Caps:
             full.append(Full(NO_CONTROLLER_OPEN, cost))
             return None
         rooms = {node: self._room_on(node, leaving, own[node]) for node in able}
-        best = max(able, key=lambda node: (rooms[node].open_to_it >= cost, rooms[node].unheld))
+        best = max(able, key=lambda node: rooms[node].merit(cost))
         room, cap = rooms[best], (Kind.CONTROL, best.spec.name)
         if cost and cost > room.open_to_it:
             full.append(Full(cap, cost, room.kept_for))
@@ -173,16 +177,18 @@ class Caps:
 
     def _room_on(self, controller: Node, leaving: Collection[Job], own: int) -> _ControlRoom:
         state, cap = self._state, (Kind.CONTROL, controller.spec.name)
-        room = unheld = self._left(cap, leaving)
+        room = unpromised = unheld = self._left(cap, leaving)
         kept_for = self.reserved.by.get(cap)
         if controller.holders and self._outlooks is not None:
             mine, freed = precedence(state, self.job), [Freed(j, Amount(slots=drawn_by(j, cap))) for j in leaving]
             for plan in self._outlooks.of(controller).plans_in_the_way(self.job):
                 spare = plan.spare.after(freed).amount.slots
-                unheld = min(unheld, spare)
+                unheld = min(unheld, spare - self.reserved.amounts[cap])
+                if plan.job.promised:
+                    unpromised = min(unpromised, spare - self.reserved.amounts[cap])
                 if spare < room and precedence(state, plan.job) < mine:
                     room, kept_for = spare, plan.job
-        return _ControlRoom(room - own, unheld - own, kept_for)
+        return _ControlRoom(room - own, unpromised - own, unheld - own, kept_for)
 
     def _reserved_in_front(self) -> Reserved:
         state, outlooks, reserved = self._state, self._outlooks, Reserved(Counter(), {})
