@@ -4,7 +4,6 @@ As root, from the repository: PYTHONPATH=. .venv/bin/python benchmarks/kubernete
 """
 
 import asyncio
-import os
 import secrets
 import statistics
 import sys
@@ -37,7 +36,8 @@ from tests.site import Site
 PODS, NODES, ROUNDS = 1000, 10, 3
 RATE_LIMITS = {"its default rate limit": 50, "that limit raised": 5000}
 WATCHED, WATCH_SECONDS, SETTLE_SECONDS = 100, 20, 3
-SIZE = {"cpu": "10m", "memory": "16Mi"}
+ENVIRONMENT = {"DATA": "/data"}  # Each variable costs the API server time, which would flatter Dibs.
+JOB = {"cpu": "10m", "memory": "16Mi", "environment": ENVIRONMENT}
 ROOM_TO_CONTROL = "control: {slots_per_cpu: 10000, memory_per_slot: 4Mi, adjustment: 1}\n"
 
 
@@ -74,7 +74,7 @@ async def binding_rate(cluster: Kubernetes, launch: Callable[[], object]) -> flo
 def directly(cluster: Kubernetes, nodes: list[str]) -> float:
     """The same pods, ready-made, over as many connections as Dibs uses."""
     policy, site = read_policy(cluster.policy, "policy"), secrets.token_hex(4)
-    work = Work("true", "root", Program(["true"], "/", dict(os.environ)), Amount(10, 16 * MIB))
+    work = Work("true", "root", Program(["true"], "/", ENVIRONMENT), Amount(10, 16 * MIB))
     works = [work._replace(node=nodes[task % NODES]) for task in range(PODS)]
     pods = [
         pod_for(Launch(site, AttemptId(JobId(1, n), 1), each, Account(0, 0)), policy) for n, each in enumerate(works)
@@ -91,12 +91,12 @@ def directly(cluster: Kubernetes, nodes: list[str]) -> float:
 
 def as_an_array(cluster: Kubernetes, _nodes: list[str]) -> float:
     with dibs_server(cluster) as site:
-        return uvloop.run(binding_rate(cluster, lambda: site.submit(["true"], array=f"1-{PODS}", **SIZE)))
+        return uvloop.run(binding_rate(cluster, lambda: site.submit(["true"], array=f"1-{PODS}", **JOB)))
 
 
 def one_by_one(cluster: Kubernetes, _nodes: list[str]) -> float:
     with dibs_server(cluster) as site:
-        return uvloop.run(binding_rate(cluster, lambda: [site.submit(["true"], **SIZE) for _ in range(PODS)]))
+        return uvloop.run(binding_rate(cluster, lambda: [site.submit(["true"], **JOB) for _ in range(PODS)]))
 
 
 def measure_binding() -> None:
@@ -130,7 +130,7 @@ def measure_watching() -> None:
             time.sleep(WATCH_SECONDS)
             return (sum(server.cpu_times()[:2]) - before) / WATCH_SECONDS
 
-        site.client.wait(site.submit(["echo"], **SIZE))
+        site.client.wait(site.submit(["echo"], **JOB))
         idle_cpu, idle_memory = cpu_share(), server.memory_info().rss
         printing = ["sh", "-c", "while echo a line of output; do sleep 1; done"]
         jobs = [site.submit(printing, cpu="30m", memory="32Mi") for _ in range(WATCHED)]
