@@ -2,6 +2,7 @@
 #   dibs policy apply examples/jupyterlab.yaml
 #   dibs service start lab --app jupyterlab --memory 2Gi
 #   dibs service open lab
+# On a cluster, set `listen: port`, and give it an image or put jupyter-lab on the nodes.
 apps:
   jupyterlab:
     description: Notebooks. It needs jupyter-lab on your PATH.
@@ -13,5 +14,7 @@ apps:
       - -c
       - >-
         JUPYTER_TOKEN="$DIBS_SECRET" exec jupyter-lab --no-browser --allow-root
-        --ServerApp.sock="$DIBS_LISTEN_SOCKET" --ServerApp.allow_remote_access=True "$@"
+        ${DIBS_LISTEN_SOCKET:+--ServerApp.sock="$DIBS_LISTEN_SOCKET"}
+        ${DIBS_LISTEN_PORT:+--ip="$DIBS_LISTEN_HOST" --port="$DIBS_LISTEN_PORT" --port-retries=0}
+        --ServerApp.allow_remote_access=True "$@"
       - jupyter-lab
