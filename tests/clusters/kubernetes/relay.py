@@ -8,6 +8,8 @@ from aiohttp import web
 
 from dibs.backends.kubernetes.credentials import Credentials
 
+EXPIRED = {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old resource version"}
+
 
 class Relay:
     def __init__(self, cluster, kubeconfig):
@@ -15,7 +17,7 @@ class Relay:
         self._port, self._connections = 0, set()
         self.requests = []  # When, the method and the path with its query.
         self.throttled_creates = self.unanswered_creates = 0
-        self.forgets = False  # Watches go on from a version that the API server has long discarded, once each.
+        self.forgets = False  # Each watch is told once that it is too old: a young cluster has discarded nothing.
         self._forgotten = set()
 
     async def start(self):
@@ -47,7 +49,7 @@ class Relay:
         url = request.rel_url
         if self.forgets and "watch" in url.query and url.path not in self._forgotten:
             self._forgotten.add(url.path)
-            url = url.update_query(resourceVersion="1")
+            return web.Response(text=json.dumps({"type": "ERROR", "object": EXPIRED}) + "\n")
         headers = {name: request.headers[name] for name in ("Authorization", "Content-Type")}
         async with self._session.request(request.method, url, headers=headers, data=await request.read()) as answer:
             response = web.StreamResponse(status=answer.status)
