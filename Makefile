@@ -12,7 +12,8 @@ test: .venv/installed
 
 ## As root: installs, starts and stops Kubernetes, Nomad and PostgreSQL.
 test-clusters: .venv/installed
-	$(BIN)/pytest -q $(or $(TESTS),tests/clusters)
+	tests/clusters/scripts/install-packages
+	$(BIN)/pytest -q -n 3 --dist loadgroup $(or $(TESTS),tests/clusters)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -26,6 +27,7 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/services.py
 
 bench-clusters: .venv/installed
+	tests/clusters/scripts/install-packages
 	PYTHONPATH=. $(BIN)/python benchmarks/servers.py
 	PYTHONPATH=. $(BIN)/python benchmarks/kubernetes.py
 

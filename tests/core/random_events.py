@@ -34,7 +34,7 @@ from dibs.core.scheduling.guarantees import covers
 from dibs.core.scheduling.outlook import Outlook
 from dibs.core.scheduling.passes import schedule
 from dibs.core.scheduling.ranking import standing
-from dibs.core.units import GIB
+from dibs.core.units import DAY, GIB
 from dibs.core.why import why
 from tests.core import promises
 from tests.core.cluster import Backend, Cluster, node, policy
@@ -43,6 +43,7 @@ from tests.core.random_policies import PLACES, USERS, some_features, some_sectio
 
 EVENTS = 50
 LONGEST_GRACE = 10
+LONGEST_QUIET = 100 * DAY
 MOST_PASSES_TO_DRAIN = 20_000
 
 
@@ -230,7 +231,9 @@ class Storm(Cluster):
             if self.state.job(job_id):
                 self.send(Resume(job_id, "ada"))
         for _ in range(MOST_PASSES_TO_DRAIN):
-            if self.state.submissions and self.backend.next_moment < math.inf:
+            # A stranded job that is frozen goes on spending its GPU budget, so a review is always due.
+            is_at_rest = self.backend.next_moment > self.latest_step() + LONGEST_QUIET
+            if self.state.submissions and not is_at_rest:
                 self.step_keeping_promises(self.backend.next_moment)
             elif stranded := [
                 job for job in self.state.jobs() if job.queued and promises.can_never_run(self.state, job)
@@ -242,6 +245,9 @@ class Storm(Cluster):
         left = [str(job.id) for tasks in self.rows.jobs.values() for job in tasks.values() if job.state not in FINISHED]
         assert not left, f"these jobs never finished: {left}"
         assert not self.state.submissions, "finished work is still in memory"
+
+    def latest_step(self):
+        return next((each.at for each in reversed(self.decisions) if isinstance(each, Step)), 0)
 
     def step_keeping_promises(self, now):
         """With no events to upset them: evictions let their waiter start, and backfill delays no holder."""

@@ -4,7 +4,7 @@ import pytest
 
 from dibs import DibsError
 from dibs.core.units import GIB
-from tests.site import gated
+from tests.site import gated, until
 
 
 @pytest.fixture
@@ -116,3 +116,16 @@ def test_an_administrator_names_the_owner_of_a_service_and_does_not_hand_them_an
     assert f"add --as {lab.ada}" in lab.site.refusal("service", "update", label, "--", "env")
     assert lab.site.json("service", "update", label, "--cpu", "0.5")["directory"] == str(ada.work)
     lab.site.clear()
+
+
+def test_housekeeping_is_for_site_administrators_even_where_it_runs_as_someone_else(lab):
+    ada, admin = lab.as_user(lab.ada), lab.site.client
+    assert "Only a site administrator may run housekeeping" in ada.refusal("submit", "--housekeeping", "--", "true")
+    chores = f"{{mine: {{every: 3650d, command: 'true', user: {lab.ada}}}, roots: {{every: 1d, command: 'true'}}}}"
+    admin.apply_policy(f"housekeeping: {chores}", based_on=admin.policy()["version"])
+    (job,) = until(lambda: [job["id"] for job in admin.jobs(all=True) if job["name"] == "mine"])
+    assert admin.wait(job)["state"] == "succeeded"
+    assert "Only a site administrator" in ada.refusal("retry", job)
+    assert "Only a site administrator" in ada.refusal("update", job, "--cpu", "2")
+    until(lambda: "runs nothing as root" in "".join(admin.server()["troubles"]))
+    admin.apply_policy("{}")

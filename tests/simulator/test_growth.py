@@ -211,3 +211,21 @@ def test_mistakes_in_a_pool_that_grows(keys, message):
     other = "{instance_types: {taken: {cpu: 1, memory: 1Gi, max: 1, price: 1}}}"
     with pytest.raises(Refusal, match=message):
         read_policy(f"pools: {{cloud: {{{keys}}}, other: {other}}}", "p.yaml")
+
+
+def test_the_first_nodes_of_a_gang_wait_for_the_last_however_long_they_stand_empty():
+    simulation = play(off_line(cloud({"cpu": 3, "nodes": 2}, pool={"idle_for": "1m"})), 10)
+    arrive(simulation, "small", "first")
+    arrive(play(simulation, MINUTE), "small", "second", closed="It is not ready.")
+    assert not play(simulation, 9 * MINUTE).state.drains
+    arrive(simulation, "small", "second")
+    assert [len(simulation.state.nodes[name].tenants) for name in ("first", "second")] == [1, 1]
+
+
+def test_machines_that_were_ordered_and_never_came_count_towards_the_maximum_for_a_day():
+    simulation, ordered = off_line(cloud({"instance_type": "small"}, pool={"raise_command": "up"})), set()
+    for minute in range(24 * 60):
+        ordered.update(play(simulation, minute * MINUTE).state.comings.raises)
+    assert len(ordered) == 3
+    assert "That counts, for a day, 3 that raise_command ordered" in reason(simulation).message
+    assert len(play(simulation, 24 * HOUR + 11 * MINUTE).state.comings.awaited) == 1

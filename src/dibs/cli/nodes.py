@@ -133,4 +133,4 @@ def forget(name: str, as_json: bool) -> None:
     connect().forget_node(name)
     if as_json:
         print_json({"name": name})
-    notice(f"{name} is forgotten. If it is ever started again, end what it was running by hand.")
+    notice(f"{name} is forgotten. If its process has died, end by hand what it was running.")

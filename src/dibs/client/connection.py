@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPMessage, HTTPResponse, HTTPSConnection
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from urllib.parse import unquote, urlencode, urlsplit
 
 from dibs.client import personal
@@ -96,7 +96,7 @@ class Connection:
             link = self._link(patient=patient and self._has_answered)
             try:
                 if has_others and link.sock:
-                    link.sock.settimeout(TIMEOUT_AMONG_SEVERAL + float(str(given.get("wait", 0))))
+                    link.sock.settimeout(TIMEOUT_AMONG_SEVERAL + float(cast(bytes, given.get("wait", b"0"))))
                 link.request(method, self._prefix + target, content, {**self._headers, **(headers or {})})
                 response = link.getresponse()
                 return self._checked(response.status, Reply(response.headers, response.read()))
@@ -107,6 +107,14 @@ class Connection:
                 lost_patience = not tries_left or (isinstance(error, TimeoutError) and not has_others)
                 if not repeatable or (lost_patience and not (patient and self._has_answered)):
                     raise self._unreachable(error) from None
+            except DibsError as error:
+                tries_left -= 1
+                may_pass = error.details.get("no_leader") and (patient or (has_others and tries_left > 0))
+                if not (may_pass and repeatable):
+                    raise
+                self.close()
+                self.try_another_server()
+                time.sleep(RECONNECT_EVERY)
             except BaseException:
                 self.close()  # Such as Ctrl-C in mid-reply, which leaves the socket unusable.
                 raise

@@ -34,7 +34,6 @@ Operation = Callable[[Batch], T]
 
 LONGEST_SLEEP = 60  # The loop's timers stand still while the machine sleeps, and the server's clock does not.
 PAUSE_AFTER_FAILURE = 1
-TIME_TO_KILL = 3  # How long after its grace period a stopping job may keep the server from closing.
 
 _NOT_LEADING = Refusal("unavailable", "This server has stopped leading, so nothing changed. Try again.")
 _NOT_KNOWN = Refusal(
@@ -79,15 +78,11 @@ class Engine:
         await self.change(lambda batch: batch.send(event))
 
     async def close(self) -> None:
-        """Starts nothing more, but sees through the stops under way: nobody else would end their grace period."""
+        """Starts nothing more, and records how the stops under way end."""
         self._closing = True
-        own = self.fleet.own.name
-        stopping = [job for job in self.state.jobs() if job.live and job.live.wanted is Wanted.STOP]
-        for job in stopping:
-            while self.is_ready and job.live and job.live.node == own:
-                if (left := (job.live.kill_at or 0) + TIME_TO_KILL - self.clock.now()) <= 0:
-                    break
-                await self.watchers.next_step(job.id.number, left)
+        if self.is_ready:
+            await self.fleet.own.local.see_stops_through()
+            self._take_turn()
         self.depose()
 
     def depose(self) -> None:

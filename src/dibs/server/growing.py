@@ -35,7 +35,7 @@ class Grower:
 
     def _act(self) -> None:
         state, wanted = self._engine.state, []
-        for asked in state.comings.raises.values():
+        for asked in state.comings.awaited:
             if (source := state.policy.sources.get(asked.node_type)) is None:
                 continue
             if not source.growth.raise_command:

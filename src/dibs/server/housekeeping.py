@@ -6,6 +6,7 @@ from functools import partial
 
 from dibs.core.admission import resolve_terms
 from dibs.core.events import Changes, Submit
+from dibs.core.jobs import UNFINISHED, JobState
 from dibs.core.policy.housekeeping import Chore
 from dibs.core.reasons import Refusal
 from dibs.core.units import MINUTE
@@ -53,8 +54,7 @@ class Housekeeper:
 
     @staticmethod
     def _is_unfinished(name: str, batch: Batch) -> bool:
+        """A run on a server that is lost does not count, or backups would stop with it."""
         firsts = (next(iter(each.jobs.values()), None) for each in batch.state.submissions.values())
-        return any(
-            job and job.terms.request.place.housekeeping and job.terms.name == name and job.finished is None
-            for job in firsts
-        )
+        runs = (job for job in firsts if job and job.terms.request.place.housekeeping and job.terms.name == name)
+        return any(job.state in UNFINISHED - {JobState.UNKNOWN} for job in runs)

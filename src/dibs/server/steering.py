@@ -15,6 +15,8 @@ async def steer(engine: Engine, caller: Caller, event: JobEvent) -> None:
     job = reading.entry(engine, event.job).job
     if not (isinstance(event, Cancel | Suspend | Resume) and caller.runs_the_pool_of(engine.state, job)):
         caller.must_own(job, "change it")
+    if isinstance(event, Retry | Update) and job.terms.request.place.housekeeping and not caller.really:
+        caller.must_be_admin("change housekeeping or run it again")
     if isinstance(event, Update) and not event.changes and event.after is None:
         raise Refusal("invalid", "There is nothing to change. Name something, as in: dibs update 12 --memory 8Gi")
     if isinstance(event, Update) and caller.is_admin and job.user != caller.user:

@@ -32,7 +32,7 @@ class Cloud:
     def next_moment(self) -> float:
         if any(map(is_given_back, self._state.drains.values())):
             return self._state.now
-        return min((each.since + self._raise_takes for each in self._state.comings.raises.values()), default=math.inf)
+        return min((each.since + self._raise_takes for each in self._state.comings.awaited), default=math.inf)
 
     def cpu_time(self, first: float, last: float) -> float:
         """Of all the nodes that there were between two moments."""
@@ -43,7 +43,7 @@ class Cloud:
         """Each must be sent before the next is taken."""
         state = self._state
         yield from [NodeGone(name) for name, drain in state.drains.items() if is_given_back(drain)]
-        for asked in list(state.comings.raises.values()):
+        for asked in state.comings.awaited:
             if asked.since + self._raise_takes <= state.now:
                 self._made[asked.node_type] += 1
                 prospect = next(spec for spec in state.prospects if spec.type == asked.node_type)

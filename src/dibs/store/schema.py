@@ -217,6 +217,7 @@ raises = Table(
     Column("cpu", BigInteger, nullable=False),
     Column("memory", BigInteger, nullable=False),
     Column("gpu", Integer, nullable=False),
+    Column("overdue", Boolean, nullable=False),
 )
 
 # For fair share. An account is a user's name, or "group:NAME".

@@ -81,6 +81,20 @@ def test_an_attempt_is_not_launched_again_after_nomad_has_forgotten_it(site, ser
     assert set(server.backend.standing()) == {JOB}
 
 
+def test_what_a_system_job_takes_is_not_offered_at_all(site, nomad):
+    server, agent = site.server(), someone_elses("agent", "nomad-1", 100)
+    whole = server.latest_of("nomad-1").node
+    agent["Job"]["Type"] = "system"
+    nomad.api("jobs", agent)
+    try:
+        server.until(lambda: server.latest_of("nomad-1").node != whole)
+        node = server.latest_of("nomad-1").node
+    finally:
+        nomad.api("job/agent?purge=true", method="DELETE")
+    assert (whole.cpu - node.cpu, whole.memory - node.memory, node.others) == (1500, 100 * MIB, Amount())
+    server.until(lambda: server.latest_of("nomad-1").node == whole)
+
+
 def test_a_gang_with_a_rank_that_nomad_cannot_place_is_withdrawn_whole_with_nomads_reason(site, nomad):
     server = site.server(policy=read_policy("nomad: {mhz_per_cpu: 1000, start_within: 6s}", "policy.yaml"))
     nomad.nomad("namespace", "apply", "elsewhere")

@@ -5,12 +5,13 @@ import sys
 from urllib.parse import urlsplit
 
 import psutil
+import psycopg
 import pytest
 
 from dibs import Client, DibsError
 from tests.clusters.sites.servers import Server, Servers
 from tests.pool import Pool
-from tests.site import POLICY, gated, until, visit
+from tests.site import POLICY, gated, is_alive, until, visit
 
 ON_EACH = f"{POLICY}\npools: {{on-a: {{nodes: [a]}}, on-b: {{nodes: [b]}}}}"
 PAGE = """
@@ -51,11 +52,14 @@ def test_either_server_answers_and_each_runs_what_it_is_given(servers):
     assert a.json("server", "remove-logs", "--older-than", "0s") == {"removed": 4}
     assert not (b.home / "spool/jobs/2").exists()
 
+    both = {"DIBS_URL": f"{b.url}, {a.url}", "DIBS_TOKEN": a.client.create_token()["token"]}
+    attached = a.spawn("run", "--pool", "on-a", "--", *gated("job", then="echo out"), env=both)
+    a.started("job")
     b.dibs("server", "stop")
     a.sees(a)
+    a.release("job")
+    assert (attached.communicate()[0], attached.returncode) == ("out\n", 0)
     assert "kept on the server b, which is away" in a.refusal("logs", "2")
-    with Client(f"{b.url}, {a.url}", a.client.create_token()["token"]) as of_both:
-        assert of_both.server()["name"] == "a"
 
 
 def test_a_dead_servers_own_jobs_are_unknown_until_it_returns(servers):
@@ -71,6 +75,48 @@ def test_a_dead_servers_own_jobs_are_unknown_until_it_returns(servers):
     a.begin().sees(b, a)
     assert b.reaches(job, "failed")["exit_code"] == 7
     assert (b.output(job), len(b.lines("job.started"))) == ("out\n", 1)
+
+
+def test_a_leader_that_is_stopped_hands_over_and_only_then_sees_its_stops_through(servers):
+    a, b = servers.a, servers.b
+    a.client.apply_policy(ON_EACH.replace("grace: 1s", "grace: 1h"))
+    stubborn = a.submit(["sh", "-c", f"trap '' TERM; {gated('stubborn')[2]}"], pool="on-a")
+    a.started("stubborn")
+    a.client.cancel(stubborn)
+    a.client.stop_server()
+    b.sees(b)
+    assert b.dibs("run", "--", "echo", "meanwhile").stdout == "meanwhile\n"
+    assert is_alive(a.pid)
+    a.release("stubborn")
+    until(lambda: not is_alive(a.pid), "it to stop")
+
+
+def test_a_query_of_the_election_that_fails_is_tried_again(servers):
+    with psycopg.connect(servers.database) as blocker, psycopg.connect(servers.database, autocommit=True) as other:
+        blocker.execute("LOCK TABLE servers")
+        waiting = "FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+        until(lambda: other.execute(f"SELECT count(*) {waiting}").fetchone() == (2,), "both to wait")
+        other.execute(f"SELECT pg_cancel_backend(pid) {waiting}")
+    until(lambda: not servers.a.client.server()["troubles"], "a leader")
+    servers.a.kill()
+    servers.b.sees(servers.b)
+
+
+def test_a_server_that_was_given_up_on_while_paused_stops_what_it_ran_and_launches_no_more(servers):
+    a, b = servers.a, servers.b
+    a.submit(gated("running"), pool="on-b")
+    process = b.started("running")
+    a.submit(gated("ordered"), pool="on-b", after=[a.submit(gated("first"), pool="on-a")])
+    b.pause()
+    a.release("first")
+    assert a.state(a.submit(["true"], pool="on-b")) == "pending"
+    a.sees(a)
+    a.dibs("node", "forget", "b")
+    a.clear()
+    b.resume()
+    a.sees(a, b)
+    until(lambda: not is_alive(process), "its job to be stopped")
+    assert not b.lines("ordered.started")
 
 
 def test_a_server_that_will_not_return_can_be_forgotten(servers):

@@ -4,6 +4,7 @@ import asyncio
 import errno
 import logging
 import socket
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -21,13 +22,14 @@ from dibs.backends.local.link import Link
 from dibs.backends.local.observer import Observer
 from dibs.backends.local.standby_link import Standby
 from dibs.core.events import NodeLost, NodeSeen, Order, Report
-from dibs.core.jobs import AttemptId
+from dibs.core.jobs import AttemptId, JobId, Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
 from dibs.core.resources import Feature, NodeSpec, Role
 
 RESTART_DELAY, LONGEST_RESTART_DELAY = 0.1, 10.0
 CONNECT_PATIENCE, REDIAL_DELAY = 10.0, 0.05
+TIME_TO_KILL = 3  # How long after its grace period a stopping job may keep the server from closing.
 REMOVED_AT_ONCE = 50  # The launcher starts nothing meanwhile.
 
 log = logging.getLogger(__name__)
@@ -57,6 +59,7 @@ class LocalBackend:
         self._link: Link | None = None
         self._listener: asyncio.Task[None] | None = None
         self._live: dict[Key, Command] = {}  # The latest order for each attempt, to tell a new launcher.
+        self._all_killed_by = 0.0
         self._syncs: list[asyncio.Event] = []
         self._addresses: dict[Key, Address] = {}
         self._observer = Observer()
@@ -90,10 +93,22 @@ class LocalBackend:
     def obey(self, order: Order, work: Work | None) -> None:
         command = orders.command_for(order, work, self._policy, self._owner if self._standby is None else None)
         self._live[command["job"], order.attempt] = command
+        if order.wanted is Wanted.STOP:
+            self._all_killed_by = max(self._all_killed_by, time.monotonic() + order.grace + TIME_TO_KILL)
         if work is not None and work.is_replica:
             self._observer.watch(AttemptId(order.job, order.attempt), work.amount.gpus)
         if self._link is not None:
             self._link.send(command)
+
+    def stop_all_but(self, attempts: Collection[AttemptId]) -> None:
+        for job, number in [key for key, command in self._live.items() if command["kind"] != "stop"]:
+            if (attempt := AttemptId(JobId.parse(job), number)) not in attempts:
+                self.obey(Order(self.name, *attempt, Wanted.STOP, self._policy.scheduling.grace), None)
+
+    async def see_stops_through(self) -> None:
+        """Once the launcher has gone, nobody would end their grace period."""
+        while time.monotonic() < self._all_killed_by and any(each["kind"] == "stop" for each in self._live.values()):
+            await asyncio.sleep(REDIAL_DELAY)
 
     async def catch_up(self) -> None:
         done = asyncio.Event()

@@ -1,7 +1,7 @@
 """A Nomad client in Dibs' terms. Ours is rounded down and others' up, so what Dibs thinks fits does fit."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -57,6 +57,7 @@ class Node:
         self._total_mib: int = has["Memory"]["MemoryMB"]
         self._mib: int = max(0, self._total_mib - kept["Memory"]["MemoryMB"])
         self._disk_mib: int = has["Disk"]["DiskMB"] - kept["Disk"]["DiskMB"]
+        self._overhead = Amount()
         self.devices = sorted(
             Device(each["ID"], f"{group['Vendor']}/gpu/{group['Name']}", group["Name"], each["Healthy"])
             for group in has["Devices"] or ()
@@ -71,24 +72,27 @@ class Node:
     def mhz_for(self, millicores: int, settings: Nomad) -> int:
         return math.floor(millicores * self._mhz_per_millicore(settings))
 
-    def spec(self, policy: Policy, others: Iterable[Json], *, oversubscribes: bool) -> NodeSpec:
+    def spec(self, policy: Policy, others: Collection[Json], *, oversubscribes: bool) -> NodeSpec:
         """`others` are the live allocations here that are not this site's."""
         settings, resources = policy.nomad, [each["AllocatedResources"] for each in others]
+        on_every_node = [each["AllocatedResources"] for each in others if each.get("JobType") == "system"]
+        always = self._taken_by([task for each in on_every_node for task in each["Tasks"].values()], settings)
+        self._overhead = overhead = Amount(always.cpu, always.memory)
         disk = self._disk_mib - sum(each["Shared"]["DiskMB"] for each in resources)
         most_jobs = disk // LogRoom.under(policy).disk_mib
         if most_allocations := self._document.get("NodeMaxAllocs"):
             most_jobs = min(most_jobs, most_allocations - len(resources))
         return NodeSpec(
             self.name,
-            self._millicores(settings),
-            self._mib * MIB,
+            max(0, self._millicores(settings) - overhead.cpu),
+            max(0, self._mib * MIB - overhead.memory),
             tuple(Gpu(index, device.model) for index, device in enumerate(self.devices) if device.healthy),
             node_type=(self._document["Meta"] or {}).get("node_type") or self._document["NodeClass"] or None,
             labels=self._labels(),
             backend=BackendName.NOMAD,
             lacks=_lacking(settings, oversubscribes=oversubscribes),
             address=self._attributes.get("unique.network.ip-address"),
-            others=self._taken_by([task for each in resources for task in each["Tasks"].values()], settings),
+            others=self._taken_by([task for each in resources for task in each["Tasks"].values()], settings) - overhead,
             most_jobs=max(0, most_jobs),
             closed=self._why_closed(settings),
         )
@@ -102,6 +106,8 @@ class Node:
             f"Nomad finds {format_bytes(self._total_mib * MIB)} of memory and keeps "
             f"{format_bytes((self._total_mib - self._mib) * MIB)}, which leaves {format_bytes(self._mib * MIB)}.",
         ]
+        if self._overhead.cpu or self._overhead.memory:
+            derivation.append(f"System jobs always take {self._overhead.total.describe()} of that.")
         if self.devices:
             healthy = sum(device.healthy for device in self.devices)
             derivation.append(f"Nomad's device plugins find {format_count(healthy, 'healthy GPU')}.")

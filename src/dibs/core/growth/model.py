@@ -22,6 +22,7 @@ class Raise(NamedTuple):
     cpu: int  # What the work that it is for asks of it.
     memory: int
     gpu: int
+    overdue: bool = False  # Nobody waits for it, but a command has ordered the machine, which may yet come.
 
 
 class Setback(NamedTuple):
@@ -52,6 +53,10 @@ class Comings:
     switched_off: set[str] = field(default_factory=set)  # Given back, and no longer answering.
     planned: float = -math.inf
     due: float = math.inf
+
+    @property
+    def awaited(self) -> list[Raise]:
+        return [each for each in self.raises.values() if not each.overdue]
 
 
 def is_given_back(drain: Drain | None) -> bool:

@@ -35,15 +35,15 @@ class Use(NamedTuple):
 
 def plan(state: State) -> list[Use]:
     room = room_for_more(state)
-    if not (state.comings.raises or any(_types_for(state, job, room) for job in _waiting_for_room(state))):
+    if not (state.comings.awaited or any(_types_for(state, job, room) for job in _waiting_for_room(state))):
         return []
     trial, prospects = _Trial(state), {spec.type: spec for spec in state.prospects}
-    for each in state.comings.raises.values():
+    for each in state.comings.awaited:
         trial.add(prospects[each.node_type], each.number)
     schedule(trial.state, state.now)
 
     hopeless: set[Hashable] = set()
-    while len(trial.added) < len(state.comings.raises) + MOST_AT_ONCE:
+    while len(trial.added) < len(state.comings.awaited) + MOST_AT_ONCE:
         waiting = (job for job in _waiting_for_room(trial.state) if (shape_of(job), job.terms.nodes) not in hopeless)
         if (job := min(waiting, key=lambda job: rank(trial.state, job), default=None)) is None:
             break

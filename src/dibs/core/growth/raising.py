@@ -9,12 +9,14 @@ from dibs.core.metering import ticks
 from dibs.core.scheduling.obstacles import obstacle
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.state import State
-from dibs.core.units import format_duration
+from dibs.core.units import DAY, format_duration
+
+STILL_COUNTS_FOR = DAY
 
 
 def follow_raises(state: State) -> None:
     comings, sources = state.comings, state.policy.sources
-    for number in list(comings.raises):
+    for number in sorted(comings.raises, key=lambda number: comings.raises[number].overdue):
         asked = comings.raises[number]
         if asked.node_type not in sources or not sources[asked.node_type].type.most:
             _drop(state, number)
@@ -23,9 +25,24 @@ def follow_raises(state: State) -> None:
             for other in comings.raises.values():
                 if other.node_type == asked.node_type:
                     comings.raises[other.number] = other._replace(known=other.known | {arrival})
-        elif state.now >= asked.since + (within := sources[asked.node_type].growth.raise_within):
-            give_up(state, number, f"No node of type {asked.node_type} came within {format_duration(within)}.")
+        elif state.now >= _deadline(state, asked):
+            _time_out(state, asked)
     comings.setbacks = {name: setback for name, setback in comings.setbacks.items() if setback.until > state.now}
+
+
+def _deadline(state: State, asked: Raise) -> float:
+    return asked.since + state.policy.sources[asked.node_type].growth.raise_within + asked.overdue * STILL_COUNTS_FOR
+
+
+def _time_out(state: State, asked: Raise) -> None:
+    if asked.overdue:
+        _drop(state, asked.number)
+        return
+    growth = state.policy.sources[asked.node_type].growth
+    message = f"No node of type {asked.node_type} came within {format_duration(growth.raise_within)}."
+    give_up(state, asked.number, message)
+    if growth.raise_command:
+        state.comings.raises[asked.number] = asked._replace(overdue=True)
 
 
 def _answer_to(state: State, asked: Raise) -> str | None:
@@ -58,7 +75,7 @@ def _ask_for(state: State, use: Use) -> int:
     present = frozenset(name for name, node in state.nodes.items() if node.spec.type == use.node_type)
     siblings = (each.known for each in comings.raises.values() if each.node_type == use.node_type)
     number = max([ticks(state.now), *comings.raises]) + 1  # From the time, so that none is ever used twice.
-    known = next(siblings, present) - comings.switched_off
+    known = (next(siblings, present) & present) - comings.switched_off
     comings.raises[number] = Raise(number, use.node_type, state.now, known, *use.request[:3])
     state.unsaved.raises = True
     return number
@@ -74,6 +91,5 @@ def _log_changed_reasons(state: State) -> None:
 
 
 def deadlines(state: State) -> Iterator[float]:
-    for asked in state.comings.raises.values():
-        yield asked.since + state.policy.sources[asked.node_type].growth.raise_within
+    yield from (_deadline(state, asked) for asked in state.comings.raises.values())
     yield from (setback.until for setback in state.comings.setbacks.values())

@@ -33,7 +33,7 @@ def room_for_more(state: State) -> Counter[str]:
 
 
 def being_raised(state: State, job: Job) -> Reason | None:
-    if (asked := state.comings.raises.get(state.comings.destined.get(job.id, 0))) is None:
+    if (asked := state.comings.raises.get(state.comings.destined.get(job.id, 0))) is None or asked.overdue:
         return None
     source, ago = state.policy.sources.get(asked.node_type), format_duration(state.now - asked.since)
     which = "Nodes" if job.terms.nodes > 1 else "A node"
@@ -62,4 +62,6 @@ def not_yet_raised(state: State, job: Job, present: list[Node]) -> Reason | None
     source = state.policy.sources[types[0]]
     message = f"No present node can take it, and pool {source.pool} may have at most"
     message += f" {format_count(source.type.most, 'node')} of type {types[0]}."
+    if overdue := sum(each.overdue and each.node_type == types[0] for each in state.comings.raises.values()):
+        message += f" That counts, for a day, {overdue} that raise_command ordered and that never came."
     return Reason("pool_full", message, {"pool": source.pool, "instance_type": types[0], "most": source.type.most})

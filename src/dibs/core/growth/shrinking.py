@@ -24,11 +24,8 @@ def follow_those_given_back(state: State) -> None:
 def give_back_the_idle(state: State) -> None:
     comings, in_service = state.comings, [node for node in state.nodes.values() if node.reachable and not node.drain]
     typed = [(node, source) for node in in_service if (source := _source_of(state, node))]
-    empty = [
-        (node, source)
-        for node, source in typed
-        if not (node.tenants or node.holders or node.spec.others.cpu or node.spec.others.memory)
-    ]
+    growing = {each.node_type for each in comings.awaited}  # Those that came first may be waiting for the rest.
+    empty = [(node, source) for node, source in typed if _is_empty(node) and node.spec.type not in growing]
     comings.empty_since = {node.spec.name: comings.empty_since.get(node.spec.name, state.now) for node, _ in empty}
     left = Counter(source.type for _, source in typed)
     for node, source in empty:
@@ -38,6 +35,10 @@ def give_back_the_idle(state: State) -> None:
         ):
             left[source.type] -= 1
             state.set_drain(node, Drain("Dibs", state.now, note=GIVING_BACK))
+
+
+def _is_empty(node: Node) -> bool:
+    return not (node.tenants or node.holders or any(node.spec.others.total[:3]))
 
 
 def deadlines(state: State) -> Iterator[float]:

@@ -25,7 +25,7 @@ _STATUS_OF = {
 }
 _CONFLICT = 409
 
-DATABASE_AWAY = Reason("unavailable", "The database is away. Running jobs go on; try again.")
+DATABASE_AWAY = Reason("unavailable", "The database is away. Running jobs go on; try again.", {"no_leader": True})
 
 
 class ErrorView(TypedDict):

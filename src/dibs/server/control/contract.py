@@ -25,7 +25,7 @@ class Controller(Protocol):
     def set_policy(self, policy: Policy) -> None: ...
 
     def keep_only(self, attempts: Sequence[AttemptId]) -> None:
-        """The rest were adopted while it was out of touch."""
+        """The rest were adopted, or given up on, while it was out of touch."""
 
     async def catch_up(self) -> None: ...
 

@@ -62,6 +62,7 @@ class OwnController:
 
     def keep_only(self, attempts: Collection[AttemptId]) -> None:
         kept = set(attempts)
+        self.local.stop_all_but(kept)
         for attempt, backend in list(self._watched.items()):
             if attempt not in kept:
                 self.disown(Whereabouts(attempt, self.name, backend))

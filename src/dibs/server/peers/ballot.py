@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dibs.core.reasons import Refusal
 from dibs.server.clock import since_boot
 from dibs.store.election import LEASE, Election, Leadership
-from dibs.store.store import Unreachable
 
 EVERY = 0.5
 SURE_FOR = LEASE - 1
@@ -43,6 +42,7 @@ class Ballot:
             self._beat()
             self._loop.call_soon_threadsafe(self._tell_the_loop)
             self._closing.wait(EVERY)
+        self.election.close()
 
     def _beat(self) -> None:
         asked_at = since_boot()
@@ -52,12 +52,12 @@ class Ballot:
                 self._sure_until = 0
             self.latest, self._sure_until = found, asked_at + SURE_FOR if found.is_ours else 0
             self.urls = {each.member.name: each.member.url for each in self.election.members() if each.is_alive}
-        except Unreachable as error:
+        except Refusal as refusal:
+            self.expulsion, self._sure_until = refusal, 0
+        except Exception as error:  # Such as a cancelled query or a full disk, which may pass.
             if self.trouble is None:
                 log.warning("The database is away: %s", getattr(error, "orig", error))
             self.trouble = "The database is away. Running jobs go on."
-        except Refusal as refusal:
-            self.expulsion, self._sure_until = refusal, 0
         else:
             self.trouble = None
 

@@ -1,7 +1,9 @@
 """A follower's end of its link: it carries out the leader's orders, reports back, and passes requests on."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.metadata import version
 from itertools import count
 
@@ -82,6 +84,7 @@ class _CallsFromTheLeader:
     def __init__(self, own: OwnController, stop: Callable[[], None]) -> None:
         self._own, self._stop = own, stop
         self._policy_text: str | None = None
+        self._acts: deque[Callable[[], object]] = deque()
         self.answers: dict[int, asyncio.Queue[Part | None]] = {}
         self.sure_until = 0.0
         self.refusal: str | None = None
@@ -89,6 +92,13 @@ class _CallsFromTheLeader:
     def pong(self, sent: float, sure_for: float) -> None:
         """From when we asked, since the answer may have lain unread while this process was paused."""
         self.sure_until = sent + sure_for
+        self._when_sure()
+
+    def _when_sure(self, *acts: Callable[[], object]) -> None:
+        """An order may have lain unread too, until after the leader gave up on this server."""
+        self._acts += acts
+        while self._acts and since_boot() < self.sure_until:
+            self._acts.popleft()()
 
     def refused(self, why: str) -> None:
         self.refusal = why
@@ -107,18 +117,20 @@ class _CallsFromTheLeader:
             self._own.set_policy(policy)
 
     def keep_only(self, attempts: list[AttemptId]) -> None:
-        self._own.keep_only(attempts)
+        self._when_sure(partial(self._own.keep_only, attempts))
 
     def obey(self, order: Order, work: Work | None) -> None:
-        self._own.obey(order, work)
+        self._when_sure(partial(self._own.obey, order, work))
 
     def release(self, where: Whereabouts) -> None:
-        self._own.release(where)
+        self._when_sure(partial(self._own.release, where))
 
     def disown(self, where: Whereabouts) -> None:
-        self._own.disown(where)
+        self._when_sure(partial(self._own.disown, where))
 
     async def catch_up(self) -> None:
+        self._when_sure((all_done := asyncio.Event()).set)
+        await all_done.wait()
         await self._own.catch_up()
 
     async def check(self, backend: BackendName, user: str, program: Program, may_appear: bool) -> Sequence[str]:

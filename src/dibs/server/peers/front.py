@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Protocol
 
 from starlette.types import Receive, Scope, Send
@@ -24,9 +25,9 @@ class Way(Protocol):
 
 class Front:
     def __init__(
-        self, view: OwnView, owner: str, stop: Callable[[], None], way: Callable[[float], Awaitable[Way | str]]
+        self, view: OwnView, owner: str, stop: Callable[[], None], way: Callable[[float], Awaitable[Way | str | None]]
     ):
-        """`way` waits at most so many seconds for a leader, and otherwise says why there is none."""
+        """`way` waits so many seconds for a leader, or says why there is none. It gives None if we are stopping."""
         self._view, self._owner, self._stop, self._way = view, owner, stop, way
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -60,16 +61,16 @@ class Front:
 
         is_about_us = asked.peer == self._owner and (asked.method, asked.path) in _ABOUT_US
         while not isinstance(way := await self._way(PATIENCE_ABOUT_US if is_about_us else PATIENCE), str):
-            try:
-                return await way.pass_on(asked, deliver, hung_up)
-            except CutOff:
-                if has_begun or not asked.can_be_repeated:
-                    # Just as if the caller had been talking to the leader, so that it decides whether to try again.
-                    scope["state"]["hang_up"]()
-                    await hung_up.wait()
-                    return None
+            with suppress(CutOff):
+                if way is not None:
+                    return await way.pass_on(asked, deliver, hung_up)
+            if way is None or has_begun or not asked.can_be_repeated:
+                # Just as a server that was alone would have gone, so that the caller decides whether to try again.
+                scope["state"]["hang_up"]()
+                await hung_up.wait()
+                return None
         if not is_about_us:
-            return await refusal_reply(Reason("unavailable", way))(scope, receive, send)
+            return await refusal_reply(Reason("unavailable", way, {"no_leader": True}))(scope, receive, send)
         if asked.method == "POST":
             self._stop()
         view: ServerView = {**self._view, "leader": None, "servers": [], "troubles": [way]}

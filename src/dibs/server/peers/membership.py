@@ -62,11 +62,10 @@ class Membership:
     def is_in_touch(self) -> bool:
         return self._role is not None and self._role.is_in_touch
 
-    async def _way(self, patience: float) -> Way | str:
-        """To the leader, or else why there is none."""
+    async def _way(self, patience: float) -> Way | str | None:
         await _until(lambda: self.is_in_touch() or self._server.stopping.is_set(), patience)
         if self._server.stopping.is_set():
-            return "This server is stopping."
+            return None
         if self._role is not None and self.is_in_touch():
             return self._role
         return self._ballot.trouble or self._trouble or "No server leads just now. Try again."
@@ -87,6 +86,7 @@ class Membership:
         self._leaving = True
         self._news.set()
         await self._running
+        await self._server.controller.local.see_stops_through()  # Only now, so that the site does not wait for them.
 
     async def _run(self) -> None:
         try:
@@ -119,9 +119,8 @@ class Membership:
             await term.open()
             await self._until_over(epoch, asyncio.ensure_future(term.engine.deposed.wait()))
         finally:
-            if not self._leaving:
-                self._role = None
-                term.engine.depose()
+            self._role = None
+            term.engine.depose()
             await term.close()
             leader.close()
 

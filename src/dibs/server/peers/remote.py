@@ -53,7 +53,12 @@ class RemoteController:
             await self.link.ask("catch_up")
 
     async def check(self, backend: BackendName, user: str, program: Program, command_may_appear: bool) -> Sequence[str]:
-        return list(await self.link.ask("check", backend, user, program, command_may_appear))
+        try:
+            return list(await self.link.ask("check", backend, user, program, command_may_appear))
+        except Refusal:
+            if self.link.is_open:
+                raise
+            return ()  # The job can wait for it to return, unchecked.
 
     async def observe(self) -> Mapping[AttemptId, Observation]:
         return dict(_OBSERVATIONS.validate_python(await self.link.ask("observe")))

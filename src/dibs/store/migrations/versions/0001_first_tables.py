@@ -87,6 +87,7 @@ def upgrade() -> None:
         sa.Column("cpu", sa.BigInteger(), nullable=False),
         sa.Column("memory", sa.BigInteger(), nullable=False),
         sa.Column("gpu", sa.Integer(), nullable=False),
+        sa.Column("overdue", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("number", name="raises_key"),
     )
     op.create_table(
