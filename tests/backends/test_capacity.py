@@ -9,7 +9,7 @@ from dibs.backends.local.capacity import Bound, Declared, Machine, detect, offer
 from dibs.backends.local.launcher.hierarchy import needs_own_scope, own_cgroups, take_hierarchy
 from dibs.core.events import NodeSeen
 from dibs.core.policy.model import Logs, Policy, Reserve
-from dibs.core.resources import Gpu
+from dibs.core.resources import Gpu, Role
 from dibs.core.units import GIB, MIB
 from tests.backends.harness import Harness
 
@@ -118,3 +118,8 @@ def test_under_v2_only_our_own_processes_are_ever_moved(tmp_path: Path, resident
         for name in ("dibs-server/cgroup.procs", "cgroup.subtree_control")
     ]
     assert written == (["", ""] if shared else ["7", "+memory"])
+
+
+def test_a_server_that_only_controls_offers_what_one_process_can_use_unless_it_is_told():
+    offers = [offer(HOST, Declared(cpu, role=Role.CONTROL), Reserve()) for cpu in (None, 8000)]
+    assert [each.cpu for each in offers] == [2000, 8000]

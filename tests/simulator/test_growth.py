@@ -229,3 +229,10 @@ def test_machines_that_were_ordered_and_never_came_count_towards_the_maximum_for
     assert len(ordered) == 3
     assert "That counts, for a day, 3 that raise_command ordered" in reason(simulation).message
     assert len(play(simulation, 24 * HOUR + 11 * MINUTE).state.comings.awaited) == 1
+
+
+def test_a_site_may_have_no_node_but_those_that_a_replaced_policy_raises():
+    scenario = "{nodes: [{name: head, cpu: 1, role: control}], jobs: [{runs_for: 1m}]}"
+    policy = json.dumps({"pools": {"cloud": {"instance_types": TYPES}}}), "policy.json"
+    (job,) = results_of(Simulation(read_scenario(scenario, "s.yaml", policy)).run())["jobs"]
+    assert (job["node"], job["controller"], job["started"]) == ("small-1", "head", 2 * MINUTE)

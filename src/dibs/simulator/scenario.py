@@ -48,8 +48,9 @@ def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None
     document = file.read_as(ScenarioDocument)
     names = [entry.name or f"job{index + 1}" for index, entry in enumerate(document.jobs)]
     own_policy = document.policy.policy()
+    policy = read_policy(*policy_file) if policy_file else own_policy
     in_the_policy = [Problem(("policy", *path), message) for path, message in problems_of(own_policy)]
-    problems = in_the_policy + _node_problems(document.nodes, bool(own_policy.sources)) + _job_problems(document, names)
+    problems = in_the_policy + _node_problems(document.nodes, bool(policy.sources)) + _job_problems(document, names)
     if problems := problems + service_problems(document) + drain_problems(document):
         raise file.refusal_of(problems)
     try:
@@ -61,7 +62,6 @@ def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None
     if problems := _too_early(document.jobs, names):
         raise file.refusal_of(problems)
 
-    policy = read_policy(*policy_file) if policy_file else own_policy
     if hasty := next(
         (each for each in policy.sources.values() if each.growth.raise_within < document.raise_takes), None
     ):

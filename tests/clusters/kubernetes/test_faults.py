@@ -78,7 +78,7 @@ def test_an_outage_is_reported_and_all_that_changed_in_it_is_found_after_a_410(a
     server.call(relay.stop())
     server.until(lambda: isinstance(server.latest_of("node-1"), NodeLost))
     assert "lost touch with the Kubernetes API server at http://127.0.0.1" in server.latest_of("node-1").why
-    assert "cannot be reached" in server.backend.trouble()
+    server.until(lambda: "cannot be reached" in server.backend.trouble())
     server.order(late, Wanted.RUN, quick)
     site.go()
     admin.delete(goes, theirs)

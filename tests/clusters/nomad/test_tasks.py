@@ -23,13 +23,14 @@ def check(server, user, directory="/", **variables):
 def test_a_shared_server_runs_work_as_its_owner_and_nothing_as_root(site):
     site.owner = None
     server = site.server()
-    script = "id -u >/dev/stdout; echo $HOME $USER >/dev/stderr; grep SigIgn /proc/self/status; (setsid sleep 1000 &)"
+    ignored = "grep SigIgn /proc/self/status | tail -c 8"  # Signals 1 to 28. Under make, the C library's own are set.
+    script = f"id -u >/dev/stdout; echo $HOME $USER >/dev/stderr; {ignored}; (setsid sleep 1000 &)"
     server.run(JOB, script, user="nobody", environment={"HOME": "/root", "USER": "root"})
     server.run(attempt(2), "true", user="no-such-user")
     server.run(attempt(3), "echo ran >runs", user="root")
 
     assert server.exit_of(JOB).exit_code == 0
-    assert server.log(JOB).decode() == f"{NOBODY.pw_uid}\n{NOBODY.pw_dir} nobody\nSigIgn:\t{0:016}\n"
+    assert server.log(JOB).decode() == f"{NOBODY.pw_uid}\n{NOBODY.pw_dir} nobody\n0000000\n"
     for number, advice in ((2, "no-such-user needs a Unix account"), (3, "runs nothing as root")):
         ending = server.exit_of(attempt(number))
         assert (ending.exit_code, ending.withdrawn, ending.trouble.code) == (None, False, "start_failed")

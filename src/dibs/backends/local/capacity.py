@@ -34,6 +34,9 @@ class Bound(NamedTuple):
     source: str  # Reads on into the amount: "the machine has".
 
 
+ONE_PROCESS = Bound(2 * WHOLE, "a server that only controls can use")
+
+
 class Machine(NamedTuple):
     cpu: list[Bound]  # The whole machine first, then whatever may narrow it.
     memory: list[Bound]
@@ -61,7 +64,8 @@ def detect(proc: str = "/proc/self") -> Machine:
 
 def offer(machine: Machine, declared: Declared, reserve: Reserve) -> Offer:
     memory_reserve = reserve.memory_out_of(min(machine.memory).amount)
-    cpu, cpu_story = _derive(machine.cpu, declared.cpu, reserve.cpu, format_cpu)
+    cpu_bounds = [*machine.cpu, ONE_PROCESS] if declared.role is Role.CONTROL else machine.cpu
+    cpu, cpu_story = _derive(cpu_bounds, declared.cpu, reserve.cpu, format_cpu)
     memory, memory_story = _derive(machine.memory, declared.memory, memory_reserve, format_bytes)
     gpus, gpu_story = _choose_gpus(machine.gpus, declared)
     return Offer(cpu, memory, gpus, [f"CPU: {cpu_story}.", f"Memory: {memory_story}.", f"GPUs: {gpu_story}."])

@@ -205,7 +205,7 @@ class Reserve:
 @dataclass(frozen=True, slots=True)
 class Control:
     cost: int = 1
-    slots_per_cpu: Fraction = Fraction(250)
+    slots_per_cpu: Fraction = Fraction(500)
     memory_per_slot: int = 2 * MIB
     reserved_memory: int = 0
     adjustment: Fraction = Fraction(0)  # From 0, for the smaller of the two figures, to 1 for the larger.
