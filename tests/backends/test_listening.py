@@ -46,7 +46,10 @@ def test_every_process_is_told_the_replicas_address_and_no_other(best: Harness, 
 
     (told,) = {best.process(name) and best.text(f"{name}.told") for name in ("main", "a", "check")}
     variables = dict(line.split("=") for line in told.splitlines())
-    assert list(variables) == ([f"DIBS_LISTEN_{listen.name}"] if listen else [])
+    assert list(variables) == {
+        Listen.SOCKET: ["DIBS_LISTEN_SOCKET"],
+        Listen.PORT: ["DIBS_LISTEN_HOST", "DIBS_LISTEN_PORT"],
+    }.get(listen, [])
     assert not variables.items() & OUTER.items()
     with pytest.raises((ConnectionRefusedError, FileNotFoundError)):
         best.connect(JOB)

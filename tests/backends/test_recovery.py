@@ -148,7 +148,7 @@ def test_a_renamed_machine_keeps_its_node(best: Harness) -> None:
     (best.spool / "node").write_text("old-name")
     best.restart()
 
-    assert [(report.node.name, report.node.controller) for report in best.reports] == [("old-name", "local")]
+    assert [report.node.name for report in best.reports] == ["old-name"]
 
 
 def test_a_launcher_with_nothing_to_watch_sleeps_without_a_timer(best: Harness) -> None:

@@ -23,7 +23,7 @@ def test_run_with_json_keeps_stdout_for_the_job(site):
     assert result.stderr == "hello\n"
     assert (job["name"], job["state"], job["exit_code"], job["gpus"]) == ("hi", "succeeded", 0, [])
     assert job["resources"] == {"cpu": 0.5, "memory": GIB, "gpu": 0}
-    assert (job["node"], job["controller"]) == (site.client.nodes()[0]["name"], "local")
+    assert job["node"] == job["controller"] == site.client.nodes()[0]["name"]
 
 
 def test_submit_prints_the_id_alone(site):
@@ -115,7 +115,8 @@ def test_a_failing_job_is_retried_until_it_succeeds(site):
     job = site.submit(["sh", "-c", 'echo "try $DIBS_ATTEMPT"; [ "$DIBS_ATTEMPT" = 3 ]'], retries=5)
     assert site.output(job) == "try 1\ntry 2\ntry 3\n"
     kinds = [step["kind"] for step in site.json("events", job)]
-    assert kinds == ["submitted", "started", "retrying", "started", "retrying", "started", "succeeded"]
+    start = ["controller_chosen", "node_chosen", "started"]
+    assert kinds == ["submitted", *start, "retrying", *start, "retrying", *start, "succeeded"]
 
 
 def test_each_step_is_also_a_line_of_json_in_the_log(site):

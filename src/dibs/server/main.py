@@ -112,9 +112,10 @@ def _assemble(home: Home, flags: Flags, kept: ExitStack) -> tuple[Server, Life, 
     )
     life = _Alone() if isinstance(location, Path) else _among_several(home, location, flags, view, kept)
     owner = None if flags.shared else site.owner
-    tenancy = Tenancy(store.signing_key("site").hex()[:8], home.cluster_logs, owner, life.is_in_touch)
+    cluster_logs = kept.enter_context(_held_open(home.cluster_logs))
+    tenancy = Tenancy(store.signing_key("site").hex()[:8], cluster_logs, owner, life.is_in_touch)
     doors = Doors(home, view["url"], flags.site_url)
-    controller = OwnController(local, cluster_backends(flags, tenancy), doors, home.cluster_logs)
+    controller = OwnController(local, cluster_backends(flags, tenancy), doors, cluster_logs)
     listeners = [kept.enter_context(unix_listener(home.socket)), port]
     return Server(view, site, store, step_log, controller, proxy_port, asyncio.Event()), life, listeners
 
@@ -142,8 +143,7 @@ def _give_up_root(home: Home, controller: OwnController) -> None:
     ids = sharing.server_ids()
     controller.local.serve_everyone(*ids)
     sharing.open_to_everyone(home)
-    if home.cluster_logs.exists():
-        sharing.hand_over(home.cluster_logs, *ids)
+    sharing.hand_over(home.cluster_logs, *ids)
     sharing.become(*ids)
 
 
@@ -169,6 +169,17 @@ async def _serve(server: Server, life: Life, listeners: list[socket.socket], ann
             await life.end()
     finally:
         await controller.close()
+
+
+@contextmanager
+def _held_open(folder: Path) -> Iterator[Path]:
+    """A way into it that still works after root is given up, whatever folders are above it."""
+    folder.mkdir(mode=0o700, exist_ok=True)
+    descriptor = os.open(folder, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY)
+    try:
+        yield Path(f"/proc/self/fd/{descriptor}")
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import stat
 import sys
 from pathlib import Path
 
@@ -32,10 +33,11 @@ def open_to_everyone(home: Home) -> None:
 
 
 def hand_over(folder: Path, uid: int, gid: int) -> None:
-    """Root touches nothing inside a folder that is the server's already."""
-    if folder.lstat().st_uid == 0:
-        for path in (*folder.rglob("*"), folder):
-            os.lchown(path, uid, gid)
+    """With the folders in it. Root goes into none that is the server's already."""
+    for each in (*folder.iterdir(), folder):
+        if (found := each.lstat()).st_uid == 0 and stat.S_ISDIR(found.st_mode):
+            for path in (*(each.rglob("*") if each != folder else ()), each):
+                os.lchown(path, uid, gid)
 
 
 def become(uid: int, gid: int) -> None:

@@ -22,7 +22,7 @@ def cluster_backends(flags: Flags, tenancy: Tenancy) -> dict[BackendName, Cluste
     """Each gets a folder of its own in `tenancy.logs`."""
     made = {}
     for name in flags.clusters:
-        (logs := tenancy.logs / name).mkdir(mode=0o700, parents=True, exist_ok=True)
+        (logs := tenancy.logs / name).mkdir(mode=0o700, exist_ok=True)
         make = _kubernetes if name is BackendName.KUBERNETES else _nomad
         made[name] = make(flags, tenancy._replace(logs=logs))
     return made
