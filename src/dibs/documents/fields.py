@@ -109,7 +109,7 @@ def parse_name(text: str) -> str:
 
 def _parse_image(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.:/@+-]{0,499}", text.strip()):
-        raise ValueError(f"{text!r} is not the name of an image. Write it like python:3.12 or quay.io/lab/solver:2.1.")
+        raise ValueError(f"{text!r} is not the name of an image. Write it like python:3.12 or lab/solver:2.1.")
     return text.strip()
 
 

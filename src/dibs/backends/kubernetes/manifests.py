@@ -64,6 +64,7 @@ def idle_pod(metadata: Json, settings: Kubernetes, request: Request, spec: Json)
     container = {
         "name": names.MAIN,
         "image": settings.placeholder_image,
+        "imagePullPolicy": "Never",  # It need not run to do its work.
         "resources": {"requests": amounts, "limits": amounts},
         "securityContext": NO_PRIVILEGES,
     }

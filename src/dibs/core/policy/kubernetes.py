@@ -56,6 +56,6 @@ class Kubernetes:
     priority_class: str | None = None
     users: Mapping[str, Account] = field(default_factory=dict)
     default_user: Account = field(default=Account(NOBODY, NOBODY))
-    placeholder_image: str = "registry.k8s.io/pause:3.10"
+    placeholder_image: str = "localhost/dibs-placeholder"
     schedule_within: float = 30
     start_within: float = 5 * MINUTE
