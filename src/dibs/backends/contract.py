@@ -157,6 +157,9 @@ class ClusterBackend(Backend, Protocol):
     `work` comes with every order, and `connect` reaches any replica of the site.
     """
 
+    @property
+    def namespace(self) -> str: ...
+
     def release(self, attempt: AttemptId) -> None:
         """Its end is committed. Until now its object has stood in the engine, so that nobody could launch it again."""
 

@@ -64,7 +64,11 @@ def copy_each(
 
 def tell_failure(client: Client, job: Json) -> None:
     notice(state_line(job))
-    if job["array"] and (failed := [task["id"] for task in client.tasks(job["id"]) if task["state"] == "failed"]):
+    if (
+        job["array"]
+        and job["nodes"] == 1
+        and (failed := [task["id"] for task in client.tasks(job["id"]) if task["state"] == "failed"])
+    ):
         named = listing(failed[:FAILURES_TOLD], total=len(failed))
         notice(f"Failed: {named}. `dibs retry {job['id']} --failed` runs those again.")
 

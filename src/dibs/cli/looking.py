@@ -65,7 +65,7 @@ def _time_since_start(job: Json) -> str | None:
 def _note(job: Json) -> str:
     if job["array"] and job["service"]:
         return f"Service: {job['reason']['message'].partition('. ')[0].removesuffix('.')}"
-    if job["array"]:
+    if job["array"] and (job["nodes"] == 1 or len(job["array"]["states"]) > 1 or job["state"] == "running"):
         return f"{format_count(job['array']['tasks'], 'task')}: {tasks_text(job['array'])}"
     reason = job["reason"]
     if reason is None or reason["code"] in ("running", "succeeded", "cancelled"):

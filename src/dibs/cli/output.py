@@ -102,7 +102,7 @@ def state_line(job: Json) -> str:
     state = job["state"]
     verb = {"succeeded": state, "failed": state, "cancelled": "was cancelled"}.get(state, f"is {state}")
     line = f"{'Replica' if job.get('service') and not job.get('array') else 'Job'} {job['id']} ({job['name']}) {verb}"
-    if job.get("array") and not job["service"]:
+    if job.get("array") and not job["service"] and job["nodes"] == 1:
         return f"{line}: {tasks_text(job['array'])}."
     reason = job["reason"]
     return f"{line}." if reason is None or reason["message"] == f"It {verb}." else f"{line}. {reason['message']}"

@@ -1,6 +1,8 @@
 """Being out of contact with a job's node or its controller, in words."""
 
-from dibs.core.jobs import Attempt
+from dataclasses import replace
+
+from dibs.core.jobs import Attempt, Wanted
 from dibs.core.reasons import Reason
 from dibs.core.resources import BackendName
 from dibs.core.state import Node, State
@@ -18,6 +20,13 @@ def node_lost(node: Node) -> Reason:
 
 
 def out_of_contact(state: State, attempt: Attempt) -> Reason:
+    reason = _what_is_lost(state, attempt)
+    if attempt.wanted is not Wanted.STOP:
+        return reason
+    return replace(reason, message=f"{reason.message} It has been told to stop, and will when contact is back.")
+
+
+def _what_is_lost(state: State, attempt: Attempt) -> Reason:
     node = state.nodes[attempt.node]
     if not node.reachable:
         return node_lost(node)

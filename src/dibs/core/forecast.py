@@ -50,6 +50,8 @@ def forecast(state: State, job: Job) -> Forecast:
     if not job.live and not any(teams(state.policy, job.terms, (n for n in nodes if not (n.drain or n.spec.closed)))):
         until = "is resumed" if any(node.drain for node in nodes) else "takes new work again"
         return Forecast(None, f"It cannot start until a node {until}.")
+    if not any(teams(state.policy, job.terms, (node for node in nodes if node.reachable))):
+        return Forecast(None, "It cannot start until contact with a node is back.")
     if not any(teams(state.policy, job.terms, (n for n in nodes if n.spec.fits(job.need, n.spec.available)))):
         return Forecast(None, "Its start cannot be known: other people's work, outside Dibs, has the room.")
     if not all(shortage.waiting_helps for shortage in shortages(state, job)):
@@ -80,7 +82,9 @@ def forecast(state: State, job: Job) -> Forecast:
         # Endless jobs that keep doubling their quanta would soon take the clock past all meaning.
         if starts_left < 0 or effort > MOST_EFFORT or state.now + MAX_DURATION < now < math.inf:
             return TOO_FAR
-    return _unknown([other for node in trial.nodes.values() for other in node.tenants.values() if not other.frozen_on])
+    running = [other for node in trial.nodes.values() for other in node.tenants.values() if not other.frozen_on]
+    near = {job_id for node in possible_nodes(trial, twin, trial.nodes.values()) for job_id in node.tenants}
+    return _unknown([other for other in running if other.id in near] or running)
 
 
 def _effort_of_a_pass(state: State) -> int:

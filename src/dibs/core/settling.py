@@ -54,6 +54,9 @@ def _verdict(job: Job, attempt: Attempt, report: AttemptExited) -> Verdict | Non
         return Verdict(Fate.REQUEUE, _requeued(attempt))
     if failure and failure.code == "evicted" and job.terms.preempt is Preempt.REQUEUE:
         return Verdict(Fate.REQUEUE, _requeued(attempt, failure))
+    if failure and failure.code == "evicted" and not job.terms.retries:
+        hint = "With --retries it would be run again."
+        failure = Reason(failure.code, f"{failure.message} {hint}", failure.details)
     return Verdict(Fate.FAIL, failure) if failure else None
 
 

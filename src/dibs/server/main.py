@@ -24,7 +24,7 @@ from dibs.home import Home, is_root, private
 from dibs.server import sharing
 from dibs.server.access import Site
 from dibs.server.api.site import OwnView
-from dibs.server.control.assembly import cluster_backends, local_backend
+from dibs.server.control.assembly import Clusters, claim_namespaces, cluster_backends, local_backend
 from dibs.server.control.doors import Doors
 from dibs.server.control.own import OwnController
 from dibs.server.engine import stored_policy
@@ -110,12 +110,15 @@ def _assemble(home: Home, flags: Flags, kept: ExitStack) -> tuple[Server, Life, 
         home=str(home.path),
         started=time.time(),
     )
-    life = _Alone() if isinstance(location, Path) else _among_several(home, location, flags, view, kept)
+    life: Life
     owner = None if flags.shared else site.owner
     cluster_logs = kept.enter_context(_held_open(home.cluster_logs))
-    tenancy = Tenancy(store.signing_key("site").hex()[:8], cluster_logs, owner, life.is_in_touch)
+    tenancy = Tenancy(store.signing_key("site").hex()[:8], cluster_logs, owner, lambda: life.is_in_touch())
+    clusters = cluster_backends(flags, tenancy)
+    life = _Alone() if isinstance(location, Path) else _among_several(home, location, flags, view, clusters, kept)
+    claim_namespaces(store, clusters)
     doors = Doors(home, view["url"], flags.site_url)
-    controller = OwnController(local, cluster_backends(flags, tenancy), doors, cluster_logs)
+    controller = OwnController(local, clusters, doors, cluster_logs)
     listeners = [kept.enter_context(unix_listener(home.socket)), port]
     return Server(view, site, store, step_log, controller, proxy_port, asyncio.Event()), life, listeners
 
@@ -128,7 +131,7 @@ def _location(home: Home) -> Path | str:
     return location
 
 
-def _among_several(home: Home, url: str, flags: Flags, view: OwnView, kept: ExitStack) -> Life:
+def _among_several(home: Home, url: str, flags: Flags, view: OwnView, clusters: Clusters, kept: ExitStack) -> Life:
     from dibs.server.peers.membership import Membership, join
 
     # Or a start without DIBS_DATABASE, such as an automatic one, would begin an empty site here.
@@ -136,7 +139,7 @@ def _among_several(home: Home, url: str, flags: Flags, view: OwnView, kept: Exit
         print(url, file=remembered)
     listen = flags.peer_listen or Address(flags.listen.host)
     peer_port = kept.enter_context(tcp_listener(*listen, "--peer-listen"))
-    return Membership(kept.enter_context(closing(join(url, home, flags, view, peer_port))), peer_port)
+    return Membership(kept.enter_context(closing(join(url, home, clusters, view, peer_port))), peer_port)
 
 
 def _give_up_root(home: Home, controller: OwnController) -> None:

@@ -13,7 +13,7 @@ from dibs.core.scaling.status import state_of, status_of
 from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.services import Service
-from dibs.core.state import State, unknown_job
+from dibs.core.state import State, gang_of, unknown_job
 from dibs.core.units import MIB
 from dibs.core.why import Answer, why
 from dibs.documents.views import AnswerView, JobView, answer_view, job_view
@@ -113,7 +113,8 @@ def answer(engine: Engine, job_id: JobId) -> AnswerView:
         return answer_view(Answer(found.job, found.job.reason))
     if found.counts is not None:
         waiting = (task for task in state.submissions[job_id.number].jobs.values() if task.state is JobState.PENDING)
-        subject = next(waiting, subject)
+        ranks = (rank for rank in gang_of(state, subject) if rank.state is JobState.UNKNOWN)
+        subject = next(ranks, None) or next(waiting, subject)
     return answer_view(why(state, subject))
 
 

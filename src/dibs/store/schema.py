@@ -206,6 +206,14 @@ drains = Table(
     Column("note", Text),
 )
 
+# Where each cluster's live attempts are to be found.
+namespaces = Table(
+    "namespaces",
+    metadata,
+    Column("backend", Text, primary_key=True),
+    Column("namespace", Text, nullable=False),
+)
+
 # Nodes that have been asked for and have not come.
 raises = Table(
     "raises",

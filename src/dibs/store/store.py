@@ -23,10 +23,12 @@ from dibs.store.database import Deposed as Deposed
 from dibs.store.database import Unreachable as Unreachable
 from dibs.store.records import Origin, PolicyVersion
 from dibs.store.schema import (
+    attempts,
     clock_offsets,
     drains,
     environments,
     jobs,
+    namespaces,
     policies,
     raises,
     services,
@@ -170,6 +172,14 @@ class Store:
 
     def signing_key(self, purpose: str) -> bytes:
         return bytes.fromhex(self._first_proposed(signing_keys, purpose, secrets.token_hex(32)))
+
+    def claim_namespace(self, backend: str, namespace: str) -> str:
+        """Returns the site's, which changes only while it has no live attempt there."""
+        live = select(attempts).where(attempts.c.backend == backend, attempts.c.ended.is_(None)).exists()
+        change = namespaces.update().where(namespaces.c.backend == backend, ~live).values(namespace=namespace)
+        with self._database.connected() as connection:
+            connection.execute(change)
+        return str(self._first_proposed(namespaces, backend, namespace))
 
     def _first_proposed(self, table: Table, key: str, proposed: object) -> Any:
         key_column, value_column = table.c

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.clusters.sites.engines import engine_named
-from tests.site import Site, gated, until, visit
+from tests.site import POLICY, Site, gated, until, visit
 
 SMALL = ("--cpu", "100m", "--memory", "64Mi")
 # It serves a page, and holds a lease for as long as its task's file is there.
@@ -124,3 +124,27 @@ def test_the_proxy_reaches_replicas_and_scale_down_spares_the_busy_one(site):
     assert replicas()[newest]["state"] == "running"
     (site.work / f"{newest}.task").unlink()
     until(lambda: not replicas(), "the busy replica to go")
+
+
+def test_a_gang_that_fails_says_why(site):
+    failed = site.dibs("run", *SMALL, "--nodes", "2", "--", "sh", "-c", "exit 7", status=7)
+    assert "exited with status 7" in failed.stderr
+
+
+def test_the_namespace_cannot_change_under_running_work(kubernetes, fresh):
+    chart, admin = ("--kubernetes", kubernetes.kubeconfig), ("--kubernetes", kubernetes.admin_kubeconfig)
+    assert "may not use the namespace typo" in fresh.refusal("server", "start", *chart, "--namespace", "typo")
+    fresh.start(*chart, policy=f"{POLICY}\n{kubernetes.policy}").submit(["sleep", "600"], cpu="100m")
+    fresh.dibs("server", "stop")
+    assert "has work running in the kubernetes namespace dibs-work" in fresh.refusal("server", "start", *admin)
+
+
+def test_a_rollout_to_an_image_that_cannot_be_pulled_leaves_replicas_that_work(kubernetes, fresh):
+    site = fresh.start("--kubernetes", kubernetes.kubeconfig, policy=f"{POLICY}\n{kubernetes.policy}")
+    site.dibs("service", "start", "pool", "--replicas", "2", *SMALL, "--", "sleep", "600")
+    until(lambda: site.client.service("pool")["reason"]["code"] == "steady", "both to be seen")
+    site.dibs("service", "update", "pool", "--image", "nosuch:1")
+    until(lambda: "has failed 2 times" in site.client.service("pool")["reason"]["message"], "two failures")
+    assert [each["state"] for each in site.client.service("pool")["replicas"] if each["id"].startswith("1_")] == [
+        "running"
+    ]

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.clusters.sites.engines import engine_named
-from tests.clusters.sites.servers import Servers
+from tests.clusters.sites.servers import Server, Servers
 from tests.site import gated, until
 
 JOBS = 200
@@ -76,6 +76,10 @@ def test_the_leader_adopts_the_jobs_of_a_follower_that_dies(request, postgresql,
     engine = engine_named(kind, request)
     with Servers(tmp_path, postgresql.new_database(), *engine.flags, **engine.site(tmp_path.name)) as servers:
         a, b = servers.a, servers.b
+        (tmp_path / "third").mkdir()
+        third = Server(tmp_path / "third", tmp_path, "c", engine.flags, b.environment | {"NOMAD_NAMESPACE": "other"})
+        third.environment["DIBS_HOME"], elsewhere = str(third.home), ["--namespace", "other"] * (kind == "kubernetes")
+        assert "(namespace other)" in third.refusal("server", "start", *third.flags, *elsewhere)
         jobs = {name: a.submit(gated(name, then=f"echo {name}; exit 5"), **SMALL) for name in ("one", "two")}
         a.started("one"), a.started("two")
         (theirs,) = [name for name, job in jobs.items() if a.client.job(job)["controller"] == "b"]

@@ -5,13 +5,15 @@ import errno
 import logging
 import socket
 from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 
 from dibs.backends.contract import LogChunk, NodeFacts, Observation, Program, Tenancy, WantedNode, Work
 from dibs.backends.kept_logs import KeptLogs
 from dibs.backends.kubernetes import names, programs
-from dibs.backends.kubernetes.api import CONNECT_PATIENCE, Api, Refused, patiently
+from dibs.backends.kubernetes.api import CONNECT_PATIENCE, Api, Refused, Unavailable, patiently
 from dibs.backends.kubernetes.attempt import Attempt, Surroundings
 from dibs.backends.kubernetes.credentials import Credentials
 from dibs.backends.kubernetes.launching import Launcher
@@ -43,7 +45,7 @@ class KubernetesBackend:
     def __init__(self, tenancy: Tenancy, kubeconfig: Path | None, namespace: str | None) -> None:
         """With no kubeconfig, it is the service account of the pod that it runs in."""
         self._tenancy, self._credentials = tenancy, Credentials(kubeconfig)
-        self._namespace = namespace or self._credentials.namespace
+        self.namespace = namespace or self._credentials.namespace
         self._attempts: dict[AttemptId, Attempt] = {}
         self._releasing: set[AttemptId] = set()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -54,17 +56,30 @@ class KubernetesBackend:
     async def open(self, policy: Policy, report: Callable[[Report], None]) -> None:
         self._api, self._is_open = Api(self._credentials, self._tenancy.in_touch), True
         self._nodes = Nodes(policy.kubernetes, report, self._wake_all)
-        self._pods = Pods(self._api, self._tenancy.site, self._namespace, self._on_pod)
+        self._pods = Pods(self._api, self._tenancy.site, self.namespace, self._on_pod)
         self._view = View(self._api, self._nodes, self._pods)
         self._observer = Observer(self._pods, self._nodes, self._spawn)
         launcher, logs = Launcher(self._pods, self._nodes), self._tenancy.logs
         self._around = Surroundings(self._pods, self._nodes, launcher, policy, logs, report, self._is_api_away)
         try:
             await self._view.look()
+            await self._check_namespace()
         except Refusal:
             await self.close()
             raise
         self._spawn(self._view.run())
+
+    async def _check_namespace(self) -> None:
+        """By asking for a pod that is not there, which takes no further right."""
+        if self._view.trouble():
+            return
+        try:
+            with suppress(Unavailable):
+                await self._api.get(f"{self._pods.root}/pods/dibs-no-such-pod")
+        except Refused as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                message = f"This server may not use the namespace {self.namespace}: {error}. Check --namespace."
+                raise Refusal("forbidden", message) from None
 
     def set_policy(self, policy: Policy) -> None:
         self._around.policy = policy
@@ -111,7 +126,7 @@ class KubernetesBackend:
         return KeptLogs(self._tenancy.logs).read(attempt, offset, most, sidecar)
 
     def facts(self, node: str) -> NodeFacts:
-        return self._nodes.facts(node, self._namespace)
+        return self._nodes.facts(node, self.namespace)
 
     def release(self, attempt: AttemptId) -> None:
         self.disown(attempt)

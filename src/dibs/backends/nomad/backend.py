@@ -40,6 +40,10 @@ class NomadBackend:
         self._watching: dict[AttemptId, asyncio.Task[None]] = {}
         self._releasing: dict[AttemptId, asyncio.Task[None]] = {}
 
+    @property
+    def namespace(self) -> str:
+        return self._api.namespace
+
     async def open(self, policy: Policy, report: Callable[[Report], None]) -> None:
         self._tenancy.logs.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._cluster = Cluster(self._api, self._names, policy, report, self._spread_news)

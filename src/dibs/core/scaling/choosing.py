@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from dibs.core.jobs import Job, JobState
 from dibs.core.replicas import Health
+from dibs.core.resources import BackendName
 from dibs.core.services import Service, TieBreak
 from dibs.core.state import State
 
@@ -52,7 +53,15 @@ _BY_TIE = {
 
 
 def is_up(job: Job) -> bool:
-    return job.state is JobState.RUNNING and job.as_replica.health in (None, Health.HEALTHY)
+    return job.state is JobState.RUNNING and job.as_replica.health in (None, Health.HEALTHY) and not is_unseen(job)
+
+
+def is_unseen(job: Job) -> bool:
+    """On a cluster, it has yet to show that its engine has started it."""
+    replica, attempt = job.as_replica, job.live
+    if attempt is None or attempt.backend is BackendName.LOCAL:
+        return False
+    return not (replica.check or replica.passed or replica.since is not None)
 
 
 def counted(service: Service, wanted: int | None = None) -> list[Job]:

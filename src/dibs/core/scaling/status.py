@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from dibs.core.jobs import Job, JobState
 from dibs.core.reasons import Reason, jobs_listing, listing
-from dibs.core.scaling.choosing import counted, is_up
+from dibs.core.scaling.choosing import counted, is_unseen, is_up
 from dibs.core.scaling.rollout import is_outdated, proven_at
 from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
@@ -101,6 +101,12 @@ def _short(state: State, jobs: list[Job], outlooks: Outlooks) -> Reason | None:
     if job is None:
         return None
     replica = job.as_replica
+    if job.state is JobState.RUNNING and is_unseen(job):
+        why = f" {job.reason.message}" if job.reason and job.reason.code != "running" else ""
+        before = f" It has failed {format_count(job.failures, 'time')}: see `dibs events {job.id}`." * bool(
+            job.failures
+        )
+        return Reason("starting", f"Replica {job.id} is starting.{why}{before}", {"replica": str(job.id)})
     if job.state is JobState.RUNNING:
         found = f" Its last health check: {replica.problem}." if replica.problem else ""
         found = f" {replica.broken} It is restarted when its task ends." if replica.broken else found

@@ -2,6 +2,7 @@
 
 from dibs.core.jobs import Wanted
 from dibs.core.reasons import Reason
+from dibs.core.scaling.choosing import is_unseen
 from dibs.core.scaling.events import Checked, Observed, SidecarEnded
 from dibs.core.scaling.leases import replica_in
 from dibs.core.state import State
@@ -13,6 +14,10 @@ def observed(state: State, event: Observed) -> None:
             continue
         service, job = found
         replica, computing = job.as_replica, attempt in event.computing
+        if is_unseen(job):
+            replica.passed = True
+            state.touch(job)
+            state.review_service_of(job)
         if computing:
             replica.computed_at = state.now
         in_use = computing or attempt in event.visited or job.busy

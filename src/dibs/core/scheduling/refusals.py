@@ -1,8 +1,10 @@
 """Why a job could never start, however long it waited."""
 
+from dataclasses import replace
+
 from dibs.core.features import lacked_by
 from dibs.core.jobs import Terms
-from dibs.core.reasons import Reason, Refusal, listing
+from dibs.core.reasons import Reason, Refusal, listing, suggestion_among
 from dibs.core.resources import ANYWHERE, Amount, NodeSpec, PoolShare, Request, on_devices
 from dibs.core.scheduling.reach import conceivable_nodes, could_ever_start, could_hold, crews, usable_pools
 from dibs.core.state import State
@@ -26,8 +28,18 @@ def why_never(state: State, terms: Terms) -> Reason:
     placed = [spec for spec in specs if spec.cpu and spec.shares_for(request.place)]
     lacking = [spec for spec in placed if spec.could_ever_hold(plain)] or placed
     if lacking and all(spec.lacks & request.place.needs for spec in lacking):
-        return lacked_by(min(lacking, key=lambda spec: len(spec.lacks & request.place.needs)), terms)
+        return _lacked_by_each(lacking, terms)
     return _too_large(specs, request)
+
+
+def _lacked_by_each(specs: list[NodeSpec], terms: Terms) -> Reason:
+    """The back end that comes nearest first."""
+    by_backend: dict[str, Reason] = {}
+    for spec in sorted(specs, key=lambda spec: len(spec.lacks & terms.request.place.needs)):
+        if spec.backend not in by_backend:
+            by_backend[spec.backend] = lacked_by(spec, terms)
+    reasons = list(by_backend.values())
+    return replace(reasons[0], message=" ".join(reason.message for reason in reasons))
 
 
 def _too_few_nodes(state: State, terms: Terms) -> Reason:
@@ -67,6 +79,11 @@ def _too_large(specs: list[NodeSpec], request: Request) -> Reason:
     if not candidates:
         return Reason("too_large", "There is no node to run it on.")
     allowances = {spec: allowed for spec in candidates if (allowed := spec.allowance(request.place))}
+    types = sorted({spec.type for spec in candidates})
+    if (wanted := request.place.node_type) and wanted not in types:
+        return Reason(
+            "too_large", f"There is no node that is of type {wanted}. {suggestion_among(wanted, types, 'types')}"
+        )
     if not allowances:
         return Reason("too_large", f"There is no node that {request.place.describe()}. `dibs nodes` lists them.")
 

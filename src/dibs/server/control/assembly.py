@@ -10,6 +10,9 @@ from dibs.core.reasons import Refusal
 from dibs.core.resources import BackendName
 from dibs.home import Home
 from dibs.server.flags import IN_CLUSTER, Flags
+from dibs.store.store import Store
+
+Clusters = dict[BackendName, ClusterBackend]
 
 
 def local_backend(home: Home, flags: Flags, owner: str, address: str) -> LocalBackend:
@@ -18,7 +21,7 @@ def local_backend(home: Home, flags: Flags, owner: str, address: str) -> LocalBa
     return LocalBackend(home.spool, declared, owner, use_cgroups=not flags.no_cgroups)
 
 
-def cluster_backends(flags: Flags, tenancy: Tenancy) -> dict[BackendName, ClusterBackend]:
+def cluster_backends(flags: Flags, tenancy: Tenancy) -> Clusters:
     """Each gets a folder of its own in `tenancy.logs`."""
     made = {}
     for name in flags.clusters:
@@ -26,6 +29,14 @@ def cluster_backends(flags: Flags, tenancy: Tenancy) -> dict[BackendName, Cluste
         make = _kubernetes if name is BackendName.KUBERNETES else _nomad
         made[name] = make(flags, tenancy._replace(logs=logs))
     return made
+
+
+def claim_namespaces(store: Store, clusters: Clusters) -> None:
+    """In another namespace, a live attempt would seem never to have been launched."""
+    for name, cluster in clusters.items():
+        if (used := store.claim_namespace(name, cluster.namespace)) != cluster.namespace:
+            message = f"This site has work running in the {name} namespace {used}, and this server would use"
+            raise Refusal("invalid", f"{message} {cluster.namespace}. Start it with {used} until that work has ended.")
 
 
 def _kubernetes(flags: Flags, tenancy: Tenancy) -> ClusterBackend:

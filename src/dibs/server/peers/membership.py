@@ -14,9 +14,9 @@ from starlette.types import ASGIApp
 from dibs.backends.local.launcher.files import remembered
 from dibs.home import Home
 from dibs.server.api.site import OwnView
+from dibs.server.control.assembly import Clusters
 from dibs.server.control.contract import Whereabouts
 from dibs.server.control.sweeping import STANDS_AMONG_SEVERAL
-from dibs.server.flags import Flags
 from dibs.server.listeners import host_of
 from dibs.server.peers import wire
 from dibs.server.peers.ballot import Ballot
@@ -37,10 +37,11 @@ _WHEREABOUTS = TypeAdapter(Whereabouts)
 log = logging.getLogger(__name__)
 
 
-def join(url: str, home: Home, flags: Flags, view: OwnView, peer_port: socket.socket) -> Election:
+def join(url: str, home: Home, clusters: Clusters, view: OwnView, peer_port: socket.socket) -> Election:
     home_id = remembered(str(home.spool / "id"), secrets.token_hex(8))
     peer_address = host_of(peer_port), peer_port.getsockname()[1]
-    election = Election(url, Member(view["name"], home_id, *peer_address, view["url"], flags.clusters))
+    driven = tuple(f"{name} (namespace {cluster.namespace})" for name, cluster in clusters.items())
+    election = Election(url, Member(view["name"], home_id, *peer_address, view["url"], driven))
     election.join()
     return election
 
