@@ -1,4 +1,4 @@
-"""Binding pods through Dibs beside creating them directly, and what watching one costs. See docs/kubernetes.md.
+"""Binding pods through Dibs beside creating them directly, and what watching one costs. See docs/performance.md.
 
 As root, from the repository: PYTHONPATH=. .venv/bin/python benchmarks/kubernetes.py [binding] [watching]
 """
