@@ -146,7 +146,8 @@ def _give_up_root(home: Home, controller: OwnController) -> None:
     ids = sharing.server_ids()
     controller.local.serve_everyone(*ids)
     sharing.open_to_everyone(home)
-    sharing.hand_over(home.cluster_logs, *ids)
+    if controller.clusters:
+        sharing.hand_over(home.cluster_logs, *ids)
     sharing.become(*ids)
 
 
