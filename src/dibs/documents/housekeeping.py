@@ -3,22 +3,14 @@
 from dataclasses import replace
 from typing import Annotated
 
-from pydantic import AfterValidator
-
 from dibs.core.policy.housekeeping import Chore
 from dibs.documents import fields
 from dibs.documents.fields import Document, whole_number
-from dibs.documents.policy_fields import CommandLine, Key
-
-
-def _not_too_often(seconds: float) -> float:
-    if seconds < 1:
-        raise ValueError("It must be 1s or more.")
-    return seconds
+from dibs.documents.policy_fields import CommandLine, Interval, Key
 
 
 class ChoreSection(Document):
-    every: Annotated[fields.Duration, AfterValidator(_not_too_often)]
+    every: Interval
     command: CommandLine
     user: Key | None = None
     cpu: fields.Cpu | None = None

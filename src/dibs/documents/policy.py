@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 from dibs.core.policy.model import Control, Group, Logs, Policy, Pool, Reserve, Rule, Scheduling
 from dibs.core.units import KIB
 from dibs.documents.catalogue import AppName, AppVersions, ForSome, ProfileSection
-from dibs.documents.fields import CpuOrZero, Document, Duration, DurationOrZero, MemoryOrZero, OrderName, Size, Truth
+from dibs.documents.fields import CpuOrZero, Document, DurationOrZero, MemoryOrZero, OrderName, Size, Truth
 from dibs.documents.growth import GrowthKeys
 from dibs.documents.housekeeping import ChoreSection
 from dibs.documents.kubernetes import KubernetesSection
@@ -18,6 +18,7 @@ from dibs.documents.policy_fields import (
     BudgetSection,
     Defaults,
     Guarantee,
+    Interval,
     Key,
     Keys,
     Maxima,
@@ -38,12 +39,6 @@ from dibs.documents.yaml_file import YamlFile
 SMALLEST_LOG = 64 * KIB
 
 
-def _at_least_a_second(seconds: float) -> float:
-    if seconds < 1:
-        raise ValueError("It must be 1s or more.")
-    return seconds
-
-
 def _room_for_a_log(size: int) -> int:
     if size < SMALLEST_LOG:
         raise ValueError("It must be 64Ki or more. A number without a unit means bytes.")
@@ -56,14 +51,11 @@ def _room_for_a_slot(size: int) -> int:
     return size
 
 
-Period = Annotated[Duration, AfterValidator(_at_least_a_second)]
-
-
 class SchedulingSection(Document):
     order: OrderName | None = None
-    quantum: Period | None = None
-    max_wait: Period | None = None
-    half_life: Period | None = None
+    quantum: Interval | None = None
+    max_wait: Interval | None = None
+    half_life: Interval | None = None
     grace: DurationOrZero | None = None
     retry_delay: DurationOrZero | None = None
 

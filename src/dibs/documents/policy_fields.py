@@ -152,6 +152,12 @@ def split_command(value: object) -> object:
     return words
 
 
+def _at_least_a_second(seconds: float) -> float:
+    if seconds < 1:
+        raise ValueError("It must be 1s or more.")
+    return seconds
+
+
 def _parse_jobs(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", text.strip()):
         raise ValueError(f"{text!r} is not a whole number of jobs.")
@@ -181,6 +187,7 @@ NodeShare = Annotated[Fraction, read_by(_parse_node_share)]
 Margin = Annotated[Fraction, read_by(parse_margin)]
 ShareCount = Annotated[int, read_by(parse_share_count)]
 Weight = Annotated[float, read_by(_parse_weight)]
+Interval = Annotated[fields.Duration, AfterValidator(_at_least_a_second)]
 Adjustment = Annotated[Fraction, read_by(_parse_adjustment)]
 SlotsPerCpu = Annotated[Fraction, read_by(_parse_slots_per_cpu)]
 Percent = Annotated[Fraction, read_by(_parse_percent)]

@@ -5,6 +5,7 @@ import logging
 import math
 import socket
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from dibs.core.events import AttemptExited, AttemptNoted, Event, NodeLost, NodeSeen, Order, Report
@@ -254,7 +255,10 @@ class Engine:
 
 def stored_policy(store: Store) -> Policy:
     stored = store.policy()
-    return read_policy(stored.text, f"policy {stored.version}") if stored else Policy()
+    return _read_once(stored.text, f"policy {stored.version}") if stored else Policy()
+
+
+_read_once = lru_cache(maxsize=1)(read_policy)  # The back ends and the engine both start from it; it can take seconds.
 
 
 def _attempt(operation: Operation[T], batch: Batch) -> T | Refusal:

@@ -9,7 +9,7 @@ from dibs.core.policy.growth import InstanceType
 from dibs.core.resources import NodeSpec
 from dibs.core.services import Drain
 
-GIVING_BACK = "it is being given back"
+_BY, _NOTE = "Dibs", "it is being given back"
 
 
 class Raise(NamedTuple):
@@ -59,5 +59,9 @@ class Comings:
         return [each for each in self.raises.values() if not each.overdue]
 
 
+def giving_back(since: float) -> Drain:
+    return Drain(_BY, since, note=_NOTE)
+
+
 def is_given_back(drain: Drain | None) -> bool:
-    return drain is not None and (drain.by, drain.note) == ("Dibs", GIVING_BACK)
+    return drain is not None and (drain.by, drain.note) == (_BY, _NOTE)

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from dibs.core.growth.model import GIVING_BACK, is_given_back
+from dibs.core.growth.model import giving_back, is_given_back
 from dibs.core.growth.setbacks import take_back
 from dibs.core.policy.growth import Source
-from dibs.core.services import Drain
 from dibs.core.state import Node, State
 
 
@@ -34,7 +33,7 @@ def give_back_the_idle(state: State) -> None:
             and left[source.type] > source.type.keep
         ):
             left[source.type] -= 1
-            state.set_drain(node, Drain("Dibs", state.now, note=GIVING_BACK))
+            state.set_drain(node, giving_back(state.now))
 
 
 def _is_empty(node: Node) -> bool:
