@@ -143,7 +143,7 @@ class Storm(Cluster):
             (0.5, lambda: NodeLost(spec.name)),
             (0.3, lambda: NodeSeen(replace(spec, cpu=spec.cpu // 2, gpus=spec.gpus[1:]))),
             (2, lambda: NodeSeen(spec)),
-            (0.5, lambda: UserSeen(pick(USERS), frozenset(pick(["", "x", "y", "xy"])))),
+            (0.5, lambda: UserSeen(pick(USERS), frozenset(f"unix:{name}" for name in pick(["", "x", "y", "xy"])))),
             (0.7, lambda: PolicyChanged(policy(**self.some_scheduling()))),
         ]
         weights, makers = zip(*makers, strict=True)

@@ -73,7 +73,7 @@ class Rows:
         meter = Meter()
         for stretch in self.stretches:
             meter.record(stretch)
-        people = People(self.usage, meter.spent, like.unix_groups)
+        people = People(self.usage, meter.spent, like.outside_groups)
         state = restore(like.policy, like.now, specs, submissions, people, services, drains)
         for name, node in like.nodes.items():
             state.nodes[name].reachable = node.reachable

@@ -73,9 +73,11 @@ def test_a_forecast_names_the_endless_job_that_has_the_quota():
     assert answer.forecast.message == "Its start cannot be known: job 1 (notebook) has no time limit."
 
 
-def test_a_rehearsal_knows_the_tallies_the_claims_and_the_unix_groups():
+def test_a_rehearsal_knows_the_tallies_the_claims_and_the_outside_groups():
     cluster = Cluster(node(cpu=8), groups={"lab": {"members": ["unix:staff", "bo"], "quota": {"cpu": 2}}})
-    cluster.send(UserSeen("ada", frozenset({"staff"}))).submit(job("first", user="ada"), job("wide", user="ada", cpu=2))
+    cluster.send(UserSeen("ada", frozenset({"unix:staff"}))).submit(
+        job("first", user="ada"), job("wide", user="ada", cpu=2)
+    )
 
     with pytest.raises(Refusal, match=r"1 in use by ada \(1\), 1 asked. What is free of it is kept for job 2"):
         check_starts_now(cluster.state, cluster.event_for(job("narrow", user="bo")))
@@ -181,7 +183,9 @@ def test_a_job_that_a_tighter_quota_would_never_let_back_does_not_give_way_under
 
 def test_running_work_follows_its_owner_into_and_out_of_a_group():
     cluster = Cluster(node(), groups={"lab": {"members": ["bo", "unix:staff"], "quota": {"jobs": 1}}})
-    cluster.submit(job("first", user="ada")).send(UserSeen("ada", frozenset({"staff"}))).submit(job("b", user="bo"))
+    cluster.submit(job("first", user="ada")).send(UserSeen("ada", frozenset({"unix:staff"}))).submit(
+        job("b", user="bo")
+    )
     assert cluster.running == ["first"]
 
     assert cluster.send(UserSeen("ada", frozenset())).running == ["first", "b"]

@@ -109,4 +109,4 @@ def test_an_app_by_its_name_alone_is_the_newest_that_the_person_may_run():
 
 def test_a_unix_group_counts_only_where_the_policy_names_it():
     policy = read_policy(CATALOGUE, "policy.yaml")
-    assert policy.person("cy", unix_groups=["staff", "a"]).groups == ("c",)
+    assert policy.person("cy", outside_groups=["unix:staff", "unix:a"]).groups == ("c",)

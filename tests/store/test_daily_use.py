@@ -10,6 +10,7 @@ from dibs.core.resources import NodeSpec, Request
 from dibs.core.restore import People, restore
 from dibs.core.units import GIB, HOUR
 from dibs.server.batch import Batch
+from dibs.server.people import Directory
 from dibs.store import schema
 from dibs.store.records import Origin
 from dibs.store.runs import measured_runs
@@ -30,7 +31,7 @@ def history(store):
     for hour, event in events.items():
         people, nodes = People(store.usage(), store.spent(hour // 24), {}), [NodeSpec("a", 2000, GIB)]
         state = restore(Policy(Scheduling(retry_delay=0)), hour * HOUR, nodes, store.unfinished(), people)
-        batch = Batch(state, store, state.now, store.last_number())
+        batch = Batch(state, store, Directory({}), state.now, store.last_number())
         if isinstance(event, Submit):
             batch.submit(event, Origin("ada", ["run"], "/", {}))
         else:

@@ -13,6 +13,7 @@ from dibs.core.resources import NodeSpec, Request
 from dibs.core.state import State
 from dibs.core.units import GIB
 from dibs.server.batch import Batch
+from dibs.server.people import Directory
 from dibs.store import audit, listings, policies, projects, services, tokens
 from dibs.store.records import Origin
 from dibs.store.runs import measured_runs
@@ -26,7 +27,7 @@ def started(store):
     """Two of an array's three tasks are running, and nothing is committed yet."""
     state = State(Policy())
     state.set_node(NodeSpec("a", 2000, GIB))
-    batch = Batch(state, store, now=10, last_number=0)
+    batch = Batch(state, store, Directory({}), now=10, last_number=0)
     terms = Terms("job", Request(1000, 2**20), retries=0)
     batch.submit(Submit(1, "ada", terms, tasks=[0, 1, 2]), Origin("ada", ["run"], "/", {}, is_array=True))
     batch.schedule()

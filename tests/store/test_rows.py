@@ -31,6 +31,7 @@ from dibs.core.scaling.events import DrainNode, ResumeNode
 from dibs.core.services import Autoscale, Drain, Lull, Revision, Service, Settings, TieBreak
 from dibs.core.state import State
 from dibs.server.batch import Batch
+from dibs.server.people import Directory
 from dibs.store import schema, services
 from dibs.store.records import Origin
 
@@ -42,7 +43,7 @@ def batch(store):
     """One job has been submitted and started, and nothing is committed yet."""
     state = State(Policy(Scheduling(retry_delay=0)))
     state.set_node(NodeSpec("a", 1000, 2**30))
-    batch = Batch(state, store, now=10, last_number=0)
+    batch = Batch(state, store, Directory({}), now=10, last_number=0)
     batch.submit(Submit(1, "ada", Terms("job", Request(1000, 2**20), retries=1)), ORIGIN)
     batch.schedule()
     return batch
@@ -51,7 +52,7 @@ def batch(store):
 def next_batch(batch, now):
     batch.commit()
     batch.forget_finished()
-    return Batch(batch.state, batch.store, now, batch.last_number)
+    return Batch(batch.state, batch.store, Directory({}), now, batch.last_number)
 
 
 def values_of(job):

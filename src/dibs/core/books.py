@@ -79,9 +79,9 @@ def set_policy(state: State, policy: Policy) -> None:
         _move(state, user)
 
 
-def set_unix_groups(state: State, user: str, unix_groups: frozenset[str]) -> None:
+def set_outside_groups(state: State, user: str, outside_groups: frozenset[str]) -> None:
     before = state.accounts_of(user)
-    state.unix_groups[user] = unix_groups
+    state.outside_groups[user] = outside_groups
     del state.accounts[user]
     state.settle_usage(account.key for account in before.weighted)
     _move(state, user)

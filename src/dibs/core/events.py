@@ -134,7 +134,7 @@ class PolicyChanged:
 @dataclass(frozen=True, slots=True)
 class UserSeen:
     user: str
-    unix_groups: frozenset[str]
+    outside_groups: frozenset[str]
 
 
 JobEvent = Cancel | Suspend | Resume | Retry | Update

@@ -63,7 +63,7 @@ def handle(state: State, event: Event, now: float) -> list[Decision]:
         case RaiseFailed() | ReleaseFailed():
             handle_setback(state, event)
         case UserSeen():
-            books.set_unix_groups(state, event.user, event.unix_groups)
+            books.set_outside_groups(state, event.user, event.outside_groups)
         case _:
             handle_scaling(state, event)
     return state.take_decisions()

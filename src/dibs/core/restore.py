@@ -22,7 +22,7 @@ class People(NamedTuple):
 
     usage: Mapping[str, Usage]
     spent: Mapping[str, Days]
-    unix_groups: Mapping[str, frozenset[str]]
+    outside_groups: Mapping[str, frozenset[str]]
 
 
 def restore(
@@ -36,7 +36,7 @@ def restore(
 ) -> State:
     """The ledger, the queue and the timers all follow from the jobs. A node that is only mentioned is unreachable."""
     state = State(policy, now)
-    state.unix_groups, state.meter = dict(people.unix_groups), Meter(people.spent)
+    state.outside_groups, state.meter = dict(people.outside_groups), Meter(people.spent)
     state.drains, state.services = dict(drains or {}), {service.id: service for service in services}
     state.unreviewed = dict(state.services)
     state.set_nodes(list(nodes))
@@ -112,7 +112,7 @@ def fork(state: State, jobs: Iterable[Job], also: Iterable[JobId] = ()) -> State
     for job in (*named, *(rank for one in gangs.values() for rank in gang_of(state, one))):
         twin = include(job.id.number).jobs[job.id.task] = copy(job)
         twin.attempt, twin.replica = copy(job.attempt), job.replica and job.replica.copy()
-    people = People(state.usage, state.meter.spent, state.unix_groups)
+    people = People(state.usage, state.meter.spent, state.outside_groups)
     specs = [node.spec for node in state.nodes.values()]
     forked = restore(state.policy, state.now, specs, submissions.values(), people, drains=state.drains)
     for name, node in state.nodes.items():

@@ -89,7 +89,7 @@ class State:
         self.ledger = Ledger()
         self.usage: dict[str, Usage] = {}  # By account: every user, and each group that has a share.
         self.meter = Meter()
-        self.unix_groups: dict[str, frozenset[str]] = {}
+        self.outside_groups: dict[str, frozenset[str]] = {}
         self.queue = Queue()
         self.holds_granted = 0  # And claims.
         self.accounts: dict[str, Accounts] = {}  # These two are worked out when first needed.
@@ -112,7 +112,7 @@ class State:
         self.now = max(self.now, now)
 
     def person(self, user: str) -> Person:
-        return self.policy.person(user, self.unix_groups.get(user, ()))
+        return self.policy.person(user, self.outside_groups.get(user, ()))
 
     def accounts_of(self, user: str) -> Accounts:
         if user not in self.accounts:

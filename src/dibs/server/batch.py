@@ -9,7 +9,7 @@ from dibs.core.scaling.events import Declare
 from dibs.core.scheduling.passes import schedule
 from dibs.core.state import State, unknown_job
 from dibs.server.access import Caller
-from dibs.server.people import unix_groups_of
+from dibs.server.people import Directory
 from dibs.store import audit
 from dibs.store.commits import Additions, Write
 from dibs.store.records import Origin
@@ -17,9 +17,10 @@ from dibs.store.store import Store
 
 
 class Batch:
-    def __init__(self, state: State, store: Store, now: float, last_number: int) -> None:
+    def __init__(self, state: State, store: Store, directory: Directory, now: float, last_number: int) -> None:
         state.advance(now)
         self.state, self.store, self.last_number = state, store, last_number
+        self._directory = directory
         self.policy_before = state.policy
         self.additions = Additions()
         self.orders: list[Order] = []
@@ -51,10 +52,10 @@ class Batch:
         return self.additions.origins.get(number) or self.store.origin(number)
 
     def meet(self, user: str) -> Person:
-        """Brings the state up to date with the user's Unix groups."""
-        unix_groups = unix_groups_of(self.state.policy, user)
-        if unix_groups != self.state.unix_groups.get(user, frozenset()):
-            self.send(UserSeen(user, unix_groups))
+        """Brings the state up to date with the user's outside groups."""
+        outside_groups = self._directory.outside_groups_of(self.state.policy, user)
+        if outside_groups != self.state.outside_groups.get(user, frozenset()):
+            self.send(UserSeen(user, outside_groups))
         return self.state.person(user)
 
     def meet_everyone(self) -> None:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from dibs.core.events import AttemptExited, AttemptNoted, Event, NodeLost, NodeSeen, Order, Report
 from dibs.core.jobs import AttemptId, JobId, Wanted
 from dibs.core.metering import day_of
-from dibs.core.policy.model import Policy
+from dibs.core.policy.model import Person, Policy
 from dibs.core.reasons import Refusal
 from dibs.core.resources import BackendName
 from dibs.core.restore import People, restore
@@ -22,12 +22,12 @@ from dibs.server.clock import Clock
 from dibs.server.control.contract import Whereabouts
 from dibs.server.control.fleet import Fleet
 from dibs.server.control.own import OwnController
-from dibs.server.people import unix_groups_of
+from dibs.server.people import Directory
 from dibs.server.services.credentials import Credentials
 from dibs.server.step_log import StepLog
 from dibs.server.watchers import Watchers
 from dibs.server.work import work_for
-from dibs.store import services
+from dibs.store import claimed_groups, services
 from dibs.store.store import Deposed, Store, Unreachable
 
 T = TypeVar("T")
@@ -46,6 +46,7 @@ log = logging.getLogger(__name__)
 
 class Engine:
     state: State
+    directory: Directory
 
     def __init__(self, store: Store, controller: OwnController, step_log: StepLog) -> None:
         self.store, self._step_log = store, step_log
@@ -96,6 +97,9 @@ class Engine:
             self._recovery.cancel()
         self._take_turn()
 
+    def person(self, user: str) -> Person:
+        return self.directory.person(self.state.policy, user)
+
     def whereabouts(self, attempt: AttemptId) -> Whereabouts | None:
         """None unless it is live."""
         job = self.state.job(attempt.job)
@@ -121,8 +125,9 @@ class Engine:
         running = services.listed(store, over_too=False)
         users = {*spent, *(job.user for submission in unfinished for job in submission.jobs.values())}
         users.update(service.owner for service in running)
-        unix_groups = {user: groups for user in users if (groups := unix_groups_of(policy, user))}
-        people = People(store.usage(), spent, unix_groups)
+        self.directory = Directory(claimed_groups.by_user(store))
+        outside = {user: groups for user in users if (groups := self.directory.outside_groups_of(policy, user))}
+        people = People(store.usage(), spent, outside)
         self.state = restore(policy, now, fleet.nodes.values(), unfinished, people, running, store.drains())
         self.state.comings.raises = store.raises()
         self._last_number = max(self._last_number, store.last_number())
@@ -172,7 +177,7 @@ class Engine:
                 (outcome.set_exception if isinstance(result, Refusal) else outcome.set_result)(result)
 
     def _run(self, operations: list[Operation[Any]]) -> list[Any]:
-        batch = Batch(self.state, self.store, self.clock.now(), self._last_number)
+        batch = Batch(self.state, self.store, self.directory, self.clock.now(), self._last_number)
         try:
             results = [_attempt(operation, batch) for operation in operations]
             if not self._closing:
@@ -214,6 +219,7 @@ class Engine:
         (self.has_services.set if self.state.services else self.has_services.clear)()
         self._step_log.write(batch.additions.steps)
         self.watchers.wake({step.job.number for step in batch.additions.steps})
+        self.watchers.count_turn()
         if not self._inbox:
             delay = math.inf if self._closing else self.state.next_wake - self.clock.now()
             self._plan_turn(

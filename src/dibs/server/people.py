@@ -3,9 +3,10 @@
 import grp
 import os
 import pwd
+from collections.abc import Mapping
 from contextlib import suppress
 
-from dibs.core.policy.model import UNIX, Person, Policy
+from dibs.core.policy.model import OIDC, UNIX, Person, Policy
 
 
 def user_name(uid: int) -> str:
@@ -20,24 +21,30 @@ def account_of(user: str) -> pwd.struct_passwd | None:
     return None
 
 
-def unix_groups_of(policy: Policy, user: str) -> frozenset[str]:
-    account = account_of(user) if policy.uses_unix_groups else None
-    names = set()
-    for gid in os.getgrouplist(user, account.pw_gid) if account else ():
-        with suppress(KeyError):
-            names.add(grp.getgrgid(gid).gr_name)
-    return frozenset(names)
+class Directory:
+    """Who is in which group: by the policy, by this machine, and by the sign-in provider's last word."""
 
+    def __init__(self, claimed: Mapping[str, frozenset[str]]) -> None:
+        self.claimed = dict(claimed)  # By user: entries such as "oidc:imaging".
 
-def person_named(policy: Policy, user: str) -> Person:
-    return policy.person(user, unix_groups_of(policy, user))
+    def outside_groups_of(self, policy: Policy, user: str) -> frozenset[str]:
+        entries = set(self.claimed.get(user, ()))
+        account = account_of(user) if policy.uses_unix_groups else None
+        for gid in os.getgrouplist(user, account.pw_gid) if account else ():
+            with suppress(KeyError):
+                entries.add(UNIX + grp.getgrgid(gid).gr_name)
+        return frozenset(entries)
 
+    def person(self, policy: Policy, user: str) -> Person:
+        return policy.person(user, self.outside_groups_of(policy, user))
 
-def members_of(policy: Policy, group: str) -> list[str]:
-    members: set[str] = set()
-    for entry in policy.groups[group].members:
-        members |= _in_unix_group(entry.removeprefix(UNIX)) if entry.startswith(UNIX) else {entry}
-    return sorted(members)
+    def members_of(self, policy: Policy, group: str) -> list[str]:
+        return sorted({user for entry in policy.groups[group].members for user in self._users_in(entry)})
+
+    def _users_in(self, entry: str) -> set[str]:
+        if entry.startswith(OIDC):
+            return {user for user, entries in self.claimed.items() if entry in entries}
+        return _in_unix_group(entry.removeprefix(UNIX)) if entry.startswith(UNIX) else {entry}
 
 
 def _in_unix_group(name: str) -> set[str]:

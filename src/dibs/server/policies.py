@@ -15,7 +15,6 @@ from dibs.documents.policy import read_policy
 from dibs.server.access import Caller, Site
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
-from dibs.server.people import unix_groups_of
 from dibs.server.policy_warnings import about_accounts, about_clusters, about_nodes
 from dibs.server.projects import steps_broken_by
 from dibs.store import policies
@@ -118,7 +117,12 @@ class Policies:
         engine, latest, old = self._engine, self._latest(), self._engine.state.policy
         if not self._site.is_admin(old, caller.user):
             await asyncio.to_thread(
-                check_delegated, old, new, caller.user, self._site.owner, partial(unix_groups_of, old)
+                check_delegated,
+                old,
+                new,
+                caller.user,
+                self._site.owner,
+                partial(engine.directory.outside_groups_of, old),
             )
         changes, applied = changed_parts(old, new), text != latest.text and not dry_run
         known = set(about_nodes(engine.state, old))

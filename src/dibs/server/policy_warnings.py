@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from dibs.core.policy.model import UNIX, USER, Policy
+from dibs.core.policy.model import OUTSIDE, USER, Policy
 from dibs.core.reasons import listing
 from dibs.core.resources import RESOURCES, BackendName
 from dibs.core.state import State
@@ -43,7 +43,7 @@ def _users_in(policy: Policy) -> set[str]:
     members = (name for group in policy.groups.values() for name in group.members)
     return {
         *policy.administrators,
-        *(name for name in members if not name.startswith(UNIX)),
+        *(name for name in members if not name.startswith(OUTSIDE)),
         *(subject.removeprefix(USER) for subject in subjects if subject.startswith(USER)),
     }
 

@@ -17,7 +17,6 @@ from dibs.server.access import Caller
 from dibs.server.batch import Batch
 from dibs.server.control.checking import check_program
 from dibs.server.engine import Engine
-from dibs.server.people import person_named
 from dibs.server.projects import refusal_of_steps
 from dibs.server.services.declaring import Plan, Verb, Wish, check_programs, plan
 from dibs.server.submitting import Prepared, prepare
@@ -78,7 +77,7 @@ async def run(engine: Engine, caller: Caller, project: Project, request: RunRequ
 def _prepare_all(
     engine: Engine, caller: Caller, project: Project, request: RunRequest, batch: Batch | None = None
 ) -> dict[str, Prepared | Plan]:
-    state, person = engine.state, person_named(engine.state.policy, caller.user)
+    state, person = engine.state, engine.person(caller.user)
     prepared: dict[str, Prepared | Plan] = {}
     problems: dict[str, Reason] = {}
     could_fit, number = not request.fit, batch.last_number + 1 if batch else 1

@@ -22,7 +22,6 @@ from dibs.server.audiences import audience_named, without
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
 from dibs.server.naming import the_one_meant
-from dibs.server.people import members_of, person_named
 from dibs.store import projects
 
 
@@ -32,7 +31,7 @@ class Projects:
         self._turn = asyncio.Lock()  # Held from reading a project until its change is committed.
 
     def _person(self, user: str) -> Person:
-        return person_named(self._engine.state.policy, user)
+        return self._engine.person(user)
 
     def open_to(self, caller: Caller, name: str | None = None) -> list[Project]:
         person = self._person(caller.user)
@@ -137,7 +136,7 @@ class Projects:
         people = {subject.removeprefix(USER) for subject in audience if subject.startswith(USER)}
         for group in policy.groups:
             if GROUP + group in audience:
-                people.update(members_of(policy, group))
+                people.update(self._engine.directory.members_of(policy, group))
         return sorted(people - {but})
 
     async def _shortfalls(self, steps: Sequence[ProjectStep], people: Sequence[str]) -> list[ShortfallView]:
@@ -172,7 +171,7 @@ def steps_broken_by(engine: Engine, policy: Policy) -> list[str]:
     trial.set_nodes([node.spec for node in state.nodes.values()])
     broken = []
     for project in projects.listed(engine.store):
-        today, then = person_named(state.policy, project.owner), person_named(policy, project.owner)
+        today, then = engine.person(project.owner), engine.directory.person(policy, project.owner)
         for step in project.steps:
             if (problem := judge(trial, then, step).problem) and not judge(state, today, step).problem:
                 broken.append(f"Step {step.name} of {project.label} can no longer run as saved. {problem.message}")

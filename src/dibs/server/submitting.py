@@ -19,7 +19,7 @@ from dibs.server.access import Caller
 from dibs.server.batch import Batch
 from dibs.server.control.checking import check_program
 from dibs.server.engine import Engine
-from dibs.server.people import account_of, person_named
+from dibs.server.people import account_of
 from dibs.store.records import Origin
 
 
@@ -51,7 +51,7 @@ def home_of(user: str) -> str:
 
 
 async def checked(engine: Engine, user: str, spec: JobSpec, *, command_may_appear: bool) -> Prepared:
-    prepared = prepare(engine, engine.state, person_named(engine.state.policy, user), spec)
+    prepared = prepare(engine, engine.state, engine.person(user), spec)
     request, program = prepared.terms.request, prepared.program
     prepared.notices.extend(await check_program(engine, user, request, program, command_may_appear=command_may_appear))
     return prepared

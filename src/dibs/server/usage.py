@@ -13,12 +13,10 @@ from dibs.core.periods import format_day
 from dibs.core.reasons import Refusal
 from dibs.core.scheduling.budgets import balances, budget_json
 from dibs.core.scheduling.quotas import quota_json
-from dibs.core.state import State
 from dibs.core.terms import figure_in_json
 from dibs.core.units import GIB, WHOLE, parse_duration
 from dibs.server.access import Caller
 from dibs.server.engine import Engine
-from dibs.server.people import person_named, unix_groups_of
 from dibs.store import daily_use
 from dibs.store.runs import measured_runs
 
@@ -36,7 +34,9 @@ class By(StrEnum):
 
 async def report(engine: Engine, caller: Caller, by: By, since: str | None, until: str | None) -> Json:
     days, user = days_between(since, until, engine.clock.now()), caller.user
-    if unix_groups_of(engine.state.policy, user) != engine.state.unix_groups.get(user, frozenset()):
+    if engine.directory.outside_groups_of(engine.state.policy, user) != engine.state.outside_groups.get(
+        user, frozenset()
+    ):
         await engine.change(lambda batch: batch.meet(user))
     state = engine.state
     state.advance(engine.clock.now())
@@ -83,14 +83,14 @@ def _rows(engine: Engine, by: By, days: range) -> list[Json]:
     rows += (row for row in running if row["day"] in days)
     sums: dict[str, Json] = defaultdict(lambda: dict.fromkeys(daily_use.AMOUNTS, 0))
     for row in rows:
-        for name in _groups_of(state, row["user"]) if by is By.GROUP else [row[column]]:
+        for name in _groups_of(engine, row["user"]) if by is By.GROUP else [row[column]]:
             for amount in daily_use.AMOUNTS:
                 sums[name][amount] += row[amount]
     return [_row_view(name, sums[name]) for name in sorted(sums, key=lambda name: (-sums[name]["cpu"], name))]
 
 
-def _groups_of(state: State, user: str) -> tuple[str, ...]:
-    return person_named(state.policy, user).groups or ("",)
+def _groups_of(engine: Engine, user: str) -> tuple[str, ...]:
+    return engine.person(user).groups or ("",)
 
 
 def _row_view(name: str, sums: Json) -> Json:

@@ -1,4 +1,4 @@
-"""Requests that are waiting for something to happen to a job."""
+"""Requests that are waiting for something to happen to a job, or to anything."""
 
 import asyncio
 from collections import defaultdict
@@ -8,6 +8,8 @@ from collections.abc import Iterable
 class Watchers:
     def __init__(self) -> None:
         self._waiting: dict[int, set[asyncio.Future[None]]] = defaultdict(set)
+        self.turns = 0
+        self._turned = asyncio.Event()
         self.dismissal: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     @property
@@ -31,8 +33,19 @@ class Watchers:
                 if not woken.done():
                     woken.set_result(None)
 
+    async def turn_after(self, seen: int) -> None:
+        """Returns once the engine has taken more turns than these."""
+        while self.turns <= seen and not self.dismissed:
+            await self._turned.wait()
+
+    def count_turn(self) -> None:
+        self.turns += 1
+        self._turned.set()
+        self._turned.clear()
+
     def dismiss(self) -> None:
         """The server is stopping: every long poll answers with what it has."""
         if not self.dismissed:
             self.dismissal.set_result(None)
         self.wake(self._waiting)
+        self.count_turn()

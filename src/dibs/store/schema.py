@@ -284,6 +284,29 @@ tokens = Table(
     UniqueConstraint("digest", name="one_token_per_digest"),
 )
 
+# Browsers that are signed in, and links that sign one in.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("is_link", Boolean, nullable=False),
+    Column("expires", Double, nullable=False),
+    Column("user", Text, nullable=False),
+    Column("really", Text),
+    Column("vouched_by", Text),
+    Column("token", Text),
+    Column("identity", Text),
+)
+
+# What the sign-in provider said of each user when they last signed in.
+claimed_groups = Table(
+    "claimed_groups",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("groups", Json, nullable=False),
+    Column("at", Double, nullable=False),
+)
+
 # What the server signs with.
 signing_keys = Table(
     "signing_keys",
@@ -313,6 +336,18 @@ projects = Table(
     Column("steps", Json, nullable=False),
     Column("shared_with", Json, nullable=False),
     Column("updated", Double, nullable=False),
+)
+
+# Each person's latest run of a project. `jobs` and `services` are ids, by step.
+project_runs = Table(
+    "project_runs",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("user", Text, primary_key=True),
+    Column("started", Double, nullable=False),
+    Column("jobs", Json, nullable=False),
+    Column("services", Json, nullable=False),
 )
 
 # What to add to the time since boot to get the server's time.

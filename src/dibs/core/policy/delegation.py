@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 
 from dibs.core.policy.limits import Limits, generosity, limits_of
-from dibs.core.policy.model import GROUP, UNIX, USER, App, Person, Policy, Rule
+from dibs.core.policy.model import GROUP, OUTSIDE, USER, App, Person, Policy, Rule
 from dibs.core.reasons import Refusal, listing
 from dibs.core.terms import FIGURES, RESERVATION_OF, describe_figure
 
-UnixGroups = Callable[[str], Iterable[str]]
+OutsideGroups = Callable[[str], Iterable[str]]
 
 
 def changed_parts(old: Policy, new: Policy) -> list[str]:
@@ -49,9 +49,9 @@ def parts_run_by(policy: Policy, user: str) -> list[str]:
     ]
 
 
-def check_delegated(old: Policy, new: Policy, user: str, owner: str, unix_groups_of: UnixGroups) -> None:
+def check_delegated(old: Policy, new: Policy, user: str, owner: str, outside_groups_of: OutsideGroups) -> None:
     """`owner` is the server's, who is a site administrator whatever the policy says."""
-    editor = old.person(user, unix_groups_of(user))
+    editor = old.person(user, outside_groups_of(user))
     own, changed = parts_run_by(old, editor.name), changed_parts(old, new)
     if others := [part for part in changed if part not in own]:
         message = (
@@ -62,7 +62,7 @@ def check_delegated(old: Policy, new: Policy, user: str, owner: str, unix_groups
         section, _, name = part.partition(".")
         if section == "groups":
             _check_group(old, new, editor, name)
-            _check_members(old, new, editor, name, owner, unix_groups_of)
+            _check_members(old, new, editor, name, owner, outside_groups_of)
         elif section == "pools":
             _check_pool(old, new, editor, name)
         else:
@@ -75,26 +75,29 @@ def _check_group(old: Policy, new: Policy, editor: Person, name: str) -> None:
         raise Refusal("forbidden", f"Of groups.{name}, {editor.name} may change only `members`.")
     # Either could be a way for the editor to raise their own ceiling.
     moved = set(before.members) ^ set(after.members)
-    if editor.name in moved or any(member.startswith(UNIX) for member in moved):
+    if editor.name in moved or any(member.startswith(OUTSIDE) for member in moved):
         raise Refusal(
-            "forbidden", f"Only a site administrator may move {editor.name}, or a Unix group, in or out of {name}."
+            "forbidden",
+            f"Only a site administrator may move {editor.name}, or a unix: or oidc: group, in or out of {name}.",
         )
 
 
-def _check_members(old: Policy, new: Policy, editor: Person, name: str, owner: str, unix_groups_of: UnixGroups) -> None:
+def _check_members(
+    old: Policy, new: Policy, editor: Person, name: str, owner: str, outside_groups_of: OutsideGroups
+) -> None:
     """Joining puts a person under the group's rules, and leaving frees them of those."""
     before, after = set(old.groups[name].members), set(new.groups[name].members)
     for user in sorted(after - before):
         others = [
             group
-            for group in old.person(user, unix_groups_of(user)).groups
+            for group in old.person(user, outside_groups_of(user)).groups
             if editor.name not in old.groups[group].admins
         ]
         if others or user == owner or user in old.administrators:
             what = f"in group {others[0]}" if others else "an administrator"
             raise Refusal("forbidden", f"{user} is {what}, so only a site administrator may add them to {name}.")
     for user in sorted(before - after):
-        people = old.person(user, unix_groups_of(user)), new.person(user, unix_groups_of(user))
+        people = old.person(user, outside_groups_of(user)), new.person(user, outside_groups_of(user))
         for app in _apps_to_try(old, new, name):
             limits = limits_of(old, people[0], app), limits_of(new, people[1], app), limits_of(old, editor, app)
             if grant := next(_grants_above(*limits, old.groups[name].ceiling), None):

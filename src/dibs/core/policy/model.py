@@ -17,7 +17,8 @@ from dibs.core.resources import CONTROL_PLANE, DEFAULT_POOL, Labels
 from dibs.core.units import DAY, GIB, HOUR, MIB, WHOLE
 
 EVERYONE = "everyone"
-GROUP, USER, UNIX = "group:", "user:", "unix:"
+GROUP, USER = "group:", "user:"
+UNIX, OIDC = OUTSIDE = "unix:", "oidc:"  # Groups whose members the machine or the sign-in provider decides.
 
 # By "cpu", "memory", "gpu", "cpu_limit", "memory_limit", "time_limit" or "jobs", in the core's units. A key that is
 # absent says nothing; math.inf says that there is no limit.
@@ -57,7 +58,7 @@ Budgets = Mapping[str, Budget]  # By "cpu" or "gpu".
 
 @dataclass(frozen=True, slots=True)
 class Group:
-    members: tuple[str, ...] = ()  # Users, and "unix:NAME" for everyone in a Unix group.
+    members: tuple[str, ...] = ()  # Users, and "unix:NAME" or "oidc:NAME" for everyone in an outside group.
     admins: tuple[str, ...] = ()
     share: float | None = None
     guarantee: Sizes = field(default_factory=dict)
@@ -245,9 +246,8 @@ class Policy:
     control: Control = Control()
     housekeeping: Mapping[str, Chore] = field(default_factory=dict)
 
-    def person(self, user: str, unix_groups: Iterable[str] = ()) -> Person:
-        entries = (user, *(UNIX + name for name in unix_groups))
-        groups = {group for entry in entries for group in self._groups_by_member.get(entry, ())}
+    def person(self, user: str, outside_groups: Iterable[str] = ()) -> Person:
+        groups = {group for entry in (user, *outside_groups) for group in self._groups_by_member.get(entry, ())}
         return Person(user, tuple(sorted(groups)))
 
     def rules_for(self, subject: str, app: str | None) -> Iterable[Rule]:

@@ -9,7 +9,7 @@ from dibs.core.jobs import Job
 from dibs.core.ledger import needed_by
 from dibs.core.metering import TICKS_A_DAY, TICKS_A_SECOND, TICKS_AN_HOUR, Trend, day_of, open_stretch, ticks
 from dibs.core.periods import format_day, period_around
-from dibs.core.policy.model import UNIX, Budget
+from dibs.core.policy.model import OUTSIDE, Budget
 from dibs.core.reasons import Reason
 from dibs.core.state import State
 from dibs.core.units import DAY, WHOLE
@@ -65,8 +65,8 @@ def _members(state: State, account: Account) -> Iterable[str]:
     if account.group is None:
         return [account.key]
     members = set(state.policy.groups[account.group].members)
-    if by_unix := {entry.removeprefix(UNIX) for entry in members if entry.startswith(UNIX)}:
-        members.update(user for user, groups in state.unix_groups.items() if not by_unix.isdisjoint(groups))
+    if outside := {entry for entry in members if entry.startswith(OUTSIDE)}:
+        members.update(user for user, groups in state.outside_groups.items() if not outside.isdisjoint(groups))
     return members
 
 

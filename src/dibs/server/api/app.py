@@ -6,7 +6,7 @@ from functools import cache, partial
 from fastapi import FastAPI
 
 from dibs.server.access import Site
-from dibs.server.api import jobs, limits, policy, profiles, projects, replica, services, tokens, usage
+from dibs.server.api import jobs, limits, overview, policy, profiles, projects, replica, services, tokens, usage
 from dibs.server.api import site as site_routes
 from dibs.server.api.callers import KnownCallersOnly
 from dibs.server.api.replies import explain_errors
@@ -20,7 +20,7 @@ from dibs.server.services.visiting import Visits
 def create_app(
     engine: Engine, server: site_routes.OwnView, site: Site, visits: Visits, stop: Callable[[], None]
 ) -> FastAPI:
-    modules = (replica, jobs, services, limits, profiles, projects, usage, policy, tokens, site_routes)
+    modules = (replica, jobs, services, limits, profiles, projects, usage, policy, tokens, site_routes, overview)
     routes = [route for module in modules for route in module.router.routes if isinstance(route, Route)]
     # Both of FastAPI's own pages load their scripts from outside.
     app = FastAPI(openapi_url=f"{PREFIX}/openapi.json", docs_url=None, redoc_url=None)

@@ -12,7 +12,6 @@ from dibs.documents.fields import Document
 from dibs.documents.policy_fields import Keys
 from dibs.server.access import Caller, Site
 from dibs.server.engine import Engine
-from dibs.server.people import person_named
 from dibs.server.policies import Policies
 from dibs.server.projects import Projects
 from dibs.server.services.visiting import Visits
@@ -32,7 +31,7 @@ class _Call(NamedTuple):
 
     @property
     def person(self) -> Person:
-        return person_named(self.engine.state.policy, self.user)
+        return self.engine.person(self.user)
 
 
 async def _call(request: Request) -> _Call:

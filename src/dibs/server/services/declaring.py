@@ -17,7 +17,6 @@ from dibs.server.access import Caller
 from dibs.server.batch import Batch
 from dibs.server.control.checking import check_program, clusters_for
 from dibs.server.engine import Engine
-from dibs.server.people import person_named
 from dibs.server.services.finding import called
 from dibs.server.submitting import prepare
 from dibs.server.work import program_of, sidecars_of
@@ -100,7 +99,7 @@ async def check_programs(engine: Engine, planned: Plan, *, command_may_appear: b
 
 def plan(engine: Engine, caller: Caller, wish: Wish, batch: Batch | None = None, number: int = 0) -> Plan:
     """Changes nothing. `number` is for a new revision."""
-    person, service = person_named(engine.state.policy, wish.owner), called(engine, wish.owner, wish.name)
+    person, service = engine.person(wish.owner), called(engine, wish.owner, wish.name)
     _check_verb(wish, service)
     if service is None:
         revision, origin, notices = _revise(engine, person, wish, number)

@@ -8,7 +8,6 @@ from dibs.core.state import State
 from dibs.server.access import Caller
 from dibs.server.engine import Engine
 from dibs.server.naming import the_one_meant
-from dibs.server.people import person_named
 from dibs.store import services
 
 
@@ -18,7 +17,7 @@ def _current(state: State, stored: Iterable[Service]) -> list[Service]:
 
 def open_to(engine: Engine, caller: Caller, name: str | None = None, *, over_too: bool = True) -> list[Service]:
     stored = services.listed(engine.store, over_too=over_too) if name is None else services.named(engine.store, name)
-    person = person_named(engine.state.policy, caller.user)
+    person = engine.person(caller.user)
     return [
         each
         for each in _current(engine.state, stored)

@@ -11,7 +11,6 @@ from dibs.core.services import Service
 from dibs.server import tokens
 from dibs.server.access import Site
 from dibs.server.engine import Engine
-from dibs.server.people import person_named
 from dibs.server.proxy.addresses import Addresses
 from dibs.server.proxy.switchboard import Destination
 from dibs.server.services.finding import with_id
@@ -32,9 +31,7 @@ class Visits:
 
     def _admits(self, service: Service, user: str) -> bool:
         """Not even an administrator gets in uninvited: whoever does can act as its owner."""
-        return user == service.owner or person_named(self._engine.state.policy, user).is_in(
-            service.settings.shared_with
-        )
+        return user == service.owner or self._engine.person(user).is_in(service.settings.shared_with)
 
     def take_visited(self) -> set[AttemptId]:
         visited, self._visited = self._visited, set()

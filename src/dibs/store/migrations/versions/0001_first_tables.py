@@ -20,6 +20,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="audit_key"),
     )
     op.create_table(
+        "claimed_groups",
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("groups", sa.JSON(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("user", name="claimed_groups_key"),
+    )
+    op.create_table(
         "clock_offsets",
         sa.Column("boot_id", sa.Text(), nullable=False),
         sa.Column("seconds", sa.Double(), nullable=False),
@@ -75,6 +82,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("user", name="policy_readers_key"),
     )
     op.create_table(
+        "project_runs",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("started", sa.Double(), nullable=False),
+        sa.Column("jobs", sa.JSON(), nullable=False),
+        sa.Column("services", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("owner", "name", "user", name="project_runs_key"),
+    )
+    op.create_table(
         "projects",
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -95,6 +112,18 @@ def upgrade() -> None:
         sa.Column("gpu", sa.Integer(), nullable=False),
         sa.Column("overdue", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("number", name="raises_key"),
+    )
+    op.create_table(
+        "sessions",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("is_link", sa.Boolean(), nullable=False),
+        sa.Column("expires", sa.Double(), nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("really", sa.Text()),
+        sa.Column("vouched_by", sa.Text()),
+        sa.Column("token", sa.Text()),
+        sa.Column("identity", sa.Text()),
+        sa.PrimaryKeyConstraint("digest", name="sessions_key"),
     )
     op.create_table(
         "signing_keys",
