@@ -40,6 +40,7 @@ _server_options: Callable[[Any], Any] = together(
         "--peer-listen", metavar="[HOST:]PORT", help="For the site's other servers. Default: --listen's host."
     ),
     click.option("--site-url", metavar="URL", help="Where replicas on a cluster reach the API. Default: each server."),
+    click.option("--pages-url", metavar="URL", help="Where browsers reach the pages. Default: at --listen."),
     json_option,
 )
 

@@ -12,6 +12,7 @@ class Site(NamedTuple):
     owner: str  # Who started the server.
     shared: bool = False
     has_clusters: bool = False
+    pages_url: str | None = None  # Where browsers reach the pages, if not at the server's own address.
 
     @property
     def needs_accounts(self) -> bool:

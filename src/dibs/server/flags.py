@@ -37,6 +37,15 @@ def _url(text: str) -> str:
     return text.strip().rstrip("/")
 
 
+def _origin(text: str) -> str:
+    """As a browser writes it in an Origin header."""
+    match = re.fullmatch(r"(https?)://([a-z0-9.-]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?/?", text.strip().lower())
+    if match is None or int(match[3] or 0) > 65535:
+        raise ValueError(f"{text!r} will not do for the pages. Write it like https://dibs.example.org, with no path.")
+    scheme, host, port = match.groups()
+    return f"{scheme}://{host}" if port in (None, "443" if scheme == "https" else "80") else f"{scheme}://{host}:{port}"
+
+
 def _server_name(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}", text):
         raise ValueError(f"{text!r} cannot be a server's name. Use up to 63 letters, digits, dots and dashes.")
@@ -72,6 +81,7 @@ class Flags(fields.Document):
     nomad: Url | None = None
     peer_listen: Listen | None = None
     site_url: Url | None = None
+    pages_url: Annotated[str, PlainValidator(_origin)] | None = None
 
     @model_validator(mode="after")
     def _namespace_has_a_cluster(self) -> Self:
