@@ -1,11 +1,12 @@
 """`dibs usage`."""
 
 import csv
+import json
 import os
 
 import pytest
 
-from dibs.cli.usage import csv_of
+from dibs.core.spreadsheets import usage_csv
 from dibs.server.people import user_name
 from dibs.server.usage import days_between
 from tests.site import gated, until
@@ -55,6 +56,21 @@ def test_the_report_by_app_and_group_as_text_and_csv(lab):
     assert "Nothing ran from 2001-01-02 to 2001-01-31" in lab.dibs("usage", "--until", "2001-01-31").stderr
 
 
+def test_the_days_name_those_who_used_most_and_add_up_to_the_totals(fresh):
+    apps = {f"app{size}": {"command": ["sleep", "600"], "resources": {"cpu": 1000 + size}} for size in range(9)}
+    fresh.start("--cpu", "10000", "--memory", "64Gi", policy=json.dumps({"apps": apps}))
+    jobs = [fresh.submit([], app=app) for app in apps]
+    fresh.client.cancel(fresh.reaches(jobs[-1], "running")["id"])
+    fresh.client.wait(jobs[-1])
+
+    report = fresh.client._object("GET", "/usage", query={"by": "app", "daily": "cpu_hours"})
+    daily, totals = report["daily"], report["rows"]
+    assert daily["names"] == [row["name"] for row in totals[:8]]
+    by_name = zip(*([*day["hours"], day["others"]] for day in daily["days"]), strict=True)
+    assert list(map(sum, by_name)) == pytest.approx([row["cpu_hours"] for row in totals], abs=0.00001)
+    assert fresh.client._object("GET", "/usage", query={"daily": "gpu_hours"})["daily"] == {"names": [], "days": []}
+
+
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
@@ -79,7 +95,7 @@ def test_days_are_whole_and_both_ends_count(since, last, days):
 def test_no_name_becomes_a_formula_and_no_figure_an_exponent():
     names = ["=1+1", "+a", "-a", "@a", "a;=b", 'x,"y"', "a-b", None]
     figures = {"jobs": 10, "cpu_hours": 0.000001, "gpu_hours": 0, "memory_gib_hours": 1e17, "cpu_time": 1.5}
-    _, *rows = csv.reader(csv_of({"by": "app", "rows": [{"name": name, **figures} for name in names]}).splitlines())
+    _, *rows = csv.reader(usage_csv({"by": "app", "rows": [{"name": name, **figures} for name in names]}).splitlines())
 
     assert [row[0] for row in rows] == ["'=1+1", "'+a", "'-a", "'@a", "a;'=b", 'x,"y"', "a-b", ""]
     assert rows[0][1:] == ["10", "0.000001", "0", "100000000000000000", "1.5"]

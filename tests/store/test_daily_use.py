@@ -11,7 +11,7 @@ from dibs.core.restore import People, restore
 from dibs.core.units import GIB, HOUR
 from dibs.server.batch import Batch
 from dibs.server.people import Directory
-from dibs.store import schema
+from dibs.store import daily_use, schema
 from dibs.store.records import Origin
 from dibs.store.runs import measured_runs
 
@@ -49,6 +49,12 @@ def test_each_day_has_what_was_held_on_it(store, history):
     ]
     assert store.spent(today=1) == {"ada": {0: {"cpu": 2 * cpu_hour, "gpu": 0}, 1: {"cpu": 6 * cpu_hour, "gpu": 0}}}
     assert type(store.spent(today=1)["ada"][0]["cpu"]) is int
+
+
+def test_a_day_is_summed_for_each_set_of_names(store, history):
+    found = store.read(daily_use.by_day(range(1, 5), "cpu", "user", [{"bo"}, {"ada", "bo"}, set()]))
+
+    assert list(map(dict, found)) == [{"day": 1, "set_0": 0, "set_1": 6000 * TICKS_AN_HOUR, "set_2": 0}]
 
 
 def test_a_run_leaves_out_frozen_time_and_remembers_an_earlier_kill(store, history):

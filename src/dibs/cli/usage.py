@@ -1,17 +1,13 @@
 """`dibs usage`."""
 
-import csv
-import io
-import re
-
 import click
 
 from dibs.cli.output import Json, figure_text, json_option, moment, notice, print_json, print_table, say
 from dibs.cli.session import connect
+from dibs.core.spreadsheets import usage_csv
 from dibs.core.units import format_duration
 
 _HOURS = ("cpu_hours", "gpu_hours", "memory_gib_hours")
-_FIGURES = ("jobs", *_HOURS, "cpu_time")
 
 
 @click.command()
@@ -28,23 +24,9 @@ def usage(by: str, since: str | None, until: str | None, as_csv: bool, as_json: 
     if as_json:
         print_json(report)
     elif as_csv:
-        click.echo(csv_of(report), nl=False)
+        click.echo(usage_csv(report), nl=False)
     else:
         _print_report(report)
-
-
-def csv_of(report: Json) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([report["by"], *_FIGURES])
-    for row in report["rows"]:
-        writer.writerow([_inert(row["name"] or ""), *(f"{row[key]:f}".rstrip("0").rstrip(".") for key in _FIGURES)])
-    return text.getvalue()
-
-
-def _inert(name: str) -> str:
-    """No cell begins as a formula does, even where a spreadsheet splits the line at semicolons."""
-    return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", name)
 
 
 def _print_report(report: Json) -> None:

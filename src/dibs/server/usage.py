@@ -1,23 +1,21 @@
 """The usage report: what was held, how the caller's quotas and budgets stand, and what to ask for."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
-from enum import StrEnum
 from typing import Any
 
 from dibs.core.advice import advise
-from dibs.core.metering import TICKS_AN_HOUR, day_of, open_stretch
+from dibs.core.metering import day_of
 from dibs.core.periods import format_day
 from dibs.core.reasons import Refusal
 from dibs.core.scheduling.budgets import balances, budget_json
 from dibs.core.scheduling.quotas import quota_json
 from dibs.core.terms import figure_in_json
-from dibs.core.units import GIB, WHOLE, parse_duration
+from dibs.core.units import parse_duration
 from dibs.server.access import Caller
 from dibs.server.engine import Engine
-from dibs.store import daily_use
+from dibs.server.usage_totals import By, Hours, Use
 from dibs.store.runs import measured_runs
 
 USUAL_DAYS = 30
@@ -26,13 +24,9 @@ _FIRST_DAY = date(1970, 1, 1)
 Json = dict[str, Any]
 
 
-class By(StrEnum):
-    USER = "user"
-    GROUP = "group"
-    APP = "app"
-
-
-async def report(engine: Engine, caller: Caller, by: By, since: str | None, until: str | None) -> Json:
+async def report(
+    engine: Engine, caller: Caller, by: By, since: str | None, until: str | None, daily: Hours | None
+) -> Json:
     days, user = days_between(since, until, engine.clock.now()), caller.user
     if engine.directory.outside_groups_of(engine.state.policy, user) != engine.state.outside_groups.get(
         user, frozenset()
@@ -40,11 +34,13 @@ async def report(engine: Engine, caller: Caller, by: By, since: str | None, unti
         await engine.change(lambda batch: batch.meet(user))
     state = engine.state
     state.advance(engine.clock.now())
+    use = Use(engine, by, days)
     return {
         "by": by,
         "since": format_day(days[0]),
         "until": format_day(days[-1]),
-        "rows": _rows(engine, by, days),
+        "rows": use.rows(),
+        "daily": daily and use.daily(daily),
         "quotas": [
             quota_json(account, resource, state.ledger.of_account(account.key))
             for account in state.accounts_of(user).capped
@@ -73,35 +69,6 @@ def _parse_day(name: str, text: str, now: float) -> int:
     except ValueError:
         message = f"{name}: {text!r} is neither a date nor a time ago. Write it like {format_day(day_of(now))} or 7d."
         raise Refusal("invalid", message) from None
-
-
-def _rows(engine: Engine, by: By, days: range) -> list[Json]:
-    state, column = engine.state, "app" if by is By.APP else "user"
-    live = (job for node in state.nodes.values() for job in node.tenants.values())
-    running = daily_use.rows_from(open_stretch(job, state.ledger.of_job(job), state.now) for job in live)
-    rows = [dict(row) for row in engine.store.read(daily_use.summed(days, column))]
-    rows += (row for row in running if row["day"] in days)
-    sums: dict[str, Json] = defaultdict(lambda: dict.fromkeys(daily_use.AMOUNTS, 0))
-    for row in rows:
-        for name in _groups_of(engine, row["user"]) if by is By.GROUP else [row[column]]:
-            for amount in daily_use.AMOUNTS:
-                sums[name][amount] += row[amount]
-    return [_row_view(name, sums[name]) for name in sorted(sums, key=lambda name: (-sums[name]["cpu"], name))]
-
-
-def _groups_of(engine: Engine, user: str) -> tuple[str, ...]:
-    return engine.person(user).groups or ("",)
-
-
-def _row_view(name: str, sums: Json) -> Json:
-    return {
-        "name": name or None,
-        "jobs": sums["jobs"],
-        "cpu_hours": round(sums["cpu"] / WHOLE / TICKS_AN_HOUR, 6),
-        "gpu_hours": round(sums["gpu"] / WHOLE / TICKS_AN_HOUR, 6),
-        "memory_gib_hours": round(sums["memory"] / GIB / TICKS_AN_HOUR, 6),
-        "cpu_time": round(sums["cpu_time"], 3),
-    }
 
 
 def _advice(engine: Engine, caller: Caller, days: range) -> Iterator[Json]:

@@ -1,9 +1,9 @@
 """What each user has held, by day and app."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, case, func, select
 from sqlalchemy.dialects.sqlite import insert
 
 from dibs.core.metering import TICKS_A_DAY, Stretch
@@ -39,3 +39,11 @@ def summed(days: range, *by: str) -> Select[tuple[object, ...]]:
     keys = [daily_use.c[name] for name in by]
     within = daily_use.c.day.between(days.start, days.stop - 1)
     return select(*keys, *sums).where(within).group_by(*keys).order_by(*keys)
+
+
+def by_day(days: range, amount: str, column: str, sets: Sequence[Collection[str]]) -> Select[tuple[object, ...]]:
+    """Each day, with the amount in the rows whose `column` is in each set: `set_0`, `set_1` and so on."""
+    sums = (func.sum(case((daily_use.c[column].in_(names), daily_use.c[amount]), else_=0)) for names in sets)
+    within = daily_use.c.day.between(days.start, days.stop - 1)
+    labelled = (each.label(f"set_{index}") for index, each in enumerate(sums))
+    return select(daily_use.c.day, *labelled).where(within).group_by(daily_use.c.day)

@@ -10,6 +10,7 @@ from dibs.server import usage
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
+from dibs.server.usage_totals import By, Hours
 
 router = router_for("usage", "/usage")
 
@@ -23,6 +24,19 @@ class UseView(TypedDict):
     gpu_hours: float
     memory_gib_hours: float
     cpu_time: float
+
+
+class DayView(TypedDict):
+    day: str
+    hours: list[float]
+    others: float
+
+
+class DailyView(TypedDict):
+    """A day's `hours` go with `names`, the few that used most; `others` is for the rest. Idle days are left out."""
+
+    names: list[str | None]
+    days: list[DayView]
 
 
 class QuotaView(TypedDict):
@@ -65,6 +79,7 @@ class UsageView(TypedDict):
     since: str
     until: str
     rows: list[UseView]
+    daily: DailyView | None
     quotas: list[QuotaView]
     budgets: list[BudgetView]
     advice: list[AdviceView]
@@ -73,9 +88,10 @@ class UsageView(TypedDict):
 @router.get("", response_model=UsageView)
 async def report_usage(
     call: Call,
-    by: Annotated[usage.By, one_of(usage.By), Query()] = usage.By.USER,
+    by: Annotated[By, one_of(By), Query()] = By.USER,
     since: Annotated[str | None, Query(description="A day in UTC, or a time ago such as 7d. Default: 30 days.")] = None,
     until: Annotated[str | None, Query(description="The last day to count. Default: today.")] = None,
+    daily: Annotated[Hours | None, one_of(Hours), Query(description="A figure to give day by day too.")] = None,
 ) -> Response:
     """Everyone's totals, the caller's quotas and budgets, and advice on their jobs (an administrator's: on all)."""
-    return reply(await usage.report(call.engine, call.caller, by, since, until))
+    return reply(await usage.report(call.engine, call.caller, by, since, until, daily))
