@@ -74,7 +74,7 @@ REFUSED = {
     "the server's owner": ("ada", ("[ada, bo]", "[ada, bo, root]"), "root is an administrator"),
     "another administrator": ("ada", ("[ada, bo]", "[ada, bo, pat]"), "pat is an administrator"),
     "freeing a member of the group's cap": ("cy", ("[dee]", "[]"), "Leaving locked would give dee 4 CPUs"),
-    "a Unix group": ("ada", ("[ada, bo]", '[ada, bo, "unix:users"]'), "or a Unix group"),
+    "a Unix group": ("ada", ("[ada, bo]", '[ada, bo, "unix:users"]'), "or a unix: or oidc: group"),
     "the site's administrators": ("ada", ("groups:", "admins: [ada]\ngroups:"), "this changes admins"),
     "the node share": ("ada", ("share: 0.25", "share: 0.5"), "this changes pools.default"),
     "a share above the pool's ceiling": ("pat", ("share: 0.25", "share: 0.6"), "at most 0.5"),
