@@ -16,6 +16,7 @@ class Home:
         self.path = path = path.expanduser().absolute()
         self.database = path / "dibs.db"
         self.database_url = path / "database-url"  # If it is there, the site is in PostgreSQL.
+        self.client_secret = path / "oidc-client-secret"
         self.spool = path / "spool"
         self.socket = path / "socket"
         self.flags = path / "server-flags.json"  # Of the last start, so that an automatic one repeats them.

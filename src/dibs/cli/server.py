@@ -41,6 +41,10 @@ _server_options: Callable[[Any], Any] = together(
     ),
     click.option("--site-url", metavar="URL", help="Where replicas on a cluster reach the API. Default: each server."),
     click.option("--pages-url", metavar="URL", help="Where browsers reach the pages. Default: at --listen."),
+    click.option("--oidc-issuer", metavar="URL", help="Let people sign in to the pages with this OpenID provider."),
+    click.option("--oidc-client-id", metavar="ID", help="The id under which the provider knows this site."),
+    click.option("--oidc-client-secret-file", metavar="FILE", help="Default: DIBS_OIDC_CLIENT_SECRET, or as before."),
+    click.option("--oidc-scopes", metavar="SCOPES", help="What to ask the provider for. Default: email,profile."),
     json_option,
 )
 
@@ -51,6 +55,8 @@ def _given(flags: Json) -> dict[str, object]:
         os.environ["DIBS_DATABASE"] = database  # It may hold a password, which other users could see in arguments.
     if flags["kubernetes"] not in (None, "in-cluster"):
         flags["kubernetes"] = str(Path(flags["kubernetes"]).expanduser().absolute())
+    if secret_file := flags["oidc_client_secret_file"]:
+        flags["oidc_client_secret_file"] = str(Path(secret_file).expanduser().absolute())
     return {name: value for name, value in flags.items() if value is not None}
 
 

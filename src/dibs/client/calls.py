@@ -15,7 +15,15 @@ Word = str | os.PathLike[str]
 
 PAGE = 2000
 # They say who this process is.
-_NOT_PASSED_ON = ("DIBS_TOKEN", "DIBS_SECRET", "DIBS_SERVICE", "DIBS_REPLICA_", "DIBS_DATABASE", "NOMAD_TOKEN")
+_NOT_PASSED_ON = (
+    "DIBS_TOKEN",
+    "DIBS_SECRET",
+    "DIBS_SERVICE",
+    "DIBS_REPLICA_",
+    "DIBS_DATABASE",
+    "DIBS_OIDC_",
+    "NOMAD_TOKEN",
+)
 
 
 class Sizes(TypedDict, total=False):

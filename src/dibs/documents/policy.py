@@ -12,6 +12,7 @@ from dibs.documents.growth import GrowthKeys
 from dibs.documents.housekeeping import ChoreSection
 from dibs.documents.kubernetes import KubernetesSection
 from dibs.documents.nomad import NomadSection
+from dibs.documents.oidc import OidcSection
 from dibs.documents.policy_checks import problems_of
 from dibs.documents.policy_fields import (
     Adjustment,
@@ -143,6 +144,7 @@ class PolicyDocument(Document):
     kubernetes: KubernetesSection = KubernetesSection()
     nomad: NomadSection = NomadSection()
     housekeeping: dict[Key, ChoreSection] = Field(default_factory=dict)
+    oidc: OidcSection = OidcSection()
 
     def policy(self) -> Policy:
         return Policy(
@@ -159,6 +161,7 @@ class PolicyDocument(Document):
             self.nomad.settings(),
             Control(**self.control.given()),
             {name: section.chore() for name, section in self.housekeeping.items()},
+            self.oidc.settings(),
         )
 
 

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, PlainValidator, model_vali
 
 from dibs.core import units
 from dibs.core.jobs import Preempt, Priority
-from dibs.core.policy.model import EVERYONE, UNIX, Budget, Budgets, Period, PullPolicy, Sizes
+from dibs.core.policy.model import EVERYONE, OIDC, UNIX, Budget, Budgets, Period, PullPolicy, Sizes
 from dibs.core.resources import Labels
 from dibs.documents import fields
 from dibs.documents.fields import Document, choice_among, list_of, one_of, parse_name, read_by, text_of
@@ -60,9 +60,23 @@ def _parse_user(text: str) -> str:
     return parse_key(name)
 
 
+def member_entries(value: object) -> list[str]:
+    """As `_words`, but the name of a provider's group may hold spaces and commas, so it takes a whole item."""
+    if isinstance(value, str) and len(words := _words(value)) > 1 and any(word.startswith(OIDC) for word in words):
+        raise ValueError('Write these as a list, such as [ada, "oidc:Imaging lab"], to show where each name ends.')
+    items = map(_entry_text, value if isinstance(value, list) else [value])
+    return [entry for item in items for entry in ([item] if item.startswith(OIDC) else _words(item))]
+
+
+def parse_provider_group(text: str) -> str:
+    return OIDC + parse_name(text.removeprefix(OIDC))
+
+
 def _parse_member(text: str) -> str:
     if text.startswith("group:"):
-        raise ValueError(f"A group cannot hold {text}. List its members, or a Unix group as unix:NAME.")
+        raise ValueError(f"A group cannot hold {text}. List its members, or use unix:NAME or oidc:NAME.")
+    if text.startswith(OIDC):
+        return parse_provider_group(text)
     return UNIX + parse_key(text.removeprefix(UNIX)) if text.startswith(UNIX) else _parse_user(text)
 
 
@@ -177,8 +191,9 @@ def _parse_pull_policy(text: str) -> PullPolicy:
 
 Key = Annotated[str, read_by(parse_key, str)]
 Keys = Annotated[tuple[str, ...], list_of(parse_key), BeforeValidator(_words)]
+User = Annotated[str, read_by(_parse_user, str)]
 Users = Annotated[tuple[str, ...], list_of(_parse_user), BeforeValidator(_words)]
-Members = Annotated[tuple[str, ...], list_of(_parse_member), BeforeValidator(_words)]
+Members = Annotated[tuple[str, ...], list_of(_parse_member), BeforeValidator(member_entries)]
 Subjects = Annotated[tuple[str, ...], list_of(_parse_subject), BeforeValidator(_words)]
 Priorities = Annotated[tuple[Priority, ...], list_of(choice_among(Priority)), BeforeValidator(_words)]
 PreemptModes = Annotated[tuple[Preempt, ...], list_of(choice_among(Preempt)), BeforeValidator(_words)]

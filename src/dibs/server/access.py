@@ -6,6 +6,7 @@ from dibs.core.jobs import Job
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
 from dibs.core.state import State
+from dibs.server.auth.settings import ProviderSettings
 
 
 class Site(NamedTuple):
@@ -13,6 +14,7 @@ class Site(NamedTuple):
     shared: bool = False
     has_clusters: bool = False
     pages_url: str | None = None  # Where browsers reach the pages, if not at the server's own address.
+    provider: ProviderSettings | None = None
 
     @property
     def needs_accounts(self) -> bool:
@@ -29,6 +31,7 @@ class Caller(NamedTuple):
     really: str | None = None  # The site administrator who is acting as `user`.
     until: float | None = None  # When the token that they came with expires.
     vouched_by: str | None = None  # The site administrator on whose word they are `user`: by --as, or by its token.
+    identity: str | None = None  # The provider's word for them, if that is how they or their token came in.
 
     @property
     def label(self) -> str:

@@ -7,11 +7,12 @@ from urllib.parse import urlsplit
 
 from pydantic import PlainValidator, ValidationError, model_validator
 
-from dibs.core.reasons import Refusal
+from dibs.core.reasons import Refusal, listing
 from dibs.core.resources import BackendName, Role
 from dibs.documents import fields
 from dibs.documents.policy_fields import Key, NodeLabels
 from dibs.documents.problems import problems_in
+from dibs.server.auth.settings import is_confidential
 from dibs.server.proxy.addresses import parse_base_url
 
 LOOPBACK = "127.0.0.1"
@@ -44,6 +45,16 @@ def _origin(text: str) -> str:
         raise ValueError(f"{text!r} will not do for the pages. Write it like https://dibs.example.org, with no path.")
     scheme, host, port = match.groups()
     return f"{scheme}://{host}" if port in (None, "443" if scheme == "https" else "80") else f"{scheme}://{host}:{port}"
+
+
+def _issuer(text: str) -> str:
+    if not is_confidential(text.strip()) or re.search(r"[\s?#]", text.strip()):
+        raise ValueError(f"{text!r} cannot be an issuer. Write it like https://login.example.org/realms/lab.")
+    return text.strip().partition("/.well-known/")[0].rstrip("/")
+
+
+def _scopes(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(("openid", *re.findall(r"[^\s,]+", text))))
 
 
 def _server_name(text: str) -> str:
@@ -82,11 +93,23 @@ class Flags(fields.Document):
     peer_listen: Listen | None = None
     site_url: Url | None = None
     pages_url: Annotated[str, PlainValidator(_origin)] | None = None
+    oidc_issuer: Annotated[str, PlainValidator(_issuer)] | None = None
+    oidc_client_id: fields.Name | None = None
+    oidc_client_secret_file: str | None = None
+    oidc_scopes: Annotated[tuple[str, ...], PlainValidator(_scopes)] = ("openid", "email", "profile")
 
     @model_validator(mode="after")
     def _namespace_has_a_cluster(self) -> Self:
         if self.namespace and not self.kubernetes:
             raise ValueError("--namespace goes with --kubernetes. For Nomad, set NOMAD_NAMESPACE.")
+        return self
+
+    @model_validator(mode="after")
+    def _provider_is_complete(self) -> Self:
+        if any(name.startswith("oidc_") for name in self.given()):
+            needed = ("oidc_issuer", "oidc_client_id", "pages_url")
+            if missing := [f"--{name.replace('_', '-')}" for name in needed if not getattr(self, name)]:
+                raise ValueError(f"Signing in with OpenID Connect also needs {listing(missing)}.")
         return self
 
     @property

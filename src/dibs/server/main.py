@@ -24,6 +24,7 @@ from dibs.home import Home, is_root, private
 from dibs.server import sharing
 from dibs.server.access import Site
 from dibs.server.api.site import OwnView
+from dibs.server.auth.settings import SECRET_VARIABLE, ProviderSettings, remembered_secret, secret_in
 from dibs.server.control.assembly import Clusters, claim_namespaces, cluster_backends, local_backend
 from dibs.server.control.doors import Doors
 from dibs.server.control.own import OwnController
@@ -96,7 +97,7 @@ def serve(home: Home, given: Mapping[str, object], announce: Announce) -> None:
 def _assemble(home: Home, flags: Flags, kept: ExitStack) -> tuple[Server, Life, list[socket.socket]]:
     """All that takes root's rights, on a shared server."""
     location = _location(home)
-    site = Site(user_name(os.geteuid()), flags.shared, bool(flags.clusters), flags.pages_url)
+    site = Site(user_name(os.geteuid()), flags.shared, bool(flags.clusters), flags.pages_url, _provider(home, flags))
     store = kept.enter_context(closing(Store(location)))
     step_log = kept.enter_context(closing(StepLog(home.step_log, by_copying=flags.shared and is_root())))
     port, proxy_port = kept.enter_context(_ports(home, flags))
@@ -130,6 +131,15 @@ def _location(home: Home) -> Path | str:
         message = f"{home.path} holds a site in SQLite, which would be left behind. Take it along with"
         raise Refusal("invalid", f"{message} `dibs database move`, or set DIBS_HOME to a new folder.")
     return location
+
+
+def _provider(home: Home, flags: Flags) -> ProviderSettings | None:
+    given = os.environ.pop(SECRET_VARIABLE, None)  # Or whatever the server starts would inherit it.
+    issuer, client_id, file = flags.oidc_issuer, flags.oidc_client_id, flags.oidc_client_secret_file
+    if issuer is None or client_id is None:
+        return None
+    secret = secret_in(file) if file else remembered_secret(home, issuer, client_id, given)
+    return ProviderSettings(issuer, client_id, secret, flags.oidc_scopes)
 
 
 def _among_several(home: Home, url: str, flags: Flags, view: OwnView, clusters: Clusters, kept: ExitStack) -> Life:

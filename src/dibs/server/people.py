@@ -28,7 +28,7 @@ class Directory:
         self.claimed = dict(claimed)  # By user: entries such as "oidc:imaging".
 
     def outside_groups_of(self, policy: Policy, user: str) -> frozenset[str]:
-        entries = set(self.claimed.get(user, ()))
+        entries = set(self.claimed.get(user, ()) if policy.oidc.could_name(user) else ())
         account = account_of(user) if policy.uses_unix_groups else None
         for gid in os.getgrouplist(user, account.pw_gid) if account else ():
             with suppress(KeyError):
@@ -39,11 +39,11 @@ class Directory:
         return policy.person(user, self.outside_groups_of(policy, user))
 
     def members_of(self, policy: Policy, group: str) -> list[str]:
-        return sorted({user for entry in policy.groups[group].members for user in self._users_in(entry)})
+        return sorted({user for entry in policy.groups[group].members for user in self._users_in(policy, entry)})
 
-    def _users_in(self, entry: str) -> set[str]:
+    def _users_in(self, policy: Policy, entry: str) -> set[str]:
         if entry.startswith(OIDC):
-            return {user for user, entries in self.claimed.items() if entry in entries}
+            return {user for user, entries in self.claimed.items() if entry in entries and policy.oidc.could_name(user)}
         return _in_unix_group(entry.removeprefix(UNIX)) if entry.startswith(UNIX) else {entry}
 
 

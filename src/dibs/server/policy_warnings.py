@@ -2,11 +2,15 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from dibs.core.policy.model import OUTSIDE, USER, Policy
+from dibs.core.policy.model import EVERYONE, OIDC, OUTSIDE, USER, Policy
+from dibs.core.policy.oidc import EMAIL, SUBJECT, Oidc
 from dibs.core.reasons import listing
 from dibs.core.resources import RESOURCES, BackendName
 from dibs.core.state import State
 from dibs.core.terms import describe_figure
+from dibs.server.access import Site
+from dibs.server.auth.accounts import objection_to
+from dibs.server.auth.identities import takes_guests
 from dibs.server.people import account_of
 
 
@@ -36,6 +40,29 @@ def about_accounts(old: Policy, new: Policy) -> list[str]:
     """A mistyped name would otherwise just never match."""
     missing = [name for name in _users_in(new) - _users_in(old) if account_of(name) is None]
     return [f"This machine has no account for {_some(missing)}."] if missing else []
+
+
+def about_sign_in(site: Site, old: Policy, new: Policy) -> list[str]:
+    """Only what is new. It asks the machine about accounts, so it may be slow."""
+    known = set(_about_provider(site, old))
+    warnings = [each for each in _about_provider(site, new) if each not in known]
+    objections = list(filter(None, (objection_to(site, user) for user in sorted(new.oidc.users - old.oidc.users))))
+    warnings += (f"oidc.accounts names a user whom nobody can sign in as: {each}." for each in objections[:9])
+    if len(objections) > 9:
+        warnings.append(f"oidc.accounts names {len(objections) - 9} more such users.")
+    return warnings
+
+
+def _about_provider(site: Site, policy: Policy) -> Iterator[str]:
+    oidc, members = policy.oidc, (name for group in policy.groups.values() for name in group.members)
+    if site.provider is None and (oidc != Oidc() or any(name.startswith(OIDC) for name in members)):
+        yield "The policy relies on a sign-in provider, but this server was started without --oidc-issuer."
+    if oidc.identity_claim not in (SUBJECT, EMAIL):
+        yield f"Whoever can choose their own {oidc.identity_claim} at the provider can sign in as someone else."
+    if oidc.guests and not takes_guests(site):
+        yield "oidc.guests lets nobody in: without --shared and a cluster, everyone must be in oidc.accounts."
+    elif EVERYONE in oidc.guests:
+        yield "oidc.guests lets in everyone whom the provider knows. At a public provider, that is anyone."
 
 
 def _users_in(policy: Policy) -> set[str]:
