@@ -113,3 +113,20 @@ def test_the_examples_work_together(site):
     site.dibs("project", "apply", EXAMPLES / "study.yaml")
     jobs = site.json("project", "run", "study")["jobs"]
     assert [site.output(job["id"]) for job in jobs] == ["meshing\n", "solving with 2.10 --steps 100\n", "reporting\n"]
+
+
+def test_the_latest_run_is_kept_until_the_project_is_deleted(site):
+    steps = "steps: {db: {command: sleep 600, service: true}, a: {command: 'false'}, b: {command: 'true', after: a}}"
+    assert site.client.apply_project(steps, "tracked.yaml")["run"] is None
+    site.client.run_project("tracked", directory=site.work)
+    failed, cancelled = (job["id"] for job in site.client.run_project("tracked", directory=site.work)["jobs"])
+    site.client.wait(cancelled)
+
+    assert site.client.project("tracked")["run"]["steps"] == {
+        "db": {"job": None, "service": "tracked-db", "state": "running"},
+        "a": {"job": failed, "service": None, "state": "failed"},
+        "b": {"job": cancelled, "service": None, "state": "cancelled"},
+    }
+    assert list(site.client.apply_project(steps.replace("b:", "c:"), "tracked.yaml")["run"]["steps"]) == ["a"]
+    site.client.delete_project("tracked")
+    assert site.client.apply_project(steps, "tracked.yaml")["run"] is None

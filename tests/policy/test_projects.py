@@ -5,7 +5,9 @@ import pytest
 from dibs.core.projects import judge, judge_today
 from dibs.core.reasons import Refusal
 from dibs.core.units import GIB, MIB
+from dibs.documents.project_text import project_document
 from dibs.documents.projects import read_project
+from dibs.profiles.writing import as_yaml
 from tests.policy.lab import node, state_of
 
 CLEAN = "steps: {mesh: {command: [mesh, -v]}, solver: {app: solver, after: [mesh], memory: 1Gi}}"
@@ -72,3 +74,25 @@ def test_a_spent_budget_is_something_that_a_person_cannot_afford():
     problems = [judge_today(state, state.person("bo"), step).problem for step in steps]
 
     assert [problem and problem.code for problem in problems] == [None, "budget_spent"]
+
+
+WRITTEN_BACK = {
+    "every override": """steps: {a: {app: x@1.10, args: [-v], profile: p, image: "x:1", cpu: 500m, memory: 1073741825,
+        gpu: 0.25, gpu_model: any, cpu_limit: 2, memory_limit: 1.3Gi, slots: 0, nodes: 2, pool: [a, b], fallback: no,
+        instance_type: t, time_limit: 90.5s, priority: low, preempt: freeze, retries: 0}}""",
+    "words that YAML or a shell would read": """description: "a: b # c\\nd"\nsteps:
+        "null": {command: [sh, -c, 'echo "$A" > b', '', "\\udcff\\t", "~"], time_limit: none}
+        "1.10": {command: "true", after: "null"}
+        "<b>": {command: ["no"], after: ["null", "1.10"]}""",
+    "a plain service": "steps: {a: {command: x, service: true}}",
+    "a service's options": """steps: {a: {command: x, service: {replicas: 0, tie_break: empty-node, max_replicas: 3,
+        per_replica: 0.00001, busy_share: 80%, cooldown: 0s, idle_timeout: none, listen: none, env: {cpu: 010, B: ''},
+        health_command: "test -e 'a b'", health_interval: 0.25s, health_failures: 2,
+        sidecars: {memory: {command: ship -v, cpu: 0.1, memory: 64Mi}}}}}""",
+}
+
+
+@pytest.mark.parametrize("text", WRITTEN_BACK.values(), ids=WRITTEN_BACK)
+def test_its_text_reads_back_as_the_same_project(text):
+    project = read_project("ada", text, "study.yaml")
+    assert read_project("ada", as_yaml(project_document(project)), "other.yaml") == project

@@ -2,7 +2,9 @@
 
 from typing_extensions import TypedDict
 
+from dibs.core.jobs import JobState
 from dibs.core.projects import ProjectStep, Verdict
+from dibs.core.scaling.status import ServiceState
 from dibs.core.terms import FIGURES, figure_in_json
 from dibs.documents.views import LimitsView, ReasonView, ResourcesView, TermsView, reason_view, terms_view
 
@@ -30,12 +32,41 @@ class ProjectStepView(VerdictView):
     limits: LimitsView | None
 
 
-class ProjectView(TypedDict):
+class StepRunView(TypedDict):
+    """`job` is an id, and `service` the name of one of the caller's. A step has one or the other."""
+
+    job: str | None
+    service: str | None
+    state: JobState | ServiceState
+
+
+class LatestRunView(TypedDict):
+    """`steps` is by name, and has those that the project had then and still has."""
+
+    started: float
+    steps: dict[str, StepRunView]
+
+
+class BriefProjectView(TypedDict):
+    """`run` is the caller's own latest."""
+
     name: str
     owner: str
     description: str
     shared_with: list[str]
+    may_change: bool
+    step_count: int
+    run: LatestRunView | None
+
+
+class ProjectView(BriefProjectView):
     steps: list[ProjectStepView]
+
+
+class ProjectTextView(BriefProjectView):
+    """`text` is YAML that would save it as it is. Comments are not kept."""
+
+    text: str
 
 
 class SavedProjectView(ProjectView):

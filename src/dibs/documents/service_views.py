@@ -13,6 +13,8 @@ from dibs.core.services import Service, TieBreak
 from dibs.core.state import State
 from dibs.documents.views import ReasonView, TermsView, reason_view, terms_view
 
+ALL_REPLICAS = slice(None)
+
 
 class ReplicaView(TypedDict):
     """Its `id` is also a job's. `since` is when it became busy or idle, and `computed` when it was last seen to."""
@@ -101,8 +103,8 @@ def replica_view(state: State, job: Job, outlooks: Outlooks) -> ReplicaView:
     }
 
 
-def service_view(state: State, service: Service, outlooks: Outlooks) -> ServiceView:
-    settings = service.settings
+def service_view(state: State, service: Service, outlooks: Outlooks, listed: slice = ALL_REPLICAS) -> ServiceView:
+    settings, replicas = service.settings, sorted(service.replicas)[listed]
     return {
         **terms_view(service.revision.terms),
         "id": service.id,
@@ -110,7 +112,7 @@ def service_view(state: State, service: Service, outlooks: Outlooks) -> ServiceV
         "state": state_of(service),
         "reason": reason_view(status_of(state, service, outlooks)),
         "wanted": service.wanted,
-        "replicas": [replica_view(state, service.replicas[each], outlooks) for each in sorted(service.replicas)],
+        "replicas": [replica_view(state, service.replicas[each], outlooks) for each in replicas],
         "revision": service.revision.number,
         "started": service.started,
         "tie_break": settings.tie_break,

@@ -20,6 +20,7 @@ from dibs.server.engine import Engine
 from dibs.server.projects import refusal_of_steps
 from dibs.server.services.declaring import Plan, Verb, Wish, check_programs, plan
 from dibs.server.submitting import Prepared, prepare
+from dibs.store.projects import StoredRun, recording_run
 from dibs.store.records import Origin
 
 
@@ -68,6 +69,8 @@ async def run(engine: Engine, caller: Caller, project: Project, request: RunRequ
                     Origin(user, *ready.program, ready.terms.nodes > 1),
                 )
                 run.jobs[step.name] = started[step.name] = JobId(batch.last_number)
+        numbers = {name: job.number for name, job in run.jobs.items()}
+        batch.write(recording_run(project, user, StoredRun(batch.state.now, numbers, run.services)))
         batch.audit(caller, "project.run", project.label, jobs=list(map(str, started.values())))
         return run
 

@@ -12,7 +12,6 @@ from dibs.documents.project_views import (
     SavedProjectView,
     SharingView,
     ShortfallView,
-    project_step_view,
     verdict_view,
 )
 from dibs.documents.projects import StepChange, read_project
@@ -22,6 +21,7 @@ from dibs.server.audiences import audience_named, without
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
 from dibs.server.naming import the_one_meant
+from dibs.server.project_reading import full_view
 from dibs.store import projects
 
 
@@ -36,7 +36,8 @@ class Projects:
     def open_to(self, caller: Caller, name: str | None = None) -> list[Project]:
         person = self._person(caller.user)
         stored = projects.listed(self._engine.store, name)
-        return [each for each in stored if caller.speaks_for(each.owner) or person.is_in(each.shared_with)]
+        found = (each for each in stored if caller.speaks_for(each.owner) or person.is_in(each.shared_with))
+        return sorted(found, key=lambda each: each.owner != caller.user)
 
     def find(self, caller: Caller, name: str, owner: str | None) -> Project:
         return the_one_meant("project", caller.user, name, owner, lambda name: self.open_to(caller, name))
@@ -47,20 +48,12 @@ class Projects:
             raise Refusal("forbidden", f"{project.label} is shared with you to run. Only its owner may change it.")
         return project
 
-    def view(self, project: Project, user: str) -> ProjectView:
-        state, person = self._engine.state, self._person(user)
-        return {
-            "name": project.name,
-            "owner": project.owner,
-            "description": project.description,
-            "shared_with": list(project.shared_with),
-            "steps": [project_step_view(step, judge(state, person, step)) for step in project.steps],
-        }
-
-    async def apply(self, caller: Caller, text: str, file_name: str) -> SavedProjectView:
+    async def apply(self, caller: Caller, text: str, file_name: str, replaces: str | None) -> SavedProjectView:
         new = await asyncio.to_thread(read_project, caller.user, text, file_name)
         async with self._turn:
             old = next((each for each in self.open_to(caller, new.name) if each.owner == caller.user), None)
+            if old and replaces not in (None, old.name):
+                raise Refusal("conflict", f"You have a project called {old.name} already. Give this one another name.")
             new = new._replace(shared_with=old.shared_with if old else ())
             saved = await self._save_steps(caller, old, new, "project.apply")
         saved["warnings"] += _overrides_dropped(old.steps if old else (), new.steps)
@@ -86,15 +79,19 @@ class Projects:
         ]:
             raise refusal_of_steps("Nothing was saved.", {name: problems[name] for name in refused})
         changed = tuple(step for step in new.steps if step != before.get(step.name))
-        await self._save(caller, new, action, steps=[step.name for step in changed])
+        await self._save(caller, new, action, is_new=old is None, steps=[step.name for step in changed])
         shortfalls = await self._shortfalls(changed, self._people_in(new.shared_with, but=new.owner))
         warnings = [f"Step {name} cannot run as it stands. {problem.message}" for name, problem in problems.items()]
         if people := list(dict.fromkeys(each["user"] for each in shortfalls)):
             warnings.append(f"It is shared with {listing(people[:9], total=len(people))}, who cannot have all of that.")
-        return {**self.view(new, new.owner), "warnings": warnings}
+        return {**full_view(self._engine, caller, new, new.owner), "warnings": warnings}
 
-    async def _save(self, caller: Caller, project: Project, action: str, **details: object) -> None:
+    async def _save(
+        self, caller: Caller, project: Project, action: str, *, is_new: bool = False, **details: object
+    ) -> None:
         def operation(batch: Batch) -> None:
+            if is_new:  # A run may have been on its way in as a namesake was deleted.
+                batch.write(projects.forgetting_runs(project))
             batch.write(projects.saving(project, batch.state.now))
             batch.audit(caller, action, project.label, **details)
 
@@ -103,12 +100,13 @@ class Projects:
     async def delete(self, caller: Caller, name: str, owner: str | None) -> ProjectView:
         def operation(batch: Batch) -> None:
             batch.write(projects.deleting(project))
+            batch.write(projects.forgetting_runs(project))
             batch.audit(caller, "project.delete", project.label)
 
         async with self._turn:
             project = self._find_own(caller, name, owner)
             await self._engine.change(operation)
-        return self.view(project, project.owner)
+        return full_view(self._engine, caller, project, project.owner)
 
     async def share(
         self, caller: Caller, name: str, owner: str | None, names: Sequence[str], confirm: bool
@@ -129,7 +127,7 @@ class Projects:
             project = self._find_own(caller, name, owner)
             project = project._replace(shared_with=without(project.shared_with, names, name))
             await self._save(caller, project, "project.unshare", names=names)
-        return self.view(project, project.owner)
+        return full_view(self._engine, caller, project, project.owner)
 
     def _people_in(self, audience: Sequence[str], but: str) -> list[str]:
         policy = self._engine.state.policy

@@ -1,14 +1,24 @@
-"""The rows of projects. Overrides are kept in the core's units."""
+"""The rows of projects, and of each person's latest run of one. Overrides are kept in the core's units."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, select
 
 from dibs.core.admission import Choice
-from dibs.core.jobs import Preempt, Priority
+from dibs.core.jobs import JobState, Preempt, Priority
 from dibs.core.projects import Project, ProjectStep
 from dibs.store.commits import Write, upsert
 from dibs.store.rows import Values
-from dibs.store.schema import projects
+from dibs.store.schema import jobs, project_runs, projects
 from dibs.store.store import Store
+
+
+class StoredRun(NamedTuple):
+    started: float
+    jobs: dict[str, int]  # By step.
+    services: dict[str, int]
 
 
 def listed(store: Store, name: str | None = None) -> list[Project]:
@@ -41,3 +51,25 @@ def saving(project: Project, now: float) -> Write:
 
 def deleting(project: Project) -> Write:
     return projects.delete().where(projects.c.owner == project.owner, projects.c.name == project.name), {}
+
+
+def recording_run(project: Project, user: str, run: StoredRun) -> Write:
+    return upsert(project_runs), {"owner": project.owner, "name": project.name, "user": user, **run._asdict()}
+
+
+def forgetting_runs(project: Project) -> Write:
+    return project_runs.delete().where(project_runs.c.owner == project.owner, project_runs.c.name == project.name), {}
+
+
+def latest_run(store: Store, project: Project, user: str) -> StoredRun | None:
+    key = project_runs.c.owner == project.owner, project_runs.c.name == project.name, project_runs.c.user == user
+    found = store.read(select(*project_runs.c[StoredRun._fields]).where(*key))
+    return StoredRun(**found[0]) if found else None
+
+
+def states_of(store: Store, numbers: Collection[int]) -> dict[int, set[JobState]]:
+    """The ranks of a gang may be in several."""
+    states = defaultdict(set)
+    for row in store.read(select(jobs.c.number, jobs.c.state).where(jobs.c.number.in_(numbers))):
+        states[row["number"]].add(JobState(row["state"]))
+    return states

@@ -1,17 +1,20 @@
 """Routes under /projects."""
 
-from fastapi import Response
+from typing import Annotated
+
+from fastapi import Query, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from dibs.documents.fields import Document, Name, Truth
-from dibs.documents.project_views import ProjectView, SavedProjectView, SharingView
+from dibs.documents.project_views import BriefProjectView, ProjectTextView, ProjectView, SavedProjectView, SharingView
 from dibs.documents.projects import StepChange
 from dibs.server import project_runs, reading
 from dibs.server.api.call import Call, Owner, Recipients
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.api.services import view_of
+from dibs.server.api.services import Most, Skip, view_of
+from dibs.server.project_reading import brief_view, full_view, text_view
 from dibs.server.project_runs import RunRequest
 from dibs.server.services.reading import StoredServiceView
 
@@ -21,6 +24,9 @@ router = router_for("projects", "/projects")
 class ProjectText(Document):
     text: str = Field(description="YAML or JSON.")
     file_name: Name = "project"
+    replaces: str | None = Field(
+        None, description="The only project that it may replace, or '' for none. Default: any."
+    )
 
 
 class Sharing(Recipients):
@@ -41,22 +47,38 @@ class RunView(TypedDict):
     notices: list[str]
 
 
-@router.get("", response_model=list[ProjectView])
-async def list_projects(call: Call) -> Response:
-    """The caller's own, and those that are shared with them."""
-    return reply([call.projects.view(project, call.user) for project in call.projects.open_to(call.caller)])
+@router.get("", response_model=list[ProjectView] | list[BriefProjectView])
+async def list_projects(
+    call: Call,
+    brief: Annotated[bool, Query(description="Leaves out the steps.")] = False,
+    skip: Skip = 0,
+    limit: Most = None,
+) -> Response:
+    """The caller's own, and then those that are shared with them, each by name."""
+    engine, caller = call.engine, call.caller
+    found = call.projects.open_to(caller)[skip:][:limit]
+    return reply(
+        [brief_view(engine, caller, each) if brief else full_view(engine, caller, each, call.user) for each in found]
+    )
 
 
 @router.post("", response_model=SavedProjectView)
 async def apply_project(call: Call, project: ProjectText) -> Response:
     """Saves it as the caller's, in place of any of theirs with the same name. Whom it is shared with is kept."""
-    return reply(await call.projects.apply(call.caller, project.text, project.file_name))
+    return reply(await call.projects.apply(call.caller, project.text, project.file_name, project.replaces))
 
 
-@router.get("/{name}", response_model=ProjectView)
-async def show_project(call: Call, name: str, owner: Owner = None) -> Response:
+@router.get("/{name}", response_model=ProjectView | ProjectTextView)
+async def show_project(
+    call: Call,
+    name: str,
+    owner: Owner = None,
+    text: Annotated[bool, Query(description="Gives it as a file's text, in place of the steps.")] = False,
+) -> Response:
     """With what the caller would get for each step, or why they could not."""
-    return reply(call.projects.view(call.projects.find(call.caller, name, owner), call.user))
+    engine, caller = call.engine, call.caller
+    project = call.projects.find(caller, name, owner)
+    return reply(await text_view(engine, caller, project) if text else full_view(engine, caller, project, call.user))
 
 
 @router.delete("/{name}", response_model=ProjectView)

@@ -27,6 +27,9 @@ from dibs.store import services
 
 router = router_for("services", "/services")
 
+Skip = Annotated[int, Query(ge=0, description="How many to leave out at the start.")]
+Most = Annotated[int | None, Query(ge=0, description="The most to list. Default: all.")]
+
 
 class ServiceText(Urgency):
     text: str = Field(description="YAML or JSON.")
@@ -57,7 +60,7 @@ class LinkView(TypedDict):
 
 def view_of(call: Call, service_id: int) -> StoredServiceView:
     service = finding.as_it_is_now(call.engine, service_id)
-    return service_views(call.engine, call.visits.addresses, call.caller, [service])[0]
+    return service_views(call.engine, call.visits, call.caller, [service])[0]
 
 
 def _own(call: Call, name: str, owner: str | None) -> int:
@@ -75,16 +78,32 @@ def _wish(verb: Verb, owner: str, name: str, change: ServiceChange) -> Wish:
 
 
 @router.get("", response_model=list[StoredServiceView])
-async def list_services(call: Call, all: Annotated[bool, Query(description="Stopped ones too.")] = False) -> Response:
-    """The caller's own, and those that are shared with them."""
+async def list_services(
+    call: Call,
+    all: Annotated[bool, Query(description="Stopped ones too.")] = False,
+    brief: Annotated[bool, Query(description="Lists no replicas.")] = False,
+    skip: Skip = 0,
+    limit: Most = None,
+) -> Response:
+    """The caller's own, and then those that are shared with them. Among each, the stopped ones come last."""
     found = finding.open_to(call.engine, call.caller, over_too=all)
-    return reply(service_views(call.engine, call.visits.addresses, call.caller, found))
+    found.sort(key=lambda each: (each.owner != call.user, each.is_over))
+    return reply(
+        service_views(call.engine, call.visits, call.caller, found[skip:][:limit], slice(0 if brief else None))
+    )
 
 
 @router.post("", status_code=201, response_model=DeclaredServiceView)
-async def start_service(call: Call, spec: ServiceSpec) -> Response:
-    """With no command or app, it starts a stopped service as it was, with any changes that are given."""
-    return await _declared(call, _wish(Verb.START, call.user, spec.name, spec), 201)
+async def start_service(call: Call, spec: ServiceSpec, owner: Owner = None) -> Response:
+    """With no command or app, it starts a stopped service as it was, with any changes that are given.
+
+    A site administrator may start someone else's again, with no changes.
+    """
+    if owner and owner != call.user:
+        finding.find_own(call.engine, call.caller, spec.name, owner)
+        if spec.given().keys() != {"name"}:
+            raise Refusal("forbidden", f"A service of {owner}'s can only be started as it was. Give its name alone.")
+    return await _declared(call, _wish(Verb.START, owner or call.user, spec.name, spec), 201)
 
 
 @router.put("", response_model=DeclaredServiceView)
@@ -98,8 +117,11 @@ async def apply_service(call: Call, file: ServiceText) -> Response:
 
 
 @router.get("/{name}", response_model=StoredServiceView)
-async def show_service(call: Call, name: str, owner: Owner = None) -> Response:
-    return reply(view_of(call, finding.find(call.engine, call.caller, name, owner).id))
+async def show_service(call: Call, name: str, owner: Owner = None, skip: Skip = 0, limit: Most = None) -> Response:
+    """`skip` and `limit` page its replicas."""
+    service = finding.find(call.engine, call.caller, name, owner)
+    listed = slice(skip, None if limit is None else skip + limit)
+    return reply(service_views(call.engine, call.visits, call.caller, [service], listed)[0])
 
 
 @router.patch("/{name}", response_model=DeclaredServiceView)

@@ -5,14 +5,15 @@ from collections.abc import Iterable
 from typing_extensions import TypedDict
 
 from dibs.backends.contract import Sidecar
+from dibs.core.jobs import JobState
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.services import Service
 from dibs.core.units import as_number
 from dibs.documents.recipes import Probe, probe_in
-from dibs.documents.service_views import ScalePlanView, ServiceView, service_view
+from dibs.documents.service_views import ALL_REPLICAS, ScalePlanView, ServiceView, service_view
 from dibs.server.access import Caller
 from dibs.server.engine import Engine
-from dibs.server.proxy.addresses import Addresses
+from dibs.server.services.visiting import Visits
 from dibs.server.work import sidecars_of
 
 
@@ -38,8 +39,19 @@ class HealthView(TypedDict):
     output: dict[str, str]
 
 
+class TallyView(TypedDict):
+    """Of all its replicas, however few are listed."""
+
+    replicas: int
+    running: int
+    busy: int
+
+
 class StoredServiceView(ServiceView):
-    """Commands and `directory` are null in other people's services. `env` has only the variables' names."""
+    """Commands and `directory` are null in other people's services. `env` has only the variables' names.
+
+    `may_change` and `may_open` say what the caller may do with it.
+    """
 
     command: list[str] | None
     directory: str | None
@@ -47,6 +59,9 @@ class StoredServiceView(ServiceView):
     sidecars: list[SidecarView]
     health: HealthView | None
     url: str | None
+    tally: TallyView
+    may_change: bool
+    may_open: bool
 
 
 class DeclaredServiceView(StoredServiceView):
@@ -58,7 +73,7 @@ class ScaledServiceView(StoredServiceView):
 
 
 def service_views(
-    engine: Engine, addresses: Addresses, caller: Caller, services: Iterable[Service]
+    engine: Engine, visits: Visits, caller: Caller, services: Iterable[Service], listed: slice = ALL_REPLICAS
 ) -> list[StoredServiceView]:
     state = engine.state
     state.advance(engine.clock.now())
@@ -68,16 +83,24 @@ def service_views(
         origin, own = engine.store.origin(service.revision.number), caller.speaks_for(service.owner)
         recipe = origin.recipe or {}
         return {
-            **service_view(state, service, outlooks),
+            **service_view(state, service, outlooks, listed),
             "command": list(origin.command) if own else None,
             "directory": origin.directory if own else None,
             "env": list(recipe.get("env", ())) if own else None,
             "sidecars": [_sidecar_view(each, own=own) for each in sidecars_of(origin)],
             "health": _health_view(engine, service, probe_in(recipe), own=own),
-            "url": addresses.url_of(service.id) if service.revision.listen else None,
+            "url": visits.addresses.url_of(service.id) if service.revision.listen else None,
+            "tally": _tally_view(service),
+            "may_change": own,
+            "may_open": service.revision.listen is not None and visits.admits(service, caller.user),
         }
 
     return list(map(view, services))
+
+
+def _tally_view(service: Service) -> TallyView:
+    running = [job for job in service.replicas.values() if job.state is JobState.RUNNING]
+    return {"replicas": len(service.replicas), "running": len(running), "busy": sum(job.busy for job in running)}
 
 
 def _sidecar_view(sidecar: Sidecar, *, own: bool) -> SidecarView:

@@ -25,11 +25,11 @@ class Visits:
         if service.revision.listen is None:
             message = f"Service {service.name} does not listen, so there is nothing to open. See --listen."
             raise Refusal("wrong_state", message)
-        if not self._admits(service, user):
+        if not self.admits(service, user):
             raise Refusal("forbidden", f"{service.label} is not shared with {user}. Only its owner can let you in.")
         return self.addresses.link_for(service.id, user, self.now())
 
-    def _admits(self, service: Service, user: str) -> bool:
+    def admits(self, service: Service, user: str) -> bool:
         """Not even an administrator gets in uninvited: whoever does can act as its owner."""
         return user == service.owner or self._engine.person(user).is_in(service.settings.shared_with)
 
@@ -47,7 +47,7 @@ class Visits:
 
     def look_up(self, service: int, user: str) -> Destination:
         state, found = self._engine.state, with_id(self._engine, service)
-        if found is None or not self._admits(found, user):
+        if found is None or not self.admits(found, user):
             raise Refusal("forbidden", f"That is no service of {user}'s.")
         serving = [job for job in found.replicas.values() if job.state is JobState.RUNNING and job.as_replica.passed]
         ready = [job for job in serving if is_up(job) and not job.as_replica.leaving] or serving

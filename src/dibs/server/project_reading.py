@@ -1,0 +1,63 @@
+"""Projects as the API shows them: with what the caller would get for each step, and how their latest run stands."""
+
+import asyncio
+
+from dibs.core.jobs import JobId, JobState
+from dibs.core.projects import Project, judge
+from dibs.core.scaling.status import state_of
+from dibs.documents.project_text import project_document
+from dibs.documents.project_views import (
+    BriefProjectView,
+    LatestRunView,
+    ProjectTextView,
+    ProjectView,
+    StepRunView,
+    project_step_view,
+)
+from dibs.profiles.writing import as_yaml
+from dibs.server import reading
+from dibs.server.access import Caller
+from dibs.server.engine import Engine
+from dibs.server.services.finding import as_it_is_now
+from dibs.store import projects
+
+
+def brief_view(engine: Engine, caller: Caller, project: Project) -> BriefProjectView:
+    return {
+        "name": project.name,
+        "owner": project.owner,
+        "description": project.description,
+        "shared_with": list(project.shared_with),
+        "may_change": caller.speaks_for(project.owner),
+        "step_count": len(project.steps),
+        "run": _latest_run(engine, project, caller.user),
+    }
+
+
+def full_view(engine: Engine, caller: Caller, project: Project, judged_for: str) -> ProjectView:
+    person = engine.person(judged_for)
+    steps = [project_step_view(step, judge(engine.state, person, step)) for step in project.steps]
+    return {**brief_view(engine, caller, project), "steps": steps}
+
+
+async def text_view(engine: Engine, caller: Caller, project: Project) -> ProjectTextView:
+    text = await asyncio.to_thread(as_yaml, project_document(project))
+    return {**brief_view(engine, caller, project), "text": text}
+
+
+def _latest_run(engine: Engine, project: Project, user: str) -> LatestRunView | None:
+    if (run := projects.latest_run(engine.store, project, user)) is None:
+        return None
+    states = projects.states_of(engine.store, list(run.jobs.values()))
+    steps: dict[str, StepRunView] = {}
+    for name in (step.name for step in project.steps):
+        if number := run.jobs.get(name):
+            steps[name] = {"job": str(number), "service": None, "state": _state_of_job(engine, number, states[number])}
+        elif number := run.services.get(name):
+            service = as_it_is_now(engine, number)
+            steps[name] = {"job": None, "service": service.name, "state": state_of(service)}
+    return {"started": run.started, "steps": steps}
+
+
+def _state_of_job(engine: Engine, number: int, states: set[JobState]) -> JobState:
+    return states.pop() if len(states) == 1 else reading.entry(engine, JobId(number)).job.state
