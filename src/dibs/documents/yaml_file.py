@@ -25,14 +25,21 @@ _ODD_SPACE_OR_KEPT = re.compile(
 )
 
 
-def _with_plain_spaces(text: str) -> str:
+def with_plain_spaces(text: str) -> str:
     """The parser takes only spaces between words. Quoted text stays, and so do tabs whose depth would be a guess."""
     return _ODD_SPACE_OR_KEPT.sub(lambda match: match[1] or " ", text)
 
 
-def _with_pairs_joined(text: str) -> str:
+def with_pairs_joined(text: str) -> str:
     """JSON escapes an emoji as two halves, which the YAML parser leaves apart."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def with_merged(own: dict[str, object], sources: list[dict[str, object]]) -> dict[str, object]:
+    """What `<<` makes of a mapping. Its own keys win, and then the earlier source's."""
+    merged = {name: value for source in reversed(sources) for name, value in source.items()}
+    overridden = set(map(tidy_key, own)) if merged else set()
+    return {name: value for name, value in merged.items() if tidy_key(name) not in overridden} | own
 
 
 def _is_null(node: Node) -> bool:
@@ -44,7 +51,7 @@ class YamlFile:
         self._name = name
         self._lines: dict[Path, int] = {}
         self._values_left = MAX_VALUES
-        text = _with_plain_spaces(text.replace("\r\n", "\n").replace("\r", "\n"))
+        text = with_plain_spaces(text.replace("\r\n", "\n").replace("\r", "\n"))
         documents = [root for root in self._compose(text) if not _is_null(root)]
         if len(documents) > 1:
             line = documents[1].start_mark.line + 1
@@ -73,7 +80,11 @@ class YamlFile:
         lines = [f"{self._name}:{self._line_of(problem.path)}: {problem}" for problem in problems[:PROBLEMS_SHOWN]]
         if len(problems) > PROBLEMS_SHOWN:
             lines.append(f"There are {len(problems) - PROBLEMS_SHOWN} more problems.")
-        return Refusal("invalid", "\n".join(lines), file=self._name, line=self._line_of(problems[0].path))
+        listed = [
+            {"field": problem.field, "message": problem.message, "line": self._line_of(problem.path)}
+            for problem in problems[:PROBLEMS_SHOWN]
+        ]
+        return Refusal("invalid", "\n".join(lines), file=self._name, line=listed[0]["line"], in_file=listed)
 
     def _line_of(self, path: Path) -> int:
         """Of as much of the path as the file has. Its keys may be spelt otherwise, and a list may be its only item."""
@@ -114,11 +125,11 @@ class YamlFile:
             return self._mapping(node, path)
         if isinstance(node, SequenceNode):
             return [self._plain(item, (*path, index)) for index, item in enumerate(node.value)]
-        return None if _is_null(node) else _with_pairs_joined(node.value)
+        return None if _is_null(node) else with_pairs_joined(node.value)
 
     def _mapping(self, node: MappingNode, path: Path) -> dict[str, object]:
         own: dict[str, object] = {}
-        merged: dict[str, object] = {}
+        sources: list[dict[str, object]] = []
         for key, value in node.value:
             line, name = key.start_mark.line + 1, key.value
             if not isinstance(name, str):
@@ -133,6 +144,5 @@ class YamlFile:
             for source in content if isinstance(content, list) else [content]:
                 if not isinstance(source, dict):
                     raise self._refusal(line, "Only a mapping can be merged with <<.")
-                merged = source | merged
-        overridden = set(map(tidy_key, own)) if merged else set()
-        return {name: value for name, value in merged.items() if tidy_key(name) not in overridden} | own
+                sources.append(source)
+        return with_merged(own, sources)
