@@ -45,7 +45,7 @@ def test_any_json_comes_back(store):
     details = {"odd": "\0\udcff\\u0000", "far": [math.inf, -math.inf, 'to "Infinity'], "big": 2**70, "exact": 0.1 + 0.2}
     write(store, note("odd", **details))
 
-    assert audit.latest(store, user="ada", before=None, limit=1)[0]["details"] == details
+    assert audit.latest(store, users=["ada"], before=None, limit=1)[0]["details"] == details
 
 
 def test_text_that_is_not_unicode_matches_nothing_and_is_not_written(store):

@@ -14,4 +14,4 @@ def note(subject, by="ada", **details):
 
 def notes(store):
     """Oldest first."""
-    return [line["subject"] for line in reversed(audit.latest(store, user=None, before=None, limit=10**6))]
+    return [line["subject"] for line in reversed(audit.latest(store, before=None, limit=10**6))]

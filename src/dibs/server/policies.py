@@ -76,7 +76,7 @@ class Policies:
                 raise Refusal("invalid", f"{source} is empty. To drop every setting, apply a file that holds {{}}.")
             return await self._replace(caller, new, text, source, "policy.apply", dry_run=dry_run)
 
-    async def roll_back(self, caller: Caller, number: int | None) -> AppliedView:
+    async def roll_back(self, caller: Caller, number: int | None, based_on: int | None, dry_run: bool) -> AppliedView:
         """To the version before, unless another is named. The old text becomes a new version."""
         async with self._turn:
             self.check_may_read(caller)
@@ -84,10 +84,11 @@ class Policies:
                 raise Refusal("unknown_version", "No policy has been applied, so there is nothing to roll back.")
             old = self.version(caller, self._latest().version - 1 if number is None else number)
             source = f"version {old.version}"
-            if number is None:  # Or it could undo someone else's change in place of the caller's own.
-                self._check_nothing_is_lost(caller, source, None, None)
+            # With no version named, it could undo someone else's change in place of the caller's own.
+            if not dry_run and (number is None or based_on is not None):
+                self._check_nothing_is_lost(caller, source, based_on, None)
             new = await asyncio.to_thread(read_policy, old.text, source)
-            return await self._replace(caller, new, old.text, source, "policy.rollback", dry_run=False)
+            return await self._replace(caller, new, old.text, source, "policy.rollback", dry_run=dry_run)
 
     def _check_nothing_is_lost(self, caller: Caller, source: str, based_on: int | None, stamp: int | None) -> None:
         latest, last_read = self._latest(), policies.last_read_by(self._store, caller.user)

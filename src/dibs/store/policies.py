@@ -1,6 +1,6 @@
 """The rows of the policy's versions."""
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from dibs.store.commits import Write, upsert
 from dibs.store.records import PolicyVersion
@@ -16,10 +16,15 @@ def version(store: Store, number: int) -> PolicyVersion | None:
     return PolicyVersion(**found[0]) if found else EMPTY if number == 0 else None
 
 
-def history(store: Store, after: int = 0) -> list[Values]:
+def latest_number(store: Store) -> int:
+    return store.read(select(func.max(policies.c.version).label("latest")))[0]["latest"] or 0
+
+
+def history(store: Store, after: int = 0, limit: int | None = None) -> list[Values]:
     """Oldest first, without the texts."""
     columns = (column for column in policies.c if column.name != "text")
-    return list(map(dict, store.read(select(*columns).where(policies.c.version > after).order_by(policies.c.version))))
+    query = select(*columns).where(policies.c.version > after).order_by(policies.c.version).limit(limit)
+    return list(map(dict, store.read(query)))
 
 
 def last_read_by(store: Store, user: str) -> int | None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
+from typing import NamedTuple
 
 from dibs.core.policy.limits import Limits, generosity, limits_of
 from dibs.core.policy.model import GROUP, OUTSIDE, USER, App, Person, Policy, Rule
@@ -10,6 +11,12 @@ from dibs.core.reasons import Refusal, listing
 from dibs.core.terms import FIGURES, RESERVATION_OF, describe_figure
 
 OutsideGroups = Callable[[str], Iterable[str]]
+
+
+class _Grant(NamedTuple):
+    setting: str
+    what: str
+    ceiling: str
 
 
 def changed_parts(old: Policy, new: Policy) -> list[str]:
@@ -47,6 +54,11 @@ def parts_run_by(policy: Policy, user: str) -> list[str]:
         *(part for name in groups for part in (f"groups.{name}", f"rules for {GROUP}{name}")),
         *(f"pools.{name}" for name, pool in policy.pools.items() if user in pool.admins),
     ]
+
+
+def rules_run_by(policy: Policy, user: str) -> tuple[Rule, ...]:
+    own = {GROUP + name for name, group in policy.groups.items() if user in group.admins}
+    return tuple(rule for rule in policy.rules if rule.audience and own.issuperset(rule.audience))
 
 
 def check_delegated(old: Policy, new: Policy, user: str, owner: str, outside_groups_of: OutsideGroups) -> None:
@@ -101,7 +113,9 @@ def _check_members(
         for app in _apps_to_try(old, new, name):
             limits = limits_of(old, people[0], app), limits_of(new, people[1], app), limits_of(old, editor, app)
             if grant := next(_grants_above(*limits, old.groups[name].ceiling), None):
-                message = f"Leaving {name} would give {user} {grant[0]}. The ceiling for {editor.name} is {grant[1]}."
+                message = (
+                    f"Leaving {name} would give {user} {grant.what}. The ceiling for {editor.name} is {grant.ceiling}."
+                )
                 raise Refusal("over_limit", f"{message} Ask a site administrator.", group=name)
 
 
@@ -125,9 +139,11 @@ def _check_rules(old: Policy, new: Policy, editor: Person, group: str) -> None:
             before, after = limits_of(same_members, person, app), limits_of(new, person, app)
             if grant := next(_grants_above(before, after, own, ceiling), None):
                 who, using = person.name or f"the members of {group}", f" with {app.label}" if app else ""
-                message = f"This would give {who} {grant[0]}{using}. The ceiling for {editor.name} is {grant[1]}."
+                message = (
+                    f"This would give {who} {grant.what}{using}. The ceiling for {editor.name} is {grant.ceiling}."
+                )
                 hint = f"Give the rule a lower max, or have a site administrator raise groups.{group}.ceiling."
-                raise Refusal("over_limit", f"{message} {hint}", group=group)
+                raise Refusal("over_limit", f"{message} {hint}", group=group, setting=grant.setting)
 
 
 def _apps_to_try(old: Policy, new: Policy, group: str) -> list[App | None]:
@@ -147,24 +163,23 @@ def _people_to_try(policy: Policy, group: str) -> list[Person]:
     return list(kinds.values())
 
 
-def _grants_above(
-    before: Limits, after: Limits, own: Limits, ceiling: Mapping[str, float]
-) -> Iterator[tuple[str, str]]:
+def _grants_above(before: Limits, after: Limits, own: Limits, ceiling: Mapping[str, float]) -> Iterator[_Grant]:
     """Each with the ceiling that it passes: the group's, or else what the editor may have themselves."""
     for name in FIGURES:
         most = ceiling.get(name, ceiling.get(RESERVATION_OF.get(name, ""), _most(own, name)))
         if _most(after, name) > max(most, _most(before, name)):
-            yield describe_figure(name, _most(after, name)), describe_figure(name, most)
+            yield _Grant(name, describe_figure(name, _most(after, name)), describe_figure(name, most))
     for section in ("quota", "budget"):
         for name in getattr(own, section):
             had, has, most = (_allowance(limits, section, name) for limits in (before, after, own))
             if has > max(most, had):
-                yield f"a higher {name} {section}", f"their own, from {getattr(own, section)[name].source}"
+                source = getattr(own, section)[name].source
+                yield _Grant(section, f"a higher {name} {section}", f"their own, from {source}")
     for section, word in (("priorities", "priority"), ("preempt", "--preempt"), ("pools", "pool")):
         allowed = getattr(own, section).value
         for value in getattr(after, section).value:
             if value not in (*getattr(before, section).value, *allowed):
-                yield f"{word} {value}", listing(allowed) or "none"
+                yield _Grant(section, f"{word} {value}", listing(allowed) or "none")
 
 
 def _most(limits: Limits, name: str) -> float:

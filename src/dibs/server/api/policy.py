@@ -6,7 +6,9 @@ from fastapi import Query, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from dibs.core.policy.delegation import rules_run_by
 from dibs.documents.fields import Document, Name, Truth, whole_number
+from dibs.documents.policy_views import PartsView, RulesView, group_view, pool_view, rule_view
 from dibs.server.api.call import Call
 from dibs.server.api.jobs import LARGEST_NUMBER, Limit
 from dibs.server.api.replies import reply
@@ -28,6 +30,8 @@ class PolicyText(Document):
 
 class Rollback(Document):
     version: Version | None = Field(None, description="Default: the one before the latest.")
+    based_on: Version | None = Field(None, description="Refuses if the policy has changed since this version.")
+    dry_run: Truth = False
 
 
 class VersionView(TypedDict):
@@ -63,23 +67,63 @@ async def apply_policy(call: Call, new: PolicyText) -> Response:
     return reply(await call.policies.apply(call.caller, new.text, new.file_name, new.based_on, new.dry_run))
 
 
-@router.get("/policy/history", response_model=list[VersionView])
-async def policy_history(call: Call) -> Response:
-    """Oldest first."""
+@router.get("/policy/parts", response_model=PartsView)
+async def policy_parts(call: Call) -> Response:
+    """The groups and pools that the caller administers, in the policy in force."""
     call.policies.check_may_read(call.caller)
-    return reply(policies.history(call.engine.store))
+    policy, whole_site = call.engine.state.policy, call.caller.is_admin
+    groups = (group_view(name, each) for name, each in policy.groups.items() if whole_site or call.user in each.admins)
+    pools = (pool_view(name, each) for name, each in policy.all_pools.items() if whole_site or call.user in each.admins)
+    parts = {"groups": list(groups), "pools": list(pools), "apps": list(policy.apps)}
+    return reply({"version": policies.latest_number(call.engine.store), "whole_site": whole_site, **parts})
+
+
+@router.get("/policy/rules", response_model=RulesView)
+async def policy_rules(
+    call: Call,
+    search: Annotated[str, Query(max_length=200, description="Words that are all in its `for` or its app.")] = "",
+    number: Annotated[int | None, Query(ge=1, le=10**9, description="Its place in the policy.")] = None,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    limit: Limit = 1000,
+) -> Response:
+    """The rules in force that the caller may change, in their order."""
+    call.policies.check_may_read(call.caller)
+    policy = call.engine.state.policy
+    rules = policy.rules if call.caller.is_admin else rules_run_by(policy, call.user)
+    if number is not None:
+        rules = tuple(rule for rule in rules if rule.number == number)
+    for word in search.casefold().split():
+        rules = tuple(rule for rule in rules if word in " ".join((*rule.audience, rule.app or "")).casefold())
+    page = list(map(rule_view, rules[offset : offset + limit]))
+    return reply({"version": policies.latest_number(call.engine.store), "total": len(rules), "rules": page})
+
+
+@router.get("/policy/history", response_model=list[VersionView])
+async def policy_history(
+    call: Call,
+    after: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    limit: Annotated[int | None, Query(ge=1, le=10**9)] = None,
+) -> Response:
+    """Oldest first. Versions are numbered from 1, with no gaps."""
+    call.policies.check_may_read(call.caller)
+    return reply(policies.history(call.engine.store, after, limit))
 
 
 @router.post("/policy/rollback", response_model=AppliedView)
 async def roll_back_policy(call: Call, to: Rollback) -> Response:
     """Applies an earlier version's text as a new version."""
-    return reply(await call.policies.roll_back(call.caller, to.version))
+    return reply(await call.policies.roll_back(call.caller, to.version, to.based_on, to.dry_run))
 
 
 @router.get("/audit", response_model=list[AuditView])
 async def audit_trail(
-    call: Call, before: Annotated[int | None, Query(ge=0, le=LARGEST_NUMBER)] = None, limit: Limit = 1000
+    call: Call,
+    user: Annotated[Name | None, Query(description="Done by them, or in their name.")] = None,
+    kind: Annotated[Name | None, Query(description="The first word of the action, such as policy or job.")] = None,
+    subject: Annotated[Name | None, Query(description="Any part of it.")] = None,
+    before: Annotated[int | None, Query(ge=0, le=LARGEST_NUMBER)] = None,
+    limit: Limit = 1000,
 ) -> Response:
     """Who changed what, newest first. Only a site administrator sees other people's changes."""
-    user = None if call.caller.is_admin else call.user
-    return reply(audit.latest(call.engine.store, user=user, before=before, limit=limit))
+    users = filter(None, [user, None if call.caller.is_admin else call.user])
+    return reply(audit.latest(call.engine.store, users=users, kind=kind, subject=subject, before=before, limit=limit))
