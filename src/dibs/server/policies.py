@@ -15,7 +15,7 @@ from dibs.documents.policy import read_policy
 from dibs.server.access import Caller, Site
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
-from dibs.server.policy_warnings import about_accounts, about_clusters, about_nodes
+from dibs.server.policy_warnings import about_accounts, about_clusters, about_nodes, about_sign_in
 from dibs.server.projects import steps_broken_by
 from dibs.store import policies
 from dibs.store.records import PolicyVersion
@@ -131,6 +131,7 @@ class Policies:
         warnings += about_clusters(new, engine.fleet.own.clusters)
         if self._site.needs_accounts:
             warnings += await asyncio.to_thread(about_accounts, old, new)
+        warnings += await asyncio.to_thread(about_sign_in, self._site, old, new)
 
         def operation(batch: Batch) -> None:
             version = PolicyVersion(latest.version + 1, text, batch.state.now, caller.label, source, changes)
