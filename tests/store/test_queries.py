@@ -1,20 +1,24 @@
 """Where the two databases would differ, if left to themselves."""
 
+import asyncio
 import math
+from types import SimpleNamespace
 
 import pytest
 
 from dibs.core.events import AttemptExited, Submit
-from dibs.core.jobs import JobId, Terms
+from dibs.core.jobs import NO_TASK, JobId, JobState, Terms
 from dibs.core.policy.model import Policy
 from dibs.core.projects import Project
 from dibs.core.reasons import Reason
 from dibs.core.resources import NodeSpec, Request
 from dibs.core.state import State
 from dibs.core.units import GIB
+from dibs.server import reading
 from dibs.server.batch import Batch
 from dibs.server.people import Directory
-from dibs.store import audit, listings, policies, projects, services, tokens
+from dibs.store import audit, job_filters, listings, policies, projects, services, tokens
+from dibs.store.job_filters import Filter, Page
 from dibs.store.records import Origin
 from dibs.store.runs import measured_runs
 from tests.store.writing import note, notes, write
@@ -77,11 +81,11 @@ def test_an_array_is_summed_up_under_its_most_telling_task(store, started):
     started.send(AttemptExited(JobId(1, 0), 1, exit_code=0, cpu_time=0.1, peak_memory=2**40))
     started.commit()
 
-    (array,) = listings.latest(store, finished_too=True, user="ada", before=JobId(2), limit=5)
+    (array,) = listings.latest(store, Filter(user="ada"), Page(5, before=JobId(2)))
     assert list(array.counts.items()) == [("pending", 1), ("running", 1), ("succeeded", 1)]
     assert (array.job.id, array.job.started, array.job.finished) == (JobId(1, 1), 10, None)
     assert (array.job.cpu_time, array.job.peak_memory) == (0.1, 2**40)
-    tasks = listings.latest_tasks(store, finished_too=True, before=JobId(1, 2), limit=5)
+    tasks = listings.latest_tasks(store, Filter(), Page(5, before=JobId(1, 2)))
     assert [task.id for task in tasks] == [JobId(1, 1), JobId(1, 0)]
     assert list(listings.entries(store, [JobId(1, 0), JobId(1, 2), JobId(1, 7)])) == [JobId(1, 0), JobId(1, 2)]
 
@@ -98,3 +102,62 @@ def test_runs_are_told_apart_by_their_reasons_whatever_those_hold(store, started
 def test_the_first_key_and_clock_offset_stand(store):
     assert store.signing_key("one") == store.signing_key("one") != store.signing_key("other")
     assert [store.clock_offset("boot", proposed) for proposed in (0.0, 5.0)] == [0, 0]
+
+
+@pytest.fixture
+def varied(store, monkeypatch):
+    """Job 1 runs, 2 is an array of which one task has failed, and the rest wait."""
+    monkeypatch.setattr(job_filters, "ROWS_IN_A_STRETCH", 2)
+    state = State(Policy())
+    state.set_node(NodeSpec("a", 2000, GIB))
+    batch = Batch(state, store, Directory({}), now=10, last_number=0)
+    for number, name in enumerate(["Train", "sweep", "100%", "a_b", "axb", "Étude 1", "a\\b"], start=1):
+        user, tasks = "ada" if number < 4 else "bo", [0, 1, 2] if name == "sweep" else [NO_TASK]
+        terms = Terms(name, Request(1000, 2**20), app="solver" if number % 2 else None)
+        batch.submit(Submit(number, user, terms, tasks), Origin(user, ["secret"], "/", {}, len(tasks) > 1))
+        batch.schedule()
+    batch.send(AttemptExited(JobId(2, 0), 1, exit_code=1))
+    batch.commit()
+    return SimpleNamespace(store=store)
+
+
+LISTINGS = {
+    "everything": (Filter(), Page(9), "7 6 5 4 3 2 1"),
+    "an array is in each state that a task is in": (Filter(state=JobState.FAILED), Page(9), "2"),
+    "a state overrules unfinished": (Filter(finished_too=False, state=JobState.FAILED), Page(9), "2"),
+    "filters add up": (Filter(state=JobState.PENDING, user="bo", app="solver"), Page(9), "7 5"),
+    "either letter case": (Filter(search="tRAIN"), Page(9), "1"),
+    "other alphabets": (Filter(search="ÉT"), Page(9), "6"),
+    "a per cent sign is text": (Filter(search="%"), Page(9), "3"),
+    "an underscore is text": (Filter(search="a_"), Page(9), "4"),
+    "a backslash is text": (Filter(search="\\"), Page(9), "7"),
+    "an id, or a part of a name": (Filter(search="1"), Page(9), "6 3 1"),
+    "a task's id finds its array": (Filter(search="2_1"), Page(9), "2"),
+    "commands are not searched": (Filter(search="secret"), Page(9), ""),
+    "older": (Filter(), Page(2, before=JobId(5)), "4 3"),
+    "newer": (Filter(), Page(2, after=JobId(2)), "4 3"),
+    "older of a search": (Filter(search="a"), Page(2, before=JobId(5)), "4 1"),
+    "newer of a search": (Filter(search="a"), Page(2, after=JobId(1)), "5 4"),
+}
+
+
+@pytest.mark.parametrize(("wanted", "page", "ids"), LISTINGS.values(), ids=LISTINGS)
+def test_a_listing_is_filtered_and_paged(varied, wanted, page, ids):
+    found = asyncio.run(reading.listed(varied, wanted, page, tasks=False))
+
+    assert " ".join(str(entry.id) for entry in found) == ids
+
+
+def test_tasks_are_paged_both_ways_within_an_array(varied):
+    def ids(page):
+        return [str(each.id) for each in asyncio.run(reading.listed(varied, Filter(search="e"), page, tasks=True))]
+
+    assert ids(Page(2, after=JobId(2, 1))) == ["6", "2_2"]
+    assert ids(Page(9, before=JobId(2, 2))) == ["2_1", "2_0"]
+
+
+def test_a_timeline_can_be_read_from_its_end(varied):
+    whole = listings.timeline(varied.store, JobId(2), skip=0, limit=9)
+
+    assert [step.kind for step in (whole[0], whole[-1])] == ["submitted", "failed"]
+    assert listings.timeline(varied.store, JobId(2), skip=0, limit=2, from_the_end=True) == whole[-2:]

@@ -1,5 +1,6 @@
 """Answers to questions. The rows say what is so; memory adds why a waiting job waits."""
 
+import asyncio
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -22,10 +23,12 @@ from dibs.server.control import logs
 from dibs.server.engine import Engine
 from dibs.server.work import sidecars_of
 from dibs.store import listings
+from dibs.store.job_filters import Filter, Page, stretches
 from dibs.store.listings import Entry
 
 LOG_CHUNK = MIB
-LOG_POLL = 0.05  # Only while somebody follows the log.
+# While somebody follows a log it is looked at this often, and less often the longer it has been silent.
+SHORTEST_LOG_POLL, LONGEST_LOG_POLL = 0.05, 0.5
 
 
 class ArrayView(TypedDict):
@@ -37,13 +40,15 @@ class ArrayView(TypedDict):
 class StoredJobView(JobView):
     """A whole array has `array`, its totals, and the rest from its first task in the array's `state`.
 
-    `command` and `directory` are null in other people's jobs.
+    `command` and `directory` are null in other people's jobs. `may_cancel` says whether the caller may cancel,
+    suspend and resume it, as the administrator of its pool may too.
     """
 
     command: list[str] | None
     directory: str | None
     after: list[str]
     array: ArrayView | None
+    may_cancel: bool
 
 
 class SubmittedJobView(StoredJobView):
@@ -59,6 +64,24 @@ def entries(engine: Engine, ids: Sequence[JobId]) -> list[Entry]:
 
 def entry(engine: Engine, job_id: JobId) -> Entry:
     return entries(engine, [job_id])[0]
+
+
+def is_array(engine: Engine, job_id: JobId) -> bool:
+    if (found := listings.is_array(engine.store, job_id)) is None:
+        raise unknown_job(job_id)
+    return found
+
+
+async def listed(engine: Engine, wanted: Filter, page: Page, *, tasks: bool) -> list[Entry]:
+    """Newest first. No index can find a part of a name, so a search lets the scheduler in between its stretches."""
+    latest = listings.latest_tasks if tasks else listings.latest
+    found: list[Entry] = []
+    for numbers in stretches(engine.store, page) if wanted.search else [wanted.numbers]:
+        found += latest(engine.store, wanted._replace(numbers=numbers), page._replace(limit=page.limit - len(found)))
+        if len(found) == page.limit or not wanted.search:
+            break
+        await asyncio.sleep(0)
+    return found[::-1] if page.after else found
 
 
 def job_views(engine: Engine, caller: Caller, listed: Iterable[Entry]) -> list[StoredJobView]:
@@ -80,6 +103,7 @@ def job_views(engine: Engine, caller: Caller, listed: Iterable[Entry]) -> list[S
             "directory": entry.directory if own else None,
             "after": entry.after,
             "array": {"tasks": counts.total(), "limit": entry.limit, "states": counts} if counts else None,
+            "may_cancel": own or caller.runs_the_pool_of(state, entry.job),
         }
 
     return list(map(view, listed))
@@ -153,7 +177,8 @@ async def log(
         if chunk.data or finished or left <= 0 or engine.watchers.dismissed:
             return chunk, finished and not chunk.more
         if unfinished := engine.state.job(job_id):
-            await engine.watchers.next_step(job_id.number, min(left, LOG_POLL) if unfinished.live else left)
+            pause = min(max((patience - left) / 4, SHORTEST_LOG_POLL), LONGEST_LOG_POLL)
+            await engine.watchers.next_step(job_id.number, min(left, pause) if unfinished.live else left)
         job = engine.state.job(job_id) or entry(engine, job_id).job
         finished = job.state in FINISHED
 

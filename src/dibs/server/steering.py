@@ -1,18 +1,43 @@
-"""Changing a job that exists."""
+"""Changing jobs that exist."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
-from dibs.core.reasons import Refusal
+from dibs.core.jobs import Job, JobId
+from dibs.core.reasons import Reason, Refusal
+from dibs.core.state import unknown_job
 from dibs.server import reading
 from dibs.server.access import Caller
 from dibs.server.batch import Batch
-from dibs.server.engine import Engine
+from dibs.server.engine import Engine, Operation
+from dibs.store import listings
 
 
 async def steer(engine: Engine, caller: Caller, event: JobEvent) -> None:
+    await engine.change(_operation(engine, caller, event, reading.entry(engine, event.job).job))
+
+
+async def cancel_each(engine: Engine, caller: Caller, ids: Sequence[JobId]) -> dict[JobId, Reason]:
+    """Returns those that were refused. With no pass in between, none of them starts in the room that another left."""
+    found = listings.entries(engine.store, ids)
+
+    def operation(batch: Batch) -> dict[JobId, Reason]:
+        refused = {}
+        for job_id in ids:
+            try:
+                if job_id not in found:
+                    raise unknown_job(job_id)
+                _operation(engine, caller, Cancel(job_id, caller.label), found[job_id].job)(batch)
+            except Refusal as refusal:
+                refused[job_id] = refusal.reason
+        return refused
+
+    return await engine.change(operation)
+
+
+def _operation(engine: Engine, caller: Caller, event: JobEvent, job: Job) -> Operation[None]:
     """The core decides; this brings back the finished work that it needs to look at."""
-    job = reading.entry(engine, event.job).job
     if not (isinstance(event, Cancel | Suspend | Resume) and caller.runs_the_pool_of(engine.state, job)):
         caller.must_own(job, "change it")
     if isinstance(event, Retry | Update) and job.terms.request.place.housekeeping and not caller.really:
@@ -38,4 +63,4 @@ async def steer(engine: Engine, caller: Caller, event: JobEvent) -> None:
         changed = {"fields": list(event.changes)} if isinstance(event, Update) else {}
         batch.audit(caller, f"job.{type(event).__name__.lower()}", event.job, user=job.user, **changed)
 
-    await engine.change(operation)
+    return operation

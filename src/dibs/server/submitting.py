@@ -20,6 +20,7 @@ from dibs.server.batch import Batch
 from dibs.server.control.checking import check_program
 from dibs.server.engine import Engine
 from dibs.server.people import account_of
+from dibs.server.surroundings import login_environment
 from dibs.store.records import Origin
 
 
@@ -41,7 +42,8 @@ def prepare(engine: Engine, state: State, person: Person, spec: JobSpec) -> Prep
     notices = [*offer.notices, *cuts_in(offer, terms, asked)]
     if terms.image and Feature.IMAGE not in terms.request.place.needs:
         notices.append(f"This server runs no images, so the command runs on the machine and not in {terms.image}.")
-    environment = {**spec.environment, **profile.environment} if profile else spec.environment
+    usual = {} if "PATH" in spec.environment else login_environment(person.name)
+    environment = {**usual, **spec.environment, **(profile.environment if profile else {})}
     return Prepared(terms, Program(command, spec.directory or home_of(person.name), environment), notices)
 
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
-from sqlalchemy import RowMapping, bindparam, exists, func, or_, select, tuple_
+from sqlalchemy import RowMapping, bindparam, func, select, tuple_
 
 from dibs.core.events import Step
 from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState
 from dibs.store import rows
+from dibs.store.job_filters import Filter, Page
 from dibs.store.schema import jobs, steps, submissions
 from dibs.store.store import Store
 
@@ -103,44 +104,41 @@ def _summed_up(tallies: list[RowMapping]) -> Entry:
     return entry._replace(job=job, counts=Counter({JobState(tally["state"]): tally["tasks"] for tally in tallies}))
 
 
-def latest(store: Store, *, finished_too: bool, user: str | None, before: JobId | None, limit: int) -> list[Entry]:
-    """Newest first, with each array as one entry."""
-    number = submissions.c.number if finished_too else jobs.c.number
-    query = select(number) if finished_too else select(number).distinct().where(jobs.c.finished.is_(None))
-    if finished_too:  # A revision of a service may have had no replica.
-        query = query.where(or_(submissions.c.service.is_(None), exists().where(jobs.c.number == number)))
-    if user is not None:
-        query = query.where(number.table.c.user == user)
-    if before is not None:
-        query = query.where(number < before.number)
-    ids = [JobId(row["number"]) for row in store.read(query.order_by(number.desc()).limit(limit))]
+def is_array(store: Store, job_id: JobId) -> bool | None:
+    """None if there is no such job. Unlike `entries`, it costs the same however many tasks there are."""
+    query = select(jobs.c.task).where(jobs.c.number == job_id.number).limit(1)
+    found = store.read(query if job_id.task == NO_TASK else query.where(jobs.c.task == job_id.task))
+    return found[0]["task"] != job_id.task if found else None
+
+
+def latest(store: Store, wanted: Filter, page: Page) -> list[Entry]:
+    """Each array as one entry."""
+    number = jobs.c.number
+    query = select(number).distinct().where(*wanted.conditions())
+    if page.before is not None:
+        query = query.where(number < page.before.number)
+    if page.after is not None:
+        query = query.where(number > page.after.number)
+    ids = [JobId(row["number"]) for row in store.read(query.order_by(*page.order(number)).limit(page.limit))]
     found = entries(store, ids)
     return [found[job_id] for job_id in ids]
 
 
-def latest_tasks(
-    store: Store,
-    *,
-    finished_too: bool,
-    before: JobId | None,
-    limit: int,
-    array: int | None = None,
-    user: str | None = None,
-) -> list[Entry]:
-    """Newest first, with an entry for each task."""
-    query = _ENTRIES if finished_too else _ENTRIES.where(jobs.c.finished.is_(None))
-    if user is not None:
-        query = query.where(jobs.c.user == user)
-    if array is not None:
-        query = query.where(jobs.c.number == array)
-    if before is not None:
-        query = query.where(tuple_(jobs.c.number, jobs.c.task) < tuple(before))
-    return list(map(_entry_from, store.read(query.order_by(jobs.c.number.desc(), jobs.c.task.desc()).limit(limit))))
+def latest_tasks(store: Store, wanted: Filter, page: Page) -> list[Entry]:
+    """An entry for each task."""
+    key = jobs.c["number", "task"]
+    query = _ENTRIES.where(*wanted.conditions())
+    if page.before is not None:
+        query = query.where(tuple_(*key) < tuple(page.before))
+    if page.after is not None:
+        query = query.where(tuple_(*key) > tuple(page.after))
+    return list(map(_entry_from, store.read(query.order_by(*page.order(*key)).limit(page.limit))))
 
 
-def timeline(store: Store, job_id: JobId, *, skip: int, limit: int) -> list[Step]:
-    """A task's timeline includes the steps of its whole array."""
-    query = select(steps).where(steps.c.number == job_id.number)
+def timeline(store: Store, job_id: JobId, *, skip: int, limit: int, from_the_end: bool = False) -> list[Step]:
+    """Oldest first. A task's timeline includes the steps of its whole array."""
+    ids = select(steps.c.id).where(steps.c.number == job_id.number)
     if job_id.task != NO_TASK:
-        query = query.where(steps.c.task.in_([NO_TASK, job_id.task]))
-    return list(map(rows.step_from, store.read(query.order_by(steps.c.id).offset(skip).limit(limit))))
+        ids = ids.where(steps.c.task.in_([NO_TASK, job_id.task]))
+    ids = ids.order_by(steps.c.id.desc() if from_the_end else steps.c.id).offset(skip).limit(limit)
+    return list(map(rows.step_from, store.read(select(steps).where(steps.c.id.in_(ids)).order_by(steps.c.id))))

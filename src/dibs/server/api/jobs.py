@@ -2,27 +2,50 @@
 
 from typing import Annotated
 
-from fastapi import Header, Query, Response
+from fastapi import Depends, Header, Query, Response
+from pydantic import Field
+from typing_extensions import TypedDict
 
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
+from dibs.core.jobs import JobState
+from dibs.documents.fields import Document, JobIds, Name
 from dibs.documents.jobs import JobSpec, JobUpdate
-from dibs.documents.views import AnswerView, RehearsalView, StepView, step_view
+from dibs.documents.views import AnswerView, ReasonView, RehearsalView, StepView, reason_view, step_view
 from dibs.server import reading, submitting
 from dibs.server.api.call import Call, Id, read_job_id
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
 from dibs.server.reading import StoredJobView, SubmittedJobView
-from dibs.server.steering import steer
+from dibs.server.steering import cancel_each, steer
 from dibs.store import listings
+from dibs.store.job_filters import Filter, Page
 
 LARGEST_PAGE = 5000
 LARGEST_NUMBER = 2**62
+MOST_CANCELLED_AT_ONCE = 1000
 
 Limit = Annotated[int, Query(ge=1, le=LARGEST_PAGE)]
 Before = Annotated[str | None, Query(description="For the next page: the last id of this one.")]
+After = Annotated[str | None, Query(description="For the page before: the first id of this one.")]
+InState = Annotated[JobState | None, Query(description="Only those in this state, finished or not.")]
 Patience = Annotated[float, Query(ge=0, le=300, description="The most seconds to wait.")]
 
 router = router_for("jobs", "/jobs")
+
+
+class ChosenJobs(Document):
+    ids: JobIds = Field(max_length=MOST_CANCELLED_AT_ONCE)
+
+
+class CancellationView(TypedDict):
+    """`error` is null unless this one was refused."""
+
+    id: str
+    error: ReasonView | None
+
+
+async def _page(before: Before = None, after: After = None, limit: Limit = 1000) -> Page:
+    return Page(limit, read_job_id(before) if before else None, read_job_id(after) if after else None)
 
 
 @router.post("", status_code=201, response_model=SubmittedJobView)
@@ -40,24 +63,32 @@ async def dry_run(call: Call, spec: JobSpec) -> Response:
     return reply(await submitting.dry_run(call.engine, call.caller, spec))
 
 
+@router.post("/cancel", response_model=list[CancellationView])
+async def cancel_several(call: Call, chosen: ChosenJobs) -> Response:
+    """In one commit. One that is refused does not keep the others from being cancelled."""
+    refused = await cancel_each(call.engine, call.caller, chosen.ids)
+    return reply(
+        [{"id": str(job), "error": reason_view(refused[job]) if job in refused else None} for job in chosen.ids]
+    )
+
+
 @router.get("", response_model=list[StoredJobView])
 async def list_jobs(
     call: Call,
+    page: Annotated[Page, Depends(_page)],
     all: Annotated[bool, Query(description="Finished jobs too.")] = False,
     tasks: Annotated[bool, Query(description="Each task of an array, in place of the array.")] = False,
     id: Annotated[list[str] | None, Query(max_length=LARGEST_PAGE, description="Just these, in this order.")] = None,
     user: Annotated[str | None, Query(description="Only this user's.")] = None,
-    before: Before = None,
-    limit: Limit = 1000,
+    state: InState = None,
+    app: Annotated[str | None, Query(description="Only this app's, of any version.")] = None,
+    search: Annotated[Name | None, Query(description="A part of the name, in either letter case, or the id.")] = None,
 ) -> Response:
-    """Newest first."""
+    """Newest first. An array is listed if any of its tasks matches."""
     if id is not None:
         listed = reading.entries(call.engine, list(map(read_job_id, id)))
     else:
-        latest = listings.latest_tasks if tasks else listings.latest
-        listed = latest(
-            call.engine.store, finished_too=all, user=user, before=read_job_id(before) if before else None, limit=limit
-        )
+        listed = await reading.listed(call.engine, Filter(all, state, user, app, search), page, tasks=tasks)
     return reply(reading.job_views(call.engine, call.caller, listed))
 
 
@@ -69,16 +100,14 @@ async def show(call: Call, job: Id, wait: Patience = 0) -> Response:
 
 
 @router.get("/{id}/tasks", response_model=list[StoredJobView])
-async def list_tasks(call: Call, job: Id, before: Before = None, limit: Limit = 1000) -> Response:
+async def list_tasks(call: Call, job: Id, page: Annotated[Page, Depends(_page)], state: InState = None) -> Response:
     """The tasks of an array, last first. A plain job is its own only task."""
-    listed = [reading.entry(call.engine, job)]
-    if listed[0].counts is not None:
-        start = read_job_id(before) if before else None
-        listed = listings.latest_tasks(
-            call.engine.store, finished_too=True, before=start, limit=limit, array=job.number
-        )
-    elif before:
-        listed = []
+    if reading.is_array(call.engine, job):
+        wanted = Filter(state=state, numbers=range(job.number, job.number + 1))
+        listed = await reading.listed(call.engine, wanted, page, tasks=True)
+    else:
+        only = reading.entry(call.engine, job)
+        listed = [] if page.before or page.after or state not in (None, only.job.state) else [only]
     return reply(reading.job_views(call.engine, call.caller, listed))
 
 
@@ -90,11 +119,16 @@ async def why(call: Call, job: Id) -> Response:
 
 @router.get("/{id}/events", response_model=list[StepView])
 async def events(
-    call: Call, job: Id, skip: Annotated[int, Query(ge=0, le=LARGEST_NUMBER)] = 0, limit: Limit = 1000
+    call: Call,
+    job: Id,
+    skip: Annotated[int, Query(ge=0, le=LARGEST_NUMBER)] = 0,
+    limit: Limit = 1000,
+    latest: Annotated[bool, Query(description="Count `skip` and `limit` from the end.")] = False,
 ) -> Response:
     """The timeline, oldest first."""
-    reading.entry(call.engine, job)
-    return reply(list(map(step_view, listings.timeline(call.engine.store, job, skip=skip, limit=limit))))
+    reading.is_array(call.engine, job)  # Refuses an unknown one.
+    steps = listings.timeline(call.engine.store, job, skip=skip, limit=limit, from_the_end=latest)
+    return reply(list(map(step_view, steps)))
 
 
 @router.get("/{id}/log", response_class=Response, responses={200: {"content": {"application/octet-stream": {}}}})

@@ -11,14 +11,16 @@ from dibs.core.events import Changes
 from dibs.core.offers import Offer, largest_in, place_for
 from dibs.core.policy.apps import apps_for, find_app
 from dibs.core.policy.limits import SINGLE_SETTINGS, Figure, Figures
-from dibs.core.policy.model import App
+from dibs.core.policy.model import App, Listen
 from dibs.core.reasons import Refusal
 from dibs.core.resources import RESOURCES
 from dibs.core.state import State
 from dibs.core.terms import FIGURES, figure_in_json, figures_of
+from dibs.documents.policy_fields import Key
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
+from dibs.server.submitting import home_of
 
 router = router_for("limits")
 
@@ -28,11 +30,13 @@ FiguresView = dict[str, float | None]  # By cpu, memory, gpu, cpu_limit, memory_
 class MyLimitsView(TypedDict):
     """`max` is the most that may be asked for, and `largest` the most that a node can give one job.
 
-    `sources` names where each came from, under keys such as "max.memory" and "may_override".
+    `sources` names where each came from, under keys such as "max.memory" and "may_override". `home` is where
+    work starts unless it names a directory.
     """
 
     user: str
     groups: list[str]
+    home: str
     app: str | None
     profile: str | None
     default: FiguresView
@@ -48,7 +52,7 @@ class MyLimitsView(TypedDict):
 
 
 class AppView(TypedDict):
-    """`resources` is the app's own; /limits says what the rules make of them."""
+    """`resources` is the app's own; /limits says what the rules make of them. One that listens is for a service."""
 
     name: str
     version: str | None
@@ -57,6 +61,7 @@ class AppView(TypedDict):
     image: str | None
     resources: FiguresView
     gpu_model: str | None
+    listen: Listen | None
 
 
 @router.get("/limits", response_model=MyLimitsView)
@@ -65,10 +70,14 @@ async def limits(
     app: Annotated[str | None, Query(description="Such as solver or solver@2.1.")] = None,
     profile: str | None = None,
     pool: str | None = None,
+    user: Annotated[Key | None, Query(description="Someone else's: for those who may read the policy.")] = None,
 ) -> Response:
     """The caller's default and maximum, the largest job that the cluster can hold, and the rule behind each figure."""
+    if user not in (None, call.user):
+        call.policies.check_may_read(call.caller)
+    user = user or call.user
     state, asked = call.engine.state, Changes(pool=pool) if pool else Changes()
-    offer = offer_for(state, call.person, asked, Choice(app, profile))
+    offer = offer_for(state, call.engine.person(user), asked, Choice(app, profile))
     rules = offer.limits
     place = place_for(state.policy, offer, pool or None) if rules.pools.value else None
     nowhere: Figure[float] = Figure(0, f"there is no node that {(place and place.describe()) or 'is open to you'}")
@@ -81,8 +90,9 @@ async def limits(
     sources = {f"{table}.{name}": each.source for table, figures in tables.items() for name, each in figures.items()}
     return reply(
         {
-            "user": call.user,
+            "user": user,
             "groups": offer.person.groups,
+            "home": home_of(user),
             "app": offer.app and offer.app.label,
             "profile": offer.profile and offer.profile.name,
             **{table: _figures_view(figures) for table, figures in tables.items()},
@@ -116,6 +126,7 @@ def _app_view(app: App) -> AppView:
         "image": app.image,
         "resources": {name: figure_in_json(name, value) for name, value in app.resources.items()},
         "gpu_model": app.gpu_model,
+        "listen": app.listen,
     }
 
 
