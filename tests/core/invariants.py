@@ -57,6 +57,7 @@ def check_capacity(state, largest):
 
 def check_ledger(state):
     live = [job for job in state.jobs() if job.live]
+    assert state.ledger.total == charge_of(live)
     for name, node in state.nodes.items():
         here = [job for job in live if job.live.node == name]
         assert set(node.tenants) == {job.id for job in here}
@@ -112,6 +113,10 @@ def check_queue(state):
     for job in sorted((job for job in jobs if job.queued and not (job.holds or job.claim)), key=age_order):
         lines.setdefault(shape_of(job), []).append(job)
     assert state.queue.lines == lines
+    queued = [job for job in jobs if job.queued]
+    assert state.queue.tasks_of == Counter(job.id.number for job in queued)
+    needs = [(*(amount * job.terms.nodes for amount in job.need[:3]), 1) for job in queued]
+    assert state.queue.needed == tuple(map(sum, zip((0, 0, 0, 0), *needs, strict=True)))
     assert set(state.queue.holders) == {job.id for job in jobs if job.holds}
     assert set(state.queue.apart) == {job.id for job in jobs if job.holds or job.claim}
     claims = {(quota, job.id) for job in jobs if job.claim for quota in job.claim.quotas}

@@ -74,6 +74,15 @@ class Observation(NamedTuple):
     broken: str | None = None  # If a side-car has ended, a sentence that says how.
 
 
+class Measurement(NamedTuple):
+    """What a job or a whole replica is using. Memory is without page cache."""
+
+    cpu_time: float
+    memory: int
+    peak_memory: int
+    gpu_active: bool | None = None  # Since the last measurement. None if it has no GPU, or the driver does not say.
+
+
 class LogChunk(NamedTuple):
     data: bytes  # Where output was dropped, a line that says so stands in for it.
     next_offset: int  # Offsets count every byte that the job wrote, kept or not.

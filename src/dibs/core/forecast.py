@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from dibs.core.events import Order
-from dibs.core.jobs import Job, Preempt, Wanted
+from dibs.core.jobs import Job, JobId, Preempt, Wanted
 from dibs.core.playback import Playback, Script
 from dibs.core.reasons import listing
 from dibs.core.restore import fork, front_of
@@ -128,3 +128,7 @@ def _unknown(endless: list[Job]) -> Forecast:
     labels = [job.label for job in sorted(endless, key=lambda job: job.id)[:3]]
     verb = "has" if len(endless) == 1 else "have"
     return Forecast(None, f"Its start cannot be known: {listing(labels, total=len(endless))} {verb} no time limit.")
+
+
+def forecasts(state: State, jobs: list[Job]) -> dict[JobId, Forecast]:
+    return {job.id: forecast(state, job) for job in jobs}

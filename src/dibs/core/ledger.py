@@ -60,6 +60,7 @@ class _Entry(NamedTuple):
 
 class Ledger:
     def __init__(self) -> None:
+        self.total = NO_USE
         self._entries: dict[JobId, _Entry] = {}
         self._by_pool: dict[str | None, PoolUse] = {}
         self._by_node: dict[str, Amount] = {}
@@ -101,7 +102,7 @@ class Ledger:
         node, amount, controller = attempt.node, attempt.charge, attempt.controller
         tally, cost = Tally.of_job(amount), 0 if controller == node else attempt.cost
         entry = _Entry(node, amount, tally, controller, cost, attempt.pool, job.terms.request.slots)
-        self._entries[job.id] = entry
+        self._entries[job.id], self.total = entry, self.total.plus(tally)
         self._count_control_and_pool(entry, 1)
         self._jobs_of[job.user][job.id] = job
         self._by_node[node] = self.on_node(node) + amount
@@ -112,6 +113,7 @@ class Ledger:
         """Takes back exactly what was charged, so no tally can go negative. Releasing twice raises."""
         entry = self._entries.pop(job.id)
         node, amount, tally = entry[:3]
+        self.total = self.total.minus(tally)
         self._count_control_and_pool(entry, -1)
         self._by_node[node] -= amount
         for key in self._accounts_of[job.user]:

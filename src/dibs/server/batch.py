@@ -59,7 +59,7 @@ class Batch:
         return self.state.person(user)
 
     def meet_everyone(self) -> None:
-        if self.state.policy.uses_unix_groups:
+        if self.state.policy.uses_unix_groups or self._directory.claimed:
             for user in {*self.state.usage, *(job.user for job in self.state.jobs())}:
                 self.meet(user)
 

@@ -22,6 +22,8 @@ from dibs.server.clock import Clock
 from dibs.server.control.contract import Whereabouts
 from dibs.server.control.fleet import Fleet
 from dibs.server.control.own import OwnController
+from dibs.server.overview.gauge import Gauge
+from dibs.server.overview.history import History
 from dibs.server.people import Directory
 from dibs.server.services.credentials import Credentials
 from dibs.server.step_log import StepLog
@@ -64,6 +66,8 @@ class Engine:
         self._next_turn: asyncio.Handle | None = None
         self._recovery: asyncio.Task[None] | None = None
         self.fleet = Fleet(controller, self._on_report)
+        self.history = History(store)
+        self.gauge = Gauge(self.fleet, self.clock, lambda: self.state, self.watchers.count_turn)
         self._load()
 
     async def open(self) -> None:
@@ -93,6 +97,7 @@ class Engine:
         self.deposed.set()
         self.opened.set()
         self.fleet.close()
+        self.gauge.close()
         if self._recovery is not None:
             self._recovery.cancel()
         self._take_turn()
@@ -183,6 +188,7 @@ class Engine:
             if not self._closing:
                 batch.schedule()
                 batch.review_growth(is_blind=any(each.trouble() for each in self.fleet.own.clusters.values()))
+            self.history.before_commit(self.state.now, batch.additions, is_last=self._closing)
             batch.commit()
         except (Deposed, Unreachable) as error:
             log.warning("This server no longer leads. %s", error)
@@ -200,6 +206,7 @@ class Engine:
 
     def _carry_out(self, batch: Batch) -> None:
         self._last_number = batch.last_number
+        self.history.after_commit(self.state, batch.additions)
         try:
             if batch.state.policy is not batch.policy_before:
                 self.policy_changed.set()
@@ -222,6 +229,8 @@ class Engine:
         self.watchers.count_turn()
         if not self._inbox:
             delay = math.inf if self._closing else self.state.next_wake - self.clock.now()
+            if self.state.ledger.total.jobs and not self._closing:
+                delay = min(delay, LONGEST_SLEEP)  # So that a crash loses little of the history.
             self._plan_turn(
                 None if delay == math.inf else self._loop.call_later(min(delay, LONGEST_SLEEP), self._take_turn)
             )

@@ -106,7 +106,7 @@ async def forget(engine: Engine, caller: Caller, name: str) -> None:
     await engine.change(lambda batch: None)
 
 
-def _state_of(node: Node) -> str:
+def state_of(node: Node) -> str:
     if not node.reachable:
         return "unreachable"
     if node.drain is None:
@@ -143,7 +143,7 @@ def node_view(engine: Engine, node: Node) -> NodeView:
     facts, slots = engine.fleet.facts(spec.name), slots_of(engine.state, node)
     return {
         "name": spec.name,
-        "state": _state_of(node),
+        "state": state_of(node),
         "drain": _drain_view(engine.state, node),
         "note": spec.closed if node.reachable else node.why_lost,
         "role": spec.role,

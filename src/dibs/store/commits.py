@@ -12,7 +12,7 @@ from sqlalchemy.dialects.sqlite import Insert, insert  # Our PostgreSQL dialect 
 from dibs.core.events import Step
 from dibs.core.jobs import Attempt, Job, JobId
 from dibs.core.state import State
-from dibs.store import daily_use, rows, schema, service_rows
+from dibs.store import daily_use, levels, rows, schema, service_rows
 from dibs.store.database import Chunk
 from dibs.store.records import Origin
 from dibs.store.rows import Values
@@ -29,6 +29,7 @@ class Additions:
     origins: dict[int, Origin] = field(default_factory=dict)
     ended: list[tuple[JobId, Attempt]] = field(default_factory=list)  # A job may have begun its next attempt since.
     steps: list[Step] = field(default_factory=list)
+    levels: list[Values] = field(default_factory=list)
     others: list[Write] = field(default_factory=list)  # Policies, tokens, projects and the audit trail, in order.
 
 
@@ -84,6 +85,7 @@ def _writes(state: State, additions: Additions) -> Iterator[tuple[Executable, It
     yield _ADD_STEP, map(rows.step_row, additions.steps)
     yield _SAVE_USAGE, ({"account": key, **state.usage[key]._asdict()} for key in state.unsaved.accounts)
     yield daily_use.ADD, daily_use.rows_from(state.unsaved.stretches)
+    yield levels.ADD, additions.levels
     yield from ((statement, [values]) for statement, values in additions.others)
 
 

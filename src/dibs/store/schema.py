@@ -68,6 +68,9 @@ submissions = Table(
     _partial_index("revisions_of_a_service", "service", where="service IS NOT NULL"),
 )
 
+# Only a gang's first rank ever queues.
+NOT_YET_QUEUED = "state = 'pending' AND waiting_since IS NULL AND (nodes = 1 OR task = 0)"
+
 jobs = Table(
     "jobs",
     metadata,
@@ -121,6 +124,10 @@ jobs = Table(
     CheckConstraint("(finished IS NOT NULL) = (state IN ('succeeded', 'failed', 'cancelled'))", name="end_is_dated"),
     CheckConstraint("finished IS NULL OR waiting_since IS NULL", name="finished_is_not_queued"),
     _partial_index("unfinished_jobs", "number", "task", where="finished IS NULL"),
+    _partial_index("jobs_not_yet_queued", "number", where=NOT_YET_QUEUED),
+    Index("jobs_of_a_user", "user", "number"),
+    Index("jobs_in_a_state", "state", "number"),
+    _partial_index("jobs_of_an_app", "app", "number", where="app IS NOT NULL"),
 )
 
 # A live row is also the committed effect: `wanted`, addressed to `controller`.
@@ -251,6 +258,18 @@ daily_use = Table(
     Column("cpu_time", Double, nullable=False),
 )
 
+# For each period of `step` seconds: amounts times the seconds that they lasted. Old periods are removed.
+levels = Table(
+    "levels",
+    metadata,
+    Column("step", Integer, primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    Column("seconds", Double, nullable=False),  # In which a server was leading.
+    *(Column(f"offered_{name}", Double, nullable=False) for name in ("cpu", "memory", "gpu")),
+    *(Column(f"held_{name}", Double, nullable=False) for name in ("cpu", "memory", "gpu", "jobs")),
+    *(Column(f"waiting_{name}", Double, nullable=False) for name in ("cpu", "memory", "gpu", "jobs")),
+)
+
 policies = Table(
     "policies",
     metadata,
@@ -281,6 +300,7 @@ tokens = Table(
     Column("expires", Double),
     Column("revoked", Double),
     Column("made_by", Text),
+    Column("identity", Text),
     UniqueConstraint("digest", name="one_token_per_digest"),
 )
 

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Executable, RowMapping, Table, bindparam, func, select, union
+from sqlalchemy import ColumnElement, Executable, RowMapping, Table, bindparam, func, select, text, union
 from sqlalchemy.dialects.sqlite import insert
 
 from dibs.core.growth.model import Raise
@@ -23,6 +23,7 @@ from dibs.store.database import Deposed as Deposed
 from dibs.store.database import Unreachable as Unreachable
 from dibs.store.records import Origin, PolicyVersion
 from dibs.store.schema import (
+    NOT_YET_QUEUED,
     attempts,
     clock_offsets,
     drains,
@@ -50,6 +51,7 @@ _WITH_WORK_LEFT = union(
     select(services.c.revision).where(~services.c.is_over),
     select(submissions.c.number).where(submissions.c.service.is_not(None), submissions.c.came_up.is_(None)),
 )
+_NOT_YET_QUEUED = select(func.count().label("jobs")).select_from(jobs).where(text(NOT_YET_QUEUED))
 
 ORIGINS_KEPT = 64
 
@@ -135,6 +137,10 @@ class Store:
     def submitted_under(self, user: str, key: str) -> tuple[int, str | None] | None:
         """The number and fingerprint of what the user has submitted with this idempotency key."""
         return next(((row["number"], row["fingerprint"]) for row in self.read(_BY_KEY, user=user, key=key)), None)
+
+    def not_yet_queued(self) -> int:
+        """How many jobs wait for another job, for a place in their array, or for a time."""
+        return int(self.read(_NOT_YET_QUEUED)[0]["jobs"])
 
     def last_number(self) -> int:
         return self.read(select(func.max(submissions.c.number).label("last")))[0]["last"] or 0

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dibs.backends import logs, old_logs
-from dibs.backends.contract import LogChunk, NodeFacts, Observation, Program, Work
+from dibs.backends.contract import LogChunk, Measurement, NodeFacts, Observation, Program, Work
 from dibs.backends.local import capacity, enforcement, orders, programs
 from dibs.backends.local.capacity import Declared
 from dibs.backends.local.dialling import dial_port, dial_socket
@@ -19,6 +19,7 @@ from dibs.backends.local.launcher.files import remembered, replace_durably
 from dibs.backends.local.launcher.messages import Address, Command, FromLauncher, Key, Ready
 from dibs.backends.local.launcher.spool import is_sidecar_name, sidecar_directory
 from dibs.backends.local.link import Link
+from dibs.backends.local.measurer import Measurer
 from dibs.backends.local.observer import Observer
 from dibs.backends.local.standby_link import Standby
 from dibs.core.events import NodeLost, NodeSeen, Order, Report
@@ -63,6 +64,7 @@ class LocalBackend:
         self._syncs: list[asyncio.Event] = []
         self._addresses: dict[Key, Address] = {}
         self._observer = Observer()
+        self._measurer = Measurer()
 
     def serve_everyone(self, server_uid: int, server_gid: int) -> None:
         """Root calls this before `open`, and may then become that account for good."""
@@ -95,6 +97,8 @@ class LocalBackend:
         self._live[command["job"], order.attempt] = command
         if order.wanted is Wanted.STOP:
             self._all_killed_by = max(self._all_killed_by, time.monotonic() + order.grace + TIME_TO_KILL)
+        if work is not None:
+            self._measurer.note_gpus((command["job"], order.attempt), work.amount.gpus)
         if work is not None and work.is_replica:
             self._observer.watch(AttemptId(order.job, order.attempt), work.amount.gpus)
         if self._link is not None:
@@ -119,6 +123,10 @@ class LocalBackend:
 
     async def observe(self) -> Mapping[AttemptId, Observation]:
         return await self._observer.observe(self._link)
+
+    async def measure(self) -> Mapping[AttemptId, Measurement]:
+        """Of each attempt that can be seen just now. Only this back end measures."""
+        return await self._measurer.measure(self._link) if self._link is not None and self._live else {}
 
     async def connect(self, replica: AttemptId) -> socket.socket:
         if (address := self._addresses.get((str(replica.job), replica.attempt))) is None:
@@ -226,9 +234,12 @@ class LocalBackend:
             self._live.pop(key, None)
             self._addresses.pop(key, None)
             self._observer.forget(key)
+            self._measurer.forget(key)
             self._report(orders.exit_report(message))
         elif message["kind"] == "observed":
             self._observer.receive(message["replicas"])
+        elif message["kind"] == "measured":
+            self._measurer.receive(message)
         elif message["kind"] == "listening":
             self._addresses[message["job"], message["attempt"]] = Address(*message["address"])
         else:

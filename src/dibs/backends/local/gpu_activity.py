@@ -16,6 +16,7 @@ class Holder(NamedTuple):
 class _Use(NamedTuple):
     pids: frozenset[int] = frozenset()
     by_someone_unknown: bool = False
+    is_known: bool = True
 
     def may_be_by(self, holder: Holder, part: int) -> bool:
         return self.by_someone_unknown or bool(self.pids if part == WHOLE else self.pids & holder.pids)
@@ -28,12 +29,20 @@ class GpuActivity:
 
     def look(self, holders: list[Holder]) -> list[bool]:
         """Whether each has been active since the last look. The driver may block."""
+        return [bool(active) for active in self.measure(holders)]
+
+    def measure(self, holders: list[Holder]) -> list[bool | None]:
+        """The same, with None where the driver does not say."""
         devices = {device for holder in holders for device, part in enumerate(holder.gpus) if part}
         uses = {device: self._use_of(device) for device in devices}
-        return [
-            any(uses[device].may_be_by(holder, part) for device, part in enumerate(holder.gpus) if part)
-            for holder in holders
-        ]
+
+        def verdict(holder: Holder) -> bool | None:
+            own = [(uses[device], part) for device, part in enumerate(holder.gpus) if part]
+            if any(use.may_be_by(holder, part) for use, part in own):
+                return True
+            return False if all(use.is_known for use, _ in own) else None
+
+        return list(map(verdict, holders))
 
     def _use_of(self, device: int) -> _Use:
         try:
@@ -48,7 +57,7 @@ class GpuActivity:
                     return _Use()
                 return _Use(by_someone_unknown=pynvml.nvmlDeviceGetUtilizationRates(handle).gpu > 0)
         except pynvml.NVMLError:
-            return _Use()
+            return _Use(is_known=False)
 
     def _use_by_process(self, device: int, handle: object) -> _Use:
         since = self._last_sample.get(device, 0)

@@ -4,6 +4,7 @@ from bisect import bisect_left, insort
 from collections.abc import Hashable, Iterator
 
 from dibs.core.jobs import Job, JobId, QuotaKey
+from dibs.core.ledger import NO_USE, Tally
 
 
 def age_order(job: Job) -> tuple[float, JobId]:
@@ -15,10 +16,18 @@ def shape_of(job: Job) -> Hashable:
     return job.user, job.terms.priority, job.need, job.time_left, job.frozen_on, job.terms.nodes
 
 
+def _needed_by(job: Job) -> Tally:
+    """A gang is one job here, and so is a frozen one."""
+    need, ranks = job.need, job.terms.nodes
+    return Tally(need.cpu * ranks, need.memory * ranks, need.gpu * ranks, 1)
+
+
 class Queue:
     """A job's shape and age must not change while it is in here. Those with a hold or claim stand apart from lines."""
 
     def __init__(self) -> None:
+        self.needed = NO_USE  # By all of them together.
+        self.tasks_of: dict[int, int] = {}  # How many of each submission's jobs are here.
         self.lines: dict[Hashable, list[Job]] = {}
         self.holders: dict[JobId, Job] = {}
         self.apart: dict[JobId, Job] = {}
@@ -28,6 +37,8 @@ class Queue:
         self._blocked_by: dict[str, dict[JobId, Job]] = {}
 
     def add(self, job: Job) -> None:
+        self.needed = self.needed.plus(_needed_by(job))
+        self.tasks_of[job.id.number] = self.tasks_of.get(job.id.number, 0) + 1
         if job.holds:
             self.holders[job.id] = job
         for quota in job.claim.quotas if job.claim else ():
@@ -47,6 +58,9 @@ class Queue:
         self.unexamined[job.id] = job
 
     def remove(self, job: Job) -> None:
+        self.needed = self.needed.minus(_needed_by(job))
+        if left := self.tasks_of.pop(job.id.number) - 1:
+            self.tasks_of[job.id.number] = left
         self.unexamined.pop(job.id, None)
         self.holders.pop(job.id, None)
         if self.apart.pop(job.id, None) is not None:

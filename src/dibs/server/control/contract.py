@@ -4,7 +4,7 @@ import socket
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from dibs.backends.contract import LogChunk, Observation, Program, Work
+from dibs.backends.contract import LogChunk, Measurement, Observation, Program, Work
 from dibs.core.events import Order
 from dibs.core.jobs import AttemptId
 from dibs.core.policy.model import Policy
@@ -40,6 +40,8 @@ class Controller(Protocol):
     ) -> Sequence[str]: ...
 
     async def observe(self) -> Mapping[AttemptId, Observation]: ...
+
+    async def measure(self) -> Mapping[AttemptId, Measurement]: ...
 
     async def connect(self, where: Whereabouts) -> socket.socket: ...
 

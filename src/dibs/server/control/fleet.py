@@ -2,17 +2,20 @@
 
 import asyncio
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
-from dibs.backends.contract import NodeFacts, Observation, Work
+from dibs.backends.contract import Measurement, NodeFacts, Observation, Work
 from dibs.core.events import NodeGone, NodeLost, NodeSeen, Order, Report
 from dibs.core.jobs import AttemptId
 from dibs.core.reasons import Refusal
 from dibs.core.resources import BackendName, NodeSpec
 from dibs.server.control.contract import Controller, Whereabouts
 from dibs.server.control.own import OwnController
+
+T = TypeVar("T")
 
 OBSERVE_PATIENCE = 3
 NO_FACTS = NodeFacts([], {}, [])
@@ -94,16 +97,25 @@ class Fleet:
             (controller.disown if adopted else controller.release)(where)
 
     async def observe(self) -> Mapping[AttemptId, Observation]:
-        async def seen_by(controller: Controller) -> Mapping[AttemptId, Observation]:
-            with suppress(Refusal, TimeoutError):
-                return await asyncio.wait_for(controller.observe(), OBSERVE_PATIENCE)
-            return {}
+        return await _together(controller.observe() for controller in self.controllers.values())
 
-        found = await asyncio.gather(*map(seen_by, self.controllers.values()))
-        return {attempt: observation for each in found for attempt, observation in each.items()}
+    async def measure(self) -> Mapping[AttemptId, Measurement]:
+        return await _together(controller.measure() for controller in self.controllers.values())
 
     async def connect(self, where: Whereabouts) -> socket.socket:
         controller = self.controllers.get(where.controller) if where.backend is BackendName.LOCAL else self.own
         if controller is None:
             raise ConnectionRefusedError(f"The server {where.controller} is away")
         return await controller.connect(where)
+
+
+async def _together(answers: Iterable[Awaitable[Mapping[AttemptId, T]]]) -> dict[AttemptId, T]:
+    """Of the controllers that answer in time."""
+
+    async def in_time(answer: Awaitable[Mapping[AttemptId, T]]) -> Mapping[AttemptId, T]:
+        with suppress(Refusal, TimeoutError):
+            return await asyncio.wait_for(answer, OBSERVE_PATIENCE)
+        return {}
+
+    found = await asyncio.gather(*map(in_time, answers))
+    return {attempt: seen for each in found for attempt, seen in each.items()}

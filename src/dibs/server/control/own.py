@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from dibs.backends import old_logs
-from dibs.backends.contract import Backend, ClusterBackend, LogChunk, Observation, Program, Work
+from dibs.backends.contract import Backend, ClusterBackend, LogChunk, Measurement, Observation, Program, Work
 from dibs.backends.kept_logs import KeptLogs
 from dibs.backends.local.backend import LocalBackend
 from dibs.core.events import NodeGone, NodeLost, NodeSeen, Order, Report
@@ -99,6 +99,9 @@ class OwnController:
     async def observe(self) -> Mapping[AttemptId, Observation]:
         found = await asyncio.gather(*(backend.observe() for backend in self.backends.values()))
         return {attempt: observation for each in found for attempt, observation in each.items()}
+
+    async def measure(self) -> Mapping[AttemptId, Measurement]:
+        return await self.local.measure()
 
     async def connect(self, where: Whereabouts) -> socket.socket:
         if where.backend not in self.backends:

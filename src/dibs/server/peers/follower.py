@@ -7,7 +7,7 @@ from functools import partial
 from importlib.metadata import version
 from itertools import count
 
-from dibs.backends.contract import Observation, Program, Work
+from dibs.backends.contract import Measurement, Observation, Program, Work
 from dibs.core.events import AttemptExited, AttemptNoted, NodeSeen, Order, Report
 from dibs.core.jobs import AttemptId
 from dibs.core.resources import BackendName
@@ -138,6 +138,9 @@ class _CallsFromTheLeader:
 
     async def observe(self) -> list[tuple[AttemptId, Observation]]:
         return list((await self._own.observe()).items())
+
+    async def measure(self) -> list[tuple[AttemptId, Measurement]]:
+        return list((await self._own.measure()).items())
 
     async def read_log(self, where: Whereabouts, offset: int, most: int, sidecar: str | None) -> tuple[str, int, bool]:
         data, next_offset, more = await self._own.read_log(where, offset, most, sidecar)

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 
 from pydantic import TypeAdapter
 
-from dibs.backends.contract import LogChunk, Observation, Program, Work
+from dibs.backends.contract import LogChunk, Measurement, Observation, Program, Work
 from dibs.core.events import Order
 from dibs.core.jobs import AttemptId
 from dibs.core.policy.model import Policy
@@ -22,6 +22,7 @@ from dibs.store.store import Store
 
 CONNECTED = b"+"
 _OBSERVATIONS = TypeAdapter(list[tuple[AttemptId, Observation]])
+_MEASUREMENTS = TypeAdapter(list[tuple[AttemptId, Measurement]])
 
 
 class RemoteController:
@@ -62,6 +63,9 @@ class RemoteController:
 
     async def observe(self) -> Mapping[AttemptId, Observation]:
         return dict(_OBSERVATIONS.validate_python(await self.link.ask("observe")))
+
+    async def measure(self) -> Mapping[AttemptId, Measurement]:
+        return dict(_MEASUREMENTS.validate_python(await self.link.ask("measure")))
 
     async def connect(self, where: Whereabouts) -> socket.socket:
         with ExitStack() as on_failure:

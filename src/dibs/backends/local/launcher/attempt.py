@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dibs.backends.local.launcher import files, processes
 from dibs.backends.local.launcher.cgroups import Cgroup, cgroup
 from dibs.backends.local.launcher.family import Family
-from dibs.backends.local.launcher.messages import Outcome
+from dibs.backends.local.launcher.messages import Outcome, Use
 from dibs.backends.local.launcher.spool import BOOT_ID, Record, uptime
 
 PATROL = 0.5  # Seconds between looks at an attempt that is just running.
@@ -92,6 +92,14 @@ class Attempt:
         if self.family.keeper is None and (keeper := self.record.read().get("started")):
             self.family.keeper = int(keeper)
         return self.family.keeper is not None
+
+    def use(self, *, with_pids: bool) -> Use | None:
+        """Its memory is as the last patrol found it, so there is none until the first."""
+        family = self.family
+        if family.memory_in_use is None or self._shim_gone:
+            return None
+        pids = list(family.members()) if with_pids else []
+        return Use(family.cpu_time(), family.memory_in_use, max(self._peak, family.memory_in_use), pids)
 
     def reaped(self, usage: resource.struct_rusage) -> None:
         self._shim_gone, self._usage = True, usage

@@ -15,7 +15,9 @@ class Family:
         self.cgroup = cgroup
         self.keeper: int | None = None  # Known once the command has started.
         self._last_seen: dict[int, int | None] = {}  # Start times by pid, to find them by if the shim is killed.
+        self.memory_in_use: int | None = None  # At the last look. Between exact measures, it is an estimate.
         self._resident_when_measured = 0
+        self._unshared_part = 1.0  # Of what was resident then.
         self._session_is_ours = True
 
     def adopt(self, shim_started: int, keeper: int) -> None:
@@ -74,13 +76,17 @@ class Family:
     def memory(self, limit: int) -> int:
         """Bytes in use, or 0 if the cheap measure shows neither growth nor danger."""
         if "memory" in self.cgroup.paths:
-            return self.cgroup.memory_in_use()
+            self.memory_in_use = self.cgroup.memory_in_use()
+            return self.memory_in_use
         members = self.members()
         self._last_seen = {pid: processes.start_time(pid) for pid in members}
         resident = sum(map(processes.resident_memory, members))
         if len(members) == 1:
+            self.memory_in_use = resident
             return resident
         if resident <= self._resident_when_measured * REMEASURE_AFTER_GROWTH and not 0 < limit < resident:
+            self.memory_in_use = round(resident * self._unshared_part)
             return 0
-        self._resident_when_measured = resident
-        return sum(map(processes.proportional_memory, members))
+        self.memory_in_use = sum(map(processes.proportional_memory, members))
+        self._resident_when_measured, self._unshared_part = resident, self.memory_in_use / resident
+        return self.memory_in_use

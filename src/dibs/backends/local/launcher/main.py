@@ -54,6 +54,8 @@ def main(spool: str, cgroups: str, server_pid: str, server_uid: str = "") -> Non
                         send(message)
                     elif message["kind"] == "observe":
                         supervisor.observe()
+                    elif message["kind"] == "measure":
+                        supervisor.measure(set(message["sharing_gpus"]))
                     elif message["kind"] == "remove":
                         supervisor.remove(message["job"])
                     else:

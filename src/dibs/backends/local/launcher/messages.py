@@ -54,6 +54,11 @@ class Observe(TypedDict):
     kind: Literal["observe"]
 
 
+class Measure(TypedDict):
+    kind: Literal["measure"]
+    sharing_gpus: list[str]  # The jobs whose processes are wanted too.
+
+
 class Remove(TypedDict):
     """All that is kept of a finished job."""
 
@@ -73,6 +78,18 @@ class Seen(TypedDict):
 class Observed(TypedDict):
     kind: Literal["observed"]
     replicas: list[Seen]
+
+
+class Use(NamedTuple):
+    cpu_time: float
+    memory: int
+    peak_memory: int
+    pids: list[int]
+
+
+class Measured(TypedDict):
+    kind: Literal["measured"]
+    attempts: list[tuple[str, int, tuple[float, int, int, list[int]]]]  # Each job and attempt, with a Use.
 
 
 class Address(NamedTuple):
@@ -119,8 +136,8 @@ class Exited(TypedDict):
     outcome: Outcome
 
 
-ToLauncher = Command | Sync | Observe | Remove
-FromLauncher = Ready | Exited | Sync | Observed | Listening
+ToLauncher = Command | Sync | Observe | Measure | Remove
+FromLauncher = Ready | Exited | Sync | Observed | Measured | Listening
 
 
 def encode(message: ToLauncher | FromLauncher) -> bytes:
@@ -130,7 +147,7 @@ def encode(message: ToLauncher | FromLauncher) -> bytes:
 def decode_order(line: bytes) -> ToLauncher:
     """A root launcher puts these values into paths, records and the shim's sums, so it takes nothing on trust."""
     message: ToLauncher = json.loads(line)
-    if message["kind"] == "sync" or message["kind"] == "observe":
+    if message["kind"] == "sync" or message["kind"] == "observe" or message["kind"] == "measure":
         return message
     numbers = []
     if message["kind"] != "remove":

@@ -7,7 +7,7 @@ from dibs.backends.local.launcher.accounts import NotAllowed
 from dibs.backends.local.launcher.addresses import Addresses
 from dibs.backends.local.launcher.attempt import PATROL, Attempt, Result
 from dibs.backends.local.launcher.health import HealthChecks
-from dibs.backends.local.launcher.messages import Address, Command, Key, Launch, Outcome, ReplicaPlan, Seen
+from dibs.backends.local.launcher.messages import Address, Command, Key, Launch, Outcome, ReplicaPlan, Seen, Use
 from dibs.backends.local.launcher.spool import BOOT_ID, Record, is_sidecar_name, sidecar_directory, uptime
 from dibs.backends.local.launcher.starter import Starter, failed_to_launch, never_started
 
@@ -64,6 +64,15 @@ class Replica:
             "checks": self._health.take_results(),
             "ended_sidecars": {name: result.outcome for name, result in self._ended().items()},
         }
+
+    def use(self, *, with_pids: bool) -> Use | None:
+        """With its side-cars."""
+        running = (part for part in self._parts.values() if isinstance(part, Attempt))
+        uses = [use for part in running if (use := part.use(with_pids=with_pids))]
+        if not uses:
+            return None
+        times, memories, peaks, pids = zip(*uses, strict=True)
+        return Use(sum(times), sum(memories), sum(peaks), [pid for each in pids for pid in each])
 
     def _record_of(self, name: str) -> Record:
         return self._record if name == MAIN else Record(sidecar_directory(self._record.directory, name), self._key[1])

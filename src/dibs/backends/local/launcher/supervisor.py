@@ -39,6 +39,10 @@ class Supervisor:
         replicas = (each for each in self._attempts.values() if isinstance(each, Replica))
         self._send({"kind": "observed", "replicas": [seen for each in replicas if (seen := each.observe())]})
 
+    def measure(self, sharing_gpus: set[str]) -> None:
+        uses = ((key, each.use(with_pids=key[0] in sharing_gpus)) for key, each in self._attempts.items())
+        self._send({"kind": "measured", "attempts": [(*key, use) for key, use in uses if use]})
+
     def remove(self, job: str) -> None:
         if all(key[0] != job for key in self._attempts):
             for folder, _, names in os.walk(f"jobs/{job}", topdown=False):

@@ -60,6 +60,24 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("digest", name="environments_key"),
     )
     op.create_table(
+        "levels",
+        sa.Column("step", sa.Integer(), nullable=False),
+        sa.Column("start", sa.BigInteger(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("offered_cpu", sa.Double(), nullable=False),
+        sa.Column("offered_memory", sa.Double(), nullable=False),
+        sa.Column("offered_gpu", sa.Double(), nullable=False),
+        sa.Column("held_cpu", sa.Double(), nullable=False),
+        sa.Column("held_memory", sa.Double(), nullable=False),
+        sa.Column("held_gpu", sa.Double(), nullable=False),
+        sa.Column("held_jobs", sa.Double(), nullable=False),
+        sa.Column("waiting_cpu", sa.Double(), nullable=False),
+        sa.Column("waiting_memory", sa.Double(), nullable=False),
+        sa.Column("waiting_gpu", sa.Double(), nullable=False),
+        sa.Column("waiting_jobs", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("step", "start", name="levels_key"),
+    )
+    op.create_table(
         "namespaces",
         sa.Column("backend", sa.Text(), nullable=False),
         sa.Column("namespace", sa.Text(), nullable=False),
@@ -141,6 +159,7 @@ def upgrade() -> None:
         sa.Column("expires", sa.Double()),
         sa.Column("revoked", sa.Double()),
         sa.Column("made_by", sa.Text()),
+        sa.Column("identity", sa.Text()),
         sa.PrimaryKeyConstraint("id", name="tokens_key"),
         sa.UniqueConstraint("digest", name="one_token_per_digest"),
     )
@@ -234,6 +253,22 @@ def upgrade() -> None:
         sa.CheckConstraint("finished IS NULL OR waiting_since IS NULL", name="jobs_finished_is_not_queued"),
         sa.ForeignKeyConstraint(["number"], ["submissions.number"], name="jobs_to_submissions"),
         sa.PrimaryKeyConstraint("number", "task", name="jobs_key"),
+    )
+    op.create_index("jobs_in_a_state", "jobs", ["state", "number"])
+    op.create_index(
+        "jobs_not_yet_queued",
+        "jobs",
+        ["number"],
+        sqlite_where=sa.text("state = 'pending' AND waiting_since IS NULL AND (nodes = 1 OR task = 0)"),
+        postgresql_where=sa.text("state = 'pending' AND waiting_since IS NULL AND (nodes = 1 OR task = 0)"),
+    )
+    op.create_index("jobs_of_a_user", "jobs", ["user", "number"])
+    op.create_index(
+        "jobs_of_an_app",
+        "jobs",
+        ["app", "number"],
+        sqlite_where=sa.text("app IS NOT NULL"),
+        postgresql_where=sa.text("app IS NOT NULL"),
     )
     op.create_index(
         "unfinished_jobs",
