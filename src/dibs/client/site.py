@@ -21,6 +21,10 @@ class NodeSource(TypedDict, total=False):
 
 
 class SiteCalls(Calls):
+    def link(self) -> str:
+        """Signs a browser in to the pages. It works once, within five minutes."""
+        return str(self._object("POST", "/me/link")["url"])
+
     def nodes(self) -> list[Json]:
         return self._list("/nodes", {})
 

@@ -5,6 +5,7 @@ import secrets
 
 from dibs.core.reasons import Refusal
 from dibs.server.access import Caller, Site
+from dibs.server.auth.identities import still_names
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
 from dibs.server.people import account_of
@@ -14,7 +15,7 @@ from dibs.store.tokens import Token
 PREFIX = "dibs_"
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     """A plain hash will do: there is no guessing 256 random bits."""
     return hashlib.sha256(secret.encode()).hexdigest()
 
@@ -23,11 +24,13 @@ def state_of(engine: Engine, site: Site, token: Token) -> str:
     """Whoever made a token may have kept it, so it is good only while they could make it again."""
     if token.revoked is not None or (token.made_by and not site.is_admin(engine.state.policy, token.made_by)):
         return "revoked"
+    if token.identity and not still_names(site, engine, token.identity, token.made_by or token.user):
+        return "revoked"
     return "expired" if token.expires is not None and token.expires <= engine.clock.now() else "active"
 
 
 def redeem(engine: Engine, site: Site, secret: str) -> Token:
-    token = tokens.with_digest(engine.store, _digest(secret)) if secret else None
+    token = tokens.with_digest(engine.store, digest_of(secret)) if secret else None
     state = token and state_of(engine, site, token)
     if token is None or state != "active":
         problem = f"That token is {state}." if token else "A valid token is needed."
@@ -44,9 +47,11 @@ async def create(
 
     def operation(batch: Batch) -> Token:
         now = batch.state.now
-        # A token cannot be used to make one that outlives it.
-        expires = min(filter(None, [lasts and now + lasts, caller.until]), default=None)
-        token = Token(secrets.token_hex(6), _digest(secret), caller.user, name, now, expires, made_by=caller.vouched_by)
+        # A token cannot be used to make one that outlives it. Nor does a provider tell us when someone has left.
+        most = batch.state.policy.oidc.token_lifetime if caller.identity else None
+        expires = min(filter(None, [lasts and now + lasts, most and now + most, caller.until]), default=None)
+        token = Token(secrets.token_hex(6), digest_of(secret), caller.user, name, now, expires)
+        token = token._replace(made_by=caller.vouched_by, identity=caller.identity)
         batch.write(tokens.adding(token))
         batch.audit(caller, "token.create", token.id, name=name, expires=expires)
         return token

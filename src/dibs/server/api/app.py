@@ -1,16 +1,31 @@
-"""The API, put together."""
+"""The API, put together, with the pages in front."""
 
 from collections.abc import Callable
 from functools import cache, partial
 
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from dibs.server.access import Site
-from dibs.server.api import jobs, limits, overview, policy, profiles, projects, replica, services, tokens, usage
+from dibs.server.api import (
+    jobs,
+    limits,
+    overview,
+    policy,
+    profiles,
+    projects,
+    replica,
+    services,
+    session,
+    tokens,
+    usage,
+)
 from dibs.server.api import site as site_routes
 from dibs.server.api.callers import KnownCallersOnly
 from dibs.server.api.replies import explain_errors
 from dibs.server.api.routing import PREFIX, Route, openapi_of
+from dibs.server.auth.host import PagesHost
+from dibs.server.auth.sessions import Sessions
 from dibs.server.engine import Engine
 from dibs.server.policies import Policies
 from dibs.server.projects import Projects
@@ -19,8 +34,21 @@ from dibs.server.services.visiting import Visits
 
 def create_app(
     engine: Engine, server: site_routes.OwnView, site: Site, visits: Visits, stop: Callable[[], None]
-) -> FastAPI:
-    modules = (replica, jobs, services, limits, profiles, projects, usage, policy, tokens, site_routes, overview)
+) -> ASGIApp:
+    modules = (
+        replica,
+        jobs,
+        services,
+        limits,
+        profiles,
+        projects,
+        usage,
+        policy,
+        tokens,
+        site_routes,
+        overview,
+        session,
+    )
     routes = [route for module in modules for route in module.router.routes if isinstance(route, Route)]
     # Both of FastAPI's own pages load their scripts from outside.
     app = FastAPI(openapi_url=f"{PREFIX}/openapi.json", docs_url=None, redoc_url=None)
@@ -28,6 +56,9 @@ def create_app(
     app.openapi = cache(partial(openapi_of, routes, server["version"]))  # type: ignore[method-assign]
     app.state.engine, app.state.server, app.state.site, app.state.stop = engine, server, site, stop
     app.state.policies, app.state.projects, app.state.visits = Policies(engine, site), Projects(engine, site), visits
+    app.state.sessions = sessions = Sessions(engine, site)
     explain_errors(app)
-    app.add_middleware(KnownCallersOnly, engine=engine, site=site, for_replicas=f"{replica.router.prefix}/")
-    return app
+    app.add_middleware(
+        KnownCallersOnly, engine=engine, site=site, sessions=sessions, for_replicas=f"{replica.router.prefix}/"
+    )
+    return PagesHost(app, engine, site, sessions, server["proxy_url"])

@@ -1,6 +1,6 @@
 """What every route is given, and what several take."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import Depends, Path, Query, Request
 from pydantic import Field
@@ -37,6 +37,11 @@ class _Call(NamedTuple):
 async def _call(request: Request) -> _Call:
     held = request.app.state
     return _Call(held.engine, held.site, held.policies, held.projects, held.visits, request.state.caller)
+
+
+def asked_server(request: Request, what: str) -> Any:
+    """Of the server that the request came to, which may have passed it on."""
+    return request.scope["state"].get(what) or getattr(request.app.state, what)
 
 
 def read_job_id(text: str) -> JobId:

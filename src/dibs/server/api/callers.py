@@ -1,5 +1,6 @@
-"""Finds out who is calling: by peer credentials on the socket, by token on TCP, and a replica by its own token."""
+"""Finds out who is calling: by peer credentials on the socket, by token on TCP, and by session from a page."""
 
+from typing import Any
 from urllib.parse import unquote
 
 from starlette.datastructures import Headers
@@ -10,6 +11,7 @@ from dibs.documents.policy_fields import parse_key
 from dibs.server import tokens
 from dibs.server.access import Caller, Site
 from dibs.server.api.replies import DATABASE_AWAY, refusal_reply
+from dibs.server.auth.sessions import Sessions
 from dibs.server.engine import Engine
 from dibs.store.store import Unreachable
 
@@ -17,7 +19,8 @@ from dibs.store.store import Unreachable
 class KnownCallersOnly:
     """In front of every route, so that none can be left open by mistake."""
 
-    def __init__(self, app: ASGIApp, engine: Engine, site: Site, for_replicas: str) -> None:
+    def __init__(self, app: ASGIApp, engine: Engine, site: Site, sessions: Sessions, for_replicas: str) -> None:
+        self._sessions = sessions
         self._app, self._engine, self._site, self._for_replicas = app, engine, site, for_replicas
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -25,8 +28,10 @@ class KnownCallersOnly:
         try:
             if scope["path"].startswith(self._for_replicas):
                 scope["state"]["replica"] = self._engine.credentials.replica_with(_bearer_in(headers))
+            elif "session" in scope["state"]:  # Only the pages put one there. The API itself takes no cookie.
+                scope["state"]["caller"] = self._sessions.caller_with(scope["state"]["session"])
             else:
-                scope["state"]["caller"] = self._caller(scope["state"]["peer"], headers)
+                scope["state"]["caller"] = self._caller(scope["state"], headers)
         except Refusal as refusal:
             await refusal_reply(refusal.reason)(scope, receive, send)
         except Unreachable:
@@ -34,10 +39,11 @@ class KnownCallersOnly:
         else:
             await self._app(scope, receive, send)
 
-    def _caller(self, peer: str | None, headers: Headers) -> Caller:
+    def _caller(self, state: dict[str, Any], headers: Headers) -> Caller:
         site, policy = self._site, self._engine.state.policy
-        if peer is None:
+        if (peer := state["peer"]) is None:
             token = tokens.redeem(self._engine, site, _bearer_in(headers))
+            state["token"] = token.id
             user, until, vouched_by = token.user, token.expires, token.made_by
         else:
             user, until, vouched_by = peer, None, None

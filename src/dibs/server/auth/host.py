@@ -1,0 +1,74 @@
+"""The server as the pages see it."""
+
+import asyncio
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from dibs.server.access import Site
+from dibs.server.auth.sessions import Sessions
+from dibs.server.engine import Engine
+from dibs.web.host import Answer, Question
+
+if TYPE_CHECKING:
+    from dibs.web.provider_port import Provider
+
+
+class PagesHost:
+    """Sends /api/ to the API and the rest to the pages, which are loaded when a browser first comes."""
+
+    def __init__(self, api: ASGIApp, engine: Engine, site: Site, sessions: Sessions, proxy_url: str) -> None:
+        self._api, self._engine, self._site = api, engine, site
+        self.redeem, self.sign_out = sessions.redeem, sessions.end
+        self.turn_after = engine.watchers.turn_after
+        self.is_secure = (site.pages_url or "").startswith("https:")
+        self.services_origin = proxy_url.replace("://", "://*.", 1)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self._api if scope["path"].startswith("/api/") else self._pages)(scope, receive, send)
+
+    @cached_property
+    def _pages(self) -> ASGIApp:
+        from dibs.web.app import create_pages
+
+        return create_pages(self)
+
+    @cached_property
+    def provider(self) -> "Provider | None":
+        return None
+
+    @property
+    def site_id(self) -> str:
+        return self._engine.store.signing_key("site").hex()[:8]
+
+    @property
+    def turns(self) -> int:
+        return self._engine.watchers.turns
+
+    @property
+    def is_stopping(self) -> bool:
+        return self._engine.watchers.dismissed
+
+    async def ask(self, session: str, question: Question) -> Answer:
+        unread: list[Message] = [{"type": "http.request", "body": question.body}]
+        sent: list[Message] = []
+
+        async def receive() -> Message:
+            return unread.pop() if unread else await asyncio.Future[Message]()
+
+        async def send(message: Message) -> None:
+            sent.append(message)
+
+        scope = {
+            "type": "http",
+            "method": question.method,
+            "path": question.path,
+            "query_string": question.query.encode(),
+            "headers": [(name.encode(), value.encode()) for name, value in question.headers.items()],
+            "state": {"peer": None, "session": session},
+        }
+        await self._api(scope, receive, send)
+        start, *parts = sent
+        headers = {name.decode(): value.decode() for name, value in start["headers"]}
+        return Answer(start["status"], headers, b"".join(part.get("body", b"") for part in parts))

@@ -1,0 +1,33 @@
+"""Signing in with a link, and signing out."""
+
+from starlette.responses import Response
+
+from dibs.core.reasons import Refusal
+from dibs.web.addresses import local
+from dibs.web.routing import Router, is_signed_in
+from dibs.web.visit import SESSION_COOKIE, Visit
+
+router = Router()
+
+
+@router.get_for_anyone("/sign-in")
+async def sign_in(visit: Visit) -> Response:
+    ticket, going_to, problem = visit.query.text("ticket"), local(visit.query.text("next")), None
+    if ticket and visit.request.method == "GET":  # A link checker's HEAD should not spend it.
+        try:
+            return visit.signed_in(await visit.host.redeem(ticket), going_to)
+        except Refusal as refusal:
+            problem = refusal.reason.message
+    if await is_signed_in(visit):
+        return visit.go_to(going_to, warnings=[f"{problem} You are still {visit.me['user']}."] if problem else [])
+    response = visit.page("sign_in.html", problem=problem, provider=visit.host.provider, going_to=going_to)
+    response.status_code = 401 if problem else 200
+    return response
+
+
+@router.post("/sign-out")
+async def sign_out(visit: Visit) -> Response:
+    await visit.host.sign_out(visit.session)
+    response = visit.go_to("/sign-in")
+    visit.cookies.drop(response, SESSION_COOKIE)
+    return response
