@@ -22,14 +22,14 @@ from dibs.web.visit import Shared, Visit
 
 
 def create_pages(host: Host) -> ASGIApp:
-    routes = [Route("/static/{version}/{name}", _static_file), *_routes_of_pages()]
+    routes = [Route("/static/{version}/{name}", _static_file), *routes_of_pages()]
     app = Starlette(routes=routes, exception_handlers={404: _no_such_page, 405: _no_such_page, 500: _our_fault})
     app.router.redirect_slashes = False  # It would guess the scheme and host.
     app.state.shared = Shared(host, Cookies(host), Messages(), Pacer())
     return _with_headers(app, safety_headers(host))
 
 
-def _routes_of_pages() -> list[Route]:
+def routes_of_pages() -> list[Route]:
     """Those of each module under `pages` that has a `router`."""
     names = [found.name for found in pkgutil.walk_packages(pages.__path__, f"{pages.__name__}.")]
     routers = [getattr(importlib.import_module(name), "router", None) for name in names]

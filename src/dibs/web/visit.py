@@ -83,7 +83,7 @@ class Visit:
     def go_back(self, *notices: str, warnings: Sequence[str] = ()) -> Response:
         return self.go_to(self.here, *notices, warnings=warnings)
 
-    def send_back(self, reason: Reason) -> Response:
+    def send_back(self, reason: Reason | None) -> Response:
         """To the form, as it was typed."""
         self._messages.leave(self.session, Message(refused=Form(self.form.text("_form"), self.form, reason)))
         return self.go_back()

@@ -44,13 +44,13 @@ class KnownCallersOnly:
         if (peer := state["peer"]) is None:
             token = tokens.redeem(self._engine, site, _bearer_in(headers))
             state["token"] = token.id
-            user, until, vouched_by = token.user, token.expires, token.made_by
+            user, until, vouched_by, identity = token.user, token.expires, token.made_by, token.identity
         else:
-            user, until, vouched_by = peer, None, None
+            user, until, vouched_by, identity = peer, None, None, None
         if not site.shared and user != site.owner:
             message = f"This is the personal server of {site.owner}. Unset DIBS_HOME and DIBS_URL to use your own."
             raise Refusal("forbidden", message)
-        caller = Caller(user, site.is_admin(policy, user), None, until, vouched_by)
+        caller = Caller(user, site.is_admin(policy, user), None, until, vouched_by, identity)
         if (other := headers.get("dibs-as")) is None:
             return caller
         if not site.shared:
@@ -62,7 +62,7 @@ class KnownCallersOnly:
             raise Refusal("invalid", f"--as: {error}") from None
         if other == user:
             return caller
-        return Caller(other, site.is_admin(policy, other), user, until, vouched_by or user)
+        return Caller(other, site.is_admin(policy, other), user, until, vouched_by or user, identity)
 
 
 def _bearer_in(headers: Headers) -> str:
