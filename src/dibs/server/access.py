@@ -15,6 +15,7 @@ class Site(NamedTuple):
     has_clusters: bool = False
     pages_url: str | None = None  # Where browsers reach the pages, if not at the server's own address.
     provider: ProviderSettings | None = None
+    has_nomad: bool = False
 
     @property
     def needs_accounts(self) -> bool:

@@ -97,7 +97,8 @@ def serve(home: Home, given: Mapping[str, object], announce: Announce) -> None:
 def _assemble(home: Home, flags: Flags, kept: ExitStack) -> tuple[Server, Life, list[socket.socket]]:
     """All that takes root's rights, on a shared server."""
     location = _location(home)
-    site = Site(user_name(os.geteuid()), flags.shared, bool(flags.clusters), flags.pages_url, _provider(home, flags))
+    provider, has_nomad = _provider(home, flags), flags.nomad is not None
+    site = Site(user_name(os.geteuid()), flags.shared, bool(flags.clusters), flags.pages_url, provider, has_nomad)
     store = kept.enter_context(closing(Store(location)))
     step_log = kept.enter_context(closing(StepLog(home.step_log, by_copying=flags.shared and is_root())))
     port, proxy_port = kept.enter_context(_ports(home, flags))

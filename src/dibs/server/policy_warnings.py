@@ -60,7 +60,7 @@ def _about_provider(site: Site, policy: Policy) -> Iterator[str]:
     if oidc.identity_claim not in (SUBJECT, EMAIL):
         yield f"Whoever can choose their own {oidc.identity_claim} at the provider can sign in as someone else."
     if oidc.guests and not takes_guests(site):
-        yield "oidc.guests lets nobody in: without --shared and a cluster, everyone must be in oidc.accounts."
+        yield "oidc.guests lets nobody in: it takes a shared server with Kubernetes, and without Nomad."
     elif EVERYONE in oidc.guests:
         yield "oidc.guests lets in everyone whom the provider knows. At a public provider, that is anyone."
 

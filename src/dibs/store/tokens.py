@@ -18,6 +18,7 @@ class Token(NamedTuple):
     expires: float | None = None
     revoked: float | None = None
     made_by: str | None = None  # The site administrator who made it in its user's name.
+    identity: str | None = None  # Who the sign-in provider said its maker was, if that is how they came in.
 
 
 def _where(store: Store, *conditions: ColumnElement[bool]) -> list[Token]:

@@ -36,7 +36,9 @@ class PagesHost:
 
     @cached_property
     def provider(self) -> "Provider | None":
-        return None
+        from dibs.server.auth.provider import OpenIdProvider
+
+        return OpenIdProvider(self._engine, self._site) if self._site.provider else None
 
     @property
     def site_id(self) -> str:

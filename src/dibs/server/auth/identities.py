@@ -28,7 +28,8 @@ class Identity(NamedTuple):
 
 
 def takes_guests(site: Site) -> bool:
-    return site.shared and not site.needs_accounts
+    """Nomad runs a job as whichever account has its user's name on the node, and we cannot see those."""
+    return site.shared and not site.needs_accounts and not site.has_nomad
 
 
 def user_for(site: Site, oidc: Oidc, identity: str, groups_of: Callable[[str], Collection[str]]) -> str:

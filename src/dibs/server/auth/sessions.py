@@ -5,6 +5,7 @@ import secrets
 from dibs.core.reasons import Refusal
 from dibs.core.units import HOUR, MINUTE
 from dibs.server.access import Caller, Site
+from dibs.server.auth.identities import still_names
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
 from dibs.server.tokens import digest_of, state_of
@@ -30,7 +31,7 @@ class Sessions:
         self._being_spent: set[str] = set()  # A link's row stays until the commit.
 
     async def ticket_for(self, caller: Caller, token: str | None) -> str:
-        link = Session(caller.user, caller.really, caller.vouched_by, token, is_link=True)
+        link = Session(caller.user, caller.really, caller.vouched_by, token, caller.identity, is_link=True)
         return await self._engine.change(lambda batch: add_session(batch, link))
 
     async def redeem(self, ticket: str) -> str:
@@ -71,5 +72,7 @@ class Sessions:
             return None
         if not all(site.is_admin(policy, admin) for admin in (session.really, session.vouched_by) if admin):
             return None
-        until = token.expires if token else None
-        return Caller(session.user, site.is_admin(policy, session.user), session.really, until, session.vouched_by)
+        if session.identity and not still_names(site, engine, session.identity, session.vouched_by or session.user):
+            return None
+        is_admin, until = site.is_admin(policy, session.user), token.expires if token else None
+        return Caller(session.user, is_admin, session.really, until, session.vouched_by, session.identity)
