@@ -26,6 +26,17 @@ resources:
 service:
   type: ClusterIP
 
+# Where browsers reach the pages, such as https://dibs.example.org. Route it to the Service's port 8642.
+pagesUrl: ""
+
+# Signing in with OpenID Connect. It needs pagesUrl; the redirect URI is that, with /sign-in/callback.
+oidc:
+  issuer: ""
+  clientId: ""
+  scopes: [email, profile]
+  secret: ""  # A Secret in the release's namespace that holds the client's secret. A public client has none.
+  key: client-secret
+
 work:
   namespace: ""  # RELEASE-work, if empty.
   createNamespace: true

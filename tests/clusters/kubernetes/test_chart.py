@@ -59,7 +59,8 @@ def test_the_whole_chart_is_accepted_and_its_pods_meet_the_strictest_standard(ku
     labels = {"pod-security.kubernetes.io/enforce": "restricted"}
     admin.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "strict", "labels": labels}})
     values = "--set=replicas=2,database.secret=db,image.pullSecrets={key},storage.className=fast,extraArgs={--json}"
-    rendered = kubernetes.helm("template", "lab", CHART, "--namespace=strict", values)
+    sign_in = "--set=pagesUrl=https://dibs.test,oidc.issuer=https://login.test,oidc.clientId=dibs,oidc.secret=client"
+    rendered = kubernetes.helm("template", "lab", CHART, "--namespace=strict", values, sign_in)
     kubernetes.kubectl("create", "--validate=strict", "--warnings-as-errors", "-f-", input=rendered)
     try:
         kubernetes.kubectl("wait", "--for=create", "-n", "strict", "pod/lab-1")
@@ -81,7 +82,8 @@ def test_the_whole_chart_is_accepted_and_its_pods_meet_the_strictest_standard(ku
 
 
 def test_values_that_cannot_work_are_refused(kubernetes):
-    for values, cause in ("replicas=2", "needs PostgreSQL"), ("work.namespace=lab", "must differ"):
+    causes = {"replicas=2": "needs PostgreSQL", "work.namespace=lab": "must differ", "oidc.issuer=x": "and pagesUrl"}
+    for values, cause in causes.items():
         with pytest.raises(RuntimeError, match=cause):
             kubernetes.helm("template", "dibs", CHART, "--namespace=lab", f"--set={values}")
 

@@ -1,6 +1,9 @@
 {{- if and (gt (int .Values.replicas) 1) (not .Values.database.secret) }}
 {{- fail "More than one server needs PostgreSQL. Put its URL in a Secret, and name that in database.secret." }}
 {{- end }}
+{{- if and .Values.oidc.issuer (not (and .Values.oidc.clientId .Values.pagesUrl)) }}
+{{- fail "oidc.issuer also needs oidc.clientId and pagesUrl." }}
+{{- end }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -56,6 +59,17 @@ spec:
             - --proxy-listen=0.0.0.0:8643
             - --peer-listen=$(POD_IP):8644
             - --site-url=http://{{ .Release.Name }}.{{ .Release.Namespace }}.svc:8642
+            {{- with .Values.pagesUrl }}
+            - {{ print "--pages-url=" . | quote }}
+            {{- end }}
+            {{- if .Values.oidc.issuer }}
+            - {{ print "--oidc-issuer=" .Values.oidc.issuer | quote }}
+            - {{ print "--oidc-client-id=" .Values.oidc.clientId | quote }}
+            - {{ print "--oidc-scopes=" (join "," .Values.oidc.scopes) | quote }}
+            {{- if .Values.oidc.secret }}
+            - --oidc-client-secret-file=/etc/dibs/oidc/client-secret
+            {{- end }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ . | quote }}
             {{- end }}
@@ -94,8 +108,17 @@ spec:
           volumeMounts:
             - {name: home, mountPath: /var/lib/dibs}
             - {name: tmp, mountPath: /tmp}
+            {{- if .Values.oidc.secret }}
+            - {name: oidc, mountPath: /etc/dibs/oidc, readOnly: true}
+            {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
+        {{- with .Values.oidc.secret }}
+        - name: oidc
+          secret:
+            secretName: {{ . | quote }}
+            items: [{key: {{ $.Values.oidc.key | quote }}, path: client-secret}]
+        {{- end }}
   volumeClaimTemplates:
     - metadata:
         name: home
