@@ -220,7 +220,7 @@ def test_no_browser_is_sent_to_a_provider_whose_addresses_are_not_https(provider
 def test_a_provider_that_is_down_or_hangs_is_given_up_on(provider):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        with pytest.raises(Refusal, match=r"cannot be reached .* Try again"):
+        with pytest.raises(Refusal, match=r"cannot be reached\. Try again"):
             sign_in(provider, exchange_with(f"http://127.0.0.1:{deaf.getsockname()[1]}"))
     over = threading.Event()
     provider.instead[CONFIGURATION] = lambda: (over.wait() and 200, {})

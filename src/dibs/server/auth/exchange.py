@@ -20,9 +20,9 @@ from dibs.server.auth.id_tokens import Unsound, claims_of
 from dibs.server.auth.settings import ProviderSettings, is_confidential
 
 PATIENCE = 10
-DISCOVERY_LASTS = 60  # Anyone can begin a sign-in, and should not be able to flood the provider through us.
-MOST_CALLS_AT_ONCE = 16
 LARGEST_ANSWER = MIB
+# Anyone can begin a sign-in, and should not be able to flood the provider or the log that way.
+DISCOVERY_LASTS, MOST_CALLS_AT_ONCE, LOG_PAUSE = 60, 16, 1
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Exchange:
     def __init__(self, settings: ProviderSettings, redirect_uri: str, patience: float = PATIENCE) -> None:
         self._settings, self._redirect_uri, self._patience = settings, redirect_uri, patience
         self._discovered: Discovered | None = None
-        self._discovered_at = -math.inf
+        self._discovered_at = self._logged_at = -math.inf
         self._calls = asyncio.Semaphore(MOST_CALLS_AT_ONCE)
 
     async def authorization_url(self, challenge: Challenge, *, afresh: bool = False) -> str:
@@ -125,9 +125,8 @@ class Exchange:
         except aiohttp.ClientConnectorCertificateError:
             raise self._fault("has a certificate that this server does not trust") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            # The error's own text may quote the request.
-            cause = getattr(error, "strerror", None) or type(error).__name__
-            raise self._fault(f"cannot be reached ({cause})", passing=True) from None
+            cause = getattr(error, "strerror", None) or type(error).__name__  # Its whole text may quote the request.
+            raise self._fault("cannot be reached", passing=True, cause=cause) from None
         if status == 200 and answer is not None and "error" not in answer:
             return answer
         if answer and answer.get("error") == "invalid_grant":
@@ -138,9 +137,12 @@ class Exchange:
         said = "something other than a JSON object of up to 1Mi" if status == 200 and answer is None else said
         raise self._fault(f"was asked for {what}, and answered with {said}", passing=status >= 500 or status == 429)
 
-    def _fault(self, what: str, *, passing: bool = False) -> Refusal:
+    def _fault(self, what: str, *, passing: bool = False, cause: str = "") -> Refusal:
+        """The cause is for the log alone, since it may give away addresses inside the network."""
         problem = f"The sign-in provider at {self._settings.name} {what}."
-        log.warning("%s", problem)
+        if time.monotonic() > self._logged_at + LOG_PAUSE:
+            log.warning("%s", f"{problem} {cause}".strip())
+            self._logged_at = time.monotonic()
         return Refusal("unavailable", f"{problem} {'Try again in a moment.' if passing else 'Tell an administrator.'}")
 
 
