@@ -18,25 +18,25 @@ async def steer(engine: Engine, caller: Caller, event: JobEvent) -> None:
     await engine.change(_operation(engine, caller, event, reading.entry(engine, event.job).job))
 
 
-async def cancel_each(engine: Engine, caller: Caller, ids: Sequence[JobId]) -> dict[JobId, Reason]:
-    """Returns those that were refused. With no pass in between, none of them starts in the room that another left."""
+async def cancel_each(engine: Engine, caller: Caller, ids: Sequence[JobId]) -> dict[JobId, bool | Reason]:
+    """Whether each changed, or why it was refused. With no pass between, none starts in the room that another left."""
     found = listings.entries(engine.store, ids)
 
-    def operation(batch: Batch) -> dict[JobId, Reason]:
-        refused = {}
+    def operation(batch: Batch) -> dict[JobId, bool | Reason]:
+        outcomes: dict[JobId, bool | Reason] = {}
         for job_id in ids:
             try:
                 if job_id not in found:
                     raise unknown_job(job_id)
-                _operation(engine, caller, Cancel(job_id, caller.label), found[job_id].job)(batch)
+                outcomes[job_id] = _operation(engine, caller, Cancel(job_id, caller.label), found[job_id].job)(batch)
             except Refusal as refusal:
-                refused[job_id] = refusal.reason
-        return refused
+                outcomes[job_id] = refusal.reason
+        return outcomes
 
     return await engine.change(operation)
 
 
-def _operation(engine: Engine, caller: Caller, event: JobEvent, job: Job) -> Operation[None]:
+def _operation(engine: Engine, caller: Caller, event: JobEvent, job: Job) -> Operation[bool]:
     """The core decides; this brings back the finished work that it needs to look at."""
     if not (isinstance(event, Cancel | Suspend | Resume) and caller.runs_the_pool_of(engine.state, job)):
         caller.must_own(job, "change it")
@@ -47,7 +47,7 @@ def _operation(engine: Engine, caller: Caller, event: JobEvent, job: Job) -> Ope
     if isinstance(event, Update) and caller.is_admin and job.user != caller.user:
         event = replace(event, any_priority=True)
 
-    def operation(batch: Batch) -> None:
+    def operation(batch: Batch) -> bool:
         batch.meet(job.user)
         batch.recall(event.job, every_task=isinstance(event, Retry | Update))
         if isinstance(event, Retry):
@@ -59,8 +59,9 @@ def _operation(engine: Engine, caller: Caller, event: JobEvent, job: Job) -> Ope
         steps_before = len(batch.additions.steps)
         batch.send(event)
         if len(batch.additions.steps) == steps_before:
-            return
+            return False
         changed = {"fields": list(event.changes)} if isinstance(event, Update) else {}
         batch.audit(caller, f"job.{type(event).__name__.lower()}", event.job, user=job.user, **changed)
+        return True
 
     return operation

@@ -7,7 +7,8 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
-from dibs.core.jobs import JobState
+from dibs.core.jobs import JobId, JobState
+from dibs.core.reasons import Reason
 from dibs.documents.fields import Document, JobIds, Name
 from dibs.documents.jobs import JobSpec, JobUpdate
 from dibs.documents.views import AnswerView, ReasonView, RehearsalView, StepView, reason_view, step_view
@@ -38,9 +39,10 @@ class ChosenJobs(Document):
 
 
 class CancellationView(TypedDict):
-    """`error` is null unless this one was refused."""
+    """`changed` is false if it had finished or was being cancelled already, or was refused with `error`."""
 
     id: str
+    changed: bool
     error: ReasonView | None
 
 
@@ -66,10 +68,13 @@ async def dry_run(call: Call, spec: JobSpec) -> Response:
 @router.post("/cancel", response_model=list[CancellationView])
 async def cancel_several(call: Call, chosen: ChosenJobs) -> Response:
     """In one commit. One that is refused does not keep the others from being cancelled."""
-    refused = await cancel_each(call.engine, call.caller, chosen.ids)
-    return reply(
-        [{"id": str(job), "error": reason_view(refused[job]) if job in refused else None} for job in chosen.ids]
-    )
+    outcomes = await cancel_each(call.engine, call.caller, chosen.ids)
+    return reply([_cancellation_view(job, outcome) for job, outcome in outcomes.items()])
+
+
+def _cancellation_view(job: JobId, outcome: bool | Reason) -> CancellationView:
+    error = reason_view(outcome) if isinstance(outcome, Reason) else None
+    return {"id": str(job), "changed": outcome is True, "error": error}
 
 
 @router.get("", response_model=list[StoredJobView])
