@@ -1,7 +1,7 @@
 """Changes some values of a YAML or JSON text, and leaves the rest as it was written.
 
-A patch is a mapping that names only what changes. None takes an entry out. The keys of a list are its indexes, and one
-past the end adds to it. A list stands for a set: the items that stay keep their places.
+A patch is a mapping that names only what changes. None takes an entry out. The keys of a list are its indexes, and
+AT_END adds to it. A list stands for a set: the items that stay keep their places.
 """
 
 import json
@@ -17,6 +17,8 @@ from dibs.documents.yaml_layout import Node, layout_of
 from dibs.documents.yaml_splices import Addition, Splice, Splicer
 
 Patch = dict[Any, Any]
+
+AT_END = -1
 
 
 class Keyword(str):

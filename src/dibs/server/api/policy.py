@@ -73,7 +73,8 @@ async def policy_parts(call: Call) -> Response:
     call.policies.check_may_read(call.caller)
     policy, whole_site = call.engine.state.policy, call.caller.is_admin
     groups = (group_view(name, each) for name, each in policy.groups.items() if whole_site or call.user in each.admins)
-    pools = (pool_view(name, each) for name, each in policy.all_pools.items() if whole_site or call.user in each.admins)
+    open_pools = {name: policy.all_pools[name] for name in policy.open_pools}
+    pools = (pool_view(name, each) for name, each in open_pools.items() if whole_site or call.user in each.admins)
     parts = {"groups": list(groups), "pools": list(pools), "apps": list(policy.apps)}
     return reply({"version": policies.latest_number(call.engine.store), "whole_site": whole_site, **parts})
 

@@ -1,0 +1,37 @@
+"""A policy's figures as fields of a form, and the patch that what was typed into them comes to."""
+
+from collections.abc import Mapping
+
+from dibs.core.terms import FIGURES
+from dibs.core.units import format_bytes, format_duration
+from dibs.documents.policy_views import SizesView
+from dibs.documents.yaml_edits import Keyword, Patch
+from dibs.web.forms import Typed
+
+Fields = dict[str, str]  # By their paths in the policy, as in "max.memory".
+
+
+def as_typed(name: str, value: float | None) -> str:
+    if value is None:
+        return "none"
+    if name == "time_limit":
+        return format_duration(value)
+    return format_bytes(int(value)) if name.startswith("memory") and value else str(value)
+
+
+def fields_of(section: str, sizes: SizesView) -> Fields:
+    return {f"{section}.{name}": as_typed(name, sizes[name]) if name in sizes else "" for name in FIGURES}
+
+
+def changed_fields(was: Mapping[str, str], typed: Typed) -> Fields:
+    """What was left alone is not written again, so `8G` does not become `8Gi`."""
+    return {name: typed.text(name) for name, old in was.items() if name in typed and typed.text(name) != old}
+
+
+def patch_of(changes: Mapping[str, object]) -> Patch:
+    """A blank takes its key out."""
+    patch: Patch = {}
+    for name, value in changes.items():
+        section, _, key = name.rpartition(".")
+        (patch.setdefault(Keyword(section), {}) if section else patch)[Keyword(key)] = None if value == "" else value
+    return patch

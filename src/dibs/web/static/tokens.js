@@ -1,0 +1,15 @@
+// A new token's secret.
+
+const secret = document.getElementById("secret");
+if (secret) {
+  // Reloading would otherwise send the form again, and make another.
+  history.replaceState(null, "", location.href);
+  secret.select();
+  const button = document.getElementById("copy");
+  button.hidden = !navigator.clipboard;
+  button.onclick = async () => {
+    secret.select();
+    await navigator.clipboard.writeText(secret.value);
+    button.textContent = "Copied";
+  };
+}
