@@ -21,6 +21,7 @@ class Box(NamedTuple):
     x: int
     y: int
     width: int
+    height: int = BOX_HEIGHT
 
 
 class Line(NamedTuple):

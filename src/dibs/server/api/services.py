@@ -13,8 +13,8 @@ from dibs.core.scaling.events import MarkReplica, PushDemand, Scale, StopService
 from dibs.documents.fields import Document, JobIds, Name, Truth
 from dibs.documents.jobs import Directory, Variables
 from dibs.documents.services import Cost, Count, Demand, ServiceChange, ServiceSpec, Urgency, read_service
-from dibs.documents.views import StepView, step_view
-from dibs.server import audiences
+from dibs.documents.views import RehearsalView, StepView, step_view
+from dibs.server import audiences, rehearsing
 from dibs.server.api.call import Call, Owner, Recipients
 from dibs.server.api.jobs import Limit
 from dibs.server.api.replies import reply
@@ -104,6 +104,13 @@ async def start_service(call: Call, spec: ServiceSpec, owner: Owner = None) -> R
         if spec.given().keys() != {"name"}:
             raise Refusal("forbidden", f"A service of {owner}'s can only be started as it was. Give its name alone.")
     return await _declared(call, _wish(Verb.START, owner or call.user, spec.name, spec), 201)
+
+
+@router.post("/dry-run", response_model=RehearsalView)
+async def dry_run_service(call: Call, spec: ServiceSpec) -> Response:
+    """Refuses whatever starting it would, and otherwise says what would become of its first replica. Stores nothing."""
+    wish = _wish(Verb.START, call.user, spec.name, spec)
+    return reply(await rehearsing.rehearse_service(call.engine, call.caller, wish))
 
 
 @router.put("", response_model=DeclaredServiceView)

@@ -1,0 +1,57 @@
+"""Running, sharing and deleting a project."""
+
+from starlette.responses import Response
+
+from dibs.web.addresses import url
+from dibs.web.forms import refusals_at
+from dibs.web.pages.services.acting import recipients_in
+from dibs.web.pages.services.words import refusals_reworded, reworded
+from dibs.web.routing import Router
+from dibs.web.visit import Visit
+
+MOST_WARNINGS = 5
+
+router = Router()
+
+
+@router.post("/projects/{owner}/{name}/run")
+async def run(visit: Visit, owner: str, name: str) -> Response:
+    with refusals_reworded():
+        started = await visit.api.post("/projects/{}/run", name, owner=owner, body=visit.form.given("fit", "directory"))
+    notices = list(map(reworded, started["notices"]))
+    if (more := len(notices) - MOST_WARNINGS) > 1:
+        notices[MOST_WARNINGS:] = [f"There are {more} more of these."]
+    address = url("/projects/{}/{}", owner, name, directory=visit.form.text("directory"))  # For the next run.
+    return visit.go_to(address, f"{name} is started.", warnings=notices)
+
+
+@router.post("/projects/{owner}/{name}/share/review")
+async def review_sharing(visit: Visit, owner: str, name: str) -> Response:
+    people = recipients_in(visit.form)
+    with refusals_at("with"):
+        report = await visit.api.post("/projects/{}/share", name, owner=owner, body={"with": people})
+    short = {each["user"] for each in report["shortfalls"]}
+    context = {"shortfalls": report["shortfalls"], "short": sorted(short)}
+    fine = [user for user in report["people"] if user not in short]
+    return visit.page("projects/share.html", owner=owner, name=name, people=people, fine=fine, **context)
+
+
+@router.post("/projects/{owner}/{name}/share")
+async def share(visit: Visit, owner: str, name: str) -> Response:
+    people = recipients_in(visit.form)
+    with refusals_at("with"):
+        await visit.api.post("/projects/{}/share", name, owner=owner, body={"with": people, "confirm": True})
+    return visit.go_back(f"{name} is shared with {people}. It runs under the limits of whoever runs it.")
+
+
+@router.post("/projects/{owner}/{name}/unshare")
+async def unshare(visit: Visit, owner: str, name: str) -> Response:
+    people = recipients_in(visit.form)
+    await visit.api.post("/projects/{}/unshare", name, owner=owner, body={"with": people})
+    return visit.go_back(f"{name} is no longer shared with {people.removeprefix('user:')}.")
+
+
+@router.post("/projects/{owner}/{name}/delete")
+async def delete(visit: Visit, owner: str, name: str) -> Response:
+    await visit.api.delete("/projects/{}", name, owner=owner)
+    return visit.go_to("/projects", f"{name} is deleted. Jobs that it has started go on.")

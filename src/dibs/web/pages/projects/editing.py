@@ -1,0 +1,58 @@
+"""A project as text: a new one, a copy, or a change."""
+
+from starlette.responses import Response
+
+from dibs.core.reasons import Refusal
+from dibs.web.addresses import url
+from dibs.web.forms import refusal_at
+from dibs.web.routing import Router
+from dibs.web.visit import Visit
+
+EXAMPLE = """\
+name: my-study
+description: Prepare, analyse two samples, and report
+steps:
+  prepare:
+    command: echo preparing
+  sample-a:
+    command: sleep 10
+    after: prepare
+  sample-b:
+    command: sleep 5
+    after: prepare
+    memory: 256Mi
+  report:
+    command: echo done
+    after: [sample-a, sample-b]
+"""
+_FILE_NAME = "this text"  # It cannot be a project's name, so the text has to give one.
+
+router = Router()
+
+
+@router.get("/projects/new")
+async def new_project(visit: Visit) -> Response:
+    return await _editor(visit, EXAMPLE, replaces="")
+
+
+@router.get("/projects/{owner}/{name}/edit")
+async def edit_project(visit: Visit, owner: str, name: str) -> Response:
+    """The API saves a text as the caller's, so from someone else's project this makes a copy."""
+    project = await visit.api.get("/projects/{}", name, owner=owner, text=True)
+    return await _editor(visit, project["text"], replaces=name if owner == visit.me["user"] else "", project=project)
+
+
+async def _editor(visit: Visit, text: str, replaces: str, project: object = None) -> Response:
+    apps = list(dict.fromkeys(app["name"] for app in await visit.api.get("/apps")))
+    return visit.page("projects/edit.html", project=project, text=text, replaces=replaces, apps=apps)
+
+
+@router.post("/projects")
+async def save_project(visit: Visit) -> Response:
+    body = {"text": visit.form.raw("text"), "file_name": _FILE_NAME, "replaces": visit.form.text("replaces")}
+    try:
+        saved = await visit.api.post("/projects", body=body)
+    except Refusal as refusal:
+        raise refusal_at("text", refusal.reason.message.replace(f"{_FILE_NAME}:", "Line ")) from None
+    address = url("/projects/{}/{}", saved["owner"], saved["name"])
+    return visit.go_to(address, f"{saved['name']} is saved.", warnings=saved["warnings"])
