@@ -27,7 +27,14 @@ def line_of(words: Sequence[str]) -> str:
     match words:
         case ["bash" | "sh", "-c", line] if needs_a_shell(line):
             return line
-    return shlex.join(words)
+    return joined(words)
+
+
+def joined(words: Sequence[str]) -> str:
+    """A word with an apostrophe gets double quotes where it can, which is easier to read than what shlex writes."""
+    return " ".join(
+        f'"{word}"' if "'" in word and not re.search(r'["$`\\]', word) else shlex.quote(word) for word in words
+    )
 
 
 def program_in(line: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 LONGEST_OPEN_LINE = 16 * 1024
 
 # Colours and cursor moves, titles and links, and the short escapes. One that the piece cuts off runs to its end.
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*(?:[@-~]|\Z)|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*(?:[0-~]|\Z))")
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*(?:[@-~]|\Z)|[\]PX^_][^\x07\x1b\r\n]*(?:\x07|\x1b\\)?|[ -/]*(?:[0-~]|\Z))")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -43,7 +43,7 @@ def from_a_line_start(tail: bytes) -> bytes:
 
 def _still_visible(line: bytes) -> bytes:
     """A progress bar can write over itself for days."""
-    end = len(line)
+    end = len(line.rstrip(b"\r"))
     while (start := line.rfind(b"\r", 0, end)) >= 0:
         if _plain(line[start + 1 : end].decode(errors="ignore")):
             return line[start + 1 :]

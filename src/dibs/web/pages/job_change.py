@@ -21,7 +21,14 @@ router = Router()
 @router.get("/jobs/{id}/change")
 async def change_form(visit: Visit, id: str) -> Response:
     job = await visit.api.get("/jobs/{}", id)
-    return visit.page("jobs/change.html", job=job, values=typed_terms(job), limits=await _limits_of(visit, job))
+    values, limits = await _values_of(visit, job), await _limits_of(visit, job)
+    return visit.page("jobs/change.html", job=job, values=values, limits=limits)
+
+
+async def _values_of(visit: Visit, job: Json) -> dict[str, str]:
+    """The running tasks of an array keep their size, so it is those that wait which a change is measured from."""
+    waiting = await visit.api.get("/jobs/{}/tasks", job["id"], state="pending", limit=1) if job["array"] else []
+    return typed_terms(waiting[0] if waiting else job)
 
 
 async def _limits_of(visit: Visit, job: Json) -> Json:
@@ -34,11 +41,11 @@ async def _limits_of(visit: Visit, job: Json) -> Json:
 @router.post("/jobs/{id}/change")
 async def change(visit: Visit, id: str) -> Response:
     """Sends only what differs: a size that is shown rounded would otherwise change by being saved."""
-    before, typed = typed_terms(await visit.api.get("/jobs/{}", id)), visit.form
+    before, typed = await _values_of(visit, await visit.api.get("/jobs/{}", id)), visit.form
     differing = [name for name in CHANGEABLE if name in typed and typed.text(name) != before[name]]
     changes = {name: text for name in differing if (text := typed.text(name) or WHEN_EMPTIED.get(name))}
     if changes:
-        with refusals_at_fields():
+        with refusals_at_fields(changes):
             await visit.api.patch("/jobs/{}", id, body=changes)
     if "retry" in typed:
         await visit.api.post("/jobs/{}/retry", id, failed=typed.text("retry") == "failed")

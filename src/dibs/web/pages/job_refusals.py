@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from dibs.core.reasons import Refusal
 from dibs.core.resources import RESOURCES
+from dibs.core.terms import figure_in_json
+from dibs.core.units import parse_cpu, parse_gpu, parse_memory
 from dibs.web.api import Json, Refused
 from dibs.web.forms import refusal_at
 
@@ -24,17 +26,17 @@ _FOR_A_TERMINAL = re.compile(r" (Put one after --|`dibs [a-z ]+` (lists|shows)|L
 
 
 @contextmanager
-def refusals_at_fields(*, has_profile: bool = False) -> Iterator[None]:
+def refusals_at_fields(body: Json) -> Iterator[None]:
     try:
         yield
     except Refused as refused:
-        if (field := _field_of(refused)) is None:
+        if (field := _field_of(refused, body)) is None:
             raise
         message = _FOR_A_TERMINAL.sub("", refused.reason.message)
-        raise refusal_at("profile" if has_profile and field in RESOURCES else field, message) from None
+        raise refusal_at("profile" if "profile" in body and field in RESOURCES else field, message) from None
 
 
-def _field_of(refusal: Refusal) -> str | None:
+def _field_of(refusal: Refusal, body: Json) -> str | None:
     code, details = refusal.reason.code, dict[str, Json](refusal.reason.details)
     if "problems" in details:
         return None
@@ -42,10 +44,16 @@ def _field_of(refusal: Refusal) -> str | None:
         return str(details["resource"]).replace("cpu_limit", "cpu").replace("memory_limit", "memory")
     if "most_nodes" in details:
         return "nodes"
-    if "largest" in details and "asked" in details:
-        return next((name for name in RESOURCES if details["asked"][name] > details["largest"][name]), None)
+    if "largest" in details:
+        asked = details.get("asked") or _sizes_in(body)
+        return next((name for name in RESOURCES if asked.get(name, 0) > details["largest"][name]), None)
     if code in ("invalid", "not_permitted", "unsupported"):
         return next(
             (field for said, field in _FIELD_OF_WORDING.items() if re.search(said, refusal.reason.message)), None
         )
     return _FIELD_OF_CODE.get(code)
+
+
+def _sizes_in(body: Json) -> Json:
+    parsers = {"cpu": parse_cpu, "memory": parse_memory, "gpu": parse_gpu}
+    return {name: figure_in_json(name, parse(str(body[name]))) for name, parse in parsers.items() if name in body}

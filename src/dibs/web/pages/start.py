@@ -33,8 +33,10 @@ class Verdict(NamedTuple):
 @router.get("/start")
 async def start(visit: Visit) -> Response:
     typed = visit.form_named("start").typed
-    if typed is None:
-        typed = await typed_like(visit, like) if (like := visit.query.text("like")) else visit.query
+    if typed is None and (like := visit.query.text("like")):
+        typed = await typed_like(visit, like)
+    elif typed is None:  # A link must not be able to slip in a command or a variable.
+        typed = Typed(visit.query.given("app", "profile", "service").items())
     return await _page(visit, "start/start.html", typed)
 
 
@@ -56,14 +58,14 @@ async def begin(visit: Visit) -> Response:
 async def _submit(visit: Visit, body: Json) -> Response:
     """The same form, sent twice, is one job. Sent again with a change, it is another."""
     key = hashlib.sha256(json.dumps([visit.form.text("once") or secrets.token_hex(), body]).encode()).hexdigest()
-    with refusals_at_fields(has_profile="profile" in body):
+    with refusals_at_fields(body):
         job = json.loads((await visit.api.ask("POST", "/jobs", body=body, headers={"Idempotency-Key": key})).body)
     return visit.go_to(url("/jobs/{}", job["id"]), warnings=job["notices"])
 
 
 async def _start_service(visit: Visit, body: Json) -> Response:
     address = url("/services/{}/{}", visit.me["user"], body["name"])
-    with refusals_at_fields(has_profile="profile" in body):
+    with refusals_at_fields(body):
         try:
             return visit.go_to(address, warnings=(await visit.api.post("/services", body=body))["notices"])
         except Refused as refused:
@@ -105,7 +107,7 @@ async def _verdict(visit: Visit, typed: Typed, offered: Offered) -> Verdict:
         body = request_in(typed, offered)
         if not (body["command"] or offered.takes_arguments):
             body["command"] = STAND_IN
-        with refusals_at_fields():
+        with refusals_at_fields(body):
             try:
                 kind = "services" if offered.is_service else "jobs"
                 return Verdict(await visit.api.post("/{}/dry-run", kind, body=body))

@@ -1,11 +1,9 @@
 """The form of "Start something", filled in from an earlier job."""
 
-import shlex
-
 from dibs.core.reasons import Refusal
 from dibs.core.resources import RESOURCES
 from dibs.web.api import Json
-from dibs.web.command_lines import line_of
+from dibs.web.command_lines import joined, line_of
 from dibs.web.forms import Typed
 from dibs.web.pages.job_figures import typed_terms
 from dibs.web.pages.start_form import label_of, offered_for
@@ -45,7 +43,7 @@ async def _program(visit: Visit, job: Json) -> dict[str, str]:
     for app in await visit.api.get("/apps") if job["app"] else ():
         own = app["command"]
         if (app["name"], app["version"]) == (job["app"], job["app_version"]) and job["command"][: len(own)] == own:
-            return {"app": label_of(app), "command": (shlex.join if own else line_of)(job["command"][len(own) :])}
+            return {"app": label_of(app), "command": (joined if own else line_of)(job["command"][len(own) :])}
     return {"command": line_of(job["command"])}
 
 

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import TypeVar
 
 from dibs.core.resources import RESOURCES
-from dibs.web.api import Json
+from dibs.web.api import Json, Refused
 from dibs.web.command_lines import needs_a_shell, program_in, words_of_arguments, words_of_command
 from dibs.web.forms import Typed, refusal_at
 from dibs.web.visit import Visit
@@ -58,10 +58,13 @@ def label_of(app: Json) -> str:
 async def offered_for(visit: Visit, typed: Typed) -> Offered:
     apps, profiles = await visit.api.get("/apps"), await visit.api.get("/profiles")
     app = await visit.api.get("/apps/{}", wanted) if (wanted := typed.text("app")) else None
-    usable = {each["name"]: each for each in profiles if not each["notices"]}
-    named = typed.text("profile") if typed.text("profile") in usable else None
-    limits = await visit.api.get("/limits", app=app and label_of(app), profile=named)
-    profile = usable.get(named if "profile" in typed else limits["profile"])
+    label, named = app and label_of(app), typed.text("profile")
+    try:
+        limits = await visit.api.get("/limits", app=label, profile=named)
+    except Refused:  # The dry run says what is wrong with the profile.
+        limits = await visit.api.get("/limits", app=label)
+    chosen = named if "profile" in typed else limits["profile"]
+    profile = next((each for each in profiles if each["name"] == chosen), None)
     return Offered(apps, app, profiles, profile, limits, bool(app and app["listen"]) or "service" in typed)
 
 
@@ -83,7 +86,7 @@ def request_in(typed: Typed, offered: Offered) -> Json:
     if offered.takes_arguments:
         body["command"] = _read(typed, "command", words_of_arguments)
     else:
-        in_an_image = bool(image or (offered.app and offered.app["image"]))
+        in_an_image = bool(image or offered.images or (offered.app and offered.app["image"]))
         body["command"] = _read(typed, "command", lambda line: words_of_command(line, in_an_image=in_an_image))
     if name := typed.text("name") or usual_name(typed, offered):
         body["name"] = name
@@ -107,10 +110,11 @@ def _own_size(typed: Typed, limits: Json) -> Json:
 
 
 def _image(typed: Typed, offered: Offered) -> str | None:
+    """The profile's default is not named: a server that runs no images refuses only one that is asked for."""
     if offered.takes_any_image and (own := typed.text("image")):
         return own
-    names = [each["name"] for each in offered.images]
-    return typed.text("listed_image") if typed.text("listed_image") in names else next(iter(names), None)
+    listed = typed.text("listed_image")
+    return listed if any(each["name"] == listed for each in offered.images[1:]) else None
 
 
 def _variables(text: str) -> dict[str, str]:

@@ -7,12 +7,24 @@ const MOST_CHARACTERS = 400_000;
 function watch(log) {
   const [settled, open] = log.children;
   const toEnd = document.getElementById("to-end");
-  const isAtEnd = () => log.scrollHeight - log.scrollTop - log.clientHeight < 24;
-  const goToEnd = () => (log.scrollTop = log.scrollHeight);
   let characters = settled.textContent.length;
+  let follows = true;
+  let scrolledTo = 0;
+
+  function noteScroll() {
+    const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 24;
+    follows = isAtEnd || (follows && log.scrollTop >= scrolledTo);
+    scrolledTo = log.scrollTop;
+    toEnd.hidden = follows;
+  }
+
+  function goToEnd() {
+    log.scrollTop = log.scrollHeight;
+    noteScroll();
+  }
 
   function add(news) {
-    const follows = isAtEnd();
+    if (log.scrollTop !== scrolledTo) noteScroll(); // Its event may not have come yet.
     if (news.settled) settled.append(news.settled);
     open.textContent = news.open;
     log.dataset.offset = news.resume_at;
@@ -37,13 +49,13 @@ function watch(log) {
     });
   }
 
-  log.addEventListener("scroll", () => (toEnd.hidden = isAtEnd()));
+  log.addEventListener("scroll", noteScroll);
+  new ResizeObserver(() => follows && goToEnd()).observe(log);
   toEnd.addEventListener("click", () => (goToEnd(), log.focus()));
   // A job that is retried writes on.
   document.addEventListener("updated", () => {
     if ("ended" in log.dataset && !("finished" in document.getElementById("job").dataset)) connect();
   });
-  goToEnd();
   if (!("ended" in log.dataset)) connect();
 }
 
