@@ -57,7 +57,7 @@ def days_between(since: str | None, until: str | None, now: float) -> range:
     first = max(0, last + 1 - USUAL_DAYS) if since is None else _parse_day("since", since, now)
     if first > last:
         message = f"The report would begin on {format_day(first)}, after it ends on {format_day(last)} (UTC). "
-        raise Refusal("invalid", message + "Give an earlier `since` or a later `until`.")
+        raise Refusal("invalid", message + "Give an earlier `since` or a later `until`.", setting="since")
     return range(first, last + 1)
 
 
@@ -68,7 +68,7 @@ def _parse_day(name: str, text: str, now: float) -> int:
         return max(0, day_of(now - parse_duration(text, allow_zero=True)))
     except ValueError:
         message = f"{name}: {text!r} is neither a date nor a time ago. Write it like {format_day(day_of(now))} or 7d."
-        raise Refusal("invalid", message) from None
+        raise Refusal("invalid", message, setting=name) from None
 
 
 def _advice(engine: Engine, caller: Caller, days: range) -> Iterator[Json]:
