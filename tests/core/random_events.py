@@ -24,11 +24,11 @@ from dibs.core.events import (
     Update,
     UserSeen,
 )
+from dibs.core.forking import fork
 from dibs.core.handlers import handle
 from dibs.core.jobs import FINISHED, NO_TASK, JobId, JobState, Preempt, Priority, Wanted
 from dibs.core.playback import Script
 from dibs.core.reasons import Refusal
-from dibs.core.restore import fork
 from dibs.core.scheduling.caps import precedence
 from dibs.core.scheduling.guarantees import covers
 from dibs.core.scheduling.outlook import Outlook

@@ -75,6 +75,7 @@ def set_policy(state: State, policy: Policy) -> None:
     for user in users:
         _settle(state, user)
     state.policy, state.accounts, state.covered, state.meter.trends = policy, {}, {}, {}
+    state.able_nodes, state.loads = {}, {}
     for user in users:
         _move(state, user)
 

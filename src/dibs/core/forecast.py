@@ -1,22 +1,28 @@
 """When a waiting job should start. The real scheduler plays the queue forward on a fork of the state."""
 
 import math
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from dibs.core.endless import endless_blockers
 from dibs.core.events import Order
+from dibs.core.forking import fork, front_of
 from dibs.core.jobs import Job, JobId, Preempt, Wanted
 from dibs.core.playback import Playback, Script
 from dibs.core.reasons import listing
-from dibs.core.restore import fork, front_of
 from dibs.core.scheduling.budgets import spent_budget
+from dibs.core.scheduling.caps import Caps, live_jobs
+from dibs.core.scheduling.holds import own_plans
+from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.quotas import shortages
-from dibs.core.scheduling.reach import could_ever_start, possible_nodes, teams
+from dibs.core.scheduling.reach import all_possible_nodes, could_ever_start, teams
 from dibs.core.state import State
 from dibs.core.units import MAX_DURATION, format_duration
 
-MOST_JOBS = 2000  # A forecast copies at most about this many jobs,
-MOST_EFFORT = 20_000  # and stops once its passes have weighed about this many waiting jobs against running ones.
+MOST_JOBS = 2000  # A forecast copies at most about this many waiting jobs.
+MOST_EFFORT = 15_000  # One is the effort of looking at a running job in a pass.
+EFFORT_OF_A_COPY, EFFORT_OF_A_LINE = 2, 8
 
 
 class Forecast(NamedTuple):
@@ -27,21 +33,44 @@ class Forecast(NamedTuple):
 TOO_FAR = Forecast(None, "Its start cannot be estimated yet: too much has to happen first.")
 
 
-def _is_small(state: State) -> bool:
-    return next(islice(state.jobs(), MOST_JOBS, None), None) is None
+def _is_whole(state: State) -> bool:
+    """Whether a fork can have all its jobs, and they are all that there are."""
+    return state.left_out is None and next(islice(state.jobs(), MOST_JOBS, None), None) is None
 
 
 def _depth(state: State) -> int:
     return 1 + MOST_JOBS // (1 + len(state.queue.lines))
 
 
-def jobs_to_forecast(state: State) -> list[Job]:
-    return list(state.jobs()) if _is_small(state) else front_of(state, _depth(state))
+def fork_to_forecast(state: State, also: Iterable[JobId] = (), *, for_one_pass: bool = False) -> State:
+    if _is_whole(state):
+        return fork(state, state.jobs(), also, for_one_pass=for_one_pass)
+    depth = _depth(state)
+    forked = fork(state, front_of(state, depth), also, for_one_pass=for_one_pass)
+    forked.left_out = [line[depth:] for line in state.queue.lines.values() if len(line) > depth]
+    return forked
 
 
 def forecast(state: State, job: Job) -> Forecast:
-    """With every job running to its time limit, and nothing new arriving."""
-    nodes = possible_nodes(state, job, state.nodes.values())
+    return forecasts(state, [job])[job.id]
+
+
+def forecasts(state: State, jobs: Sequence[Job]) -> dict[JobId, Forecast]:
+    """From one playback, with every job running to its time limit, and nothing new arriving."""
+    found = {job.id: plain for job in jobs if (plain := _without_playing(state, job))}
+    # What a job outside the queue waits behind would be missing from a fork of the front.
+    to_play = [job for job in jobs if job.id not in found and (job.queued or _is_whole(state))]
+    copies = state.ledger.total.jobs + min(MOST_JOBS, state.queue.needed.jobs)
+    if to_play and (effort := MOST_EFFORT - EFFORT_OF_A_COPY * copies) > 0 and effort >= _effort_of_a_pass(state):
+        found |= _played(state, [job.id for job in to_play], effort)
+    else:
+        found |= {job.id: unknown for job in to_play if (unknown := _kept_out_for_ever(state, job))}
+    outlooks = Outlooks(state)
+    return {job.id: found.get(job.id) or _by_its_hold(state, outlooks, job) or TOO_FAR for job in jobs}
+
+
+def _without_playing(state: State, job: Job) -> Forecast | None:
+    nodes = all_possible_nodes(state, job)
     fits_none = not any(teams(state.policy, job.terms, nodes))
     if job.id in state.comings.destined or (fits_none and could_ever_start(state, job.terms)):
         return Forecast(None, "Its start depends on when a new node comes.")
@@ -58,68 +87,65 @@ def forecast(state: State, job: Job) -> Forecast:
         return Forecast(None, "It cannot start until it asks for less, or the quota is raised.")
     if (spent := spent_budget(state, job)) and spent.renewed == math.inf:
         return Forecast(None, "It cannot start until the budget is raised.")
-    whole = _is_small(state)
-    if not whole and not job.queued:
-        return TOO_FAR  # What it waits behind would be missing from the fork.
-    trial = fork(state, jobs_to_forecast(state), also=[job.id])
-    twin = trial.job(job.id)
-    assert twin is not None
+    return None
+
+
+def _played(state: State, ids: list[JobId], effort: int) -> dict[JobId, Forecast]:
+    """Of those that it gets to with that much effort."""
+    trial, found = fork_to_forecast(state, also=ids), dict[JobId, Forecast]()
+    waiting = {twin.id: twin for twin in map(trial.job, ids) if twin}
     # Once a line that was cut short could have run dry, the fork no longer stands for the real queue.
-    starts_left = math.inf if whole else _depth(state)
+    starts_left = math.inf if trial.left_out is None else _depth(state)
     playback = Playback(trial, lambda other: Script(other.terms.time_limit or math.inf, stops_in=math.inf))
-    now, effort = state.now, 0
+    now = state.now
     while now < math.inf:
         playback.report_exits(now)
         started = [each.job for each in playback.schedule(now) if isinstance(each, Order) and each.wanted is Wanted.RUN]
         starts_left -= len(started)
-        if job.id in started and starts_left >= 0:
-            wait = format_duration(now - state.now)
-            return Forecast(now, f"It should start within {wait}, unless new work goes ahead of it.")
-        if blockers := _endless_blockers(trial, twin) or _endless_under_a_quota(trial, twin):
-            return _unknown(blockers)
-        effort += _effort_of_a_pass(trial)
+        for job_id, twin in list(waiting.items()):
+            has_started = job_id in started and starts_left >= 0
+            if outcome := _starts_at(state, now) if has_started else _kept_out_for_ever(trial, twin):
+                found[waiting.pop(job_id).id] = outcome
+        effort -= _effort_of_a_pass(trial) + len(waiting)
         now = playback.next_moment
         # Endless jobs that keep doubling their quanta would soon take the clock past all meaning.
-        if starts_left < 0 or effort > MOST_EFFORT or state.now + MAX_DURATION < now < math.inf:
-            return TOO_FAR
-    running = [other for node in trial.nodes.values() for other in node.tenants.values() if not other.frozen_on]
-    near = {job_id for node in possible_nodes(trial, twin, trial.nodes.values()) for job_id in node.tenants}
-    return _unknown([other for other in running if other.id in near] or running)
+        if not waiting or starts_left < 0 or effort < 0 or state.now + MAX_DURATION < now < math.inf:
+            return found
+    return found | {job_id: _never_reached(trial, twin) for job_id, twin in waiting.items()}
 
 
 def _effort_of_a_pass(state: State) -> int:
-    tenants = sum(len(node.tenants) for node in state.nodes.values())
-    return (1 + len(state.queue.lines) + len(state.queue.apart)) * (4 + tenants)
+    """Each line is weighed against the running jobs that could give way."""
+    lines = 1 + len(state.queue.lines) + len(state.queue.apart)
+    could_give_way = sum(job.terms.preempt is not Preempt.NEVER for job in live_jobs(state))
+    return lines * (EFFORT_OF_A_LINE + could_give_way) + state.ledger.total.jobs
 
 
-def _is_endless(job: Job) -> bool:
-    running = job.live is not None and job.live.wanted is Wanted.RUN
-    stays = job.terms.preempt is Preempt.NEVER or job.busy or bool(job.replica and job.replica.protected)
-    return running and job.terms.time_limit is None and stays
+def _by_its_hold(state: State, outlooks: Outlooks, job: Job) -> Forecast | None:
+    """The scheduler's own plan for it, which nothing behind it may delay."""
+    plans = own_plans(state, outlooks, job) if job.terms.nodes == 1 and not shortages(state, job) else {}
+    starts = (
+        plan.start + state.policy.scheduling.grace * bool(plan.victims or plan.start <= state.now)
+        for node, plan in plans.items()
+        if plan.start < math.inf and not Caps(state, None, job).route([node]).full
+    )
+    return None if (start := min(starts, default=None)) is None else _starts_at(state, max(start, state.now))
 
 
-def _endless_under_a_quota(state: State, job: Job) -> list[Job]:
-    for shortage in shortages(state, job):
-        charged = (other for other in state.ledger.jobs_in(shortage.account.key) if _is_endless(other))
-        kept = {other: amount for other in charged if (amount := state.ledger.of_job(other).of(shortage.resource))}
-        if sum(kept.values()) + shortage.asked > shortage.limit:
-            return list(kept)
-    return []
+def _starts_at(state: State, start: float) -> Forecast:
+    wait = format_duration(start - state.now)
+    return Forecast(start, f"It should start within {wait}, unless new work goes ahead of it.")
 
 
-def _endless_blockers(state: State, job: Job) -> list[Job]:
-    """The jobs that neither end nor give way, if they alone keep this one off every node."""
-    blockers: list[Job] = []
-    for node in possible_nodes(state, job, state.nodes.values()):
-        endless = {other: other.live.charge for other in node.tenants.values() if other.live and _is_endless(other)}
-        room = node.spec.available
-        for charge in endless.values():
-            room -= charge
-        if node.spec.fits(job.need, room):
-            return []
-        gap = node.spec.distance(job.need, room)
-        blockers += [other for other in endless if node.spec.distance(job.need, room + endless[other]) < gap] or endless
-    return blockers
+def _kept_out_for_ever(state: State, job: Job) -> Forecast | None:
+    blockers = endless_blockers(state, job)
+    return _unknown(blockers) if blockers else None
+
+
+def _never_reached(trial: State, job: Job) -> Forecast:
+    running = [other for node in trial.nodes.values() for other in node.tenants.values() if not other.frozen_on]
+    near = {job_id for node in all_possible_nodes(trial, job) for job_id in node.tenants}
+    return _unknown([other for other in running if other.id in near] or running)
 
 
 def _unknown(endless: list[Job]) -> Forecast:
@@ -128,7 +154,3 @@ def _unknown(endless: list[Job]) -> Forecast:
     labels = [job.label for job in sorted(endless, key=lambda job: job.id)[:3]]
     verb = "has" if len(endless) == 1 else "have"
     return Forecast(None, f"Its start cannot be known: {listing(labels, total=len(endless))} {verb} no time limit.")
-
-
-def forecasts(state: State, jobs: list[Job]) -> dict[JobId, Forecast]:
-    return {job.id: forecast(state, job) for job in jobs}

@@ -305,11 +305,17 @@ class NodeSpec:
 
     def distance(self, request: Request, room: Amount) -> float:
         """How far from fitting, as one number: 0 when it fits, and 1 for each resource that is wholly missing."""
-        short = self.shortfall(request, room)
-        distance = sum(missing / asked for missing, asked in zip(short[:3], request[:3], strict=True) if asked)
-        if short.slots:
-            distance += short.slots / self.slots_for(request)
-        return distance + (self.seats_short(request, room) / self._seats_for(request) if request.memory else 0)
+        cpu, memory, gpu = request[:3]
+        distance = (cpu - room.cpu) / cpu if cpu and cpu > room.cpu else 0.0
+        if memory and memory > room.memory:
+            distance += (memory - room.memory) / memory
+        if gpu:
+            distance += self._gpu_shortfall(request, room) / gpu
+        if memory and (slots := request.slots + self.own_cost) and slots > room.slots:
+            distance += (slots - room.slots) / slots
+        if memory and request.seats > room.seats:
+            distance += self.seats_short(request, room) / self._seats_for(request)
+        return distance
 
     def _gpu_shortfall(self, request: Request, room: Amount) -> int:
         if not request.gpu:

@@ -1,19 +1,17 @@
-"""Building a state from its plain facts: from stored rows after a restart, or from another state for a what-if."""
+"""Building a state from its plain facts: the stored rows, after a restart."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from copy import copy
-from dataclasses import replace
 from typing import NamedTuple
 
 from dibs.core import books, lifecycle
-from dibs.core.jobs import FINISHED, NO_CONTROLLER, Job, JobId, Submission
+from dibs.core.jobs import FINISHED, NO_CONTROLLER, Job, Submission
 from dibs.core.metering import Days, Meter
 from dibs.core.policy.model import Policy
 from dibs.core.replicas import Lease
 from dibs.core.resources import NodeSpec, Role
 from dibs.core.scheduling.fairness import Usage
 from dibs.core.services import Drain, Service
-from dibs.core.state import State, Unsaved, gang_of
+from dibs.core.state import State, Unsaved
 from dibs.core.waiting import line_up, set_unmet
 
 
@@ -84,40 +82,3 @@ def _put_back(state: State, submission: Submission, job: Job) -> None:
         # Nobody could renew them while there was no server.
         job.as_replica.leases = {name: Lease(ttl, state.now + ttl) for name, (ttl, _) in job.as_replica.leases.items()}
     lifecycle.set_timers(state, job)
-
-
-def front_of(state: State, depth: int) -> list[Job]:
-    """The live jobs, those with a hold or a claim, and the first `depth` of each line."""
-    jobs = [job for node in state.nodes.values() for job in node.tenants.values()]
-    jobs += state.queue.apart.values()
-    jobs += (job for line in state.queue.lines.values() for job in line[:depth])
-    return jobs
-
-
-def fork(state: State, jobs: Iterable[Job], also: Iterable[JobId] = ()) -> State:
-    """A separate state with copies of just these jobs, and of what `also` names, to try something on."""
-    submissions: dict[int, Submission] = {}
-
-    def include(number: int) -> Submission:
-        if number not in submissions:
-            original = state.submissions[number]
-            submissions[number] = replace(original, jobs={}, counts=original.counts.copy())
-        return submissions[number]
-
-    also = [job_id for job_id in also if job_id.number in state.submissions]
-    for job_id in also:
-        include(job_id.number)
-    named = (*jobs, *filter(None, map(state.job, also)))
-    gangs = {one.id.number: one for one in named if one.terms.nodes > 1}
-    for job in (*named, *(rank for one in gangs.values() for rank in gang_of(state, one))):
-        twin = include(job.id.number).jobs[job.id.task] = copy(job)
-        twin.attempt, twin.replica = copy(job.attempt), job.replica and job.replica.copy()
-    people = People(state.usage, state.meter.spent, state.outside_groups)
-    specs = [node.spec for node in state.nodes.values()]
-    forked = restore(state.policy, state.now, specs, submissions.values(), people, drains=state.drains)
-    for name, node in state.nodes.items():
-        forked.nodes[name].reachable, forked.nodes[name].why_lost = node.reachable, node.why_lost
-    forked.leaving = {name: forked.nodes[name] for name in state.leaving}
-    forked.comings.as_found = dict(state.comings.as_found)
-    forked.kept_for_orphans = state.kept_for_orphans
-    return forked

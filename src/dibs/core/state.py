@@ -88,12 +88,16 @@ class State:
         self._prospects: list[NodeSpec] | None = None
         self.ledger = Ledger()
         self.usage: dict[str, Usage] = {}  # By account: every user, and each group that has a share.
+        self.loads: dict[str, float] = {}  # Worked out when first needed, and true of this moment only.
         self.meter = Meter()
         self.outside_groups: dict[str, frozenset[str]] = {}
         self.queue = Queue()
+        self.left_out: list[list[Job]] | None = None  # Of a fork that has only the front: the rest of each line.
         self.holds_granted = 0  # And claims.
         self.accounts: dict[str, Accounts] = {}  # These two are worked out when first needed.
         self.covered: dict[str, set[JobId]] = {}
+        # By request and ranks. A fork shares it, so it is replaced and never emptied.
+        self.able_nodes: dict[tuple[Request, int], frozenset[str]] = {}
 
         self.changed_nodes: dict[str, Node] = {}  # Where something happened that may let a waiting job in.
         self.capped = False  # A pool's cap or control has kept a job back, so a change anywhere may let it in.
@@ -109,7 +113,8 @@ class State:
         self.decisions: list[Decision] = []
 
     def advance(self, now: float) -> None:
-        self.now = max(self.now, now)
+        if now > self.now:
+            self.now, self.loads = now, {}
 
     def person(self, user: str) -> Person:
         return self.policy.person(user, self.outside_groups.get(user, ()))
@@ -179,6 +184,8 @@ class State:
             )
             slots, cost = control.slots(spec.cpu, spec.memory), control.cost * spec.controls
             node.spec = replace(spec, pools=old.pools, slots=slots, own_cost=cost)
+            if replace(old, others=spec.others, most_jobs=spec.most_jobs, closed=spec.closed) != node.spec:
+                self.able_nodes = {}
             node.drain = self.drains.get(spec.name)
             if (old.role, old.slots) != (spec.role, slots) and (old.controls or spec.controls):
                 self._find_controllers()
@@ -198,6 +205,7 @@ class State:
         self._find_controllers()
 
     def _find_controllers(self) -> None:
+        self.able_nodes = {}
         self.controllers = {name: node for name, node in sorted(self.nodes.items()) if node.spec.controls}
         self.most_control = max((node.spec.slots for node in self.controllers.values()), default=math.inf)
         self.wake_all()
@@ -213,7 +221,7 @@ class State:
         for name, pools in pools_of(self.policy, [node.spec for node in nodes]).items():
             node = self.nodes[name]
             if node.spec.pools != pools:
-                node.spec = replace(node.spec, pools=pools)
+                node.spec, self.able_nodes = replace(node.spec, pools=pools), {}
                 self.wake(node)
 
     def set_drain(self, node: Node, drain: Drain | None) -> None:
@@ -270,11 +278,14 @@ class State:
         for account in accounts:
             self.usage[account] = self._share_and_usage(account)[1]
             self.unsaved.accounts.add(account)
+            self.loads.pop(account, None)
 
     def load_of(self, account: str) -> float:
         """The fair order serves the lowest first."""
-        share, usage = self._share_and_usage(account)
-        return usage.value + share * LOOK_AHEAD
+        if account not in self.loads:
+            share, usage = self._share_and_usage(account)
+            self.loads[account] = usage.value + share * LOOK_AHEAD
+        return self.loads[account]
 
     def touch(self, job: Job) -> None:
         self.unsaved.jobs[job.id] = job

@@ -6,10 +6,10 @@ from dibs.core import lifecycle
 from dibs.core.admission import updated_terms
 from dibs.core.events import Update
 from dibs.core.features import lacked_by
+from dibs.core.forking import fork, front_of
 from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Submission, Terms
 from dibs.core.reasons import Reason, Refusal, listing
 from dibs.core.resources import Request
-from dibs.core.restore import fork, front_of
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.plans import Plan
 from dibs.core.scheduling.refusals import check_could_fit

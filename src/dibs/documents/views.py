@@ -8,8 +8,9 @@ from dibs.core.events import Step
 from dibs.core.jobs import NO_TASK, Job, JobState, Preempt, Priority, Terms
 from dibs.core.reasons import Reason
 from dibs.core.resources import BackendName, Request
+from dibs.core.suggestions import Suggestion
 from dibs.core.units import as_number, format_duration
-from dibs.core.why import Answer, Suggestion
+from dibs.core.why import Answer
 
 
 class ReasonView(TypedDict):

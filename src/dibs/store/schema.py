@@ -124,7 +124,7 @@ jobs = Table(
     CheckConstraint("(finished IS NOT NULL) = (state IN ('succeeded', 'failed', 'cancelled'))", name="end_is_dated"),
     CheckConstraint("finished IS NULL OR waiting_since IS NULL", name="finished_is_not_queued"),
     _partial_index("unfinished_jobs", "number", "task", where="finished IS NULL"),
-    _partial_index("jobs_not_yet_queued", "number", where=NOT_YET_QUEUED),
+    _partial_index("jobs_not_yet_queued", "state", "waiting_since", where=NOT_YET_QUEUED),
     Index("jobs_of_a_user", "user", "number"),
     Index("jobs_in_a_state", "state", "number"),
     _partial_index("jobs_of_an_app", "app", "number", where="app IS NOT NULL"),

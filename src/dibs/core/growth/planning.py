@@ -6,11 +6,10 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from dibs.core.forecast import jobs_to_forecast
+from dibs.core.forecast import fork_to_forecast
 from dibs.core.growth.reasons import fitting_types, room_for_more
 from dibs.core.jobs import Job, JobId
 from dibs.core.resources import NodeSpec, Request
-from dibs.core.restore import fork
 from dibs.core.scheduling.caps import Caps
 from dibs.core.scheduling.holds import is_kept_back
 from dibs.core.scheduling.outlook import Outlooks
@@ -68,7 +67,7 @@ def _types_for(state: State, job: Job, room: Counter[str]) -> list[NodeSpec]:
 
 class _Trial:
     def __init__(self, state: State) -> None:
-        self.state = fork(state, jobs_to_forecast(state))
+        self.state = fork_to_forecast(state)
         self.added: dict[Node, int | None] = {}
         self._names = (f"new node {number}" for number in count())  # No real one has a space in its name.
 

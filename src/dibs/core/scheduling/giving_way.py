@@ -14,7 +14,8 @@ from dibs.core.scheduling.plans import Plan
 from dibs.core.scheduling.queue import age_order
 from dibs.core.scheduling.quotas import Shortage, missing_after_stops
 from dibs.core.scheduling.ranking import Key, gives_way_at, outranks_at_once
-from dibs.core.scheduling.reach import possible_nodes, teams
+from dibs.core.scheduling.reach import teams
+from dibs.core.scheduling.survey import Survey
 from dibs.core.scheduling.victims import cost_of_evicting, eviction_order, freed_by_giving_way
 from dibs.core.state import Node, State
 from dibs.core.waiting import grant_hold
@@ -25,9 +26,10 @@ class _Option(NamedTuple):
     victims: tuple[Job, ...]  # Everyone who would give way.
 
 
-def make_room(state: State, outlooks: Outlooks, caps: Caps, nodes: list[Node], capped_on: set[Node]) -> bool:
+def make_room(state: State, outlooks: Outlooks, caps: Caps, survey: Survey, capped_on: set[Node]) -> bool:
     """`capped_on` are the nodes where it has its room already."""
     job = caps.job
+    nodes, suspects = survey.open_to(job), survey.might_make_room_for(job)
 
     def has_someone_to_go(others: dict[JobId, Job]) -> bool:
         return any(gives_way_at(state, other, job) <= state.now for other in others.values())
@@ -36,9 +38,10 @@ def make_room(state: State, outlooks: Outlooks, caps: Caps, nodes: list[Node], c
         may_lack_control = node.controlled and (node.holders or node.spec.slots_for(job.need) > node.free.slots)
         return has_someone_to_go(node.controlled | node.tenants if may_lack_control else node.tenants)
 
-    hopeful = [node for node in nodes if node in capped_on or is_worth_a_plan(node)]
-    if not hopeful:
+    worth_it = capped_on.union(filter(is_worth_a_plan, suspects.intersection(nodes))) if suspects else capped_on
+    if not worth_it:
         return False
+    hopeful = [node for node in nodes if node in worth_it]
     plans = {node: outlooks.of(node).plan_for(job) for node in (nodes if job.terms.nodes > 1 else hopeful)}
     options = list(_options(state, outlooks, caps, plans))
     return all(option.victims for option in options) and _take_cheapest(state, outlooks, job, options)
@@ -56,7 +59,7 @@ def make_room_under_quotas(state: State, outlooks: Outlooks, job: Job, short: li
         return False
 
     order = {other: eviction_order(state, other, state.now) for other in candidates}
-    nodes = [node for node in possible_nodes(state, job, state.nodes.values()) if node.is_open_to(job)]
+    nodes = outlooks.survey.open_to(job)
     caps, options = Caps(state, outlooks, job), list[_Option]()
     for among in [nodes] if job.terms.nodes > 1 else ([node] for node in nodes):
         # One that is on the node makes room there as well.

@@ -8,12 +8,14 @@ from dibs.core.jobs import Job
 from dibs.core.scheduling.budgets import spent_budget
 from dibs.core.scheduling.caps import Cap, Caps, full_pools, has_caps, live_jobs
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.scheduling.plans import Plan
+from dibs.core.scheduling.plans import Plan, no_sooner_than
 from dibs.core.scheduling.quotas import Shortage, missing_after_stops, quotas_of, shortages
 from dibs.core.scheduling.ranking import is_overdue, standing
-from dibs.core.scheduling.reach import Team, could_run_on, possible_nodes, teams
+from dibs.core.scheduling.reach import Team, could_run_on, names_that_could_hold, possible_nodes, teams
 from dibs.core.state import Node, State
 from dibs.core.waiting import drop_hold, grant_hold, set_claim
+
+MANY_NODES = 16
 
 
 class _Prospect(NamedTuple):
@@ -31,7 +33,11 @@ def hold(state: State, outlooks: Outlooks, job: Job, nodes: list[Node]) -> None:
     """Has room gathered for the job where it would start soonest. A gang holds a node for each rank, or none."""
     own = own_plans(state, outlooks, job)
     rivals = _rivals(state, job) if nodes else {}
-    open_to_it = (node for node in nodes if node not in own and _may_hold(state, outlooks, job, node, rivals))
+    if rivals and len(nodes) > MANY_NODES and not job.live:
+        nodes = _left_by(state, outlooks, job, nodes, rivals)
+    open_to_it = [node for node in nodes if node not in own and _may_hold(state, outlooks, job, node, rivals)]
+    if len(open_to_it) > MANY_NODES and job.terms.nodes == 1 and not state.policy.capped_pools:
+        open_to_it = _soonest_of(outlooks, job, open_to_it)
     options = {node: plan for node in open_to_it if (plan := outlooks.of(node).plan_for(job))}
     if not options and job.terms.nodes == 1:
         return
@@ -67,6 +73,20 @@ def hold(state: State, outlooks: Outlooks, job: Job, nodes: list[Node]) -> None:
         outlooks.discard(node)
 
 
+def _soonest_of(outlooks: Outlooks, job: Job, nodes: list[Node]) -> list[Node]:
+    """All those where it would start first, found without a plan for every node."""
+    need, soonest, starts = job.need, math.inf, {}
+    bounds = {node: no_sooner_than(node, need) for node in nodes}
+    for node in sorted(nodes, key=bounds.__getitem__):
+        if bounds[node] > soonest:
+            break
+        if bounds[node] == math.inf:
+            return nodes
+        if plan := outlooks.of(node).plan_for(job):
+            starts[node], soonest = plan.start, min(soonest, plan.start)
+    return [node for node in nodes if starts.get(node) == soonest]
+
+
 def _rivals(state: State, job: Job) -> dict[Job, set[Cap]]:
     """The holders in front that compete for the same thing, each with the caps of the full pool that it waits for."""
     lane, mine, rivals = _lane(job), standing(state, job), {}
@@ -75,6 +95,16 @@ def _rivals(state: State, job: Job) -> dict[Job, set[Cap]]:
             team = next(_held_teams(state, other), None) if state.policy.capped_pools else None
             rivals[other] = full_pools(state, other, team) if team else set()
     return rivals
+
+
+def _left_by(state: State, outlooks: Outlooks, job: Job, nodes: list[Node], rivals: dict[Job, set[Cap]]) -> list[Node]:
+    """Rules out at one stroke most of the nodes that `_may_hold` would refuse."""
+    left = names_that_could_hold(state, job.terms)
+    for other in (other for other, full in rivals.items() if not full):
+        stuck_on = [name for name in other.holds or () if outlooks.of(state.nodes[name]).is_stuck(other)]
+        theirs = names_that_could_hold(state, other.terms)
+        left = left.intersection(stuck_on) if left <= theirs else left - theirs.difference(stuck_on)
+    return [node for node in nodes if node.spec.name in left] if left else []
 
 
 def _may_hold(state: State, outlooks: Outlooks, job: Job, node: Node, rivals: dict[Job, set[Cap]]) -> bool:

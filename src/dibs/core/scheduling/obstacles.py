@@ -12,7 +12,7 @@ from dibs.core.scheduling.outlook import Outlook, Outlooks
 from dibs.core.scheduling.placement import best_first, with_room
 from dibs.core.scheduling.quotas import making_room, quota_reason, shortages
 from dibs.core.scheduling.ranking import rank
-from dibs.core.scheduling.reach import crews, possible_nodes, teams
+from dibs.core.scheduling.reach import all_possible_nodes, crews, teams
 from dibs.core.scheduling.refusals import why_never
 from dibs.core.state import Node, State, gang_of
 from dibs.core.units import format_bytes, format_count, format_cpu, format_gpu
@@ -38,11 +38,12 @@ def _nearest(job: Job, nodes: list[Node]) -> Node:
 
 
 def obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
-    policy, terms, nodes = state.policy, job.terms, possible_nodes(state, job, state.nodes.values())
+    policy, terms, survey = state.policy, job.terms, outlooks.survey
     if reason := being_raised(state, job):
         return reason
-    open_to_it = [node for node in nodes if node.is_open_to(job)]
+    open_to_it = survey.open_to(job)
     if not any(teams(policy, terms, open_to_it)):
+        nodes = all_possible_nodes(state, job)
         if reason := not_yet_raised(state, job, nodes):
             return kept_back(state, job) or reason
         if not any(teams(policy, terms, nodes)):
@@ -51,12 +52,13 @@ def obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
     if reason := kept_back(state, job):
         return reason
     caps = Caps(state, outlooks, job)
-    ready = list(with_room(outlooks, job, open_to_it)) if has_caps(state) or terms.nodes > 1 else []
+    ready = list(with_room(outlooks, job, survey.with_space_for(job))) if has_caps(state) or terms.nodes > 1 else []
     if ready_teams := list(teams(policy, terms, best_first(caps, ready) if terms.nodes > 1 else ready)):
         routes = [caps.route(team) for team in ready_teams]
         return cap_reason(state, caps, routes) if all(route.full for route in routes) else _NEXT
     if terms.nodes == 1:
-        return _lack_of_room(state, job, outlooks.of(_nearest(job, nodes)))
+        held = [node for node in all_possible_nodes(state, job) if job.id in node.holders] if job.holds else []
+        return _lack_of_room(state, job, outlooks.of(_nearest(job, held) if held else survey.nearest_to(job)))
 
     crew = max(crews(policy, terms, open_to_it), key=lambda crew: _promise_of(job, crew, ready))
     reason = _lack_of_room(state, job, outlooks.of(_nearest(job, [node for node in crew if node not in ready])))

@@ -10,6 +10,7 @@ from dibs.core.scheduling.plans import Plan, make_plan
 from dibs.core.scheduling.ranking import Key, standing
 from dibs.core.scheduling.reach import could_run_on
 from dibs.core.scheduling.room import Bound, Freed, Room
+from dibs.core.scheduling.survey import Survey
 from dibs.core.state import Node, State
 
 
@@ -102,6 +103,7 @@ class Outlooks:
 
     def __init__(self, state: State) -> None:
         self._state = state
+        self.survey = Survey(state)
         self._made: dict[Node, Outlook] = {}
         self._gang_starts: dict[Job, float] = {}
 

@@ -19,7 +19,8 @@ from dibs.core.scheduling.placement import best_first, start_on, with_room
 from dibs.core.scheduling.queue import shape_of
 from dibs.core.scheduling.quotas import Shortage, shortages
 from dibs.core.scheduling.ranking import is_overdue, overdue_at, rank
-from dibs.core.scheduling.reach import possible_nodes, teams
+from dibs.core.scheduling.reach import teams
+from dibs.core.scheduling.survey import Survey
 from dibs.core.state import Node, State
 from dibs.core.waiting import lend_age, set_claim
 
@@ -85,6 +86,7 @@ class _Walk:
         self.state = state
         self.changed = changed
         self.outlooks = Outlooks(state)
+        self.everywhere, self.where_changed = self.outlooks.survey, Survey(state, changed)
 
     def run(self) -> None:
         state, queue = self.state, self.state.queue
@@ -117,7 +119,7 @@ class _Walk:
             state.next_review = min(state.next_review, spent.renewed)
         elif short:
             self._wait_for_quota(job, short)
-        elif self._find_room(job, list(state.nodes.values()) if first_look or job.terms.nodes > 1 else self.changed):
+        elif self._find_room(job, self.everywhere if first_look or job.terms.nodes > 1 else self.where_changed):
             return
         state.queue.unexamined.pop(job.id, None)
         if first_look or (job.reason is not None and (job.reason.code in _KEPT_BACK) != bool(spent or short)):
@@ -141,21 +143,21 @@ class _Walk:
         for shortage in short:
             state.queue.set_aside(job, shortage.account.key)
 
-    def _find_room(self, job: Job, among: list[Node]) -> bool:
+    def _find_room(self, job: Job, survey: Survey) -> bool:
         """Whether it has started."""
         state, outlooks = self.state, self.outlooks
-        nodes = [node for node in possible_nodes(state, job, among) if node.is_open_to(job)]
+        nodes, free_enough = survey.open_to(job), survey.with_space_for(job)
         caps, capped_on = Caps(state, outlooks, job), set[Node]()
-        need = job.need
-        free_enough = [node for node in nodes if node.spec.fits(need, node.free)]
         for team in teams(state.policy, job.terms, with_room(outlooks, job, best_first(caps, free_enough))):
             if not (route := caps.route(team)).full:
                 start_on(state, outlooks, job, team, route)
+                for each in self.everywhere, self.where_changed:
+                    each.note_start(job, team)
                 return True
             capped_on.update(team)
         self._note_what_stopped_it(job, nodes, bool(free_enough), bool(capped_on))
 
-        if not self._is_about_to_start(caps) and not make_room(state, outlooks, caps, nodes, capped_on):
+        if not self._is_about_to_start(caps) and not make_room(state, outlooks, caps, survey, capped_on):
             if job.promised and (job.claim or job.terms.nodes > 1 or holds.is_capped(state, caps)):
                 holds.drop_holds(state, outlooks, job)  # The promise has come to nothing, and must block nobody.
             else:

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 from dibs.core.jobs import Job, Preempt, Wanted
@@ -73,6 +74,22 @@ def make_plan(state: State, node: Node, job: Job, room: Room) -> Plan | None:
     takes = spec.carve(need, then, sparing=sparing)
     spare = Bound(then - takes, room.counted | gone)
     return Plan(job, start, start, spare, takes, tuple(freed.job for freed in victims))
+
+
+def no_sooner_than(node: Node, need: Request) -> float:
+    """No plan on this node starts before then. It is far cheaper than a plan."""
+    leaving = []
+    for job in node.tenants.values():
+        assert job.attempt is not None
+        may_go_now = job.terms.preempt is not Preempt.NEVER or job.is_vacating
+        leaving.append((-math.inf if may_go_now else job.deadline or math.inf, job.attempt.amount))
+    leaving.sort(key=itemgetter(0), reverse=True)
+    moment, cpu, memory = -math.inf, node.free.cpu, node.free.memory
+    gpu = sum(share for share in node.free.gpus if share > 0)
+    while leaving and (need.cpu > cpu or (need.memory and need.memory > memory) or need.gpu > gpu):
+        moment, amount = leaving.pop()
+        cpu, memory, gpu = cpu + amount.cpu, memory + amount.memory, gpu + sum(amount.gpus)
+    return moment
 
 
 def _tenants(state: State, node: Node, waiter: Job, room: Room) -> list[Tenant]:

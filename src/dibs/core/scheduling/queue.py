@@ -1,7 +1,7 @@
 """Waiting jobs, in lines of equals. If the head of a line cannot start, nobody behind it can."""
 
 from bisect import bisect_left, insort
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 
 from dibs.core.jobs import Job, JobId, QuotaKey
 from dibs.core.ledger import NO_USE, Tally
@@ -76,6 +76,15 @@ class Queue:
             del self.lines[shape]
         elif position == 0:
             self.unexamined[line[0].id] = line[0]
+
+    def follow(self, original: "Queue", twins: Mapping[JobId, Job]) -> None:
+        """Has a fork's queue take over what the passes have found out about the original."""
+        examined = {job.id for job in original.heads()} - original.unexamined.keys()
+        self.unexamined = {job_id: job for job_id, job in self.unexamined.items() if job_id not in examined}
+        self._blocked_by = {
+            account: {job_id: twins[job_id] for job_id in jobs if job_id in twins}
+            for account, jobs in original._blocked_by.items()
+        }
 
     def set_aside(self, job: Job, account: str) -> None:
         """Notes that the account keeps the job back."""

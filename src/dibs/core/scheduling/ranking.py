@@ -67,6 +67,13 @@ def outranks_at_once(state: State, waiter: Job, running: Job) -> bool:
     return higher or reclaimed_for(state, running, waiter) is not None
 
 
+def might_give_way(state: State, running: Job, level: float) -> bool:
+    """False only if it gives way now to no waiter of that priority level, whoever's that is."""
+    if running.terms.preempt is Preempt.NEVER:
+        return False
+    return level > PRIORITY_LEVEL[running.terms.priority] or turn_ends(state, running) <= state.now
+
+
 def gives_way_at(state: State, running: Job, waiter: Job) -> float:
     if running.terms.preempt is Preempt.NEVER or (running.replica and running.replica.protected):
         return math.inf

@@ -9,6 +9,8 @@ from dibs.core.policy.model import Policy, Pool
 from dibs.core.resources import NodeSpec, PoolShare
 from dibs.core.state import Node, State
 
+REQUESTS_REMEMBERED = 256
+
 Team = list[Node]  # A node for each rank. A plain job's is one node.
 
 
@@ -42,15 +44,31 @@ def could_hold(state: State, terms: Terms, spec: NodeSpec) -> bool:
     )
 
 
+def names_that_could_hold(state: State, terms: Terms) -> frozenset[str]:
+    key = terms.request, terms.nodes
+    if key not in state.able_nodes:
+        if len(state.able_nodes) >= REQUESTS_REMEMBERED:
+            del state.able_nodes[next(iter(state.able_nodes))]
+        able = (name for name, node in state.nodes.items() if could_hold(state, terms, node.spec))
+        state.able_nodes[key] = frozenset(able)
+    return state.able_nodes[key]
+
+
 def could_run_on(state: State, job: Job, node: Node) -> bool:
-    frozen_on = job.frozen_on
-    return node.spec.name == frozen_on if frozen_on else could_hold(state, job.terms, node.spec)
+    return bool(possible_nodes(state, job, [node]))
 
 
 def possible_nodes(state: State, job: Job, nodes: Iterable[Node]) -> list[Node]:
     if frozen_on := job.frozen_on:
         return [node for node in nodes if node.spec.name == frozen_on]
+    if (able := state.able_nodes.get((job.terms.request, job.terms.nodes))) is not None:
+        return [node for node in nodes if node.spec.name in able]
     return [node for node in nodes if could_hold(state, job.terms, node.spec)]
+
+
+def all_possible_nodes(state: State, job: Job) -> list[Node]:
+    able = [job.frozen_on] if job.frozen_on else names_that_could_hold(state, job.terms)
+    return [node for name, node in state.nodes.items() if name in able]
 
 
 def crews(policy: Policy, terms: Terms, nodes: Iterable[Node]) -> list[list[Node]]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from typing import Annotated
+from weakref import WeakKeyDictionary
 
 from fastapi import Query, Response
 
@@ -13,17 +14,19 @@ from dibs.documents.views import ResourcesView
 from dibs.server.api.call import Call, Id
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
+from dibs.server.engine import Engine
 from dibs.server.overview.history import step_for
 from dibs.server.overview.holdings import occupied_node
 from dibs.server.overview.occupancy import matching_nodes, totals_and_users
 from dibs.server.overview.use import use_of
 from dibs.server.overview.views import HistoryView, OccupancyView, OccupiedNodeView, PeriodView, QueueView, UseView
-from dibs.server.overview.waiting import queue_view
+from dibs.server.overview.waiting import QueueFront
 
 Skip = Annotated[int, Query(ge=0, le=10**9)]
 Most = Annotated[int, Query(ge=0, le=1000)]
 
 router = router_for("site")
+_queue_fronts: WeakKeyDictionary[Engine, QueueFront] = WeakKeyDictionary()
 
 
 @router.get("/occupancy", response_model=OccupancyView)
@@ -74,7 +77,11 @@ async def show_node(call: Call, name: str, skip: Skip = 0, limit: Most = 200) ->
 @router.get("/queue", response_model=QueueView)
 async def queue(call: Call, limit: Annotated[int, Query(ge=1, le=100)] = 20) -> Response:
     """The first waiting jobs in the scheduler's order, each with its reason and expected start."""
-    return reply(queue_view(call.engine, limit))
+    engine = call.engine
+    engine.state.advance(engine.clock.now())
+    return reply(
+        _queue_fronts.setdefault(engine, QueueFront(engine.store)).view(engine.state, engine.watchers.turns, limit)
+    )
 
 
 @router.get("/jobs/{id}/use", response_model=UseView)

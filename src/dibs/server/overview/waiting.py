@@ -4,14 +4,29 @@ from dibs.core.forecast import forecasts
 from dibs.core.scheduling.obstacles import obstacle
 from dibs.core.scheduling.order import front
 from dibs.core.scheduling.outlook import Outlooks
+from dibs.core.state import State
 from dibs.documents.views import reason_view, resources_view
-from dibs.server.engine import Engine
 from dibs.server.overview.views import QueueView, WaitingView
+from dibs.store.store import Store
+
+SHARED_FOR = 2  # Seconds. Its messages say how long is left.
 
 
-def queue_view(engine: Engine, most: int) -> QueueView:
-    state = engine.state
-    state.advance(engine.clock.now())
+class QueueFront:
+    """Viewers share one answer for a moment, unless the engine has taken a turn."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._latest: tuple[tuple[int, int], QueueView] | None = None
+
+    def view(self, state: State, turn: int, most: int) -> QueueView:
+        latest = self._latest
+        if latest is None or latest[0] != (turn, most) or state.now >= latest[1]["at"] + SHARED_FOR:
+            latest = self._latest = (turn, most), _view(state, self._store, most)
+        return latest[1]
+
+
+def _view(state: State, store: Store, most: int) -> QueueView:
     listed, outlooks = front(state, most), Outlooks(state)
     starts = forecasts(state, [job for job, _ in listed])
     jobs: list[WaitingView] = [
@@ -35,6 +50,6 @@ def queue_view(engine: Engine, most: int) -> QueueView:
     return {
         "at": state.now,
         "total": state.queue.needed.jobs,
-        "not_yet_queued": engine.store.not_yet_queued(),
+        "not_yet_queued": store.not_yet_queued(),
         "jobs": jobs,
     }

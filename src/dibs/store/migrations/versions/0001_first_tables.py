@@ -258,7 +258,7 @@ def upgrade() -> None:
     op.create_index(
         "jobs_not_yet_queued",
         "jobs",
-        ["number"],
+        ["state", "waiting_since"],
         sqlite_where=sa.text("state = 'pending' AND waiting_since IS NULL AND (nodes = 1 OR task = 0)"),
         postgresql_where=sa.text("state = 'pending' AND waiting_since IS NULL AND (nodes = 1 OR task = 0)"),
     )
