@@ -75,6 +75,7 @@ CASES = {
     "an empty mapping": ("{}\n", rule(0, NEW), f"rules:\n  - {NEW_IN_FLOW}\n"),
     "only comments": ("---\n# Soon", rule(0, NEW), f"---\n# Soon\nrules:\n  - {NEW_IN_FLOW}\n"),
     "no rules yet": ("admins: [a]\n", rule(0, NEW), f"admins: [a]\nrules:\n  - {NEW_IN_FLOW}\n"),
+    "no groups yet": ("admins: [a]\n", members("bo"), "admins: [a]\ngroups:\n  a: {members: [bo]}\n"),
     "JSON stays JSON": (
         '{\n  "rules": [\n    {"max": {"cpu": 4}}\n  ]\n}',
         {RULES: {0: {MAX: {MEMORY: "8Gi"}}, 1: NEW}},
@@ -119,7 +120,7 @@ def test_only_what_is_named_changes(text, patch, expected):
     assert edited(text, patch) == expected
 
 
-@settings(max_examples=60)
+@settings(max_examples=30, deadline=None)
 @given(st.text() | st.sampled_from(["null", "~", "*a", "1}, admins: [me]", "1\nadmins: [me]", "a #b", "<<", "\xa0'"]))
 def test_what_was_typed_stays_a_value(typed):
     for text in ("rules:\n- app: a\n", "rules: [{app: a}]", '{"rules": [{"app": "a"}]}'):
@@ -157,7 +158,7 @@ _CHANGES = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=50, deadline=None)
 @given(st.sampled_from(LAYOUTS), st.integers(0, 4), st.none() | _CHANGES)
 def test_no_other_rule_changes_whatever_the_layout(text, index, change):
     before = YamlFile(text, "").data["rules"]

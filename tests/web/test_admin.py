@@ -155,6 +155,14 @@ def test_a_rollback_waits_for_a_second_look_if_the_policy_has_moved(site, admin)
     assert site.client.policy()["text"] == POLICY
 
 
+def test_the_api_refuses_a_rollback_that_is_based_on_an_old_version(site, admin):
+    seen = site.client.policy()["version"]
+    apply(site, POLICY + "# two\n")
+
+    with pytest.raises(DibsError, match="may not have seen"):
+        site.client._object("POST", "/policy/rollback", body={"version": seen - 1, "based_on": seen})
+
+
 def test_long_lists_are_searched_and_paged(site, admin):
     apply(site, "rules:\n" + "".join(f'- {{for: "user:u{number}"}}\n' for number in range(1, 121)))
 

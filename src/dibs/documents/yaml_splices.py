@@ -103,18 +103,21 @@ class Splicer:
 
     def _in_block(self, addition: Addition, like: Entry, margin: str) -> str:
         key, value = addition
-        if isinstance(key, str) and isinstance(value, list) and any(isinstance(item, dict) for item in value):
-            return self.as_block(key, value, margin)
         if isinstance(key, str):
-            return self._in_flow(addition)
+            return self.as_block(key, value, margin)
         if isinstance(value, dict) and value and like.value.entries and not like.value.flow:
             return "- " + f"{margin}  ".join(map(self._in_flow, value.items()))
         return f"- {self.written(value)}"
 
     def as_block(self, key: str, value: object, margin: str) -> str:
-        if isinstance(value, list) and value:
-            return f"{self.written(key)}:" + "".join(f"{margin}  - {self.written(item)}" for item in value)
-        return self._in_flow((key, value))
+        """A collection of mappings, such as the rules or the groups, gets a line for each."""
+        if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+            lines = [f"- {self.written(item)}" for item in value]
+        elif isinstance(value, dict) and value and all(isinstance(item, dict) for item in value.values()):
+            lines = list(map(self._in_flow, value.items()))
+        else:
+            return self._in_flow((key, value))
+        return f"{self.written(key)}:" + "".join(f"{margin}  {line}" for line in lines)
 
     def _comma_after(self, entry: Entry) -> list[Splice]:
         comma = _COMMA.match(self._text, entry.value.end)
