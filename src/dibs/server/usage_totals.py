@@ -6,6 +6,7 @@ from typing import Any
 
 from dibs.core.metering import TICKS_AN_HOUR, open_stretch
 from dibs.core.periods import format_day
+from dibs.core.state import State
 from dibs.core.units import GIB, WHOLE
 from dibs.server.engine import Engine
 from dibs.store import daily_use
@@ -39,10 +40,7 @@ class Use:
 
     def __init__(self, engine: Engine, by: By, days: range) -> None:
         self._store, self._days, self._column = engine.store, days, "app" if by is By.APP else "user"
-        state = engine.state
-        live = (job for node in state.nodes.values() for job in node.tenants.values())
-        running = daily_use.rows_from(open_stretch(job, state.ledger.of_job(job), state.now) for job in live)
-        self._running = [row for row in running if row["day"] in days]
+        self._running = _unrecorded(engine.state, days, self._column)
         self._sums: dict[str, Json] = defaultdict(lambda: dict.fromkeys(daily_use.AMOUNTS, 0))
         self._members: dict[str, set[str]] = defaultdict(set)  # The values of the column that count toward a name.
         for row in [*map(dict, self._store.read(daily_use.summed(days, self._column))), *self._running]:
@@ -74,6 +72,22 @@ class Use:
 
     def _ranked(self, amount: str) -> list[str]:
         return sorted(self._sums, key=lambda name: (-self._sums[name][amount], name))
+
+
+def _unrecorded(state: State, days: range, column: str) -> list[Json]:
+    """As rows of `daily_use`. Each running job is looked at, so this is kept lean."""
+    sums: dict[tuple[int, str], list[int]] = defaultdict(lambda: [0, 0, 0])
+    for node in state.nodes.values():
+        for job in node.tenants.values():
+            stretch = open_stretch(job, held := state.ledger.of_job(job), state.now)
+            for day, length in stretch.by_day(days.start):
+                row = sums[day, getattr(stretch, column) or ""]
+                row[:] = row[0] + held.cpu * length, row[1] + held.gpu * length, row[2] + held.memory * length
+    return [
+        {"day": day, column: name, "cpu": cpu, "gpu": gpu, "memory": memory, "jobs": 0, "cpu_time": 0}
+        for (day, name), (cpu, gpu, memory) in sums.items()
+        if day in days
+    ]
 
 
 def _row_view(name: str, sums: Json) -> Json:

@@ -1,9 +1,10 @@
 """Finished jobs whose use was measured."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, RowMapping, String, case, cast, exists, func, select
+from sqlalchemy import ColumnElement, String, case, cast, exists, func, select
 
 from dibs.core.advice import Run
 from dibs.core.jobs import JobState
@@ -11,7 +12,7 @@ from dibs.core.units import DAY, WHOLE
 from dibs.store.schema import attempts, jobs, steps
 from dibs.store.store import Store
 
-MOST_RUNS = 10_000  # The server answers nobody else while it reads them.
+MOST_RUNS = 5000  # The server answers nobody else while it reads them.
 
 
 def _has_code(reason: ColumnElement[Any], code: str) -> ColumnElement[bool]:
@@ -29,11 +30,14 @@ _RAN_FOR = select(func.sum(attempts.c.ran_before + _LAST_TURN)).where(
 _EVER_KILLED = exists().where(
     steps.c.number == jobs.c.number, steps.c.task == jobs.c.task, _has_code(steps.c.reason, "out_of_memory")
 )
+_WENT_SMOOTHLY = (jobs.c.state == JobState.SUCCEEDED.value) & (jobs.c.attempt == 1)  # Its steps need no reading.
 _RUNS = select(
-    *jobs.c["user", "name", "app", "cpu", "memory", "memory_limit", "peak_memory", "cpu_time", "state"],
-    _has_code(jobs.c.reason, "time_limit").label("timed_out"),
-    _RAN_FOR.scalar_subquery().label("ran_for"),
-    _EVER_KILLED.label("killed"),
+    *jobs.c["user", "name", "app", "cpu", "memory"],
+    func.coalesce(jobs.c.memory_limit, jobs.c.memory),
+    *jobs.c["peak_memory", "cpu_time"],
+    _RAN_FOR.scalar_subquery(),
+    case((jobs.c.state != JobState.FAILED.value, 0), (_has_code(jobs.c.reason, "time_limit"), 0), else_=1),
+    case((_WENT_SMOOTHLY, 0), (_EVER_KILLED, 1), else_=0),
 )
 
 
@@ -48,20 +52,12 @@ def measured_runs(store: Store, days: range, user: str | None) -> dict[Kind, lis
     """Newest first."""
     within = (jobs.c.finished >= days.start * DAY, jobs.c.finished < days.stop * DAY)
     query = _RUNS.where(*within, jobs.c.peak_memory.is_not(None), *([] if user is None else [jobs.c.user == user]))
+    rows = store.read(query.order_by(jobs.c.number.desc(), jobs.c.task.desc()).limit(MOST_RUNS))
     found = defaultdict(list)
-    for row in store.read(query.order_by(jobs.c.number.desc(), jobs.c.task.desc()).limit(MOST_RUNS)):
-        found[Kind(row["app"], None) if row["app"] else Kind(row["name"], row["user"])].append(_run_from(row))
-    return found
-
-
-def _run_from(row: RowMapping) -> Run:
-    measured = row["cpu_time"] is not None and row["ran_for"]
-    return Run(
-        row["cpu"],
-        row["memory"],
-        row["memory_limit"] or row["memory"],
-        row["peak_memory"],
-        WHOLE * row["cpu_time"] / row["ran_for"] if measured else None,
-        crashed=row["state"] == JobState.FAILED and not row["timed_out"],
-        out_of_memory=bool(row["killed"]),
-    )
+    for row in rows:
+        values: Iterable[Any] = row.values()
+        owner, name, app, cpu, memory, limit, peak, cpu_time, ran_for, crashed, killed = values
+        used = WHOLE * cpu_time / ran_for if cpu_time is not None and ran_for else None
+        run = Run(cpu, memory, limit, peak, used, bool(crashed), bool(killed))
+        found[(app, None) if app else (name, owner)].append(run)
+    return {Kind(*kind): runs for kind, runs in found.items()}

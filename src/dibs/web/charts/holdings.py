@@ -68,13 +68,18 @@ def node_gauges(node: Json, colours: Colours) -> Iterator[Gauge]:
             is_gpu = resource == "gpu"
             bars = _devices(node, colours) if is_gpu else {name: segments(_whole(node, resource, colours), capacity)}
             yield Gauge(resource, name, figure(resource, used), figure(resource, capacity), bars)
-    if node["slots"]:
-        parts = [
-            Part(each["slots"], colours.get(each["user"], REST), f"{each['user']}: {_slots(each['slots'])}")
-            for each in _by_name(node["slots_by_user"])
-        ]
-        bars = {"Slots": segments(parts, node["slots"])}
+    if node["slots_used"] or (node["slots"] and node["role"] != "execution"):
+        bars = {"Slots": segments(_slot_parts(node, colours), node["slots"])}
         yield Gauge("slots", "Slots", wording.number(node["slots_used"]), wording.number(node["slots"]), bars)
+
+
+def _slot_parts(node: Json, colours: Colours) -> Iterator[Part]:
+    """A controller may serve hundreds of people, so those without a colour are one part."""
+    named = [each for each in _by_name(node["slots_by_user"]) if each["user"] in colours]
+    for each in named:
+        yield Part(each["slots"], colours[each["user"]], f"{each['user']}: {_slots(each['slots'])}")
+    rest = node["slots_used"] - sum(each["slots"] for each in named)
+    yield Part(rest, REST, f"{EVERYONE_ELSE}: {_slots(rest)}")
 
 
 def _whole(node: Json, resource: str, colours: Colours) -> Iterator[Part]:

@@ -11,7 +11,7 @@ from dibs.web.routing import Router
 from dibs.web.visit import Visit
 
 NODES_IN_FULL = 2
-NODES_ON_A_PAGE = 20
+NODES_ON_A_PAGE = 12
 JOBS_NAMED = 24
 QUEUE_LENGTHS = (8, 100)
 SPANS = {"1h": "Hour", "1d": "Day", "7d": "Week", "30d": "Month"}
@@ -23,7 +23,7 @@ router = Router()
 async def overview(visit: Visit) -> Response:
     skip, filters = visit.query.number("skip"), visit.query.given("name", "pool", "state")
     occupancy = await _occupancy(visit, skip, filters)
-    colours = colours_of(each["user"] for each in occupancy["users"])
+    colours = colours_of(_people_to_colour(occupancy, visit.me["user"]))
     span, history = await _history(visit)
     whole_queue = "queue" in visit.query
     return visit.page(
@@ -53,6 +53,14 @@ async def _occupancy(visit: Visit, skip: int, filters: dict[str, str]) -> Json:
     if found["matching"] <= NODES_IN_FULL:
         return await visit.api.get("/occupancy", holders=JOBS_NAMED, **page)
     return found
+
+
+def _people_to_colour(occupancy: Json, me: str) -> list[str]:
+    """Those who hold most, and the reader wherever they are to be seen."""
+    largest = [each["user"] for each in occupancy["users"]]
+    if me not in largest and any(each["user"] == me for node in occupancy["nodes"] for each in node["users"]):
+        return [*largest[: COLOURS - 1], me]
+    return largest
 
 
 async def _history(visit: Visit) -> tuple[str, Json]:
