@@ -21,6 +21,7 @@ from dibs.core.state import State
 from dibs.core.units import MAX_DURATION, format_duration
 
 MOST_JOBS = 2000  # A forecast copies at most about this many waiting jobs.
+JOBS_FOR_A_PASS = 500  # And a rehearsal this many, where no forecast can follow.
 MOST_EFFORT = 15_000  # One is the effort of looking at a running job in a pass.
 EFFORT_OF_A_COPY, EFFORT_OF_A_LINE = 2, 8
 
@@ -38,14 +39,20 @@ def _is_whole(state: State) -> bool:
     return state.left_out is None and next(islice(state.jobs(), MOST_JOBS, None), None) is None
 
 
-def _depth(state: State) -> int:
-    return 1 + MOST_JOBS // (1 + len(state.queue.lines))
+def _depth(state: State, jobs: int) -> int:
+    return 1 + jobs // (1 + len(state.queue.lines))
+
+
+def _effort_to_play(state: State) -> int:
+    """What a fork would leave, or 0 if that would not do for one pass."""
+    left = MOST_EFFORT - EFFORT_OF_A_COPY * (state.ledger.total.jobs + min(MOST_JOBS, state.queue.needed.jobs))
+    return left if left > 0 and left >= _effort_of_a_pass(state) else 0
 
 
 def fork_to_forecast(state: State, also: Iterable[JobId] = (), *, for_one_pass: bool = False) -> State:
     if _is_whole(state):
         return fork(state, state.jobs(), also, for_one_pass=for_one_pass)
-    depth = _depth(state)
+    depth = _depth(state, MOST_JOBS if not for_one_pass or _effort_to_play(state) else JOBS_FOR_A_PASS)
     forked = fork(state, front_of(state, depth), also, for_one_pass=for_one_pass)
     forked.left_out = [line[depth:] for line in state.queue.lines.values() if len(line) > depth]
     return forked
@@ -60,8 +67,7 @@ def forecasts(state: State, jobs: Sequence[Job]) -> dict[JobId, Forecast]:
     found = {job.id: plain for job in jobs if (plain := _without_playing(state, job))}
     # What a job outside the queue waits behind would be missing from a fork of the front.
     to_play = [job for job in jobs if job.id not in found and (job.queued or _is_whole(state))]
-    copies = state.ledger.total.jobs + min(MOST_JOBS, state.queue.needed.jobs)
-    if to_play and (effort := MOST_EFFORT - EFFORT_OF_A_COPY * copies) > 0 and effort >= _effort_of_a_pass(state):
+    if to_play and (effort := _effort_to_play(state)):
         found |= _played(state, [job.id for job in to_play], effort)
     else:
         found |= {job.id: unknown for job in to_play if (unknown := _kept_out_for_ever(state, job))}
@@ -95,7 +101,7 @@ def _played(state: State, ids: list[JobId], effort: int) -> dict[JobId, Forecast
     trial, found = fork_to_forecast(state, also=ids), dict[JobId, Forecast]()
     waiting = {twin.id: twin for twin in map(trial.job, ids) if twin}
     # Once a line that was cut short could have run dry, the fork no longer stands for the real queue.
-    starts_left = math.inf if trial.left_out is None else _depth(state)
+    starts_left = math.inf if trial.left_out is None else _depth(state, MOST_JOBS)
     playback = Playback(trial, lambda other: Script(other.terms.time_limit or math.inf, stops_in=math.inf))
     now = state.now
     while now < math.inf:

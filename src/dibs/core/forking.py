@@ -1,6 +1,5 @@
 """A separate copy of the state, or of its front, to try something on."""
 
-import heapq
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -17,39 +16,41 @@ _JOB_FIELDS, _ATTEMPT_FIELDS = (attrgetter(*(each.name for each in fields(kind))
 
 
 def front_of(state: State, depth: int) -> list[Job]:
-    """The live jobs, those with a hold or a claim, and the first `depth` of each line."""
-    jobs = [job for node in state.nodes.values() for job in node.tenants.values()]
-    jobs += state.queue.apart.values()
-    jobs += (job for line in state.queue.lines.values() for job in line[:depth])
-    return jobs
+    """The jobs with a hold or a claim, and the first `depth` of each line."""
+    return [*state.queue.apart.values(), *(job for line in state.queue.lines.values() for job in line[:depth])]
 
 
-def fork(state: State, jobs: Iterable[Job], also: Iterable[JobId] = (), *, for_one_pass: bool = False) -> State:
-    """With just these jobs, which must include every live one, and what `also` names.
+def fork(state: State, others: Iterable[Job], also: Iterable[JobId] = (), *, for_one_pass: bool = False) -> State:
+    """With the live jobs, these others, and what `also` names.
 
     It knows what the passes have already looked at, so its own first pass costs only what has changed. If it is
     `for_one_pass`, its clock must stand still, and the running jobs that no such pass can touch are not even copied.
     """
-    forked, also = _without_jobs(state), [job_id for job_id in also if job_id.number in state.submissions]
-    named = (*jobs, *filter(None, map(state.job, also)))
-    gangs = {one.id.number: one for one in named if one.terms.nodes > 1}
+    forked, also = _sharing_live_jobs(state), [job_id for job_id in also if job_id.number in state.submissions]
     shares = for_one_pass and all(node.reachable or not node.controlled for node in state.controllers.values())
-    twins = {
-        job.id: job if shares and job.id not in also and _stays_as_it_is(state, job) else _twin(job)
-        for job in (*named, *(rank for one in gangs.values() for rank in gang_of(state, one)))
-    }
-    forked.submissions = {job_id.number: _emptied(state.submissions[job_id.number]) for job_id in also}
-    for twin in twins.values():
-        _put_in(forked, twin, state.submissions[twin.id.number])
+    shared: list[Job] = []
+    copied = [*filter(None, map(state.job, also)), *(job for job in others if not job.live)]
+    for node in state.nodes.values():
+        for job in node.tenants.values():
+            (shared if shares and _stays_as_it_is(state, job) else copied).append(job)
+    gangs = {job.id.number: job for job in copied if job.terms.nodes > 1}
+    copied += [rank for one in gangs.values() for rank in gang_of(state, one)]
+    twins = {job.id: _twin(job) for job in dict.fromkeys(copied)}
+
+    numbers = dict.fromkeys(job_id.number for job_id in (*also, *twins))
+    forked.submissions = {number: _emptied(state.submissions[number]) for number in numbers}
     for submission in [each for each in forked.submissions.values() if each.unmet]:
         set_unmet(forked, submission, submission.unmet)
-    forked.ledger = state.ledger.copy(twins)
+    for job in shared:
+        _share(forked, job, state.submissions[job.id.number])
+    for twin in twins.values():
+        _put_in(forked, twin)
     forked.queue.follow(state.queue, twins)
-    for twin in [job for each in forked.submissions.values() if each.limit is not None for job in each.jobs.values()]:
+    for twin in [twin for twin in twins.values() if forked.submissions[twin.id.number].limit is not None]:
         line_up(forked, twin)
-    forked.timers = [timer for timer in state.timers if timer[1] in twins]
-    heapq.heapify(forked.timers)
-    forked.unsaved = Unsaved()
+    forked.timers, forked.unsaved = list(state.timers), Unsaved()
+    if not for_one_pass:  # Or a playback would stop for jobs that it does not have.
+        forked.timers = sorted(timer for timer in state.timers if timer[1] in twins)
     return forked
 
 
@@ -61,12 +62,13 @@ def _stays_as_it_is(state: State, job: Job) -> bool:
     return terms.nodes == 1 and attempt.node not in state.drains and (job.deadline or math.inf) > state.now
 
 
-def _without_jobs(state: State) -> State:
+def _sharing_live_jobs(state: State) -> State:
     forked = State(state.policy, state.now)
-    nodes = forked.nodes = {
-        name: Node(node.spec, node.reachable, node.free, drain=node.drain, why_lost=node.why_lost)
-        for name, node in state.nodes.items()
-    }
+    nodes = forked.nodes
+    for name, node in state.nodes.items():
+        twin = nodes[name] = Node(node.spec, node.reachable, node.free, drain=node.drain, why_lost=node.why_lost)
+        twin.tenants, twin.controlled = dict(node.tenants), dict(node.controlled)
+    forked.ledger = state.ledger.copy()
     forked.controllers = {name: nodes[name] for name in state.controllers}
     forked.leaving = {name: nodes[name] for name in state.leaving}
     forked.changed_nodes = {name: nodes[name] for name in state.changed_nodes}
@@ -87,29 +89,27 @@ def _twin(job: Job) -> Job:
 
 
 def _emptied(original: Submission) -> Submission:
-    counts: Counter = Counter.__new__(Counter)  # type: ignore[type-arg]
+    counts: Counter[JobState] = Counter.__new__(Counter)
     dict.update(counts, original.counts)  # Counter's own ways of copying take as long as all the rest of a fork.
-    return Submission(
-        original.number,
-        original.limit,
-        original.after,
-        original.unmet,
-        {},
-        counts,
-        None,
-        None,
-        original.service,
-        original.came_up,
-    )
+    gates = original.limit, original.after, original.unmet
+    return Submission(original.number, *gates, counts=counts, service=original.service, came_up=original.came_up)
 
 
-def _put_in(forked: State, twin: Job, original: Submission) -> None:
-    submission, attempt = forked.submissions.get(original.number), twin.live
-    if submission is None:
-        is_shared = original.jobs.get(NO_TASK) is twin and original.limit is None
-        submission = forked.submissions[original.number] = original if is_shared else _emptied(original)
+def _share(forked: State, job: Job, original: Submission) -> None:
+    if original.number not in forked.submissions:
+        is_alone = job.id.task == NO_TASK and original.limit is None
+        forked.submissions[original.number] = original if is_alone else _emptied(original)
+    if (submission := forked.submissions[original.number]) is not original:
+        submission.jobs[job.id.task] = job
+        if submission.admitted is not None:
+            submission.admitted.add(job.id.task)
+
+
+def _put_in(forked: State, twin: Job) -> None:
+    submission, attempt = forked.submissions[twin.id.number], twin.live
     submission.jobs[twin.id.task] = twin
     if attempt is not None:
+        forked.ledger.replace(twin)
         forked.nodes[attempt.node].tenants[twin.id] = twin
         if controller := forked.nodes.get(attempt.controller):
             controller.controlled[twin.id] = twin

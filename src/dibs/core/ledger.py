@@ -1,6 +1,6 @@
 """The one tally of what is in use, by node, by account and by pool."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from dibs.core.jobs import Attempt, Job, JobId
@@ -69,15 +69,18 @@ class Ledger:
         self._accounts_of: dict[str, tuple[str, ...]] = {}
         self._users_in: dict[str, set[str]] = {}
 
-    def copy(self, twins: Mapping[JobId, Job]) -> "Ledger":
-        """For a fork, whose jobs are these."""
+    def copy(self) -> "Ledger":
         other = Ledger()
         other.total, other._entries, other._by_pool = self.total, dict(self._entries), dict(self._by_pool)
         other._by_node, other._by_account = dict(self._by_node), dict(self._by_account)
-        other._jobs_of = {user: {job_id: twins[job_id] for job_id in jobs} for user, jobs in self._jobs_of.items()}
+        other._jobs_of = {user: dict(jobs) for user, jobs in self._jobs_of.items()}
         other._accounts_of = dict(self._accounts_of)
         other._users_in = {key: set(users) for key, users in self._users_in.items()}
         return other
+
+    def replace(self, twin: Job) -> None:
+        """Has a fork's copy of a job stand for the original."""
+        self._jobs_of[twin.user][twin.id] = twin
 
     def on_node(self, node: str) -> Amount:
         return self._by_node.get(node, NOTHING)

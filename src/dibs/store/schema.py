@@ -126,7 +126,7 @@ jobs = Table(
     _partial_index("unfinished_jobs", "number", "task", where="finished IS NULL"),
     _partial_index("jobs_not_yet_queued", "state", "waiting_since", where=NOT_YET_QUEUED),
     Index("jobs_of_a_user", "user", "number"),
-    Index("jobs_in_a_state", "state", "number"),
+    Index("jobs_in_a_state", "state", "number", "task"),
     _partial_index("jobs_of_an_app", "app", "number", where="app IS NOT NULL"),
 )
 

@@ -47,8 +47,8 @@ def _load_by_share(state: State, user: str, own_load: float) -> float:
     """The same for all members of a group, so that their own loads decide among them."""
     if not has_shares(state.policy):
         return 0
-    loads = (state.load_of(account.key) / (account.share or 1) for account in state.accounts_of(user).weighted)
-    return min(loads, default=own_load)
+    loads = [state.load_of(account.key) / (account.share or 1) for account in state.accounts_of(user).weighted]
+    return min(loads) if loads else own_load
 
 
 def turn_ends(state: State, job: Job) -> float:

@@ -1,7 +1,7 @@
 """Who holds what on one node."""
 
 import heapq
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 
 from dibs.core.jobs import Job
@@ -94,17 +94,25 @@ def _holds(node: Node) -> list[HoldView]:
         gathered = Request(min(need.cpu, free.cpu), min(need.memory, free.memory), min(need.gpu, free.gpu))
         gpus = node.spec.carve(gathered._replace(gpu_model=need.gpu_model), room).gpus
         room -= Amount(gathered.cpu, gathered.memory, gpus)
-        needs, so_far = resources_view(need), resources_view(gathered)
-        holds.append({"id": str(job.id), "name": job.terms.name, "user": job.user, "needs": needs, "gathered": so_far})
+        holds.append(
+            {
+                "id": str(job.id),
+                "name": job.terms.name,
+                "user": job.user,
+                "needs": resources_view(need),
+                "gathered": resources_view(gathered),
+                "gpus": _shares(Amount(gpus=gpus)),
+            }
+        )
     return holds
 
 
 def _slots_by_user(node: Node) -> list[SlotsView]:
     """For the jobs that it runs, and for those that it only controls."""
-    slots, jobs = Counter[str](), Counter[str]()
-    for job_id, job in (node.controlled | node.tenants).items():
+    slots, jobs = defaultdict[str, int](int), defaultdict[str, int](int)
+    for job in (node.controlled | node.tenants).values():
         assert job.attempt is not None
-        if charged := job.attempt.amount.slots if job_id in node.tenants else job.attempt.cost:
+        if charged := job.attempt.amount.slots if job.attempt.node == node.spec.name else job.attempt.cost:
             slots[job.user] += charged
             jobs[job.user] += 1
     users = sorted(slots, key=lambda user: (-slots[user], user))

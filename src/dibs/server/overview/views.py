@@ -39,6 +39,7 @@ class HoldView(TypedDict):
     user: str
     needs: ResourcesView
     gathered: ResourcesView
+    gpus: list[ShareView]
 
 
 class SlotsView(TypedDict):

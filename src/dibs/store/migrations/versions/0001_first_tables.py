@@ -254,7 +254,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["number"], ["submissions.number"], name="jobs_to_submissions"),
         sa.PrimaryKeyConstraint("number", "task", name="jobs_key"),
     )
-    op.create_index("jobs_in_a_state", "jobs", ["state", "number"])
+    op.create_index("jobs_in_a_state", "jobs", ["state", "number", "task"])
     op.create_index(
         "jobs_not_yet_queued",
         "jobs",
