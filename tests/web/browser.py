@@ -1,6 +1,7 @@
 """Two ways to visit the pages: Chromium, and plain HTTP for what needs no browser."""
 
 import html
+import json
 import os
 import re
 from contextlib import closing
@@ -60,9 +61,8 @@ class Visitor:
         return visitor
 
     def request(self, method, path, body=None, headers=None):
-        jar = "; ".join(f"{name}={value}" for name, value in self.cookies.items())
         with closing(HTTPConnection(self.host, timeout=PATIENCE)) as connection:
-            connection.request(method, path, body, {"Cookie": jar, **(headers or {})})
+            connection.request(method, path, body, {"Cookie": self._jar(), **(headers or {})})
             answer = connection.getresponse()
             answer.path, answer.html = path, answer.read().decode(errors="replace")
         answer.text = " ".join(
@@ -84,6 +84,19 @@ class Visitor:
 
     def token(self):
         return re.search(r'name="_token" value="(\w+)"', self.request("GET", "/no-such-page").html)[1]
+
+    def events(self, path):
+        """Each name and data of a live page's stream."""
+        with closing(HTTPConnection(self.host, timeout=PATIENCE)) as connection:
+            connection.request("GET", path, headers={"Cookie": self._jar(), "Accept": "text/event-stream"})
+            for line in connection.getresponse():
+                if line.startswith(b"event: "):
+                    name = line.split()[1].decode()
+                elif line.startswith(b"data: "):
+                    yield name, json.loads(line[6:])
+
+    def _jar(self):
+        return "; ".join(map("=".join, self.cookies.items()))
 
     def _followed(self, answer):
         is_onward = answer.status == 303 and answer.headers["Location"].startswith("/")
