@@ -19,9 +19,9 @@ rules: [{max: {cpu: 2, memory: 4Gi}}]
 @pytest.fixture
 def visitor(site):
     site.client.apply_policy(POLICY)
-    yield Visitor.of(site)
     for project in site.client.projects():
-        site.client.delete_project(project["name"])
+        site.client.delete_project(f"{project['owner']}/{project['name']}")
+    return Visitor.of(site)
 
 
 def saved(site, steps, name="study"):
@@ -75,7 +75,7 @@ def test_a_refused_step_shows_why_at_the_field(site, visitor, field):
 def test_a_step_keeps_its_exact_figures_takes_a_profile_and_goes_back_to_the_default(site, visitor):
     here = f"{saved(site, '{a: {app: solver@1, cpu: 0.5, memory: 1025Mi, retries: 2}}')}/steps/a"
     assert re.search(r'name="memory"[^>]* value="1025Mi"', visitor.get(here).html)
-    assert "Default 2Gi" in visitor.post("/services/bounds", {"app": "solver", "profile": "large"}).text
+    assert "Default 2Gi" in visitor.post("/services/bounds", {"profile": "large", "memory": ""}).text
 
     visitor.post(here, {"app": "solver@2", "profile": "large", "cpu": "1", "memory": ""})
     (step,) = site.client.project("study")["steps"]
@@ -103,6 +103,14 @@ def test_names_stay_text_in_pages_and_addresses(site, visitor):
     for page in pages:
         assert (page.status, name in page.text) == (200, True), page.path
         assert not re.search("<b>|<img src=x", page.html), page.path
+
+
+def test_a_long_list_of_projects_is_paged(site, visitor):
+    for number in range(10, 37):
+        saved(site, "{a: {command: ls}}", f"p{number}")
+
+    assert 'href="/projects?skip=25"' in visitor.get("/projects").html
+    assert re.findall(r">(p\d+)</a>", visitor.get("/projects?skip=25").html) == ["p35", "p36"]
 
 
 def test_every_step_of_a_large_project_is_drawn_and_the_list_is_paged(site, visitor):

@@ -51,9 +51,10 @@ def test_a_refused_scale_shows_why_at_the_field(site, visitor):
 
 
 REFUSED_POOLS = {
-    "a name that is taken": ({"name": "sleepers"}, "name", "has been started already. Choose another name."),
+    "a name that is taken": ({"name": "sleepers"}, "name", "You are already running sleepers. Choose another name."),
     "no command": ({"command": " "}, "command", "Say what each worker runs"),
-    "a line for a shell": ({"command": "a | b"}, "command", "No shell reads this line"),
+    "a missing program": ({"command": "./gone"}, "command", "does not exist"),
+    "more than a node has": ({"cpu": "99"}, "cpu", "No node can ever hold 99 CPUs"),
     "a variable with no value": ({"env": "A=1\nB"}, "env", "Each variable needs a value"),
 }
 

@@ -2,14 +2,16 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
+from dibs import DibsError
 from tests.site import is_alive, until
 from tests.web.browser import NARROW, Visitor, fits_its_window
 
 # It begins a task when the test makes the file, and is busy with it from then on.
-WORKER = """sh -c 'echo $$ > $DIBS_REPLICA_ID.pid; until [ -e $DIBS_REPLICA_ID.task ]; do sleep 0.05; done;
-    curl -sf -X PUT -H "Authorization: Bearer $DIBS_REPLICA_TOKEN" $DIBS_REPLICA_URL/leases/task?ttl=1h; exec sleep 600'
+WORKER = """echo $$ > $DIBS_REPLICA_ID.pid; until [ -e $DIBS_REPLICA_ID.task ]; do sleep 0.05; done;
+    curl -sf -X PUT -H "Authorization: Bearer $DIBS_REPLICA_TOKEN" $DIBS_REPLICA_URL/leases/task?ttl=1h; exec sleep 600
 """.replace("\n", "")
 LISTENER = ["sh", "-c", "exec /usr/bin/python3 -m http.server --bind $DIBS_LISTEN_HOST $DIBS_LISTEN_PORT"]
 
@@ -84,6 +86,8 @@ def test_an_administrator_starts_someone_elses_service_again_but_cannot_open_it(
     admin.post(f"{here}/stop")
     until(lambda: dee.client.service("idle")["state"] == "stopped")
 
+    with pytest.raises(DibsError, match="can only be started as it was"):
+        lab.site.client._object("POST", "/services", query={"owner": lab.dee}, body={"name": "idle", "command": ["id"]})
     answer = admin.post(f"{here}/start")
 
     assert (answer.path, dee.client.service("idle")["wanted"]) == (here, 1)

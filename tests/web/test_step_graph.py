@@ -37,7 +37,7 @@ def drawn_dependencies(layout):
     for box in layout.boxes:
         ahead = list(leaving[box.x + box.width, box.y + BOX_HEIGHT // 2])
         for line in ahead:
-            if line.arrives:
+            if line.x3 == line.x2:
                 found[entrances[line.x2, line.y2]].add(box.step)
             else:
                 ahead += leaving[line.x3, line.y2]
@@ -52,7 +52,7 @@ def test_the_lines_lead_from_each_step_to_just_those_that_come_after_it(graph):
 @pytest.mark.parametrize("graph", GRAPHS.values(), ids=GRAPHS)
 def test_nothing_covers_a_step_or_leaves_the_picture(graph):
     layout = lay_out(graph)
-    lanes = [line for line in layout.lines if not line.arrives]
+    lanes = [line for line in layout.lines if line.x3 > line.x2]
 
     assert all(0 < box.x < layout.width - box.width and 0 < box.y < layout.height - BOX_HEIGHT for box in layout.boxes)
     assert all(0 < line.y2 < layout.height for line in lanes)

@@ -1,9 +1,11 @@
 """Projects as the API shows them: with what the caller would get for each step, and how their latest run stands."""
 
 import asyncio
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from dibs.core.jobs import JobId, JobState
-from dibs.core.projects import Project, judge
+from dibs.core.projects import Project, ProjectStep, Verdict, judge
 from dibs.core.scaling.status import state_of
 from dibs.documents.project_text import project_document
 from dibs.documents.project_views import (
@@ -35,9 +37,19 @@ def brief_view(engine: Engine, caller: Caller, project: Project) -> BriefProject
 
 
 def full_view(engine: Engine, caller: Caller, project: Project, judged_for: str) -> ProjectView:
-    person = engine.person(judged_for)
-    steps = [project_step_view(step, judge(engine.state, person, step)) for step in project.steps]
-    return {**brief_view(engine, caller, project), "steps": steps}
+    verdicts = judged(project.steps, partial(judge, engine.state, engine.person(judged_for)))
+    return {**brief_view(engine, caller, project), "steps": [project_step_view(*each) for each in verdicts]}
+
+
+def judged(steps: Iterable[ProjectStep], by: Callable[[ProjectStep], Verdict]) -> Iterator[tuple[ProjectStep, Verdict]]:
+    """Steps that ask alike are judged once: a large project has many, and a refusal looks at every node."""
+    known: dict[str, Verdict] = {}
+    for step in steps:
+        if (asked := repr((step.choice, step.overrides, step.service))) not in known:
+            known[asked] = by(step)
+        problem, nearest, terms = known[asked]
+        nearest = step._replace(choice=nearest.choice, overrides=nearest.overrides)
+        yield step, Verdict(problem, nearest, terms and terms._replace(name=step.name))
 
 
 async def text_view(engine: Engine, caller: Caller, project: Project) -> ProjectTextView:

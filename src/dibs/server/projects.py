@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 from dibs.core.policy.model import GROUP, USER, Person, Policy
 from dibs.core.projects import Project, ProjectStep, judge, judge_today, stands_in_the_way_of_saving
@@ -21,7 +22,7 @@ from dibs.server.audiences import audience_named, without
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
 from dibs.server.naming import the_one_meant
-from dibs.server.project_reading import full_view
+from dibs.server.project_reading import full_view, judged
 from dibs.store import projects
 
 
@@ -34,8 +35,14 @@ class Projects:
         return self._engine.person(user)
 
     def open_to(self, caller: Caller, name: str | None = None) -> list[Project]:
+        return self._among(projects.listed(self._engine.store, name), caller)
+
+    def page_for(self, caller: Caller, skip: int, limit: int | None) -> list[Project]:
+        store = self._engine.store
+        return projects.in_full(store, self._among(projects.outlines(store), caller)[skip:][:limit])
+
+    def _among(self, stored: list[Project], caller: Caller) -> list[Project]:
         person = self._person(caller.user)
-        stored = projects.listed(self._engine.store, name)
         found = (each for each in stored if caller.speaks_for(each.owner) or person.is_in(each.shared_with))
         return sorted(found, key=lambda each: each.owner != caller.user)
 
@@ -72,7 +79,7 @@ class Projects:
     async def _save_steps(self, caller: Caller, old: Project | None, new: Project, action: str) -> SavedProjectView:
         state, owner = self._engine.state, self._person(new.owner)
         before = {step.name: step for step in old.steps} if old else {}
-        verdicts = [(step, judge(state, owner, step)) for step in new.steps]
+        verdicts = list(judged(new.steps, partial(judge, state, owner)))
         problems = {step.name: verdict.problem for step, verdict in verdicts if verdict.problem}
         if refused := [
             step.name for step, verdict in verdicts if stands_in_the_way_of_saving(verdict, step, before.get(step.name))
@@ -140,9 +147,9 @@ class Projects:
     async def _shortfalls(self, steps: Sequence[ProjectStep], people: Sequence[str]) -> list[ShortfallView]:
         found: list[ShortfallView] = []
         for user in people:
-            person = self._person(user)
-            verdicts = ((step.name, judge_today(self._engine.state, person, step)) for step in steps)
-            found += ({"user": user, "step": name, **verdict_view(each)} for name, each in verdicts if each.problem)
+            for step, verdict in judged(steps, partial(judge_today, self._engine.state, self._person(user))):
+                if verdict.problem:
+                    found.append({"user": user, "step": step.name, **verdict_view(verdict)})
             await asyncio.sleep(0)  # A group may be large, and jobs should not wait for it.
         return found
 

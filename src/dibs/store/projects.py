@@ -1,7 +1,7 @@
 """The rows of projects, and of each person's latest run of one. Overrides are kept in the core's units."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, select
@@ -22,7 +22,23 @@ class StoredRun(NamedTuple):
 
 
 def listed(store: Store, name: str | None = None) -> list[Project]:
-    conditions: list[ColumnElement[bool]] = [] if name is None else [projects.c.name == name]
+    return _where(store) if name is None else _where(store, projects.c.name == name)
+
+
+def outlines(store: Store) -> list[Project]:
+    """Without their steps, which are most of the cost of reading them."""
+    found = store.read(select(*projects.c["owner", "name", "shared_with"]).order_by(projects.c.name, projects.c.owner))
+    return [Project(row["owner"], row["name"], (), "", tuple(row["shared_with"])) for row in found]
+
+
+def in_full(store: Store, wanted: Sequence[Project]) -> list[Project]:
+    names = [each.name for each in wanted]
+    found = _where(store, projects.c.name.in_(names), projects.c.owner.in_({each.owner for each in wanted}))
+    by_label = {each.label: each for each in found}
+    return [by_label[each.label] for each in wanted if each.label in by_label]
+
+
+def _where(store: Store, *conditions: ColumnElement[bool]) -> list[Project]:
     return [
         Project(
             row["owner"],

@@ -34,10 +34,6 @@ class Line(NamedTuple):
     x3: int
 
     @property
-    def arrives(self) -> bool:
-        return self.x3 == self.x2
-
-    @property
     def path(self) -> str:
         middle = (self.x1 + self.x2) // 2
         return f"M{self.x1} {self.y1}C{middle} {self.y1} {middle} {self.y2} {self.x2 - 8} {self.y2}H{self.x3}"
@@ -48,6 +44,10 @@ class Layout(NamedTuple):
     height: int
     boxes: list[Box]  # Column by column, from the top, which is the order for a keyboard.
     lines: list[Line]
+
+    @property
+    def path(self) -> str:
+        return "".join(line.path for line in self.lines)
 
 
 class _Slot(NamedTuple):
@@ -84,7 +84,11 @@ def _columns_of(graph: Graph) -> dict[str, int]:
     columns: dict[str, int] = {}
     for step in TopologicalSorter(graph).static_order():
         columns[step] = max((columns[other] + 1 for other in graph[step]), default=0)
-    return columns
+    first_needed: dict[str, int] = {}
+    for step, after in graph.items():
+        first_needed |= {other: min(columns[step], first_needed.get(other, columns[step])) for other in after}
+    # A step that waits for nothing stands beside the first that needs it, which spares a long line.
+    return columns | {step: column - 1 for step, column in first_needed.items() if not graph[step]}
 
 
 def _feeders(graph: Graph, column_of: Mapping[str, int]) -> dict[_Slot, list[_Slot]] | None:

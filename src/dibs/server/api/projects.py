@@ -56,7 +56,7 @@ async def list_projects(
 ) -> Response:
     """The caller's own, and then those that are shared with them, each by name."""
     engine, caller = call.engine, call.caller
-    found = call.projects.open_to(caller)[skip:][:limit]
+    found = call.projects.page_for(caller, skip, limit)
     return reply(
         [brief_view(engine, caller, each) if brief else full_view(engine, caller, each, call.user) for each in found]
     )

@@ -4,7 +4,7 @@ from aiohttp import web
 
 from dibs.server.proxy.switchboard import Destination
 
-_HOW_TO_GET_IN = "`dibs service open NAME` prints a link that signs a browser in."
+_HOW_TO_GET_IN = "Press Open on its page in Dibs, or use the link that `dibs service open NAME` prints."
 _ALWAYS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="Dibs"'}
 _TRY_AGAIN = {"Refresh": "2", "Retry-After": "2"}
@@ -39,12 +39,12 @@ def bad_token() -> web.HTTPException:
 
 def not_theirs(user: str) -> web.HTTPException:
     """The same whether or not the service exists."""
-    text = f"There is no service here that {user} may use. Ask its owner to share it; then {_HOW_TO_GET_IN}\n"
+    text = f"There is no service here that {user} may use. Ask its owner to share it. {_HOW_TO_GET_IN}\n"
     return web.HTTPForbidden(text=text, headers=_ALWAYS)
 
 
 def from_another_origin() -> web.HTTPException:
-    text = f"A page from another address may not use this service. Open it in a tab of its own: {_HOW_TO_GET_IN}\n"
+    text = f"A page from another address may not use this service. Open it in a tab of its own. {_HOW_TO_GET_IN}\n"
     return web.HTTPForbidden(text=text, headers=_ALWAYS)
 
 
@@ -58,7 +58,7 @@ def no_replica(destination: Destination) -> web.HTTPException:
 
 
 def not_answering(destination: Destination) -> web.HTTPException:
-    text = f"{destination.label} is not answering. `dibs service show NAME` says how its replicas are.\n"
+    text = f"{destination.label} is not answering. Its page, or `dibs service show NAME`, says how it is.\n"
     return web.HTTPBadGateway(text=text, headers=_ALWAYS | _TRY_AGAIN)
 
 

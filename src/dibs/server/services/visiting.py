@@ -55,7 +55,7 @@ class Visits:
             return Destination(found.label, (), (), "It does not listen for visitors.", is_stopped=True)
         status = "" if ready else status_of(state, found, Outlooks(state)).message
         if found.stopped:
-            status += f" {found.owner} can start it again with `dibs service start {found.name}`."
+            status += f" {found.owner} can start it again from its page, or with `dibs service start {found.name}`."
         return Destination(found.label, _attempts(ready), _attempts(serving), status, found.stopped is not None)
 
     async def connect(self, replica: AttemptId) -> socket.socket:

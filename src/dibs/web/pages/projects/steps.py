@@ -32,7 +32,7 @@ async def show_step(visit: Visit, owner: str, name: str, step: str) -> Response:
         "versions": await _versions_of(visit, found["app"]) if found["app"] else [],
         "has_own_size": bool(found["profile"] or found["overrides"].keys() & _OF_ITS_SIZE),
     }
-    return visit.page("projects/step.html", project=project, step=found, **context)
+    return visit.page("projects/step.html", project=project, step=found, figures=FIGURES, **context)
 
 
 def _as_typed(name: str, value: Json) -> str:

@@ -9,7 +9,8 @@ from dibs.web.routing import Router
 from dibs.web.visit import Visit
 
 ROWS = 50
-EVENTS = 12
+EVENTS, EVENTS_READ = 12, 60
+_MINOR_EVENTS = ("controller_chosen", "node_chosen")  # A replica's own page has them.
 
 router = Router()
 
@@ -26,9 +27,10 @@ async def list_services(visit: Visit) -> Response:
 async def show_service(visit: Visit, owner: str, name: str) -> Response:
     paging = Paging(visit, ROWS)
     service = await visit.api.get("/services/{}", name, owner=owner, skip=paging.skip, limit=ROWS)
-    events = await visit.api.get("/services/{}/events", name, owner=owner, limit=EVENTS)
+    events = await visit.api.get("/services/{}/events", name, owner=owner, limit=EVENTS_READ)
+    events = [each for each in reversed(events) if each["kind"] not in _MINOR_EVENTS][:EVENTS]
     links = paging.links(has_more=paging.skip + ROWS < service["tally"]["replicas"])
-    context = {"service": service, "events": events[::-1], "note": note_on(service), "skip": paging.skip}
+    context = {"service": service, "events": events, "note": note_on(service), "skip": paging.skip}
     return visit.page("services/service.html", **context, links=links, reworded=reworded)
 
 

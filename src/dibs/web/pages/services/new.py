@@ -2,17 +2,18 @@
 
 from starlette.responses import Response
 
-from dibs.core.reasons import Refusal
-from dibs.documents.policy_fields import split_command
 from dibs.web.addresses import url
+from dibs.web.api import Refused
+from dibs.web.command_lines import words_of_arguments, words_of_command
 from dibs.web.forms import Typed, refusal_at
-from dibs.web.pages.services.sizes import FIGURES, size_context
-from dibs.web.pages.services.words import refusals_reworded, reworded
+from dibs.web.pages.job_refusals import refusals_at_fields
+from dibs.web.pages.services.sizes import size_context
+from dibs.web.pages.services.words import reworded
 from dibs.web.routing import Router
 from dibs.web.visit import Visit
 
 _AS_TYPED = (
-    *("app", "profile", *FIGURES, "replicas", "directory"),
+    *("app", "profile", "cpu", "memory", "gpu", "replicas", "directory"),
     *("health_command", "min_replicas", "max_replicas", "busy_share"),
 )
 
@@ -28,24 +29,27 @@ async def new_pool(visit: Visit) -> Response:
 
 @router.post("/services/new")
 async def start_pool(visit: Visit) -> Response:
-    typed = visit.form
+    typed, name = visit.form, visit.form.text("name")
     variables = [line.strip() for line in typed.raw("env").split("\n") if line.strip()]
-    body = {"name": typed.text("name"), "command": _command_in(typed), "env": variables, **typed.given(*_AS_TYPED)}
-    try:
-        with refusals_reworded():
+    body = {"name": name, "command": await _command_in(visit, typed), "env": variables, **typed.given(*_AS_TYPED)}
+    with refusals_at_fields(body):
+        try:
             service = await visit.api.post("/services", body=body)
-    except Refusal as refusal:
-        if refusal.reason.code == "already_running":
-            raise refusal_at("name", refusal.reason.message) from None
-        raise
-    address, warnings = url("/services/{}/{}", service["owner"], service["name"]), map(reworded, service["notices"])
-    return visit.go_to(address, f"{service['name']} is started.", warnings=list(warnings))
+        except Refused as refused:
+            if refused.reason.code == "already_running":
+                raise refusal_at("name", f"You are already running {name}. Choose another name.") from None
+            raise
+    address = url("/services/{}/{}", service["owner"], service["name"])
+    return visit.go_to(address, f"{name} is started.", warnings=list(map(reworded, service["notices"])))
 
 
-def _command_in(typed: Typed) -> object:
+async def _command_in(visit: Visit, typed: Typed) -> list[str]:
     if not typed.given("command", "app"):  # Or the API would start a stopped service of that name as it was.
         raise refusal_at("command", "Say what each worker runs.")
+    app = await visit.api.get("/apps/{}", typed.text("app")) if typed.text("app") else None
     try:
-        return split_command(typed.text("command"))
+        if app and app["command"]:
+            return words_of_arguments(typed.text("command"))
+        return words_of_command(typed.text("command"), in_an_image=bool(app))
     except ValueError as error:
         raise refusal_at("command", str(error)) from None

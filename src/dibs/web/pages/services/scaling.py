@@ -18,7 +18,8 @@ router = Router()
 
 @router.get("/services/{owner}/{name}/scale")
 async def plan_scale(visit: Visit, owner: str, name: str) -> Response:
-    return await _plan_page(visit, owner, name, visit.form_named("scale").typed or visit.query)
+    asked = Typed([*(pair for pair in visit.query.pairs if pair[0] in ("replicas", "remove")), ("when", "wait")])
+    return await _plan_page(visit, owner, name, visit.form_named("scale").typed or asked)
 
 
 @router.post("/services/{owner}/{name}/scale/preview")

@@ -17,7 +17,7 @@ router = Router()
 async def size_context(visit: Visit, form: Form, user: str, app: str | None, profile: str | None) -> dict[str, Json]:
     """`app` and `profile` count unless the form has others."""
     limits = await _limits(visit, user, form.value("app", app), form.value("profile", profile))
-    return {"limits": limits, "profiles": await visit.api.get("/profiles"), "figures": FIGURES}
+    return {"limits": limits, "profiles": await visit.api.get("/profiles")}
 
 
 async def _limits(visit: Visit, user: str, app: object, profile: object) -> Json:
@@ -32,4 +32,5 @@ async def _limits(visit: Visit, user: str, app: object, profile: object) -> Json
 async def preview_bounds(visit: Visit) -> Response:
     typed = visit.form
     limits = await _limits(visit, typed.text("user"), typed.text("app"), typed.text("profile"))
-    return visit.page("services/bounds.html", form=Form(typed.text("_form"), typed), limits=limits, figures=FIGURES)
+    figures = [name for name in FIGURES if name in typed]
+    return visit.page("services/bounds.html", form=Form(typed.text("_form"), typed), limits=limits, figures=figures)
