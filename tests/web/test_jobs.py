@@ -70,6 +70,14 @@ def test_odd_addresses_get_an_answer_in_words(site):
         assert visitor.get(path).status == 404
 
 
+def test_a_selection_that_is_empty_or_too_long_cancels_nothing(site):
+    job, visitor = site.submit(gated("stays")), Visitor.of(site)
+
+    assert "No job was selected" in visitor.post("/jobs/cancel", page="/jobs").text
+    assert "At most 1000" in visitor.post("/jobs/cancel", {"id": [job, *range(10**6, 10**6 + 1000)]}, page="/jobs").text
+    assert site.state(job) == "running"
+
+
 def test_a_waiting_job_takes_the_suggestion_and_is_steered_from_its_page(site, tabs):
     site.submit(gated("first"), cpu=3, time_limit="1h")
     ahead = site.submit(["true"], cpu=4, time_limit="1h", name=MARKUP)

@@ -28,7 +28,7 @@ from dibs.store.listings import Entry
 
 LOG_CHUNK = MIB
 # While somebody follows a log it is looked at this often, and less often the longer it has been silent.
-SHORTEST_LOG_POLL, LONGEST_LOG_POLL = 0.05, 0.5
+SHORTEST_LOG_POLL, LONGEST_LOG_POLL = 0.05, 1
 
 
 class ArrayView(TypedDict):
@@ -73,14 +73,19 @@ def is_array(engine: Engine, job_id: JobId) -> bool:
 
 
 async def listed(engine: Engine, wanted: Filter, page: Page, *, tasks: bool) -> list[Entry]:
-    """Newest first. No index can find a part of a name, so a search lets the scheduler in between its stretches."""
+    """Newest first. What may have to read every row does so in stretches, and lets the scheduler in between."""
     latest = listings.latest_tasks if tasks else listings.latest
-    found: list[Entry] = []
-    for numbers in stretches(engine.store, page) if wanted.search else [wanted.numbers]:
-        found += latest(engine.store, wanted._replace(numbers=numbers), page._replace(limit=page.limit - len(found)))
-        if len(found) == page.limit or not wanted.search:
-            break
-        await asyncio.sleep(0)
+    if wanted.is_indexed or wanted.numbers is not None:
+        found = latest(engine.store, wanted, page)
+    else:
+        found = []
+        for numbers in stretches(engine.store, page):
+            found += latest(
+                engine.store, wanted._replace(numbers=numbers), page._replace(limit=page.limit - len(found))
+            )
+            if len(found) == page.limit:
+                break
+            await asyncio.sleep(0)
     return found[::-1] if page.after else found
 
 

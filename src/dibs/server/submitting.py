@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from typing import NamedTuple
 
 from dibs.backends.contract import Program
@@ -22,6 +23,8 @@ from dibs.server.engine import Engine
 from dibs.server.people import account_of
 from dibs.server.surroundings import login_environment
 from dibs.store.records import Origin
+
+TASKS_REHEARSED = 100  # A dry run tells of the first, and all 100,000 would hold up the scheduler for seconds.
 
 
 class Prepared(NamedTuple):
@@ -95,8 +98,9 @@ async def dry_run(engine: Engine, caller: Caller, spec: JobSpec) -> RehearsalVie
 
     def operation(batch: Batch) -> RehearsalView:
         batch.meet(user)
-        trial, jobs = rehearse(batch.state, _event(batch, user, spec, prepared.terms))
-        return rehearsal_view(why_rehearsed(trial, jobs[0]), len(jobs), prepared.notices)
+        event = _event(batch, user, spec, prepared.terms)
+        trial, jobs = rehearse(batch.state, replace(event, tasks=event.tasks[:TASKS_REHEARSED]))
+        return rehearsal_view(why_rehearsed(trial, jobs[0]), max(len(jobs), len(event.tasks)), prepared.notices)
 
     return await engine.change(operation)
 

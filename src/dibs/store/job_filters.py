@@ -27,6 +27,11 @@ class Filter(NamedTuple):
     search: str | None = None  # A part of the name, or the id.
     numbers: range | None = None
 
+    @property
+    def is_indexed(self) -> bool:
+        """No index finds a part of a name, and each of the others serves one filter."""
+        return not self.search and sum(each is not None for each in (self.state, self.user, self.app)) < 2
+
     def conditions(self) -> Iterator[ColumnElement[bool]]:
         if self.state in UNFINISHED or not (self.state or self.finished_too):
             yield jobs.c.finished.is_(None)

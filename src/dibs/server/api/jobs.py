@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import Depends, Header, Query, Response
-from pydantic import Field
+from pydantic import AfterValidator
 from typing_extensions import TypedDict
 
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
@@ -34,8 +34,14 @@ Patience = Annotated[float, Query(ge=0, le=300, description="The most seconds to
 router = router_for("jobs", "/jobs")
 
 
+def _not_too_many(ids: tuple[JobId, ...]) -> tuple[JobId, ...]:
+    if len(ids) > MOST_CANCELLED_AT_ONCE:
+        raise ValueError(f"At most {MOST_CANCELLED_AT_ONCE} can be cancelled at once. An array counts as one.")
+    return ids
+
+
 class ChosenJobs(Document):
-    ids: JobIds = Field(max_length=MOST_CANCELLED_AT_ONCE)
+    ids: Annotated[JobIds, AfterValidator(_not_too_many)]
 
 
 class CancellationView(TypedDict):

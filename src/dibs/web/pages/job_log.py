@@ -15,8 +15,8 @@ from dibs.web.routing import Router
 from dibs.web.visit import Visit
 
 TAIL = 64 * KIB  # The most that a page is sent at once.
-PAUSE = 0.5
-PATIENCE = 20
+PAUSE, PATIENCE = 1, 20
+READS_BEFORE_WAITING = 5
 SKIPPED = "\n[Some output is left out here. The download has it.]\n"
 
 router = Router()
@@ -64,25 +64,24 @@ async def follow_log(visit: Visit, id: str) -> Response:
 
 
 async def _events(visit: Visit, job_id: str, offset: int) -> AsyncIterator[bytes]:
-    log = LogText()
-    yield live.STILL_HERE
+    """A lively log is read in turn with all other pages. A silent one is waited for, which costs less."""
+    log, silent_reads = LogText(), 0
     while not visit.host.is_stopping:
         try:
+            if silent_reads >= READS_BEFORE_WAITING:
+                await _piece(visit, job_id, offset, PATIENCE)
             async with visit.pacer.turn():
                 piece, news = await _news(visit, job_id, log, await _piece(visit, job_id, offset))
-            while not piece.data and piece.progress == "open" and not visit.host.is_stopping:
-                yield live.STILL_HERE
-                piece, news = await _news(visit, job_id, log, await _piece(visit, job_id, offset, PATIENCE))
         except Refused as refused:
             if refused.status != 503:
                 yield live.event("ended")
             return
-        offset = piece.end
-        yield live.event("output", {**news._asdict(), "resume_at": offset - len(log.unsettled)})
+        offset, silent_reads = piece.end, 0 if piece.data else silent_reads + 1
+        output = {**news._asdict(), "resume_at": offset - len(log.unsettled)}
+        yield live.event("output", output) if piece.data else live.STILL_HERE
         if piece.progress == "ended":
             yield live.event("ended")
             return
-        del piece, news  # They would be held for as long as the log is silent.
         await asyncio.sleep(PAUSE)
 
 
