@@ -24,7 +24,7 @@ def test_occupancy_shows_who_holds_what_what_is_idle_and_what_is_held_for_whom(s
     large = site.submit(SLEEP, name="large", cpu=2, memory="4Gi", gpu=1)
     frozen = site.submit(SLEEP, name="frozen", cpu=1, memory="1Gi", gpu=0.25)
     site.client.suspend(frozen)
-    waiting = site.submit(SLEEP, name="waiting", cpu=4, memory="1Gi", gpu=2)
+    waiting = site.submit(SLEEP, name="waiting", cpu=4, memory="1Gi", gpu=1)
 
     found = get(site, "/occupancy")
     (node,), (user,), totals = found["nodes"], found["users"], found["totals"]
@@ -34,7 +34,7 @@ def test_occupancy_shows_who_holds_what_what_is_idle_and_what_is_held_for_whom(s
     ]
     assert node["holders"][1]["why_idle"]["code"] == "frozen"
     (hold,) = node["holds"]
-    assert (hold["id"], hold["needs"], hold["gathered"]) == (waiting, sizes(4, 1, 2), sizes(2, 1, 0.75))
+    assert (hold["id"], hold["needs"], hold["gathered"]) == (waiting, sizes(4, 1, 1), sizes(2, 1, 0.75))
     assert hold["gpus"] == [{"index": 1, "share": 0.75}]
     assert node["slots_by_user"] == [{"user": user["user"], "slots": totals["slots_used"], "jobs": 2}]
     assert node["users"][0]["idle_gpus"] == [{"index": 1, "share": 0.25}]

@@ -52,6 +52,11 @@ def test_either_server_answers_and_each_runs_what_it_is_given(servers):
     assert a.json("server", "remove-logs", "--older-than", "0s") == {"removed": 4}
     assert not (b.home / "spool/jobs/2").exists()
 
+    measured = a.submit(["sleep", "600"], pool="on-b")
+    assert until(lambda: a.client._object("GET", f"/jobs/{measured}/use")["memory"]) > 0
+    a.client.cancel(measured)
+    a.client.wait(measured)
+
     both = {"DIBS_URL": f"{b.url}, {a.url}", "DIBS_TOKEN": a.client.create_token()["token"]}
     attached = a.spawn("run", "--pool", "on-a", "--", *gated("job", then="echo out"), env=both)
     a.started("job")

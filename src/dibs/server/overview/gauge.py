@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from dibs.backends.contract import Measurement
@@ -12,7 +13,7 @@ from dibs.core.units import WHOLE
 from dibs.server.clock import Clock
 from dibs.server.control.fleet import Fleet
 
-FIRST_GAP, MEASURE_EVERY = 1, 5  # A rate takes two measurements, so the second comes soon.
+SHORTEST_GAP, USUAL_GAP = 1, 5
 WANTED_FOR = 90  # After the last look: long enough for something that asks once a minute.
 NEXT_TO_NOTHING = 0.05  # Of one CPU, or of a smaller request.
 
@@ -50,12 +51,17 @@ class Gauge:
         self._fleet, self._clock, self._state, self._announce = fleet, clock, state, announce
         self.readings: dict[JobId, Reading] = {}
         self._wanted_until = 0.0
+        self._is_urgent = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
-    def look(self) -> None:
+    def look(self, at: Job | None = None) -> None:
+        """A rate takes two measurements, so they come sooner at first, and for a job that has yet to have one."""
         self._wanted_until = self._clock.now() + WANTED_FOR
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._keep_measuring())
+            self._is_urgent.set()
+        elif at is not None and not self.has_measured(at):
+            self._is_urgent.set()
 
     def reading_of(self, job: Job) -> Reading | None:
         reading, attempt = self.readings.get(job.id), job.live
@@ -72,9 +78,11 @@ class Gauge:
     async def _keep_measuring(self) -> None:
         try:
             while self._clock.now() < self._wanted_until:
-                has_rates = bool(self.readings)
                 await self._measure()
-                await asyncio.sleep(MEASURE_EVERY if has_rates and self.readings else FIRST_GAP)
+                await asyncio.sleep(SHORTEST_GAP)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._is_urgent.wait(), USUAL_GAP - SHORTEST_GAP)
+                self._is_urgent.clear()
         except Exception:
             log.exception("The running jobs could not be measured.")
         finally:

@@ -31,7 +31,7 @@ def use_of(engine: Engine, job_id: JobId) -> UseView:
         return view | {"message": f"Dibs does not measure jobs while they run on {job.live.backend.title()}."}
     if job.state is JobState.UNKNOWN:
         return view | {"message": "It cannot be measured while its node is out of contact."}
-    engine.gauge.look()
+    engine.gauge.look(at=job)
     if (latest := engine.gauge.reading_of(job)) is None or latest.cpu is None:
         return view | {"message": "It is being measured, which takes a few seconds."}
     measured, message = latest.measured, None
