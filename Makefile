@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-clusters lint bench bench-clusters clean
+.PHONY: run test test-browser test-clusters lint bench bench-clusters screenshot clean
 
 ## Watch real jobs go through a throwaway server.
 run: .venv/installed
@@ -9,6 +9,11 @@ run: .venv/installed
 
 test: .venv/installed
 	$(BIN)/pytest -q -n 3 $(TESTS)
+
+## Drives the pages in Chromium. As root on Debian it installs that, and Node.js, if they are missing.
+test-browser: .venv/installed
+	tests/web/install
+	$(BIN)/pytest -q -n 3 -m browser $(or $(TESTS),tests/web)
 
 ## As root: installs, starts and stops Kubernetes, Nomad and PostgreSQL.
 test-clusters: .venv/installed
@@ -25,11 +30,17 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/one_machine.py
 	$(BIN)/python benchmarks/large_policy.py
 	$(BIN)/python benchmarks/services.py
+	PYTHONPATH=. $(BIN)/python benchmarks/pages.py
 
 bench-clusters: .venv/installed
 	tests/clusters/scripts/install-packages
 	PYTHONPATH=. $(BIN)/python benchmarks/servers.py
 	PYTHONPATH=. $(BIN)/python benchmarks/kubernetes.py
+
+## As root: draws the README's picture from a real run.
+screenshot: .venv/installed
+	tests/web/install
+	PYTHONPATH=. $(BIN)/python docs/screenshot.py
 
 clean:
 	rm -rf .venv .tools

@@ -13,6 +13,13 @@ expect.set_options(timeout=PAGE_PATIENCE)
 collect_ignore_glob = [] if os.geteuid() == 0 else ["test_*_shared.py"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "chromium" in item.fixturenames:
+            item.add_marker("browser")
+
+
 # Playwright keeps an event loop running, which the tests of other folders cannot have.
 @pytest.fixture(scope="package")
 def chromium():

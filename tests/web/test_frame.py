@@ -1,14 +1,19 @@
 """What all pages have in common: forms that come back, live updates, and the share of time that those get."""
 
+import ast
 import asyncio
+import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+import dibs
 from dibs.core.reasons import Reason
 from dibs.web import pacing, wording
 from dibs.web.addresses import url
 from dibs.web.forms import Form, Typed
+from dibs.web.hints import REWORDED
 from tests.web.browser import MARKUP, Visitor
 
 
@@ -78,3 +83,19 @@ def test_open_pages_get_their_share_of_the_time_and_take_turns(monkeypatch, othe
     asyncio.run(fifty_pages())
     assert len(drawn) * 0.02 / clock.wall == pytest.approx(share, rel=0.05)
     assert drawn == list(range(50)) * 40
+
+
+def sentences_of_the_server():
+    """With X for whatever is filled in."""
+    for path in (path for path in Path(dibs.__file__).parent.rglob("*.py") if path.parent.name != "web"):
+        for node in ast.walk(ast.parse(text)) if re.search(r"`dibs | --", text := path.read_text()) else ():
+            if isinstance(node, ast.JoinedStr):
+                yield "".join(part.value if isinstance(part, ast.Constant) else "X" for part in node.values)
+            elif isinstance(node, ast.Constant):
+                yield str(node.value)
+
+
+def test_each_hint_that_the_pages_reword_is_one_that_the_server_gives():
+    sentences = "\n".join(sentences_of_the_server())
+    assert [hint for hint in REWORDED if not re.search(hint, sentences)] == []
+    assert wording.prose("It was killed. Ask for more with --memory.") == "It was killed. Ask for more memory."

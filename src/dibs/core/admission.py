@@ -117,13 +117,14 @@ def _image(offer: Offer, asked: str | None) -> str | None:
     app, profile, may_override = offer.app, offer.profile, offer.limits.may_override
     if app is not None and app.image:
         if asked not in (None, app.image):
-            raise Refusal("invalid", f"{app.label} runs in its own image, {app.image}. Leave out --image.")
+            message = f"{app.label} runs in its own image, {app.image}. Leave out --image."
+            raise Refusal("invalid", message, setting="image")
         return app.image
     if profile is not None and (profile.images or profile.free_image):
         return chosen_image(profile, offer.person, asked)
     if asked and not may_override.value:
         message = f"{offer.person.name} may not name an image, by {may_override.source}. Use an app or a profile."
-        raise Refusal("not_permitted", message, rule=may_override.source)
+        raise Refusal("not_permitted", message, rule=may_override.source, setting="image")
     return asked
 
 

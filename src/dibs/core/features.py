@@ -30,7 +30,8 @@ def lacked_by(spec: NodeSpec, terms: Terms) -> Reason:
     features = [feature for feature in Feature if feature in spec.lacks & terms.request.place.needs]
     fix = "Name a pool whose nodes run images." if terms.app else "Leave out --image."
     sentences = (f"{_NAMES[spec.backend]} {_CANNOT[each].format(image=terms.image, fix=fix)}" for each in features)
-    return Reason("unsupported", " ".join(sentences), {"backend": spec.backend, "features": features})
+    about = {} if {Feature.IMAGE, Feature.NO_IMAGE}.isdisjoint(features) else {"setting": "image"}
+    return Reason("unsupported", " ".join(sentences), {"backend": spec.backend, "features": features, **about})
 
 
 def with_needs(terms: Terms, asked: Changes) -> Terms:

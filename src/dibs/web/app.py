@@ -1,5 +1,6 @@
 """The pages, put together."""
 
+import asyncio
 import importlib
 import pkgutil
 
@@ -12,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dibs.core.reasons import Refusal
 from dibs.web import pages
-from dibs.web.drawing import static_files, static_version
+from dibs.web.drawing import compile_templates, static_files, static_version
 from dibs.web.guards import Cookies, safety_headers
 from dibs.web.host import Host
 from dibs.web.messages import Messages
@@ -25,7 +26,8 @@ def create_pages(host: Host) -> ASGIApp:
     routes = [Route("/static/{version}/{name}", _static_file), *routes_of_pages()]
     app = Starlette(routes=routes, exception_handlers={404: _no_such_page, 405: _no_such_page, 500: _our_fault})
     app.router.redirect_slashes = False  # It would guess the scheme and host.
-    app.state.shared = Shared(host, Cookies(host), Messages(), Pacer())
+    app.state.shared = Shared(host, Cookies(host), Messages(), pacer := Pacer())
+    app.state.compiling = asyncio.create_task(compile_templates(pacer))
     return _with_headers(app, safety_headers(host))
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from dibs.web.addresses import url
+from dibs.web.pacing import Pacer
 from dibs.web.wording import FILTERS
 
 _HERE = Path(__file__).parent
@@ -46,6 +47,13 @@ def _environment() -> Environment:
     for name in ("icons", "ui", "forms"):
         environment.globals[name] = environment.get_template(f"parts/{name}.html").module
     return environment
+
+
+async def compile_templates(pacer: Pacer) -> None:
+    """In spare moments, so that a page's first visit is as quick as any other."""
+    for name in _environment().list_templates():
+        async with pacer.turn():
+            _environment().get_template(name)
 
 
 def draw(template: str, context: dict[str, Any]) -> bytes:

@@ -22,6 +22,7 @@ class Answer(NamedTuple):
 
 
 class Host(Protocol):
+    site_id: str
     is_secure: bool  # Whether browsers come by HTTPS.
     services_origin: str  # With a * for the service.
 
@@ -42,9 +43,6 @@ class Host(Protocol):
 
     @property
     def is_stopping(self) -> bool: ...
-
-    @property
-    def site_id(self) -> str: ...
 
     @property
     def provider(self) -> "Provider | None": ...

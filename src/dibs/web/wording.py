@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from markupsafe import Markup, escape
 
 from dibs.core.units import WHOLE, format_bytes, format_count, format_cpu, format_duration, format_gpu
+from dibs.web.hints import reworded
 
 NOTHING = "\N{EN DASH}"
 _CODE = re.compile(r"`([^`\n]+)`|(?<![\w-])(--[a-z][a-z-]*)")
@@ -69,8 +70,8 @@ def command(words: Sequence[str]) -> str:
 
 
 def prose(sentence: str) -> Markup:
-    """Commands and flags are set as code."""
-    return Markup(_CODE.sub(lambda found: f"<code>{found[1] or found[2]}</code>", escape(sentence)))
+    """For a sentence of the API's. Any command or flag that is left in it is set as code."""
+    return Markup(_CODE.sub(lambda found: f"<code>{found[1] or found[2]}</code>", escape(reworded(sentence))))
 
 
 FILTERS: dict[str, Callable[..., str]] = {

@@ -78,14 +78,16 @@ def chosen_image(profile: Profile, person: Person, asked: str | None) -> str | N
         return choice.image
     if asked is None:
         if profile.images:
-            raise Refusal("invalid", f"Profile {profile.name} needs an image. Name one with --image.")
+            raise Refusal("invalid", f"Profile {profile.name} needs an image. Name one with --image.", setting="image")
         return None
     offered = f"Its images are {listing([each.key for each in choices])}." if choices else ""
     if free is None or not may_name_an_image(profile, person):
-        raise Refusal("not_permitted", f"Profile {profile.name} does not offer the image {asked}. {offered}".strip())
+        message = f"Profile {profile.name} does not offer the image {asked}. {offered}"
+        raise Refusal("not_permitted", message.strip(), setting="image")
     if not re.fullmatch(free.pattern, asked):
         rule = free.message or f"The whole name must match {free.pattern}"
-        raise Refusal("not_permitted", f"Profile {profile.name} does not take the image {asked}. {rule}")
+        message = f"Profile {profile.name} does not take the image {asked}. {rule}"
+        raise Refusal("not_permitted", message, setting="image")
     return asked
 
 

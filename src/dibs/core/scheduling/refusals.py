@@ -5,7 +5,7 @@ from dataclasses import replace
 from dibs.core.features import lacked_by
 from dibs.core.jobs import Terms
 from dibs.core.reasons import Reason, Refusal, listing, suggestion_among
-from dibs.core.resources import ANYWHERE, Amount, NodeSpec, PoolShare, Request, on_devices
+from dibs.core.resources import ANYWHERE, RESOURCES, Amount, NodeSpec, PoolShare, Request, on_devices
 from dibs.core.scheduling.reach import conceivable_nodes, could_ever_start, could_hold, crews, usable_pools
 from dibs.core.state import State
 from dibs.core.units import WHOLE, format_count
@@ -49,7 +49,8 @@ def _too_few_nodes(state: State, terms: Terms) -> Reason:
     message += f"{terms.request.describe()}."
     if most < len(nodes):
         message += f" A gang keeps to one back end, and to one pool if that has a cap, which leaves {most}."
-    return Reason("too_large", f"{message} Ask for fewer with --nodes.", {"nodes": terms.nodes, "most_nodes": most})
+    details = {"setting": "nodes", "nodes": terms.nodes, "most_nodes": most}
+    return Reason("too_large", f"{message} Ask for fewer with --nodes.", details)
 
 
 def _too_dear(state: State, terms: Terms) -> Reason:
@@ -96,6 +97,8 @@ def _too_large(specs: list[NodeSpec], request: Request) -> Reason:
     best = min(allowances, key=lambda spec: spec.distance(unplaced, room_on(spec)))
     largest = best.largest(unplaced, room_on(best))
     details: dict[str, object] = {"node": best.name, "largest": largest.in_json()}
+    if over := [name for name in RESOURCES if getattr(request, name) > getattr(largest, name)]:
+        details["resource"] = over[0]
     if best.slots_for(request) > best.slots and not any(best.shortfall(unplaced, room_on(best))[:3]):
         paid = f", with {best.own_cost} for control" if best.own_cost else ""
         message = f"No node can ever hold it: it needs {format_count(best.slots_for(request), 'slot')}{paid}, and "

@@ -22,6 +22,7 @@ class PagesHost:
         self._api, self._engine, self._site = api, engine, site
         self.redeem, self.sign_out = sessions.redeem, sessions.end
         self.turn_after = engine.watchers.turn_after
+        self.site_id = engine.store.signing_key("site").hex()[:8]
         self.is_secure = (site.pages_url or "").startswith("https:")
         self.services_origin = proxy_url.replace("://", "://*.", 1)
 
@@ -39,10 +40,6 @@ class PagesHost:
         from dibs.server.auth.provider import OpenIdProvider
 
         return OpenIdProvider(self._engine, self._site) if self._site.provider else None
-
-    @property
-    def site_id(self) -> str:
-        return self._engine.store.signing_key("site").hex()[:8]
 
     @property
     def turns(self) -> int:

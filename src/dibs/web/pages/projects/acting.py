@@ -5,7 +5,6 @@ from starlette.responses import Response
 from dibs.web.addresses import url
 from dibs.web.forms import refusals_at
 from dibs.web.pages.services.acting import recipients_in
-from dibs.web.pages.services.words import refusals_reworded, reworded
 from dibs.web.routing import Router
 from dibs.web.visit import Visit
 
@@ -16,9 +15,8 @@ router = Router()
 
 @router.post("/projects/{owner}/{name}/run")
 async def run(visit: Visit, owner: str, name: str) -> Response:
-    with refusals_reworded():
-        started = await visit.api.post("/projects/{}/run", name, owner=owner, body=visit.form.given("fit", "directory"))
-    notices = list(map(reworded, started["notices"]))
+    started = await visit.api.post("/projects/{}/run", name, owner=owner, body=visit.form.given("fit", "directory"))
+    notices = started["notices"]
     if (more := len(notices) - MOST_WARNINGS) > 1:
         notices[MOST_WARNINGS:] = [f"There are {more} more of these."]
     address = url("/projects/{}/{}", owner, name, directory=visit.form.text("directory"))  # For the next run.

@@ -6,7 +6,6 @@ from starlette.responses import Response
 
 from dibs.web.api import Json
 from dibs.web.pages.services.paging import Paging
-from dibs.web.pages.services.words import reworded
 from dibs.web.routing import Router
 from dibs.web.step_graph import lay_out
 from dibs.web.visit import Visit
@@ -48,4 +47,4 @@ async def _reasons(visit: Visit, ran: list[Json]) -> dict[str, str]:
     """Why a job waits or did not succeed, by its id."""
     ids = [each["job"] for each in ran if each["job"] and each["state"] not in _NEED_NO_REASON]
     jobs = await visit.api.get("/jobs", id=ids) if ids else []
-    return {job["id"]: reworded(job["reason"]["message"]) for job in jobs if job["reason"]}
+    return {job["id"]: job["reason"]["message"] for job in jobs if job["reason"]}

@@ -4,7 +4,6 @@ from starlette.responses import Response
 
 from dibs.web.addresses import url
 from dibs.web.forms import Typed, refusal_at, refusals_at
-from dibs.web.pages.services.words import refusals_reworded, reworded
 from dibs.web.routing import Router
 from dibs.web.visit import Visit
 
@@ -18,9 +17,8 @@ async def open_service(visit: Visit, owner: str, name: str) -> Response:
 
 @router.post("/services/{owner}/{name}/start")
 async def start_again(visit: Visit, owner: str, name: str) -> Response:
-    with refusals_reworded():
-        started = await visit.api.post("/services", owner=owner, body={"name": name})
-    warnings = list(map(reworded, started["notices"]))
+    started = await visit.api.post("/services", owner=owner, body={"name": name})
+    warnings = started["notices"]
     return visit.go_to(url("/services/{}/{}", owner, name), f"{name} is started again.", warnings=warnings)
 
 
@@ -36,8 +34,7 @@ async def unprotect(visit: Visit, owner: str, name: str) -> Response:
 
 async def _mark(visit: Visit, owner: str, name: str, *, protected: bool) -> Response:
     replica = visit.form.text("replica")
-    with refusals_reworded():
-        await visit.api.patch("/services/{}/replicas/{}", name, replica, owner=owner, body={"protected": protected})
+    await visit.api.patch("/services/{}/replicas/{}", name, replica, owner=owner, body={"protected": protected})
     return visit.go_back(f"Replica {replica} is {'' if protected else 'no longer '}protected.")
 
 

@@ -4,7 +4,6 @@ from starlette.responses import Response
 
 from dibs.web.api import Json
 from dibs.web.pages.services.paging import Paging
-from dibs.web.pages.services.words import reworded
 from dibs.web.routing import Router
 from dibs.web.visit import Visit
 
@@ -31,10 +30,10 @@ async def show_service(visit: Visit, owner: str, name: str) -> Response:
     events = [each for each in reversed(events) if each["kind"] not in _MINOR_EVENTS][:EVENTS]
     links = paging.links(has_more=paging.skip + ROWS < service["tally"]["replicas"])
     context = {"service": service, "events": events, "note": note_on(service), "skip": paging.skip}
-    return visit.page("services/service.html", **context, links=links, reworded=reworded)
+    return visit.page("services/service.html", **context, links=links)
 
 
 def note_on(service: Json) -> str:
     """What is not as wanted, without the counts that the page has as figures."""
     counts = f"{service['wanted']} wanted, {service['tally']['running']} running."
-    return reworded(service["reason"]["message"].removeprefix(counts).strip())
+    return str(service["reason"]["message"]).removeprefix(counts).strip()

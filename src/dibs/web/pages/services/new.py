@@ -8,7 +8,6 @@ from dibs.web.command_lines import words_of_arguments, words_of_command
 from dibs.web.forms import Typed, refusal_at
 from dibs.web.pages.job_refusals import refusals_at_fields
 from dibs.web.pages.services.sizes import size_context
-from dibs.web.pages.services.words import reworded
 from dibs.web.routing import Router
 from dibs.web.visit import Visit
 
@@ -40,7 +39,7 @@ async def start_pool(visit: Visit) -> Response:
                 raise refusal_at("name", f"You are already running {name}. Choose another name.") from None
             raise
     address = url("/services/{}/{}", service["owner"], service["name"])
-    return visit.go_to(address, f"{name} is started.", warnings=list(map(reworded, service["notices"])))
+    return visit.go_to(address, f"{name} is started.", warnings=service["notices"])
 
 
 async def _command_in(visit: Visit, typed: Typed) -> list[str]:

@@ -7,7 +7,6 @@ from dibs.core.units import format_count
 from dibs.web.addresses import url
 from dibs.web.api import Json
 from dibs.web.forms import Form, Typed, refusal_at
-from dibs.web.pages.services.words import refusals_reworded
 from dibs.web.routing import Router
 from dibs.web.visit import Visit
 
@@ -62,8 +61,7 @@ async def scale(visit: Visit, owner: str, name: str) -> Response:
 async def _scale(visit: Visit, owner: str, name: str, typed: Typed, *, dry_run: bool) -> Json:
     body = {"replicas": typed.text("replicas"), "remove": typed.all("remove"), "dry_run": dry_run, **_urgency(typed)}
     try:
-        with refusals_reworded():
-            return await visit.api.post("/services/{}/scale", name, owner=owner, body=body)
+        return await visit.api.post("/services/{}/scale", name, owner=owner, body=body)
     except Refusal as refusal:
         reason = refusal.reason
         if reason.code in ("invalid", "over_limit") and "problems" not in reason.details:
