@@ -109,7 +109,7 @@ def _devices(node: Json, colours: Colours) -> dict[str, list[Segment]]:
     for index, share in _shares(node["others_gpus"]).items():
         parts.get(index, []).append(_outside(share, wording.gpu))
     for hold in node["holds"]:
-        for index, share in _shares(hold.get("gpus", [])).items():
+        for index, share in _shares(hold["gpus"]).items():
             parts.get(index, []).append(_kept(hold, share, wording.gpu))
     return {f"GPU {index}": segments(each, 1) for index, each in parts.items()}
 
