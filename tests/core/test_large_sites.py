@@ -67,13 +67,15 @@ def test_where_nothing_can_be_played_only_a_job_with_room_held_gets_a_start(monk
     assert cluster.wait("3h")["x"].started == 2 * HOUR
 
 
-def test_a_dry_run_on_the_front_of_a_long_queue_counts_all_of_it_and_guesses_no_start(monkeypatch):
-    monkeypatch.setattr(forecast, "MOST_JOBS", 20)
-    cluster = Cluster().submit(job("tasks", array="0-99", time_limit="1h")).wait(1)
+@pytest.mark.parametrize(("bound", "most"), [("MOST_JOBS", 20), ("MOST_EFFORT", 0)])
+def test_a_dry_run_on_the_front_of_a_long_queue_counts_all_of_it_and_guesses_no_start(monkeypatch, bound, most):
+    monkeypatch.setattr(forecast, bound, most)
+    cluster = Cluster().submit(job("frozen", array="0-1", priority="low", preempt="freeze"))
+    cluster.submit(job("tasks", array="0-99", time_limit="1h")).wait(1)
     before = facts(cluster.state)
 
-    trial, (new,) = rehearse(cluster.state, cluster.event_for(job("x", time_limit="1h")))
+    trial, (new,) = rehearse(cluster.state, cluster.event_for(job("x", time_limit="1h", priority="low")))
     answer = why_rehearsed(trial, new)
 
-    assert (answer.ahead, answer.forecast) == (96, forecast.TOO_FAR)
+    assert (answer.ahead, answer.forecast) == (98, forecast.TOO_FAR)
     assert facts(cluster.state) == before

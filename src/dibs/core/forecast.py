@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dibs.core.endless import endless_blockers
 from dibs.core.events import Order
-from dibs.core.forking import fork, front_of
+from dibs.core.forking import fork, fork_of_front
 from dibs.core.jobs import Job, JobId, Preempt, Wanted
 from dibs.core.playback import Playback, Script
 from dibs.core.reasons import listing
@@ -21,7 +21,6 @@ from dibs.core.state import State
 from dibs.core.units import MAX_DURATION, format_duration
 
 MOST_JOBS = 2000  # A forecast copies at most about this many waiting jobs.
-JOBS_FOR_A_PASS = 500  # And a rehearsal this many, where no forecast can follow.
 MOST_EFFORT = 15_000  # One is the effort of looking at a running job in a pass.
 EFFORT_OF_A_COPY, EFFORT_OF_A_LINE = 2, 8
 
@@ -39,8 +38,8 @@ def _is_whole(state: State) -> bool:
     return state.left_out is None and next(islice(state.jobs(), MOST_JOBS, None), None) is None
 
 
-def _depth(state: State, jobs: int) -> int:
-    return 1 + jobs // (1 + len(state.queue.lines))
+def _depth(state: State) -> int:
+    return 1 + MOST_JOBS // (1 + len(state.queue.lines))
 
 
 def _effort_to_play(state: State) -> int:
@@ -52,10 +51,11 @@ def _effort_to_play(state: State) -> int:
 def fork_to_forecast(state: State, also: Iterable[JobId] = (), *, for_one_pass: bool = False) -> State:
     if _is_whole(state):
         return fork(state, state.jobs(), also, for_one_pass=for_one_pass)
-    depth = _depth(state, MOST_JOBS if not for_one_pass or _effort_to_play(state) else JOBS_FOR_A_PASS)
-    forked = fork(state, front_of(state, depth), also, for_one_pass=for_one_pass)
-    forked.left_out = [line[depth:] for line in state.queue.lines.values() if len(line) > depth]
-    return forked
+    return fork_of_front(state, _depth(state), also, for_one_pass=for_one_pass)
+
+
+def is_too_large_to_play(state: State) -> bool:
+    return not _effort_to_play(state)
 
 
 def forecast(state: State, job: Job) -> Forecast:
@@ -101,7 +101,7 @@ def _played(state: State, ids: list[JobId], effort: int) -> dict[JobId, Forecast
     trial, found = fork_to_forecast(state, also=ids), dict[JobId, Forecast]()
     waiting = {twin.id: twin for twin in map(trial.job, ids) if twin}
     # Once a line that was cut short could have run dry, the fork no longer stands for the real queue.
-    starts_left = math.inf if trial.left_out is None else _depth(state, MOST_JOBS)
+    starts_left = math.inf if trial.left_out is None else _depth(state)
     playback = Playback(trial, lambda other: Script(other.terms.time_limit or math.inf, stops_in=math.inf))
     now = state.now
     while now < math.inf:

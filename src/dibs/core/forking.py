@@ -15,9 +15,13 @@ from dibs.core.waiting import line_up, set_unmet
 _JOB_FIELDS, _ATTEMPT_FIELDS = (attrgetter(*(each.name for each in fields(kind))) for kind in (Job, Attempt))
 
 
-def front_of(state: State, depth: int) -> list[Job]:
-    """The jobs with a hold or a claim, and the first `depth` of each line."""
-    return [*state.queue.apart.values(), *(job for line in state.queue.lines.values() for job in line[:depth])]
+def fork_of_front(state: State, depth: int, also: Iterable[JobId] = (), *, for_one_pass: bool = False) -> State:
+    """Of the waiting jobs, it has those with a hold or a claim, and the first `depth` of each line."""
+    lines = [line for line in state.queue.lines.values() if not line[0].live]  # Frozen jobs come in any case.
+    front = [*state.queue.apart.values(), *(job for line in lines for job in line[:depth])]
+    forked = fork(state, front, also, for_one_pass=for_one_pass)
+    forked.left_out = [line[depth:] if depth else line for line in lines if len(line) > depth]
+    return forked
 
 
 def fork(state: State, others: Iterable[Job], also: Iterable[JobId] = (), *, for_one_pass: bool = False) -> State:

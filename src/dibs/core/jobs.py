@@ -273,10 +273,10 @@ class Job:
 
     @property
     def deadline(self) -> float | None:
-        attempt, left = self.live, self.time_left
-        if attempt is None or left is None or attempt.wanted is not Wanted.RUN:
+        attempt, limit = self.attempt, self.terms.time_limit
+        if limit is None or attempt is None or attempt.ended is not None or attempt.wanted is not Wanted.RUN:
             return None
-        return attempt.turn_started + left
+        return attempt.turn_started + (limit - attempt.ran_before)
 
     @property
     def label(self) -> str:

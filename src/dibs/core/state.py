@@ -265,6 +265,11 @@ class State:
         reviews = self.next_review, self.next_service_review, self.comings.due
         return min(self.timers[0][0] if self.timers else math.inf, *reviews)
 
+    @property
+    def is_settled(self) -> bool:
+        """A pass would do nothing, so no job in a line can start before something changes."""
+        return not (self.changed_nodes or self.queue.unexamined or self.queue.recalled) and self.next_wake > self.now
+
     def recount(self, node: Node) -> None:
         node.free = node.spec.available - self.ledger.on_node(node.spec.name)
 

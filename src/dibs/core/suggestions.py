@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from dibs.core.admission import updated_terms
 from dibs.core.events import Changes, Update
-from dibs.core.forking import fork, front_of
+from dibs.core.forking import fork_of_front
 from dibs.core.handlers import handle
-from dibs.core.jobs import Job, JobState, Priority
+from dibs.core.jobs import Job, JobState, Priority, Terms
 from dibs.core.reasons import Refusal
 from dibs.core.resources import RESOURCES, Request
 from dibs.core.scheduling.outlook import Outlook, Outlooks
@@ -34,8 +34,10 @@ class Suggestion(NamedTuple):
 
 def suggestion_for(state: State, outlooks: Outlooks, job: Job) -> Suggestion | None:
     trials = max(1, MOST_JOBS_IN_TRIALS // (1 + state.ledger.total.jobs + len(state.queue.lines)))
-    for changes in islice(_promising_ideas(state, outlooks, job), trials):
-        trial = fork(state, front_of(state, 1), also=[job.id], for_one_pass=True)
+    for changes, terms in islice(_promising_ideas(state, outlooks, job), trials):
+        # The lines are stuck already, and could get ahead of it only if the change cost it its hold.
+        keeps_its_place = state.is_settled and terms.request[3:] == job.terms.request[3:]
+        trial = fork_of_front(state, 0 if keeps_its_place else 1, also=[job.id], for_one_pass=True)
         twin = trial.job(job.id)
         assert twin is not None
         try:
@@ -51,23 +53,23 @@ def suggestion_for(state: State, outlooks: Outlooks, job: Job) -> Suggestion | N
     return None
 
 
-def _promising_ideas(state: State, outlooks: Outlooks, job: Job) -> Iterator[Changes]:
+def _promising_ideas(state: State, outlooks: Outlooks, job: Job) -> Iterator[tuple[Changes, Terms]]:
     seen: list[Changes] = [{}]
-    for changes in _ideas(state, outlooks, job):
-        if changes not in seen and _could_help(state, outlooks, job, changes):
-            yield changes
+    for changes in (changes for changes in _ideas(state, outlooks, job) if changes not in seen):
         seen.append(changes)
+        try:
+            terms = updated_terms(state, job.user, job.terms, changes)
+        except Refusal:
+            continue
+        if _could_help(state, outlooks, replace(job, terms=terms)):
+            yield changes, terms
 
 
-def _could_help(state: State, outlooks: Outlooks, job: Job, changes: Changes) -> bool:
+def _could_help(state: State, outlooks: Outlooks, changed: Job) -> bool:
     """Whether there would be room, or anyone to make it. That rules out most ideas without a trial."""
-    try:
-        changed = replace(job, terms=updated_terms(state, job.user, job.terms, changes))
-    except Refusal:
-        return False
     survey = outlooks.survey
     with_space = survey.with_space_for(changed)
-    if any(with_space if job.holds or job.live else with_room(outlooks, changed, with_space)):
+    if any(with_space if changed.holds or changed.live else with_room(outlooks, changed, with_space)):
         return True
     suspects = survey.might_make_room_for(changed).intersection(survey.open_to(changed))
     return any(no_sooner_than(node, changed.need) <= state.now for node in suspects)

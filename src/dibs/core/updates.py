@@ -6,7 +6,7 @@ from dibs.core import lifecycle
 from dibs.core.admission import updated_terms
 from dibs.core.events import Update
 from dibs.core.features import lacked_by
-from dibs.core.forking import fork, front_of
+from dibs.core.forking import fork_of_front
 from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Submission, Terms
 from dibs.core.reasons import Reason, Refusal, listing
 from dibs.core.resources import Request
@@ -76,7 +76,7 @@ def _check_holds_are_kept(state: State, jobs: list[Job], limit: float | None) ->
     longer = [job for job in jobs if job.deadline is not None and (job.terms.time_limit or 0) < (limit or math.inf)]
     if not longer:
         return
-    trial = fork(state, front_of(state, 0))
+    trial = fork_of_front(state, 0)
     for twin in filter(None, (trial.job(job.id) for job in longer)):
         twin.terms = twin.terms._replace(time_limit=limit)
     before, after = Outlooks(state), Outlooks(trial)

@@ -7,7 +7,8 @@ from functools import partial
 from operator import itemgetter
 
 from dibs.core.events import Submit
-from dibs.core.forecast import Forecast, forecast, fork_to_forecast
+from dibs.core.forecast import Forecast, forecast, fork_to_forecast, is_too_large_to_play
+from dibs.core.forking import fork_of_front
 from dibs.core.handlers import handle
 from dibs.core.jobs import Job, JobState
 from dibs.core.reasons import Reason, Refusal, jobs_listing
@@ -47,15 +48,21 @@ def why(state: State, job: Job) -> Answer:
 
 def rehearse(state: State, event: Submit) -> tuple[State, list[Job]]:
     """What submitting would lead to, with the state left as it is. Refuses whatever a real submission would."""
-    trial = fork_to_forecast(state, also=event.after, for_one_pass=True)
-    handle(trial, event, state.now)
-    schedule(trial, state.now)
+    if state.is_settled and is_too_large_to_play(state):
+        # The lines are stuck already. At most they could take room that the first task frees for the others.
+        return _tried(fork_of_front(state, 0, also=event.after, for_one_pass=True), event)
+    return _tried(fork_to_forecast(state, also=event.after, for_one_pass=True), event)
+
+
+def _tried(trial: State, event: Submit) -> tuple[State, list[Job]]:
+    handle(trial, event, trial.now)
+    schedule(trial, trial.now)
     return trial, list(trial.submissions[event.number].jobs.values())
 
 
 def check_starts_now(state: State, event: Submit) -> None:
     """The state must have had its pass, and must have another straight after the submission."""
-    trial, jobs = rehearse(state, event)
+    trial, jobs = _tried(fork_to_forecast(state, also=event.after, for_one_pass=True), event)
     waiting = next((job for job in jobs if job.state is not JobState.RUNNING), None)
     if waiting is None:
         return
