@@ -79,8 +79,8 @@ def request_in(typed: Typed, offered: Offered) -> Json:
         body |= _own_size(typed, offered.limits)
     if image := _image(typed, offered):
         body["image"] = image
-    if folder := typed.text("directory"):
-        body["directory"] = str(PurePosixPath(offered.limits["home"], re.sub(r"^~(/+|$)", "", folder)))
+    if directory := typed.text("directory"):
+        body["directory"] = str(PurePosixPath(offered.limits["home"], re.sub(r"^~(/+|$)", "", directory)))
     if variables := _read(typed, "environment", _variables):
         body["env" if offered.is_service else "environment"] = variables
     if offered.takes_arguments:
