@@ -21,7 +21,7 @@ from big_site.running import OWNERS, BigSite, Visitor
 
 FINISHED_JOBS = {"pending": 5000, "finished": 85_000}
 SAMPLES = 7
-OPEN_PAGES, ROUNDS, ROUND_SECONDS, ENDED_AT_ONCE = 50, 8, 15, 10
+OPEN_PAGES, ROUNDS, ROUND_SECONDS, ENDED_AT_ONCE = 50, 20, 6, 10
 TARGET_MS, TARGET_LOSS = 300, 0.1
 
 Request = tuple[str, dict[str, object] | None]
@@ -70,7 +70,7 @@ def requests_for(jobs: Subjects) -> dict[str, Request]:
 
 
 def time_requests(site: BigSite, admin: Visitor) -> None:
-    """A job ends, and others start, before each request."""
+    """A job ends, and others start, before each request. A page's first also compiles its templates."""
     times: dict[str, list[tuple[float, float]]] = {}
     for _ in range(SAMPLES):
         for label in requests_for(subjects := subjects_for(admin)):
@@ -82,10 +82,11 @@ def time_requests(site: BigSite, admin: Visitor) -> None:
             admin.fetch(*requests_for(subjects)[label])
             took = time.perf_counter() - began
             times.setdefault(label, []).append((took, site.end_jobs(0).cpu_seconds - before.cpu_seconds))
-    print(f"{'Milliseconds':<48}{'median':>8}{'worst':>8}{'CPU':>8}")
+    print(f"{'Milliseconds':<48}{'first':>8}{'median':>8}{'worst':>8}{'CPU':>8}")
     for label, samples in times.items():
         took, cpu = ([1000 * seconds for seconds in each] for each in zip(*samples, strict=True))
-        figures = "".join(f"{each:8.0f}" for each in (statistics.median(took), max(took), statistics.median(cpu)))
+        columns = took[0], statistics.median(took), max(took), statistics.median(cpu)
+        figures = "".join(f"{each:8.0f}" for each in columns)
         print(f"{label:<48}{figures}{f'  over {TARGET_MS}' if max(took) > TARGET_MS else ''}", flush=True)
 
 
@@ -120,6 +121,7 @@ def compare_throughput(site: BigSite, admin: Visitor) -> None:
     """In the order without, with, with, without, so that a drift counts for neither."""
     visitors = [admin, *(Visitor(site, user) for user in OWNERS[1:-1])]
     rounds: dict[bool, list[Round]] = {False: [], True: []}
+    run_round(site, [])  # The first jobs to end leave more to do than later ones.
     for number, has_pages in zip(range(ROUNDS), cycle([False, True, True, False])):
         done = run_round(site, list(live_pages(visitors, subjects_for(admin))) if has_pages else [])
         rounds[has_pages].append(done)
@@ -130,6 +132,9 @@ def compare_throughput(site: BigSite, admin: Visitor) -> None:
         alone, beside = (each.ended / getattr(each, measure) for each in (without, with_pages))
         loss = f"{1 - beside / alone:.1%} slower; target {TARGET_LOSS:.0%}"
         print(f"Jobs replaced in {clock}: {alone:.1f} alone, {beside:.1f} with {OPEN_PAGES} pages open: {loss}")
+    for has_pages, done in rounds.items():
+        rates = " ".join(f"{each.ended / each.seconds:.0f}" for each in done)
+        print(f"In each round {'with' if has_pages else 'without'} them: {rates}")
     print(f"Pages sent meanwhile: {with_pages.pages_sent} in {with_pages.seconds:.0f} s", flush=True)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dibs.core.endless import endless_blockers
 from dibs.core.events import Order
 from dibs.core.forking import fork, fork_of_front
-from dibs.core.jobs import Job, JobId, Preempt, Wanted
+from dibs.core.jobs import PRIORITY_LEVEL, Job, JobId, Preempt, Wanted
 from dibs.core.playback import Playback, Script
 from dibs.core.reasons import listing
 from dibs.core.scheduling.budgets import spent_budget
@@ -16,13 +16,14 @@ from dibs.core.scheduling.caps import Caps, live_jobs
 from dibs.core.scheduling.holds import own_plans
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.quotas import shortages
+from dibs.core.scheduling.ranking import might_give_way
 from dibs.core.scheduling.reach import all_possible_nodes, could_ever_start, teams
 from dibs.core.state import State
 from dibs.core.units import MAX_DURATION, format_duration
 
 MOST_JOBS = 2000  # A forecast copies at most about this many waiting jobs.
 MOST_EFFORT = 15_000  # One is the effort of looking at a running job in a pass.
-EFFORT_OF_A_COPY, EFFORT_OF_A_LINE = 2, 8
+EFFORT_OF_A_COPY, EFFORT_OF_A_LINE, EFFORT_OF_A_VICTIM = 2, 8, 4
 
 
 class Forecast(NamedTuple):
@@ -121,10 +122,12 @@ def _played(state: State, ids: list[JobId], effort: int) -> dict[JobId, Forecast
 
 
 def _effort_of_a_pass(state: State) -> int:
-    """Each line is weighed against the running jobs that could give way."""
+    """Each line is weighed against the running jobs that could give way now. Any that ever could makes plans dearer."""
     lines = 1 + len(state.queue.lines) + len(state.queue.apart)
-    could_give_way = sum(job.terms.preempt is not Preempt.NEVER for job in live_jobs(state))
-    return lines * (EFFORT_OF_A_LINE + could_give_way) + state.ledger.total.jobs
+    level = max((PRIORITY_LEVEL[job.terms.priority] for job in state.queue.heads()), default=0)
+    could_give_way = sum(might_give_way(state, job, level) for job in live_jobs(state))
+    tenants = sum(1 if job.terms.preempt is Preempt.NEVER else EFFORT_OF_A_VICTIM for job in live_jobs(state))
+    return lines * (EFFORT_OF_A_LINE + could_give_way) + tenants
 
 
 def _by_its_hold(state: State, outlooks: Outlooks, job: Job) -> Forecast | None:
