@@ -94,3 +94,9 @@ def test_a_slip_of_the_keyboard_never_gives_a_traceback(position, deleted, typed
     except Refusal as refusal:
         outcome = refusal.reason.message.startswith(f"p:{refusal.reason.details['line']}: ")
     assert outcome
+
+
+@pytest.mark.parametrize("second", ["'café '", "cafe\u0301"])
+def test_names_that_come_to_the_same_are_refused(second):
+    with pytest.raises(Refusal, match="café is given twice"):
+        read_policy(f"groups: {{café: {{members: [ada]}}, {second}: {{}}}}", "policy")

@@ -24,6 +24,11 @@ def members(*names):
 
 
 CASES = {
+    "a name is found without its stray spaces": (
+        'groups: {"a ": {members: [ada], share: 2}}',
+        members("bo"),
+        'groups: {"a ": {members: [bo], share: 2}}',
+    ),
     "a value keeps its neighbours and its comment": (
         "# Ours\nrules:\n    -   {max: {cpu:   4, memory: 8G}, quota: {jobs: 3}}  # why\n",
         rule(0, {MAX: {CPU: "8"}}),

@@ -16,7 +16,7 @@ class _Forms(HTMLParser):
             self._action, self._fields = given.get("action"), {}
         elif tag in ("input", "select", "textarea") and "name" in given:
             self._name = given["name"]
-            if given.get("type") != "radio" or "checked" in given:
+            if given.get("type") not in ("radio", "checkbox") or "checked" in given:
                 self._fields[self._name] = given.get("value") if tag == "input" else None
         elif tag == "option" and ("selected" in given or self._fields[self._name] is None):
             self._fields[self._name] = given.get("value")

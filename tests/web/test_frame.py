@@ -49,10 +49,10 @@ def test_text_stays_text_in_sentences_and_addresses():
 def test_a_live_page_follows_the_site_until_its_session_ends(site):
     visitor = Visitor.of(site)
     events = visitor.events("/jobs")
-    assert "onerror" not in next(events)[1]
+    assert "latecomer" not in next(events)[1]
 
-    site.submit(["sleep", "600"], name=MARKUP)
-    assert MARKUP not in next(page for _, page in events if "onerror" in page)
+    site.submit(["sleep", "600"], name=f"latecomer {MARKUP}")
+    assert MARKUP not in next(page for _, page in events if "latecomer" in page)
 
     visitor.post("/sign-out")
     assert list(events)[-1] == ("gone", None)
@@ -68,7 +68,7 @@ def test_open_pages_get_their_share_of_the_time_and_take_turns(monkeypatch, othe
         await asyncio.sleep(0)
 
     monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: clock.wall, thread_time=lambda: clock.cpu))
-    monkeypatch.setattr(pacing, "asyncio", SimpleNamespace(Lock=asyncio.Lock, sleep=sleep))
+    monkeypatch.setattr(pacing, "asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": sleep}))
 
     async def page(pacer, number):
         for _ in range(40):

@@ -141,3 +141,11 @@ def test_the_cookie_and_the_headers_are_strict(site):
 )
 def test_nobody_is_sent_on_to_another_site(address):
     assert (local(address), local("/jobs?q=a%20b")) == ("/", "/jobs?q=a%20b")
+
+
+def test_a_form_that_is_too_large_is_not_read(site):
+    visitor, stranger = Visitor.of(site), Visitor(site.client.server()["url"])
+    assert "at most 2Mi" in visitor.post("/tokens", {"name": "x" * 2**21}).text
+    answer = stranger.send("/tokens", {"name": "x" * 2**16})
+    assert (answer.status, "xxx" in answer.html) == (401, False)
+    assert stranger.get("/admin/rules/" + "9" * 5000).status == 404

@@ -44,6 +44,7 @@ def test_someone_elses_job_shows_no_command_no_output_and_no_buttons(lab):
     assert re.findall(r'name="id" value="(\d+)"', visitor.get("/jobs").html) == [his]
     assert f'id="job-{hers}"' not in visitor.get(f"/jobs?user={lab.bo}").html
     assert [visitor.get(path).status for path in (f"/jobs/{hers}/log", f"/start?like={hers}")] == [403, 403]
+    assert Visitor.of(lab.site).get(f"/start?like={hers}").status == 403
     assert "secret" not in visitor.get(f"/jobs/{hers}/log/events").html
 
     told = visitor.post("/jobs/cancel", {"id": [hers, his, done, "999999"]}, page="/jobs").text

@@ -8,6 +8,7 @@ import pytest
 from dibs.core.units import GIB
 from dibs.web.addresses import url
 from tests.web.browser import MARKUP, Visitor
+from tests.web.filling import submit
 
 POLICY = """\
 apps: {solver: [{version: 1, command: ["true"]}, {version: 2, command: ["true"]}]}
@@ -53,13 +54,13 @@ def test_the_example_saves_and_runs_and_is_not_saved_over(site, visitor):
 def test_a_mistake_in_the_text_gets_its_line_and_the_text_is_kept(site, visitor):
     here = saved(site, "{a: {app: solver}, b: {command: ls -l, after: a}}")
     text = text_in(visitor.get(f"{here}/edit"))
-    typed = {"text": text.replace("after: a", "after: z"), "replaces": "study"}
+    typed = {"text": text.replace("after: a", "after: z")}
 
-    answer = visitor.post("/projects", typed, page=f"{here}/edit", form="project")
+    answer = submit(visitor, visitor.get(f"{here}/edit"), "Save", typed)
 
     assert errors_in(answer)["text"].startswith("Line 7: steps.b.after: No step is called z.")
     assert text_in(answer) == typed["text"]
-    assert visitor.post("/projects", typed | {"text": text.replace("-l", "-a")}).path == here
+    assert submit(visitor, answer, "Save", {"text": text.replace("-l", "-a")}).path == here
     assert site.client.project("study")["steps"][1]["command"] == ["ls", "-a"]
 
 

@@ -62,6 +62,10 @@ def tidy_key(key: object) -> str:
     return str(key).strip().lower().replace("-", "_")
 
 
+def tidy_name(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def text_of(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         kind = "a mapping" if isinstance(value, dict) else "a list" if isinstance(value, list) else repr(value).lower()
@@ -101,7 +105,7 @@ def is_printable(character: str) -> bool:
 
 
 def parse_name(text: str) -> str:
-    name = unicodedata.normalize("NFC", text.strip())
+    name = tidy_name(text)
     if not 0 < len(name) <= MAX_NAME_LENGTH or not all(map(is_printable, name)):
         raise ValueError(f"A name is one line of 1 to {MAX_NAME_LENGTH} printable characters.")
     return name

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from dibs.core.reasons import Refusal
-from dibs.documents.fields import tidy_key
+from dibs.documents.fields import tidy_key, tidy_name
 from dibs.documents.yaml_file import YamlFile
 from dibs.documents.yaml_layout import Node, layout_of
 from dibs.documents.yaml_splices import Addition, Splice, Splicer
@@ -22,7 +22,7 @@ AT_END = -1
 
 
 class Keyword(str):
-    """A key that the text may spell in another letter case, or with `-` for `_`. Names are exact."""
+    """A key that the text may spell in another letter case, or with `-` for `_`. A name's letter case counts."""
 
 
 def edited(text: str, patch: Patch) -> str:
@@ -66,8 +66,8 @@ def _spelt_for(old: Any, patch: Any) -> Any:
         gone = {index: None for index, item in enumerate(old) if item not in wanted}
         return gone | dict(enumerate((item for item in wanted if item not in old), len(old)))
     if isinstance(old, dict) and isinstance(patch, dict):
-        spelt = {tidy_key(key): Keyword(key) for key in old}
-        return {spelt.get(key, key) if isinstance(key, Keyword) else key: each for key, each in patch.items()}
+        keywords, names = {tidy_key(key): Keyword(key) for key in old}, {tidy_name(key): key for key in old}
+        return {(keywords if isinstance(key, Keyword) else names).get(key, key): each for key, each in patch.items()}
     return patch
 
 

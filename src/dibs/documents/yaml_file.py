@@ -11,7 +11,7 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from dibs.core.reasons import Refusal
-from dibs.documents.fields import Document, tidy_key
+from dibs.documents.fields import Document, tidy_key, tidy_name
 from dibs.documents.problems import Path, Problem, problems_in
 
 MAX_VALUES = 2_000_000  # With aliases expanded.
@@ -130,12 +130,14 @@ class YamlFile:
     def _mapping(self, node: MappingNode, path: Path) -> dict[str, object]:
         own: dict[str, object] = {}
         sources: list[dict[str, object]] = []
+        names: set[str] = set()
         for key, value in node.value:
             line, name = key.start_mark.line + 1, key.value
             if not isinstance(name, str):
                 raise self._refusal(line, "A key must be plain text.")
-            if (*path, name) in self._lines:
-                raise self._refusal(line, f"{name} is given twice. Keep one.")
+            if (*path, name) in self._lines or tidy_name(name) in names:
+                raise self._refusal(line, f"{tidy_name(name)} is given twice. Keep one.")
+            names.add(tidy_name(name))
             self._lines[(*path, name)] = line
             content = self._plain(value, (*path, name))
             if name != "<<":

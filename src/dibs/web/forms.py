@@ -42,6 +42,10 @@ class Typed:
     def all(self, name: str) -> list[str]:
         return [value for each, value in self.pairs if each == name]
 
+    def changed(self, *names: str) -> dict[str, str]:
+        """Those that differ from what the form was opened on. Someone else may have changed the others since."""
+        return {name: self.text(name) for name in names if name in self and self.text(name) != self.text(f"was.{name}")}
+
     def given(self, *names: str) -> dict[str, str]:
         """Those of them that are not blank."""
         return {name: text for name in names if (text := self.text(name))}

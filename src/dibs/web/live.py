@@ -15,10 +15,9 @@ LONGEST_GAP = 5  # Measurements and expected starts change with no event.
 STILL_HERE = b":\n\n"
 
 
-def event(name: str, data: object = None, resume_at: object = None) -> bytes:
+def event(name: str, data: object = None) -> bytes:
     """The data goes as JSON, so none of its lines can pass for a field of the stream."""
-    position = "" if resume_at is None else f"id: {resume_at}\n"
-    return f"event: {name}\n{position}data: {json.dumps(data)}\n\n".encode()
+    return f"event: {name}\ndata: {json.dumps(data)}\n\n".encode()
 
 
 def stream(events: AsyncIterator[bytes]) -> Response:

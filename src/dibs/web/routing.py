@@ -2,12 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 
+from starlette.convertors import IntegerConvertor, register_url_convertor
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from dibs.core.reasons import Reason, Refusal
-from dibs.core.units import MIB
+from dibs.core.units import KIB, MIB
 from dibs.web import live
 from dibs.web.addresses import url
 from dibs.web.api import Refused
@@ -18,10 +19,17 @@ from dibs.web.visit import Visit
 Handler = Callable[..., Awaitable[Response]]  # Takes the visit, and the path's parameters by name.
 Handle = Callable[[], Awaitable[Response]]
 
-LARGEST_FORM = 16 * MIB
+LARGEST_FORM, LARGEST_FROM_A_STRANGER = 2 * MIB, 64 * KIB  # The scheduler waits while one is parsed.
 _FROM_ELSEWHERE = Refusal("forbidden", "That form did not come from these pages, so nothing was changed.")
 _STALE = Reason("stale_form", "You have signed in again since this page was loaded. Check it, and send it once more.")
 _STATUS_OF = {"unauthenticated": 401, "forbidden": 403, "not_found": 404, "failed": 500, "unavailable": 503}
+
+
+class _Number(IntegerConvertor):
+    regex = "[0-9]{1,9}"  # Python refuses to read thousands of digits.
+
+
+register_url_convertor("number", _Number())
 
 
 class Router:
@@ -100,9 +108,12 @@ async def _take_form(visit: Visit, handle: Handle) -> Response:
     is_ours = is_from_our_pages(visit.request)
     if is_ours is False:
         raise _FROM_ELSEWHERE
-    visit.form = Typed.parse(await _body_of(visit.request))
     if not await is_signed_in(visit):
+        visit.form = Typed.parse(await _body_of(visit.request, LARGEST_FROM_A_STRANGER) or b"")
         raise Refusal("unauthenticated", "You are no longer signed in, so nothing was changed.")
+    if (body := await _body_of(visit.request, LARGEST_FORM)) is None:
+        raise Refusal("invalid", "A form may hold at most 2Mi. Go back and shorten it, or use the command line.")
+    visit.form = Typed.parse(body)
     if not has_form_token(visit.session, visit.form.text("_token")):
         if not is_ours:
             raise _FROM_ELSEWHERE
@@ -118,10 +129,10 @@ def _send_back(visit: Visit, reason: Reason) -> Response:
     return Response(status_code=204) if "dibs-preview" in visit.request.headers else visit.send_back(reason)
 
 
-async def _body_of(request: Request) -> bytes:
+async def _body_of(request: Request, most: int) -> bytes | None:
     body = bytearray()
     async for piece in request.stream():
         body += piece
-        if len(body) > LARGEST_FORM:
-            raise Refusal("invalid", "A form may hold at most 16Mi. Go back, and shorten it.")
+        if len(body) > most:
+            return None
     return bytes(body)

@@ -4,10 +4,13 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 from markupsafe import Markup, escape
 
-from dibs.core.units import WHOLE, format_bytes, format_count, format_cpu, format_duration, format_gpu
+from dibs.core.terms import figure_from_json
+from dibs.core.units import WHOLE, format_bytes, format_count, format_cpu, format_duration, format_gpu, parse_bytes
+from dibs.documents.project_text import spelt
 from dibs.web.hints import reworded
 
 NOTHING = "\N{EN DASH}"
@@ -40,6 +43,13 @@ def number(value: float | None, places: int = 2) -> str:
 def resources(amounts: dict[str, float]) -> str:
     parts = [cpu(amounts["cpu"]), size(amounts["memory"]), *([gpu(amounts["gpu"])] if amounts["gpu"] else [])]
     return " · ".join(parts)
+
+
+def as_typed(value: Any, name: str) -> str:
+    """A setting for a form's field: exact, or saving the form would change a figure that nobody touched."""
+    if name.startswith("memory") and value and parse_bytes(short := format_bytes(int(value))) == value:
+        return short
+    return str(spelt(name, value and figure_from_json(name, value)) if value != 0 else 0)
 
 
 def _time(at: float | None, manner: str) -> Markup:
@@ -75,7 +85,7 @@ def prose(sentence: str) -> Markup:
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    **{each.__name__: each for each in (cpu, gpu, size, duration, number, resources)},
+    **{each.__name__: each for each in (cpu, gpu, size, duration, number, resources, as_typed)},
     **{each.__name__: each for each in (moment, relative, elapsed, command, prose)},
     "counted": format_count,
 }

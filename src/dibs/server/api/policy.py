@@ -84,7 +84,7 @@ async def policy_rules(
     call: Call,
     search: Annotated[str, Query(max_length=200, description="Words that are all in its `for` or its app.")] = "",
     number: Annotated[int | None, Query(ge=1, le=10**9, description="Its place in the policy.")] = None,
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    skip: Annotated[int, Query(ge=0, le=10**9)] = 0,
     limit: Limit = 1000,
 ) -> Response:
     """The rules in force that the caller may change, in their order."""
@@ -95,7 +95,7 @@ async def policy_rules(
         rules = tuple(rule for rule in rules if rule.number == number)
     for word in search.casefold().split():
         rules = tuple(rule for rule in rules if word in " ".join((*rule.audience, rule.app or "")).casefold())
-    page = list(map(rule_view, rules[offset : offset + limit]))
+    page = list(map(rule_view, rules[skip : skip + limit]))
     return reply({"version": policies.latest_number(call.engine.store), "total": len(rules), "rules": page})
 
 

@@ -40,10 +40,9 @@ async def _limits_of(visit: Visit, job: Json) -> Json:
 
 @router.post("/jobs/{id}/change")
 async def change(visit: Visit, id: str) -> Response:
-    """Sends only what differs: a size that is shown rounded would otherwise change by being saved."""
-    before, typed = await _values_of(visit, await visit.api.get("/jobs/{}", id)), visit.form
-    differing = [name for name in CHANGEABLE if name in typed and typed.text(name) != before[name]]
-    changes = {name: text for name in differing if (text := typed.text(name) or WHEN_EMPTIED.get(name))}
+    typed = visit.form
+    changed = typed.changed(*CHANGEABLE)
+    changes = {name: text for name in changed if (text := changed[name] or WHEN_EMPTIED.get(name))}
     if changes:
         with refusals_at_fields(changes):
             await visit.api.patch("/jobs/{}", id, body=changes)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from starlette.responses import Response, StreamingResponse
 
 from dibs.core.jobs import JobId
+from dibs.core.reasons import Refusal
 from dibs.core.units import KIB
 from dibs.web import live
 from dibs.web.api import Json, Refused
@@ -72,8 +73,8 @@ async def _events(visit: Visit, job_id: str, offset: int) -> AsyncIterator[bytes
                 await _piece(visit, job_id, offset, PATIENCE)
             async with visit.pacer.turn():
                 piece, news = await _news(visit, job_id, log, await _piece(visit, job_id, offset))
-        except Refused as refused:
-            if refused.status != 503:
+        except Refusal as refusal:
+            if refusal.reason.code != "unavailable":
                 yield live.event("ended")
             return
         offset, silent_reads = piece.end, 0 if piece.data else silent_reads + 1

@@ -27,7 +27,6 @@ async def node(visit: Visit, name: str) -> Response:
         node=found,
         colours=colours,
         gauges=list(node_gauges(found, colours)),
-        skip=skip,
         page_size=JOBS_ON_A_PAGE,
     )
 

@@ -35,7 +35,6 @@ async def overview(visit: Visit) -> Response:
         in_full=occupancy["matching"] <= NODES_IN_FULL,
         filters=filters,
         can_filter=bool(filters) or occupancy["totals"]["nodes"] > NODES_IN_FULL,
-        skip=skip,
         page_size=NODES_ON_A_PAGE,
         troubles=(await visit.api.get("/server"))["troubles"],
         queue=await visit.api.get("/queue", limit=QUEUE_LENGTHS[whole_queue]),

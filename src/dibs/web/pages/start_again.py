@@ -12,8 +12,8 @@ from dibs.web.visit import Visit
 
 async def typed_like(visit: Visit, job_id: str) -> Typed:
     job = await visit.api.get("/jobs/{}", job_id)
-    if job["command"] is None:
-        raise Refusal("forbidden", f"Job {job_id} is {job['user']}'s, and only its owner can see its command.")
+    if job["user"] != visit.me["user"]:  # Or a link could have an administrator run someone else's command.
+        raise Refusal("forbidden", f"Job {job_id} is {job['user']}'s. Only its owner can start another like it.")
     fields = typed_terms(job) | await _program(visit, job) | {"directory": job["directory"]}
     fields["profile"] = job["profile"] or ""
     offered = await offered_for(visit, Typed(fields.items()))

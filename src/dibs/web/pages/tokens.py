@@ -24,7 +24,6 @@ async def _page(visit: Visit, made: Json) -> Response:
         "tokens/tokens.html",
         tokens=found[skip : skip + PAGE],
         total=len(found),
-        skip=skip,
         page_size=PAGE,
         everyones=everyones,
         made=made,

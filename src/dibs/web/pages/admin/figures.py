@@ -3,24 +3,16 @@
 from collections.abc import Mapping
 
 from dibs.core.terms import FIGURES
-from dibs.core.units import format_bytes, format_duration
 from dibs.documents.policy_views import SizesView
 from dibs.documents.yaml_edits import Keyword, Patch
 from dibs.web.forms import Typed
+from dibs.web.wording import as_typed
 
 Fields = dict[str, str]  # By their paths in the policy, as in "max.memory".
 
 
-def as_typed(name: str, value: float | None) -> str:
-    if value is None:
-        return "none"
-    if name == "time_limit":
-        return format_duration(value)
-    return format_bytes(int(value)) if name.startswith("memory") and value else str(value)
-
-
 def fields_of(section: str, sizes: SizesView) -> Fields:
-    return {f"{section}.{name}": as_typed(name, sizes[name]) if name in sizes else "" for name in FIGURES}
+    return {f"{section}.{name}": as_typed(sizes[name], name) if name in sizes else "" for name in FIGURES}
 
 
 def changed_fields(was: Mapping[str, str], typed: Typed) -> Fields:

@@ -27,7 +27,7 @@ async def groups(visit: Visit) -> Response:
     parts, skip, search = await parts_of(visit), visit.query.number("skip"), visit.query.text("search").casefold()
     found = [each for each in parts["groups"] if search in "\n".join([each["name"], *each["members"]]).casefold()]
     shown = found[skip : skip + PAGE]
-    return visit.page("admin/groups.html", parts=parts, groups=shown, total=len(found), skip=skip, page_size=PAGE)
+    return visit.page("admin/groups.html", parts=parts, groups=shown, total=len(found), page_size=PAGE)
 
 
 @router.get("/admin/group")

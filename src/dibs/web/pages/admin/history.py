@@ -24,10 +24,10 @@ async def history(visit: Visit) -> Response:
     newest = parts["version"] - skip
     after = max(0, newest - PAGE)
     versions = await visit.api.get("/policy/history", after=after, limit=newest - after) if newest > 0 else []
-    return visit.page("admin/history.html", parts=parts, versions=versions[::-1], skip=skip, page_size=PAGE)
+    return visit.page("admin/history.html", parts=parts, versions=versions[::-1], page_size=PAGE)
 
 
-@router.get("/admin/history/{number:int}")
+@router.get("/admin/history/{number:number}")
 async def show_version(visit: Visit, number: int) -> Response:
     parts = await parts_of(visit)
     if not 0 < number <= parts["version"]:
@@ -54,7 +54,7 @@ def _are_all_in(parts: Json, versions: Json) -> bool:
     return parts["whole_site"] or all(own.issuperset(each["changes"]) for each in versions)
 
 
-@router.post("/admin/rollback/{number:int}")
+@router.post("/admin/rollback/{number:number}")
 async def roll_back(visit: Visit, number: int) -> Response:
     async def propose(_: Json) -> Proposal:
         return Proposal(number)

@@ -22,18 +22,4 @@ async def nodes(visit: Visit) -> Response:
         filters["pool"] = own[0]
     found = await visit.api.get("/occupancy", skip=skip, limit=PAGE, holders=0, users=0, **filters)
     pools = list(found["totals"]["pools"]) if parts["whole_site"] else own
-    return visit.page(
-        "admin/nodes.html", parts=parts, found=found, pools=pools, filters=filters, skip=skip, page_size=PAGE
-    )
-
-
-@router.post("/admin/nodes/drain")
-async def drain(visit: Visit) -> Response:
-    node = await visit.api.post("/nodes/{}/drain", visit.form.text("node"))
-    return visit.go_back(f"{node['name']} is {node['state']}. Nothing new will start there.")
-
-
-@router.post("/admin/nodes/resume")
-async def resume(visit: Visit) -> Response:
-    node = await visit.api.post("/nodes/{}/resume", visit.form.text("node"))
-    return visit.go_back(f"{node['name']} is no longer drained.")
+    return visit.page("admin/nodes.html", parts=parts, found=found, pools=pools, filters=filters, page_size=PAGE)

@@ -35,7 +35,7 @@ async def administration(visit: Visit) -> Response:
 @router.get("/admin/rules")
 async def rules(visit: Visit) -> Response:
     parts, skip = await parts_of(visit), visit.query.number("skip")
-    found = await visit.api.get("/policy/rules", search=visit.query.text("search")[:200], offset=skip, limit=PAGE)
+    found = await visit.api.get("/policy/rules", search=visit.query.text("search")[:200], skip=skip, limit=PAGE)
     return visit.page("admin/rules.html", parts=parts, found=found, skip=skip, page_size=PAGE)
 
 
@@ -48,7 +48,7 @@ async def new_rule(visit: Visit) -> Response:
     return _form(visit, parts, None, _BLANK | {"for": visit.query.text("for", own)})
 
 
-@router.get("/admin/rules/{number:int}")
+@router.get("/admin/rules/{number:number}")
 async def show_rule(visit: Visit, number: int) -> Response:
     parts = await parts_of(visit)
     found = await visit.api.get("/policy/rules", number=number)
@@ -69,7 +69,7 @@ async def add_rule(visit: Visit) -> Response:
     return await review_or_apply(visit, partial(_adding, visit), title="Add a rule", then="/admin/rules")
 
 
-@router.post("/admin/rules/{number:int}")
+@router.post("/admin/rules/{number:number}")
 async def change_rule(visit: Visit, number: int) -> Response:
     title = f"{'Remove' if 'remove' in visit.form else 'Change'} rule {number}"
     return await review_or_apply(visit, partial(_changing, visit, number), title=title, then="/admin/rules")
@@ -91,8 +91,8 @@ async def _adding(visit: Visit, parts: Json) -> Proposal:
 async def _changing(visit: Visit, number: int, parts: Json) -> Proposal:
     was, removing = _was(visit.form), "remove" in visit.form
     rule = await _as_it_is_now(visit, number, was)
-    if rule is None and removing:
-        raise Refusal("conflict", _GONE)
+    if removing and (rule is None or _fields(rule) != was):  # One that is only like it may be another rule.
+        raise Refusal("conflict", "Someone has since changed or removed this rule. Find it in the list again.")
     if rule is None:
         return (await _adding(visit, parts))._replace(cautions=[f"{_GONE} Applying adds yours as a new rule."])
     if not removing:

@@ -19,8 +19,7 @@ async def run(visit: Visit, owner: str, name: str) -> Response:
     notices = started["notices"]
     if (more := len(notices) - MOST_WARNINGS) > 1:
         notices[MOST_WARNINGS:] = [f"There are {more} more of these."]
-    address = url("/projects/{}/{}", owner, name, directory=visit.form.text("directory"))  # For the next run.
-    return visit.go_to(address, f"{name} is started.", warnings=notices)
+    return visit.go_to(url("/projects/{}/{}", owner, name), f"{name} is started.", warnings=notices)
 
 
 @router.post("/projects/{owner}/{name}/share/review")

@@ -1,9 +1,13 @@
 """A project as text: a new one, a copy, or a change."""
 
+import hashlib
+from contextlib import suppress
+
 from starlette.responses import Response
 
 from dibs.core.reasons import Refusal
 from dibs.web.addresses import url
+from dibs.web.api import Refused
 from dibs.web.forms import refusal_at
 from dibs.web.routing import Router
 from dibs.web.visit import Visit
@@ -44,15 +48,31 @@ async def edit_project(visit: Visit, owner: str, name: str) -> Response:
 
 async def _editor(visit: Visit, text: str, replaces: str, project: object = None) -> Response:
     apps = list(dict.fromkeys(app["name"] for app in await visit.api.get("/apps")))
-    return visit.page("projects/edit.html", project=project, text=text, replaces=replaces, apps=apps)
+    return visit.page(
+        "projects/edit.html", project=project, text=text, replaces=replaces, apps=apps, seen=_digest(text)
+    )
 
 
 @router.post("/projects")
 async def save_project(visit: Visit) -> Response:
     body = {"text": visit.form.raw("text"), "file_name": _FILE_NAME, "replaces": visit.form.text("replaces")}
+    if body["replaces"] and await _has_changed(visit, body["replaces"]):
+        message = f"{body['replaces']} has been changed since you opened it. Saving again would undo that change."
+        raise refusal_at("text", message)
     try:
         saved = await visit.api.post("/projects", body=body)
     except Refusal as refusal:
         raise refusal_at("text", refusal.reason.message.replace(f"{_FILE_NAME}:", "Line ")) from None
     address = url("/projects/{}/{}", saved["owner"], saved["name"])
     return visit.go_to(address, f"{saved['name']} is saved.", warnings=saved["warnings"])
+
+
+async def _has_changed(visit: Visit, name: str) -> bool:
+    with suppress(Refused):  # If it has been deleted, saving brings it back.
+        project = await visit.api.get("/projects/{}", name, owner=visit.me["user"], text=True)
+        return _digest(project["text"]) != visit.form.text("seen")
+    return False
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

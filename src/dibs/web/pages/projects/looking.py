@@ -5,7 +5,6 @@ from collections import Counter
 from starlette.responses import Response
 
 from dibs.web.api import Json
-from dibs.web.pages.services.paging import Paging
 from dibs.web.routing import Router
 from dibs.web.step_graph import lay_out
 from dibs.web.visit import Visit
@@ -18,29 +17,36 @@ router = Router()
 
 @router.get("/projects", live=True)
 async def list_projects(visit: Visit) -> Response:
-    paging = Paging(visit, PROJECTS)
-    found = await visit.api.get("/projects", brief=True, skip=paging.skip, limit=PROJECTS + 1)
-    links = paging.links(has_more=len(found) > PROJECTS)
-    return visit.page("projects/list.html", projects=found[:PROJECTS], links=links, tally_of=_tally_of)
+    skip = visit.query.number("skip")
+    found = await visit.api.get("/projects", brief=True, skip=skip, limit=PROJECTS + 1)
+    paging = {"page_size": PROJECTS, "read": skip + len(found)}
+    return visit.page("projects/list.html", projects=found[:PROJECTS], tally_of=_tally_of, **paging)
 
 
 @router.get("/projects/{owner}/{name}", live=True)
 async def show_project(visit: Visit, owner: str, name: str) -> Response:
-    project, paging = await visit.api.get("/projects/{}", name, owner=owner), Paging(visit, STEPS)
+    project = await visit.api.get("/projects/{}", name, owner=owner)
     steps, ran = project["steps"], project["run"]["steps"] if project["run"] else {}
-    rows = steps[paging.skip :][:STEPS]
+    rows = steps[visit.query.number("skip") :][:STEPS]
     context = {
         "layout": lay_out({step["name"]: step["after"] for step in steps}),
         "steps": {step["name"]: step for step in steps},
         "reasons": await _reasons(visit, [ran[step["name"]] for step in rows if step["name"] in ran]),
-        "links": paging.links(has_more=paging.skip + STEPS < len(steps)),
+        "page_size": STEPS,
         "tally": _tally_of(project),
+        "directory": await _directory_of(visit, ran),
     }
     return visit.page("projects/project.html", project=project, ran=ran, rows=rows, **context)
 
 
 def _tally_of(project: Json) -> Counter[str]:
     return Counter(each["state"] for each in project["run"]["steps"].values()) if project["run"] else Counter()
+
+
+async def _directory_of(visit: Visit, ran: Json) -> str | None:
+    """That of the latest run. It is never taken from the address, since it decides whose files are run."""
+    job = next((each["job"] for each in ran.values() if each["job"]), None)
+    return job and (await visit.api.get("/jobs/{}", job))["directory"]
 
 
 async def _reasons(visit: Visit, ran: list[Json]) -> dict[str, str]:

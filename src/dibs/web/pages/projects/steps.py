@@ -5,14 +5,13 @@ from typing import cast
 from starlette.responses import Response
 
 from dibs.core.reasons import Refusal
-from dibs.core.terms import figure_from_json
-from dibs.documents.project_text import spelt
 from dibs.web.addresses import url
 from dibs.web.api import Json
 from dibs.web.forms import refusal_at
 from dibs.web.pages.services.sizes import FIGURES, size_context
 from dibs.web.routing import Router
 from dibs.web.visit import Visit
+from dibs.web.wording import as_typed
 
 _IN_THE_FORM = (*FIGURES, "profile")
 _OF_ITS_SIZE = (*_IN_THE_FORM, "cpu_limit", "memory_limit", "gpu_model")
@@ -28,16 +27,11 @@ async def show_step(visit: Visit, owner: str, name: str, step: str) -> Response:
     user = owner if project["may_change"] else visit.me["user"]
     context = {
         **await size_context(visit, visit.form_named("step"), user, found["app"], found["profile"]),
-        "saved": {key: _as_typed(key, value) for key, value in found["overrides"].items()},
+        "saved": {key: as_typed(value, key) for key, value in found["overrides"].items()},
         "versions": await _versions_of(visit, found["app"]) if found["app"] else [],
         "has_own_size": bool(found["profile"] or found["overrides"].keys() & _OF_ITS_SIZE),
     }
     return visit.page("projects/step.html", project=project, step=found, figures=FIGURES, **context)
-
-
-def _as_typed(name: str, value: Json) -> str:
-    """Exactly, or saving the form would change a figure that nobody touched."""
-    return str(spelt(name, figure_from_json(name, value)))
 
 
 async def _versions_of(visit: Visit, saved: str) -> list[tuple[str, str]]:

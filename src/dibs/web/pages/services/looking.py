@@ -3,7 +3,6 @@
 from starlette.responses import Response
 
 from dibs.web.api import Json
-from dibs.web.pages.services.paging import Paging
 from dibs.web.routing import Router
 from dibs.web.visit import Visit
 
@@ -16,21 +15,20 @@ router = Router()
 
 @router.get("/services", live=True)
 async def list_services(visit: Visit) -> Response:
-    paging = Paging(visit, ROWS)
-    found = await visit.api.get("/services", all=True, brief=True, skip=paging.skip, limit=ROWS + 1)
-    links = paging.links(has_more=len(found) > ROWS)
-    return visit.page("services/list.html", services=found[:ROWS], links=links, note_on=note_on)
+    skip = visit.query.number("skip")
+    found = await visit.api.get("/services", all=True, brief=True, skip=skip, limit=ROWS + 1)
+    notebook = next((app["name"] for app in await visit.api.get("/apps") if app["listen"]), None)
+    paging = {"page_size": ROWS, "read": skip + len(found)}
+    return visit.page("services/list.html", services=found[:ROWS], notebook=notebook, note_on=note_on, **paging)
 
 
 @router.get("/services/{owner}/{name}", live=True)
 async def show_service(visit: Visit, owner: str, name: str) -> Response:
-    paging = Paging(visit, ROWS)
-    service = await visit.api.get("/services/{}", name, owner=owner, skip=paging.skip, limit=ROWS)
+    skip = visit.query.number("skip")
+    service = await visit.api.get("/services/{}", name, owner=owner, skip=skip, limit=ROWS)
     events = await visit.api.get("/services/{}/events", name, owner=owner, limit=EVENTS_READ)
     events = [each for each in reversed(events) if each["kind"] not in _MINOR_EVENTS][:EVENTS]
-    links = paging.links(has_more=paging.skip + ROWS < service["tally"]["replicas"])
-    context = {"service": service, "events": events, "note": note_on(service), "skip": paging.skip}
-    return visit.page("services/service.html", **context, links=links)
+    return visit.page("services/service.html", service=service, events=events, note=note_on(service), page_size=ROWS)
 
 
 def note_on(service: Json) -> str:
