@@ -210,8 +210,10 @@ class Storm(Cluster):
 
     def check_an_answer(self):
         job = self.random.choice([*self.state.jobs(), None])
-        if job is None:
-            return
+        if job is not None:
+            self.check_answer_for(job)
+
+    def check_answer_for(self, job):
         before = facts(self.state)
         answer = why(self.state, job)
         assert facts(self.state) == before, "asking why changed something"

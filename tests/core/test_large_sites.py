@@ -12,6 +12,7 @@ from tests.core.cluster import Cluster, job, node
 from tests.core.invariants import facts
 from tests.core.random_clusters import ClusterStorm
 from tests.core.random_events import Storm
+from tests.core.random_services import ServiceStorm
 
 
 @pytest.mark.parametrize(("kind", "seed"), [(Storm, 3), (ClusterStorm, 5)])
@@ -79,3 +80,18 @@ def test_a_dry_run_on_the_front_of_a_long_queue_counts_all_of_it_and_guesses_no_
 
     assert (answer.ahead, answer.forecast) == (98, forecast.TOO_FAR)
     assert facts(cluster.state) == before
+
+
+@pytest.mark.parametrize("seed", [1, 4])
+def test_each_suggestion_comes_true(seed):
+    """In both, a holder that shrank would free room that a job from the lines then takes."""
+
+    class Suggesting(ServiceStorm):
+        def check_everything_finishes(self):
+            pass
+
+        def check_nothing_was_missed(self):
+            for holder in list(self.state.queue.holders.values()):
+                self.check_answer_for(holder)
+
+    Suggesting(seed).play()

@@ -113,7 +113,7 @@ def _played(state: State, ids: list[JobId], effort: int) -> dict[JobId, Forecast
             has_started = job_id in started and starts_left >= 0
             if outcome := _starts_at(state, now) if has_started else _kept_out_for_ever(trial, twin):
                 found[waiting.pop(job_id).id] = outcome
-        effort -= _effort_of_a_pass(trial) + len(waiting)
+        effort -= _effort_of_a_pass(trial) + max(0, len(waiting) - 1)
         now = playback.next_moment
         # Endless jobs that keep doubling their quanta would soon take the clock past all meaning.
         if not waiting or starts_left < 0 or effort < 0 or state.now + MAX_DURATION < now < math.inf:
@@ -127,7 +127,8 @@ def _effort_of_a_pass(state: State) -> int:
     level = max((PRIORITY_LEVEL[job.terms.priority] for job in state.queue.heads()), default=0)
     could_give_way = sum(might_give_way(state, job, level) for job in live_jobs(state))
     tenants = sum(1 if job.terms.preempt is Preempt.NEVER else EFFORT_OF_A_VICTIM for job in live_jobs(state))
-    return lines * (EFFORT_OF_A_LINE + could_give_way) + tenants
+    with_few_running = lines * (4 + state.ledger.total.jobs) * 2 // 3
+    return min(lines * (EFFORT_OF_A_LINE + could_give_way) + tenants, with_few_running)
 
 
 def _by_its_hold(state: State, outlooks: Outlooks, job: Job) -> Forecast | None:

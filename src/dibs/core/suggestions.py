@@ -10,7 +10,7 @@ from dibs.core.admission import updated_terms
 from dibs.core.events import Changes, Update
 from dibs.core.forking import fork_of_front
 from dibs.core.handlers import handle
-from dibs.core.jobs import Job, JobState, Priority, Terms
+from dibs.core.jobs import Job, JobState, Priority
 from dibs.core.reasons import Refusal
 from dibs.core.resources import RESOURCES, Request
 from dibs.core.scheduling.outlook import Outlook, Outlooks
@@ -23,7 +23,7 @@ from dibs.core.state import State
 from dibs.core.units import GIB, MIB, MIN_MEMORY, MINUTE, WHOLE, as_number, format_bytes, format_duration
 
 NODES_TRIED = 3
-MOST_JOBS_IN_TRIALS = 20_000  # Each trial is on a fork, so a large site gets few.
+MOST_JOBS_IN_TRIALS = 12_000  # Each trial is on a fork, so a large site gets few.
 
 
 class Suggestion(NamedTuple):
@@ -34,10 +34,8 @@ class Suggestion(NamedTuple):
 
 def suggestion_for(state: State, outlooks: Outlooks, job: Job) -> Suggestion | None:
     trials = max(1, MOST_JOBS_IN_TRIALS // (1 + state.ledger.total.jobs + len(state.queue.lines)))
-    for changes, terms in islice(_promising_ideas(state, outlooks, job), trials):
-        # The lines are stuck already, and could get ahead of it only if the change cost it its hold.
-        keeps_its_place = state.is_settled and terms.request[3:] == job.terms.request[3:]
-        trial = fork_of_front(state, 0 if keeps_its_place else 1, also=[job.id], for_one_pass=True)
+    for changes in islice(_promising_ideas(state, outlooks, job), trials):
+        trial = fork_of_front(state, 1, also=[job.id], for_one_pass=True)
         twin = trial.job(job.id)
         assert twin is not None
         try:
@@ -53,7 +51,7 @@ def suggestion_for(state: State, outlooks: Outlooks, job: Job) -> Suggestion | N
     return None
 
 
-def _promising_ideas(state: State, outlooks: Outlooks, job: Job) -> Iterator[tuple[Changes, Terms]]:
+def _promising_ideas(state: State, outlooks: Outlooks, job: Job) -> Iterator[Changes]:
     seen: list[Changes] = [{}]
     for changes in (changes for changes in _ideas(state, outlooks, job) if changes not in seen):
         seen.append(changes)
@@ -62,7 +60,7 @@ def _promising_ideas(state: State, outlooks: Outlooks, job: Job) -> Iterator[tup
         except Refusal:
             continue
         if _could_help(state, outlooks, replace(job, terms=terms)):
-            yield changes, terms
+            yield changes
 
 
 def _could_help(state: State, outlooks: Outlooks, changed: Job) -> bool:
