@@ -66,6 +66,34 @@ def test_an_administrator_changes_a_rule_and_rolls_it_back(lab, policy, tabs):
     assert bo.limits()["max"]["memory"] == 8 * GIB
 
 
+def test_the_browsers_back_keeps_an_edit_and_sends_nothing_again(lab, policy, tabs):
+    page, edited = tabs.open(lab.as_user(lab.dee), "/admin/policy"), policy.replace(f"[{lab.dee}]", "[]")
+    page.locator("#policy-text").fill(edited)
+    page.get_by_role("button", name="Review the change").click()
+    expect(page.get_by_text(f"{lab.dee} is not a site administrator, and so cannot undo it")).to_be_visible()
+
+    page.go_back()
+    expect(page.locator("#policy-text")).to_have_value(edited)
+
+    page.locator("#policy-text").fill(policy.replace("8G", "9G"))
+    page.get_by_role("button", name="Review the change").click()
+    page.get_by_role("button", name="Apply as version").click()
+    expect(page.get_by_text("of the policy is in force.")).to_be_visible()
+    page.go_back()
+    expect(page.locator("#policy-text")).to_have_value(policy.replace("8G", "9G"))
+
+
+def test_going_back_to_a_form_brings_back_its_size_and_the_verdict_on_that(lab, policy, tabs):
+    page = tabs.open(lab.as_user(lab.bo), "/start")
+    page.get_by_label("Command").fill("true")
+    page.get_by_label("Memory", exact=True).fill("9Gi")
+    page.get_by_role("link", name="Usage").click()
+    page.go_back()
+
+    expect(page.get_by_label("Memory", exact=True)).to_have_value("9Gi")
+    expect(page.get_by_text("may ask for is 8Gi").first).to_be_visible()
+
+
 def test_a_group_administrator_is_stopped_at_her_ceiling_and_loses_nothing(lab, policy, tabs):
     page = tabs.open(lab.as_user(lab.ada), "/admin", viewport=NARROW)
     expect(page.get_by_role("link", name="Change rule")).to_have_count(1)

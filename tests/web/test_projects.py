@@ -73,6 +73,31 @@ def test_a_refused_step_shows_why_at_the_field(site, visitor, field):
     assert reason in errors_in(visitor.post(here, {field: typed}, page=here, form="step"))[field]
 
 
+def test_two_figures_that_are_too_high_each_get_their_reason(site, visitor):
+    here = f"{saved(site, '{a: {app: solver}}')}/steps/a"
+    errors = errors_in(visitor.post(here, {"cpu": "3", "memory": "5Gi"}, page=here, form="step"))
+
+    assert ("Gi" in errors["cpu"], "is 4Gi" in errors["memory"]) == (False, True)
+
+
+def test_a_run_that_failed_goes_on_from_the_step_that_did(site, visitor):
+    here = saved(site, "{c: {command: 'true', after: b}, a: {command: mkdir a}, b: {command: rmdir b, after: a}}")
+    visitor.post(f"{here}/run", {"directory": site.work})
+    last = site.client.project("study")["run"]["steps"]["c"]["job"]
+    assert site.client.wait(last)["state"] == "cancelled"
+
+    (site.work / "b").mkdir()
+    assert "2 steps will be run again" in submit(visitor, visitor.get(here), "Retry what").text
+    assert site.client.wait(last)["state"] == "succeeded"
+
+
+def test_a_new_name_in_the_text_is_said_to_make_a_new_project(site, visitor):
+    editor = visitor.get(f"{saved(site, '{a: {app: solver}}')}/edit")
+    answer = submit(visitor, editor, "Save", {"text": text_in(editor).replace("study", "other")})
+
+    assert "other is saved as a new project, beside study." in answer.text
+
+
 def test_a_step_keeps_its_exact_figures_takes_a_profile_and_goes_back_to_the_default(site, visitor):
     here = f"{saved(site, '{a: {app: solver@1, cpu: 0.5, memory: 1025Mi, retries: 2}}')}/steps/a"
     assert re.search(r'name="memory"[^>]* value="1025Mi"', visitor.get(here).html)

@@ -215,21 +215,23 @@ def _over(
     state: State, offer: Offer, terms: Terms, most: Mapping[str, float], sources: Mapping[str, str], asked: Changes
 ) -> Refusal:
     figures, largest, who = figures_of(terms), largest_in(state, terms.request.place), offer.person.name
-    sentences = []
+    about: dict[str, str] = {}
     for name, cap in most.items():
         default = offer.default.get(name)
         subject = f"The {default.source}" if default and default.needed and name not in asked else "It"
-        sentences.append(
+        about[name] = (
             f"{subject} asks for {describe_figure(name, figures[name])}, but the most that {who} may ask for is "
             f"{describe_figure(name, cap)}, by {sources[name]}."
         )
         if name in largest and largest[name].value < cap:
-            sentences.append(f"No node can give one job more than {describe_figure(name, largest[name].value)}.")
+            about[name] += f" No node can give one job more than {describe_figure(name, largest[name].value)}."
+    sentences = list(about.values())
     if any("may_override" in source for source in sources.values()):
         sentences.append("An administrator can allow more with may_override: true.")
     name, cap = next(iter(most.items()))
     details = {"asked": figure_in_json(name, figures[name]), "most": figure_in_json(name, cap), "rule": sources[name]}
-    return Refusal("over_limit", " ".join(sentences), resource=name, **details)
+    each = {"by_resource": about} if len(about) > 1 else {}
+    return Refusal("over_limit", " ".join(sentences), resource=name, **details, **each)
 
 
 def _check_not_dedicated(offer: Offer, asked: Changes) -> None:

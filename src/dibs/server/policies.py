@@ -15,7 +15,7 @@ from dibs.documents.policy import read_policy
 from dibs.server.access import Caller, Site
 from dibs.server.batch import Batch
 from dibs.server.engine import Engine
-from dibs.server.policy_warnings import about_accounts, about_clusters, about_nodes, about_sign_in
+from dibs.server.policy_warnings import about_accounts, about_clusters, about_nodes, about_own_rights, about_sign_in
 from dibs.server.projects import steps_broken_by
 from dibs.store import policies
 from dibs.store.records import PolicyVersion
@@ -128,6 +128,7 @@ class Policies:
         changes, applied = changed_parts(old, new), text != latest.text and not dry_run
         known = set(about_nodes(engine.state, old))
         warnings = [each for each in about_nodes(engine.state, new) if each not in known] + steps_broken_by(engine, new)
+        warnings += about_own_rights(self._site, caller.user, old, new)
         warnings += about_clusters(new, engine.fleet.own.clusters)
         if self._site.needs_accounts:
             warnings += await asyncio.to_thread(about_accounts, old, new)

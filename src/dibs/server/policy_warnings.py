@@ -30,6 +30,13 @@ def about_nodes(state: State, policy: Policy) -> Iterator[str]:
             yield f"Profile {profile.name} takes a whole node, but maxima and quotas count only its `resources`."
 
 
+def about_own_rights(site: Site, user: str, old: Policy, new: Policy) -> Iterator[str]:
+    if site.is_admin(old, user) and not site.is_admin(new, user):
+        yield f"Under this policy {user} is not a site administrator, and so cannot undo it."
+    elif user in old.administrators - new.administrators and user != site.owner:
+        yield f"Under this policy {user} administers nothing, and so cannot undo it."
+
+
 def about_clusters(policy: Policy, clusters: Collection[BackendName]) -> Iterator[str]:
     by_autoscaler = {source.pool for source in policy.sources.values() if not source.growth.raise_command}
     if by_autoscaler and BackendName.KUBERNETES not in clusters:

@@ -57,7 +57,7 @@ def days_between(since: str | None, until: str | None, now: float) -> range:
     first = max(0, last + 1 - USUAL_DAYS) if since is None else _parse_day("since", since, now)
     if first > last:
         message = f"The report would begin on {format_day(first)}, after it ends on {format_day(last)} (UTC). "
-        raise Refusal("invalid", message + "Give an earlier `since` or a later `until`.", setting="since")
+        raise Refusal("invalid", message + "Begin earlier, or end later.", setting="since")
     return range(first, last + 1)
 
 

@@ -71,6 +71,8 @@ def _problems_in(reason: Reason) -> list[tuple[str, str]]:
     details = reason.details
     if problems := cast(list[dict[str, Any]], details.get("problems")):
         return [(each["field"], each["message"]) for each in problems]
+    if "by_resource" in details:
+        return list(cast(dict[str, str], details["by_resource"]).items())
     field = details.get("resource") or details.get("setting") or _FIELD_OF_CODE.get(reason.code, "")
     return [(str(field), reason.message)]
 

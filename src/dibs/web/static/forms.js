@@ -50,6 +50,15 @@ document.addEventListener("input", ({ target }) => {
   pause = setTimeout(preview, PAUSE_IN_TYPING, target.form);
 });
 
+// Going Back brings back what was typed, which the page's own preview knows nothing of.
+window.addEventListener("pageshow", () => {
+  if (performance.getEntriesByType("navigation")[0]?.type !== "back_forward") return;
+  for (const form of document.querySelectorAll("form[data-preview]")) setTimeout(preview, 0, form);
+});
+
+// For a page that answers a form: coming back to it, or reloading it, would otherwise send that form again.
+if (document.body.dataset.formFrom) history.replaceState(null, "", document.body.dataset.formFrom);
+
 document.addEventListener("change", ({ target }) => {
   // data-ticks="NAME", on a checkbox: ticks all of that name.
   if (target.dataset.ticks) for (const box of document.getElementsByName(target.dataset.ticks)) box.checked = target.checked;

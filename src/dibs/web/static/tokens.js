@@ -2,8 +2,6 @@
 
 const secret = document.getElementById("secret");
 if (secret) {
-  // Reloading would otherwise send the form again, and make another.
-  history.replaceState(null, "", location.href);
   secret.select();
   const button = document.getElementById("copy");
   button.hidden = !navigator.clipboard;

@@ -68,7 +68,7 @@ _DETAILS = {
     "jobs": "Jobs: {}.",
     "replicas": "Wanted: {}.",
     "remove": "To go: {}.",
-    "revision": "Revision {}.",
+    "revision": "Its replicas are tasks of job {}.",
     "cost": "Removal cost: {}.",
     "shared_with": "Now shared with {}.",
     "to": "With {}.",

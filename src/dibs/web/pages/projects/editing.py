@@ -64,7 +64,8 @@ async def save_project(visit: Visit) -> Response:
     except Refusal as refusal:
         raise refusal_at("text", refusal.reason.message.replace(f"{_FILE_NAME}:", "Line ")) from None
     address = url("/projects/{}/{}", saved["owner"], saved["name"])
-    return visit.go_to(address, f"{saved['name']} is saved.", warnings=saved["warnings"])
+    beside = "" if body["replaces"] in ("", saved["name"]) else f" as a new project, beside {body['replaces']}"
+    return visit.go_to(address, f"{saved['name']} is saved{beside}.", warnings=saved["warnings"])
 
 
 async def _has_changed(visit: Visit, name: str) -> bool:
