@@ -5,6 +5,7 @@ from starlette.responses import Response
 from dibs.core.units import format_count
 from dibs.web.addresses import url
 from dibs.web.forms import refusals_at
+from dibs.web.pages.projects.looking import jobs_to_retry
 from dibs.web.pages.services.acting import recipients_in
 from dibs.web.routing import Router
 from dibs.web.visit import Visit
@@ -25,10 +26,7 @@ async def run(visit: Visit, owner: str, name: str) -> Response:
 
 @router.post("/projects/{owner}/{name}/retry")
 async def retry(visit: Visit, owner: str, name: str) -> Response:
-    """In the order of their numbers, since a job cannot be retried before those that it comes after."""
-    run = (await visit.api.get("/projects/{}", name, owner=owner))["run"]
-    ran = run["steps"].values() if run else ()
-    jobs = sorted(int(each["job"]) for each in ran if each["job"] and each["state"] in ("failed", "cancelled"))
+    jobs = jobs_to_retry(await visit.api.get("/projects/{}", name, owner=owner))
     for job in jobs:
         await visit.api.post("/jobs/{}/retry", job)
     return visit.go_back(f"{format_count(len(jobs), 'step')} will be run again.")

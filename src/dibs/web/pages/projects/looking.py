@@ -34,6 +34,7 @@ async def show_project(visit: Visit, owner: str, name: str) -> Response:
         "reasons": await _reasons(visit, [ran[step["name"]] for step in rows if step["name"] in ran]),
         "page_size": STEPS,
         "tally": _tally_of(project),
+        "can_retry": bool(jobs_to_retry(project)),
         "directory": await _directory_of(visit, ran),
     }
     return visit.page("projects/project.html", project=project, ran=ran, rows=rows, **context)
@@ -41,6 +42,12 @@ async def show_project(visit: Visit, owner: str, name: str) -> Response:
 
 def _tally_of(project: Json) -> Counter[str]:
     return Counter(each["state"] for each in project["run"]["steps"].values()) if project["run"] else Counter()
+
+
+def jobs_to_retry(project: Json) -> list[int]:
+    """In the order of their numbers, since a job cannot be retried before those that it comes after."""
+    ran = project["run"]["steps"].values() if project["run"] else ()
+    return sorted(int(each["job"]) for each in ran if each["job"] and each["state"] in ("failed", "cancelled"))
 
 
 async def _directory_of(visit: Visit, ran: Json) -> str | None:
