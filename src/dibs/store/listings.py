@@ -10,7 +10,7 @@ from sqlalchemy import RowMapping, bindparam, func, select, tuple_
 
 from dibs.core.events import Step
 from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState
-from dibs.store import rows
+from dibs.store import loading
 from dibs.store.job_filters import Filter, Page
 from dibs.store.schema import jobs, steps, submissions
 from dibs.store.store import Store
@@ -21,7 +21,7 @@ _TELLING_FIRST = [
     *(JobState.FAILED, JobState.CANCELLED, JobState.SUCCEEDED),
 ]
 
-_ENTRIES = rows.JOBS.add_columns(*submissions.c["command", "directory", "after", "task_limit"]).join(
+_ENTRIES = loading.JOBS.add_columns(*submissions.c["command", "directory", "after", "task_limit"]).join(
     submissions, submissions.c.number == jobs.c.number
 )
 _AMONG_NUMBERS = jobs.c.number.in_(bindparam("numbers", expanding=True))
@@ -65,7 +65,7 @@ class Entry(NamedTuple):
 
 
 def _entry_from(row: RowMapping) -> Entry:
-    return Entry(rows.job_from(row), row["command"], row["directory"], row["after"], row["task_limit"])
+    return Entry(loading.job_from(row), row["command"], row["directory"], row["after"], row["task_limit"])
 
 
 def entries(store: Store, ids: Sequence[JobId]) -> dict[JobId, Entry]:
@@ -141,4 +141,4 @@ def timeline(store: Store, job_id: JobId, *, skip: int, limit: int, from_the_end
     if job_id.task != NO_TASK:
         ids = ids.where(steps.c.task.in_([NO_TASK, job_id.task]))
     ids = ids.order_by(steps.c.id.desc() if from_the_end else steps.c.id).offset(skip).limit(limit)
-    return list(map(rows.step_from, store.read(select(steps).where(steps.c.id.in_(ids)).order_by(steps.c.id))))
+    return list(map(loading.step_from, store.read(select(steps).where(steps.c.id.in_(ids)).order_by(steps.c.id))))

@@ -6,7 +6,8 @@ from dibs.core.policy.model import Listen
 from dibs.core.reasons import Reason
 from dibs.core.replicas import Check
 from dibs.core.services import Autoscale, Lull, Revision, Service, Settings, TieBreak
-from dibs.store.rows import Values, reason_value, terms_from, terms_values
+from dibs.store.loading import terms_from
+from dibs.store.rows import Values, reason_value, terms_values
 
 _PLAIN = (
     *("id", "owner", "name", "started", "wanted", "next_task"),

@@ -4,7 +4,7 @@ from sqlalchemy import ColumnElement, select
 
 from dibs.core.events import Step
 from dibs.core.services import Service
-from dibs.store.rows import step_from
+from dibs.store.loading import step_from
 from dibs.store.schema import services, steps, submissions
 from dibs.store.service_rows import service_from
 from dibs.store.store import Store

@@ -17,7 +17,7 @@ from dibs.core.periods import LONGEST_PERIOD
 from dibs.core.scheduling.fairness import Usage
 from dibs.core.services import Drain
 from dibs.core.state import State
-from dibs.store import commits, daily_use, rows
+from dibs.store import commits, daily_use, loading
 from dibs.store.database import Database
 from dibs.store.database import Deposed as Deposed
 from dibs.store.database import Unreachable as Unreachable
@@ -95,9 +95,9 @@ class Store:
     def unfinished(self) -> list[Submission]:
         """Each submission that has work left, holding just its unfinished jobs."""
         found = self._submissions(submissions.c.number.in_(_WITH_WORK_LEFT))
-        query = rows.JOBS.where(jobs.c.finished.is_(None)).order_by(jobs.c.number, jobs.c.task)
+        query = loading.JOBS.where(jobs.c.finished.is_(None)).order_by(jobs.c.number, jobs.c.task)
         with self._database.connected() as connection:
-            for job in map(rows.job_from, connection.execute(query).mappings()):
+            for job in map(loading.job_from, connection.execute(query).mappings()):
                 found[job.id.number].jobs[job.id.task] = job
         return list(found.values())
 
@@ -112,14 +112,14 @@ class Store:
             counts[row["number"]][JobState(row["state"])] = row["jobs"]
         gates = select(*submissions.c["number", "task_limit", "after", "unmet", "service", "came_up"]).where(condition)
         found = self.read(gates.order_by(submissions.c.number))
-        return {row["number"]: rows.submission_from(row, counts[row["number"]]) for row in found}
+        return {row["number"]: loading.submission_from(row, counts[row["number"]]) for row in found}
 
     def finished_jobs(self, job_id: JobId) -> list[Job]:
         """One job, or those of a whole array."""
-        query = rows.JOBS.where(jobs.c.number == job_id.number, jobs.c.finished.is_not(None)).order_by(jobs.c.task)
+        query = loading.JOBS.where(jobs.c.number == job_id.number, jobs.c.finished.is_not(None)).order_by(jobs.c.task)
         if job_id.task != NO_TASK:
             query = query.where(jobs.c.task == job_id.task)
-        return [rows.job_from(row) for row in self.read(query)]
+        return [loading.job_from(row) for row in self.read(query)]
 
     def origin(self, number: int) -> Origin:
         if number not in self._origins:
