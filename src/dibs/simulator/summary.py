@@ -1,0 +1,71 @@
+"""The figures of a simulation, without a view of each job."""
+
+import math
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import TypedDict
+
+from dibs.core.jobs import FINISHED
+from dibs.simulator.simulation import Life, Simulation
+
+SHORTEST_RUN = 10  # Bounded slowdown counts shorter jobs as this long, so that they do not swamp the mean.
+
+
+class Waits(TypedDict):
+    jobs: int
+    refused: int
+    mean_wait: float
+    median_wait: float
+    p99_wait: float
+    max_wait: float
+    mean_bounded_slowdown: float
+
+
+class Summary(Waits):
+    utilisation: float
+
+
+def summary_of(simulation: Simulation) -> Summary:
+    return {**waits_of(list(simulation.lives.values()), simulation.state.now), "utilisation": _utilisation(simulation)}
+
+
+def waits_of(lives: Sequence[Life], now: float) -> Waits:
+    waits = sorted_waits(lives, now) or [0]
+    slowdowns = [
+        max(1, (life.job.finished - life.job.submitted) / max(life.ran_for, SHORTEST_RUN))
+        for life in lives
+        if life.job.started is not None and life.job.finished is not None
+    ]
+    return {
+        "jobs": len(lives),
+        "refused": sum(life.refusal is not None for life in lives),
+        "mean_wait": fmean(waits),
+        "median_wait": percentile(waits, 50),
+        "p99_wait": percentile(waits, 99),
+        "max_wait": waits[-1],
+        "mean_bounded_slowdown": fmean(slowdowns or [1]),
+    }
+
+
+def sorted_waits(lives: Iterable[Life], now: float) -> list[float]:
+    """A job that is still waiting counts with its wait so far, so that starving it cannot flatter the figures."""
+    return sorted(
+        (now if life.job.started is None else life.job.started) - life.job.submitted
+        for life in lives
+        if life.refusal is None and (life.job.started is not None or life.job.state not in FINISHED)
+    )
+
+
+def percentile(in_order: Sequence[float], percent: int) -> float:
+    """By nearest rank."""
+    return in_order[max(0, math.ceil(len(in_order) * percent / 100) - 1)]
+
+
+def _utilisation(simulation: Simulation) -> float:
+    """CPU time in use, over what there was from the first submission to the last end."""
+    now = simulation.state.now
+    lives = [life for life in (*simulation.lives.values(), *simulation.replicas.values()) if life.refusal is None]
+    first = min((life.job.submitted for life in lives), default=0)
+    last = max((now if life.job.finished is None else life.job.finished for life in lives), default=0)
+    used = sum(life.ran_for * life.job.terms.request.cpu for life in lives)
+    return used / (simulation.cloud.cpu_time(first, last) or 1)
