@@ -113,6 +113,11 @@ class JobSpec(PlainJob):
     after: JobIds = Field((), description="Jobs, arrays or tasks that must succeed first.")
     immediate: Truth = Field(False, description="Start now, or be refused.")
 
+    def asked(self) -> dict[str, object]:
+        """All that bears on its scheduling, in the core's units."""
+        chosen = {"immediate": self.immediate, **self.choice()._asdict()}
+        return {**self.changes(), **{key: value for key, value in chosen.items() if value}}
+
 
 def name_for(command: Sequence[str]) -> str:
     program = command[0].rpartition("/")[2]

@@ -66,7 +66,7 @@ async def run(engine: Engine, caller: Caller, project: Project, request: RunRequ
             else:
                 batch.submit(
                     Submit(batch.last_number + 1, user, ready.terms, after=after),
-                    Origin(user, *ready.program, ready.terms.nodes > 1),
+                    Origin(user, *ready.program, ready.terms.nodes > 1, asked=ready.asked),
                 )
                 run.jobs[step.name] = started[step.name] = JobId(batch.last_number)
         numbers = {name: job.number for name, job in run.jobs.items()}

@@ -31,6 +31,7 @@ class Prepared(NamedTuple):
     terms: Terms
     program: Program
     notices: list[str]
+    asked: dict[str, object]
 
 
 def prepare(engine: Engine, state: State, person: Person, spec: JobSpec) -> Prepared:
@@ -47,7 +48,7 @@ def prepare(engine: Engine, state: State, person: Person, spec: JobSpec) -> Prep
         notices.append(f"This server runs no images, so the command runs on the machine and not in {terms.image}.")
     usual = {} if "PATH" in spec.environment else login_environment(person.name)
     environment = {**usual, **spec.environment, **(profile.environment if profile else {})}
-    return Prepared(terms, Program(command, spec.directory or home_of(person.name), environment), notices)
+    return Prepared(terms, Program(command, spec.directory or home_of(person.name), environment), notices, spec.asked())
 
 
 def home_of(user: str) -> str:
@@ -81,7 +82,7 @@ async def submit(engine: Engine, caller: Caller, spec: JobSpec, key: str | None)
         current = prepared if batch.state.policy is policy else prepare(engine, batch.state, person, spec)
         event = _event(batch, user, spec, current.terms)
         has_tasks = spec.array is not None or current.terms.nodes > 1
-        batch.submit(event, Origin(user, *current.program, has_tasks, key or None, fingerprint))
+        batch.submit(event, Origin(user, *current.program, has_tasks, key or None, fingerprint, asked=current.asked))
         if caller.really or spec.housekeeping:
             batch.audit(caller, "job.submit", event.number)
         if spec.immediate:

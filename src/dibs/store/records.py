@@ -16,6 +16,7 @@ class Origin(NamedTuple):
     fingerprint: str | None = None  # Of the whole request, to tell a repeat from another request under the same key.
     recipe: Mapping[str, Any] | None = None  # Of a revision of a service: what was asked for, in the core's units.
     listen: str | None = None
+    asked: Mapping[str, Any] | None = None  # Of a job: only what its owner chose, for a replay under another policy.
 
 
 class PolicyVersion(NamedTuple):

@@ -59,6 +59,7 @@ submissions = Table(
     Column("unmet", Json, nullable=False),
     Column("idempotency_key", Text),
     Column("fingerprint", Text),
+    Column("asked", Json),
     # These four are for a revision of a service.
     Column("service", BigInteger),
     Column("came_up", Boolean),

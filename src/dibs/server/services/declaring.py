@@ -167,7 +167,7 @@ def _revise(engine: Engine, person: Person, wish: Wish, number: int) -> tuple[Re
     choice, changes = recipes.choice_in(recipe), recipes.changes_in(recipe)
     surroundings: Asked = {"directory": wish.directory or wish.usual_directory, "environment": wish.environment or {}}
     spec = JobSpec.model_construct(**surroundings, **choice._asdict(), **changes, command=recipe.get("command", []))
-    _, program, notices = prepare(engine, engine.state, person, spec)
+    _, program, notices, _ = prepare(engine, engine.state, person, spec)
     return (
         revision,
         Origin(wish.owner, *program, is_array=True, recipe=recipe, listen=revision.listen),

@@ -183,6 +183,7 @@ def upgrade() -> None:
         sa.Column("unmet", sa.JSON(), nullable=False),
         sa.Column("idempotency_key", sa.Text()),
         sa.Column("fingerprint", sa.Text()),
+        sa.Column("asked", sa.JSON()),
         sa.Column("service", sa.BigInteger()),
         sa.Column("came_up", sa.Boolean()),
         sa.Column("recipe", sa.JSON()),
