@@ -8,6 +8,7 @@ from dataclasses import replace
 from dibs.core.events import NodeGone, NodeSeen
 from dibs.core.growth.model import is_given_back
 from dibs.core.policy.model import Policy
+from dibs.core.resources import Request
 from dibs.core.state import State
 
 
@@ -26,18 +27,21 @@ class Cloud:
     def __init__(self, state: State, raise_takes: float) -> None:
         self._state, self._raise_takes = state, raise_takes
         self._made: Counter[str] = Counter()
-        self._cpus = [(0.0, state.capacity.cpu)]  # From each moment on.
+        self._capacities = [(0.0, state.capacity)]  # From each moment on.
 
     @property
     def next_moment(self) -> float:
-        if any(map(is_given_back, self._state.drains.values())):
+        drains, awaited = self._state.drains, self._state.comings.awaited
+        if drains and any(map(is_given_back, drains.values())):
             return self._state.now
-        return min((each.since + self._raise_takes for each in self._state.comings.awaited), default=math.inf)
+        return min(each.since for each in awaited) + self._raise_takes if awaited else math.inf
 
-    def cpu_time(self, first: float, last: float) -> float:
-        """Of all the nodes that there were between two moments."""
-        spans = zip(self._cpus, [*(moment for moment, _ in self._cpus[1:]), last], strict=True)
-        return sum(cpu * max(0, min(end, last) - max(start, first)) for (start, cpu), end in spans)
+    def offered(self, first: float, last: float) -> Iterator[tuple[float, float, Request]]:
+        """What all the nodes came to, from when to when, between two moments."""
+        ends = [*(moment for moment, _ in self._capacities[1:]), last]
+        for (start, capacity), end in zip(self._capacities, ends, strict=True):
+            if max(start, first) < min(end, last):
+                yield max(start, first), min(end, last), capacity
 
     def reports(self) -> Iterator[NodeSeen | NodeGone]:
         """Each must be sent before the next is taken."""
@@ -48,5 +52,5 @@ class Cloud:
                 self._made[asked.node_type] += 1
                 prospect = next(spec for spec in state.prospects if spec.type == asked.node_type)
                 yield NodeSeen(replace(prospect, name=f"{asked.node_type}-{self._made[asked.node_type]}"))
-        if state.capacity.cpu != self._cpus[-1][1]:
-            self._cpus.append((state.now, state.capacity.cpu))
+        if state.capacity != self._capacities[-1][1]:
+            self._capacities.append((state.now, state.capacity))

@@ -2,12 +2,14 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from dibs.core.admission import resolve_terms
 from dibs.core.events import Decision, Event, Order, Step, Submit
 from dibs.core.growth.review import review_growth
-from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Terms
+from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState, Terms
 from dibs.core.playback import Playback, Script
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.resources import Request
@@ -29,6 +31,14 @@ class Life:
     running_since: float | None = None
 
 
+class Span(NamedTuple):
+    """A time during which a job or a replica ran without a break."""
+
+    job: Job
+    start: float
+    end: float
+
+
 class Simulation:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
@@ -39,6 +49,9 @@ class Simulation:
         self.lives: dict[JobId, Life] = {}
         self.replicas: dict[JobId, Life] = {}  # Those that have started.
         self.pools: dict[int, Workers] = {}  # By service.
+        self.spans: list[Span] = []
+        self.ended = 0  # Of `lives`: those that have finished or were refused.
+        self._admitted: dict[object, Terms | Reason] = {}  # What each request came to, with the nodes as they are.
         self._arrivals, self._timetable = deque(scenario.arrivals), deque(scenario.timetable)
         self._scripts: list[Script] = []
         self._by_name: dict[str, list[JobId]] = {}
@@ -53,20 +66,28 @@ class Simulation:
 
     @property
     def next_moment(self) -> float:
-        arrives = (line[0].at for line in (self._arrivals, self._timetable) if line)
-        return min(
-            [
-                self.playback.next_moment,
-                self.cloud.next_moment,
-                *arrives,
-                *(pool.next_moment for pool in self.pools.values()),
-            ]
-        )
+        moment = min(self.playback.next_moment, self.cloud.next_moment)
+        for line in self._arrivals, self._timetable:
+            if line and line[0].at < moment:
+                moment = line[0].at
+        for pool in self.pools.values():
+            moment = min(moment, pool.next_moment)
+        return moment
 
-    def run(self) -> "Simulation":
+    @property
+    def part_done(self) -> float:
+        """Of the jobs, or of the time if the scenario sets an end."""
+        if self.scenario.until < math.inf:
+            return self.state.now / (self.scenario.until or 1)
+        return self.ended / (len(self.lives) + len(self._arrivals) or 1)
+
+    def run(self, watch: "Callable[[Simulation], None] | None" = None) -> "Simulation":
+        """`watch` is called after each instant, and may raise to stop the run."""
         until = self.scenario.until
         while (now := self.next_moment) <= until and now < math.inf:
             self.step(now)
+            if watch:
+                watch(self)
         if until < math.inf:
             self.state.advance(until)
         for life in (*self.lives.values(), *self.replicas.values()):
@@ -77,6 +98,7 @@ class Simulation:
         self.state.advance(now)
         self._observe(self.playback.report_exits(now))
         for report in self.cloud.reports():
+            self._admitted.clear()
             self.send(report)
         for pool in self.pools.values():
             pool.end_tasks()
@@ -108,17 +130,18 @@ class Simulation:
         self._scripts.append(arrival.script)
         number, state = len(self._scripts), self.state
         tasks, limit = arrival.array or ([NO_TASK], None)
-        terms = Terms(arrival.name, Request(0, 0))
+        terms = None
         try:
-            terms = resolve_terms(state, state.person(arrival.user), arrival.name, arrival.asked, arrival.choice)
+            terms = self._terms_for(arrival)
             event = Submit(number, arrival.user, terms, tasks, limit, self._dependencies(arrival))
             if arrival.immediate:
                 self._observe(self.playback.schedule(arrival.at))
                 check_starts_now(state, event)
             decisions = self.playback.send(event, arrival.at)
         except Refusal as refusal:
+            self.ended += len(tasks)
             for task in tasks:
-                job = Job(JobId(number, task), arrival.user, terms, arrival.at)
+                job = Job(JobId(number, task), arrival.user, terms or Terms(arrival.name, Request(0, 0)), arrival.at)
                 self.lives[job.id] = Life(job, refusal.reason)
         else:
             self.lives.update((job.id, Life(job)) for job in state.submissions[number].jobs.values())
@@ -126,6 +149,21 @@ class Simulation:
             if arrival.immediate:
                 self._observe(self.playback.schedule(arrival.at))
         self._by_name.setdefault(arrival.name, []).append(JobId(number))
+
+    def _terms_for(self, arrival: Arrival) -> Terms:
+        """People submit the same thing again and again, and admission need only be asked once."""
+        state, key = self.state, (arrival.user, arrival.choice, *arrival.asked.items())
+        if key not in self._admitted:
+            try:
+                self._admitted[key] = resolve_terms(
+                    state, state.person(arrival.user), "", arrival.asked, arrival.choice
+                )
+            except Refusal as refusal:
+                self._admitted[key] = refusal.reason
+        answer = self._admitted[key]
+        if isinstance(answer, Reason):
+            raise Refusal(answer.code, answer.message, **answer.details)
+        return answer._replace(name=answer.name or arrival.name)
 
     def _dependencies(self, arrival: Arrival) -> tuple[JobId, ...]:
         after = tuple(job_id for name in arrival.after for job_id in self._by_name[name])
@@ -141,6 +179,7 @@ class Simulation:
             elif isinstance(step, Step) and (life := self._life_in(step)):
                 if step.state is not JobState.RUNNING:
                     self._stop_the_clock(life, step.at)
+                    self.ended += step.state in FINISHED and life.job.replica is None
                 elif life.running_since is None:
                     life.running_since = step.at
 
@@ -151,8 +190,8 @@ class Simulation:
             self.replicas[job.id] = Life(job)
         return self.replicas.get(step.job)
 
-    @staticmethod
-    def _stop_the_clock(life: Life, now: float) -> None:
+    def _stop_the_clock(self, life: Life, now: float) -> None:
         if life.running_since is not None:
             life.ran_for += now - life.running_since
+            self.spans.append(Span(life.job, life.running_since, now))
             life.running_since = None

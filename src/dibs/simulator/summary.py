@@ -26,10 +26,12 @@ class Summary(Waits):
 
 
 def summary_of(simulation: Simulation) -> Summary:
-    return {**waits_of(list(simulation.lives.values()), simulation.state.now), "utilisation": _utilisation(simulation)}
+    return {**waits_of(simulation.lives.values(), simulation.state.now), "utilisation": utilisation_of(simulation) or 0}
 
 
-def waits_of(lives: Sequence[Life], now: float) -> Waits:
+def waits_of(lives: Iterable[Life], now: float) -> Waits:
+    """A gang counts once, however many ranks it has."""
+    lives = [life for life in lives if not life.job.follows]
     waits = sorted_waits(lives, now) or [0]
     slowdowns = [
         max(1, (life.job.finished - life.job.submitted) / max(life.ran_for, SHORTEST_RUN))
@@ -61,11 +63,17 @@ def percentile(in_order: Sequence[float], percent: int) -> float:
     return in_order[max(0, math.ceil(len(in_order) * percent / 100) - 1)]
 
 
-def _utilisation(simulation: Simulation) -> float:
-    """CPU time in use, over what there was from the first submission to the last end."""
+def period_of(simulation: Simulation) -> tuple[float, float]:
+    """From the first submission to the last end."""
     now = simulation.state.now
-    lives = [life for life in (*simulation.lives.values(), *simulation.replicas.values()) if life.refusal is None]
-    first = min((life.job.submitted for life in lives), default=0)
-    last = max((now if life.job.finished is None else life.job.finished for life in lives), default=0)
-    used = sum(life.ran_for * life.job.terms.request.cpu for life in lives)
-    return used / (simulation.cloud.cpu_time(first, last) or 1)
+    jobs = [life.job for life in (*simulation.lives.values(), *simulation.replicas.values()) if life.refusal is None]
+    first = min((job.submitted for job in jobs), default=0)
+    return first, max((now if job.finished is None else job.finished for job in jobs), default=0)
+
+
+def utilisation_of(simulation: Simulation, resource: str = "cpu") -> float | None:
+    """None if no node has any."""
+    offers = simulation.cloud.offered(*period_of(simulation))
+    offered: float = sum((end - start) * getattr(capacity, resource) for start, end, capacity in offers)
+    used: float = sum((end - start) * getattr(job.terms.request, resource) for job, start, end in simulation.spans)
+    return used / offered if offered else None
