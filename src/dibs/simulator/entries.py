@@ -14,7 +14,7 @@ from dibs.documents.policy import PolicyDocument
 from dibs.documents.policy_fields import CommandLine, Key, NodeLabels
 from dibs.documents.services import Count, ServiceFile, Urgency
 
-MAX_JOBS = 1_000_000
+MAX_JOBS, MAX_NODES = 1_000_000, 100_000
 RAISE_TAKES = 2 * MINUTE
 
 
@@ -27,6 +27,11 @@ class NodeEntry(Document):
     node_type: Key | None = None
     labels: NodeLabels = ()
     role: Annotated[Role, one_of(Role)] = Role.EXECUTION
+    count: Annotated[int, whole_number(1, MAX_NODES)] | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.name}-{number + 1}" for number in range(self.count)] if self.count else [self.name]
 
 
 class Repeat(Document):

@@ -16,7 +16,7 @@ from dibs.documents.policy import read_policy
 from dibs.documents.policy_checks import problems_of
 from dibs.documents.problems import Problem
 from dibs.documents.yaml_file import YamlFile
-from dibs.simulator.entries import MAX_JOBS, RAISE_TAKES, JobEntry, NodeEntry, ScenarioDocument, moments
+from dibs.simulator.entries import MAX_JOBS, MAX_NODES, RAISE_TAKES, JobEntry, NodeEntry, ScenarioDocument, moments
 from dibs.simulator.timetable import Timed, drain_problems, service_problems, timetable_of
 
 
@@ -73,7 +73,7 @@ def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None
     arrivals = [each for entry, name in zip(document.jobs, names, strict=True) for each in _arrivals(entry, name)]
     return Scenario(
         policy,
-        [_spec_of(entry) for entry in document.nodes],
+        _specs_of(document.nodes),
         sorted(arrivals, key=lambda arrival: (arrival.at, depth[arrival.name])),
         math.inf if document.until is None else document.until,
         timetable_of(document),
@@ -81,9 +81,22 @@ def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None
     )
 
 
-def _spec_of(entry: NodeEntry) -> NodeSpec:
-    gpus = tuple(Gpu(index, entry.gpu_model) for index in range(entry.gpu))
-    return NodeSpec(entry.name, entry.cpu, entry.memory, gpus, entry.node_type, entry.labels, entry.role)
+def read_node_list(text: str, file_name: str) -> list[NodeSpec]:
+    """The nodes of a scenario, which need have nothing else."""
+    file = YamlFile(text, file_name)
+    entries = file.read_as(ScenarioDocument).nodes
+    if problems := _node_problems(entries, can_grow=False):
+        raise file.refusal_of(problems)
+    return _specs_of(entries)
+
+
+def _specs_of(entries: list[NodeEntry]) -> list[NodeSpec]:
+    specs = []
+    for entry in entries:
+        gpus = tuple(Gpu(index, entry.gpu_model) for index in range(entry.gpu))
+        kind = entry.node_type or (entry.name if entry.count else None)
+        specs += [NodeSpec(name, entry.cpu, entry.memory, gpus, kind, entry.labels, entry.role) for name in entry.names]
+    return specs
 
 
 def _arrivals(entry: JobEntry, name: str) -> list[Arrival]:
@@ -94,11 +107,13 @@ def _arrivals(entry: JobEntry, name: str) -> list[Arrival]:
 
 
 def _node_problems(nodes: list[NodeEntry], can_grow: bool) -> list[Problem]:
-    problems, seen = [], set()
+    if sum(node.count or 1 for node in nodes) > MAX_NODES:
+        return [Problem(("nodes",), f"A scenario may have at most {MAX_NODES} nodes.")]
+    problems, seen = [], set[str]()
     for index, node in enumerate(nodes):
-        if node.name in seen:
-            problems.append(Problem(("nodes", index, "name"), f"Two nodes are called {node.name}. Rename one."))
-        seen.add(node.name)
+        if twice := seen.intersection(node.names):
+            problems.append(Problem(("nodes", index, "name"), f"Two nodes are called {min(twice)}. Rename one."))
+        seen.update(node.names)
         if node.gpu_model and not node.gpu:
             problems.append(Problem(("nodes", index, "gpu_model"), "The node has no GPUs. Add gpu: 1, or more."))
     if all(node.role is Role.CONTROL for node in nodes) and not can_grow:

@@ -87,7 +87,7 @@ def service_problems(document: ScenarioDocument) -> list[Problem]:
 
 
 def drain_problems(document: ScenarioDocument) -> list[Problem]:
-    problems, nodes = [], [node.name for node in document.nodes]
+    problems, nodes = [], [name for node in document.nodes for name in node.names]
     for index, entry in enumerate(document.drains):
         if entry.node not in nodes:
             message = f"No node is called {entry.node}. {suggestion_among(entry.node, nodes, 'nodes')}"

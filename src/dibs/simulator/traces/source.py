@@ -34,6 +34,16 @@ class Source(NamedTuple):
             raise Refusal("invalid", f"{name} is a gzip file that is damaged or cut short. Copy it again.") from None
         return cls(name, data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n"))
 
+    @property
+    def exact_text(self) -> str:
+        """For what people write, where a byte that is not UTF-8 would change a name."""
+        if "\N{REPLACEMENT CHARACTER}" in self.text:
+            raise self.not_text()
+        return self.text
+
+    def not_text(self) -> Refusal:
+        return Refusal("invalid", f"{self.name} is not UTF-8 text. Save it as UTF-8, plain or gzipped.")
+
     def lines(self) -> Iterator[tuple[int, str]]:
         """Those that are not blank, with their numbers."""
         return ((number, line) for number, line in enumerate(self.text.split("\n"), 1) if line.strip())

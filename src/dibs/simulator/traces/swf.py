@@ -5,16 +5,15 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from dibs.core.events import Changes
 from dibs.core.playback import Script
 from dibs.core.resources import NodeSpec
-from dibs.core.units import TIB, WHOLE
+from dibs.core.units import MAX_CPUS
 from dibs.simulator.scenario import Arrival
+from dibs.simulator.traces.machine import Size, Spreader, pool_of
 from dibs.simulator.traces.source import Skip, Skips, Source
 from dibs.simulator.workload import Workload
 
 FIELDS = 18
-MEMORY_PER_CPU = TIB  # So much that memory never holds a job back, nor is ever its largest share of the machine.
 
 _HEADER = re.compile(r"^\s*;+\s*(\w+)\s*:\s*([0-9]{1,12})(?![0-9,.])", re.MULTILINE)
 
@@ -33,21 +32,27 @@ def read_swf(path: Path) -> Workload:
     return swf_workload(Source.at(path))
 
 
-def swf_workload(source: Source) -> Workload:
+def swf_workload(source: Source, nodes: list[NodeSpec] | None = None) -> Workload:
+    """Given nodes, a job that is too wide for one is spread over several."""
     header = {key.lower(): int(value) for key, value in _HEADER.findall(source.text)}
-    processors = header.get("maxprocs") or header.get("maxnodes")
-    if not processors:
-        raise source.refusal("It does not say how large the machine is. Add a first line such as `; MaxProcs: 128`.")
-    skips, arrivals = Skips(source), []
+    processors = header.get("maxprocs") or header.get("maxnodes", 0)
+    if not (processors or nodes):
+        message = (
+            "It does not say how large the machine is. Add a first line such as `; MaxProcs: 128`, or use --nodes."
+        )
+        raise source.refusal(message)
+    machine = nodes or [pool_of(processors)]
+    skips, spreader, arrivals = Skips(source), Spreader(machine), []
     for number, line in source.lines():
         if not line.lstrip().startswith(";"):
             try:
-                arrivals.append(_arrival(_record(line), processors))
+                arrivals.append(_arrival(_record(line), processors or MAX_CPUS, spreader))
             except Skip as skip:
                 skips.add(skip, number)
-    machine = NodeSpec("machine", processors * WHOLE, processors * MEMORY_PER_CPU)
-    assumed = [f"The machine is one pool of {processors:,} CPUs, and memory holds no job back."]
-    return skips.workload([machine], arrivals, assumed, header.get("unixstarttime"))
+    assumed = [] if nodes else ["The machine is one pool of processors, and memory holds no job back."]
+    if spreader.changed:
+        assumed.append(f"Jobs that no one node can hold are spread over several ({spreader.changed:,}).")
+    return skips.workload(machine, arrivals, assumed, header.get("unixstarttime"))
 
 
 def _record(line: str) -> _Record:
@@ -61,7 +66,7 @@ def _record(line: str) -> _Record:
     return record
 
 
-def _arrival(record: _Record, processors: int) -> Arrival:
+def _arrival(record: _Record, processors: int, spreader: Spreader) -> Arrival:
     size = record.requested if record.requested > 0 else record.allocated
     if size <= 0:
         raise Skip("no number of processors")
@@ -73,7 +78,7 @@ def _arrival(record: _Record, processors: int) -> Arrival:
         raise Skip("no submit time")
     if max(record.allocated, record.requested) > processors:
         raise Skip("more processors than the machine has")
-    asked = Changes(cpu=math.ceil(size) * WHOLE, time_limit=record.time_limit)
+    asked = spreader.asked_by(Size(math.ceil(size)), record.time_limit, is_parallel=True)
     user = f"user{record.user:.0f}" if record.user >= 0 else "unknown"
     script = Script(min(record.ran_for, record.time_limit))
     return Arrival(record.submitted, f"job{record.number:.0f}", user, asked, script)

@@ -1,0 +1,115 @@
+"""Lays a trace's jobs out on a list of nodes, and works out such a list from what ran where."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from dibs.core.events import Changes
+from dibs.core.policy.limits import limits_of
+from dibs.core.policy.model import Person, Policy
+from dibs.core.reasons import listing
+from dibs.core.resources import Gpu, NodeSpec
+from dibs.core.units import MIB, MIN_MEMORY, TIB, WHOLE, format_bytes, format_count, format_cpu
+
+POOL = "machine"
+AMPLE_MEMORY = TIB  # For each CPU: so much that it never holds a job back, nor is its largest share of the machine.
+
+
+class Size(NamedTuple):
+    """Of a whole job."""
+
+    cpus: int
+    memory: int | None = None
+    gpus: int = 0
+    nodes: int = 1
+
+    def on_each_of(self, nodes: int) -> "Size":
+        """Rounded up, since the ranks of a gang are all alike."""
+        memory = self.memory and max(MIN_MEMORY, -(-self.memory // (nodes * MIB)) * MIB)
+        return Size(-(-self.cpus // nodes), memory, -(-self.gpus // nodes), nodes)
+
+
+class Stay(NamedTuple):
+    """What one node held for one job."""
+
+    node: str
+    start: float
+    end: float
+    size: Size
+
+
+def pool_of(cpus: int) -> NodeSpec:
+    return NodeSpec(POOL, cpus * WHOLE, cpus * AMPLE_MEMORY)
+
+
+class Spreader:
+    """A parallel job keeps its number of nodes if these can hold it so, and else gets the nearest that they can."""
+
+    def __init__(self, nodes: Sequence[NodeSpec]) -> None:
+        self._kinds = Counter((node.cpu, node.memory, len(node.gpus)) for node in nodes if node.executes)
+        self._known: dict[Size, Size] = {}
+        self.changed = 0
+
+    def asked_by(self, size: Size, time_limit: float | None, *, is_parallel: bool) -> Changes:
+        """What the trace does not say is left to the policy's defaults."""
+        if is_parallel and size not in self._known:
+            self._known[size] = self._nearest(size)
+        each = self._known[size] if is_parallel else size.on_each_of(1)
+        self.changed += each.nodes != size.nodes
+        asked = Changes(cpu=each.cpus * WHOLE)
+        if each.memory:
+            asked["memory"] = each.memory
+        if each.gpus:
+            asked["gpu"] = each.gpus * WHOLE
+        if each.nodes > 1:
+            asked["nodes"] = each.nodes
+        if time_limit:
+            asked["time_limit"] = time_limit
+        return asked
+
+    def _nearest(self, size: Size) -> Size:
+        counts = sorted(range(1, min(size.cpus, self._kinds.total()) + 1), key=lambda nodes: abs(nodes - size.nodes))
+        return next(filter(self._fits, map(size.on_each_of, counts)), size.on_each_of(size.nodes))
+
+    def _fits(self, each: Size) -> bool:
+        able = (
+            count
+            for (cpu, memory, gpus), count in self._kinds.items()
+            if each.cpus * WHOLE <= cpu and (each.memory or 0) <= memory and each.gpus <= gpus
+        )
+        return sum(able) >= each.nodes
+
+
+def nodes_that_held(stays: Sequence[Stay]) -> list[NodeSpec]:
+    """The smallest on which all that could have happened."""
+    by_node = defaultdict(list)
+    for stay in stays:
+        by_node[stay.node].append(stay)
+    knows_memory = any(stay.size.memory for stay in stays)
+    usual_memory = int(limits_of(Policy(), Person("")).default["memory"].value)
+    nodes = []
+    for name, own in sorted(by_node.items()):
+        cpus, gpus = _peak((stay, stay.size.cpus) for stay in own), _peak((stay, stay.size.gpus) for stay in own)
+        memory = _peak((stay, stay.size.memory or usual_memory) for stay in own) if knows_memory else None
+        nodes.append(NodeSpec(name, cpus * WHOLE, memory or cpus * AMPLE_MEMORY, tuple(map(Gpu, range(gpus)))))
+    return nodes
+
+
+def _peak(amounts: Iterable[tuple[Stay, int]]) -> int:
+    """What ends at an instant has gone before anything starts at it."""
+    changes = [change for stay, held in amounts if held for change in ((stay.start, held), (stay.end, -held))]
+    peak, level = max((change for _, change in changes), default=0), 0
+    for _, change in sorted(changes):
+        level += change
+        peak = max(peak, level)
+    return peak
+
+
+def describe(nodes: Sequence[NodeSpec]) -> str:
+    """Such as "3 nodes with 24 CPUs, 96Gi of memory and 2 GPUs"."""
+    working = [node for node in nodes if node.executes]
+    cpu, memory = sum(node.cpu for node in working), sum(node.memory for node in working)
+    gpus = sum(len(node.gpus) for node in working)
+    has_limit = memory * WHOLE < cpu * AMPLE_MEMORY
+    parts = [format_cpu(cpu), has_limit and f"{format_bytes(memory)} of memory", gpus and format_count(gpus, "GPU")]
+    return f"{format_count(len(working), 'node')} with {listing([part for part in parts if part])}"
