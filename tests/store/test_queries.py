@@ -81,7 +81,7 @@ def test_an_array_is_summed_up_under_its_most_telling_task(store, started):
     started.send(AttemptExited(JobId(1, 0), 1, exit_code=0, cpu_time=0.1, peak_memory=2**40))
     started.commit()
 
-    (array,) = listings.latest(store, Filter(user="ada"), Page(5, before=JobId(2)))
+    (array,) = listings.latest(store, Filter(user="ada"), Page(5, before=JobId(2)), started.state.job)
     assert list(array.counts.items()) == [("pending", 1), ("running", 1), ("succeeded", 1)]
     assert (array.job.id, array.job.started, array.job.finished) == (JobId(1, 1), 10, None)
     assert (array.job.cpu_time, array.job.peak_memory) == (0.1, 2**40)
@@ -118,7 +118,7 @@ def varied(store, monkeypatch):
         batch.schedule()
     batch.send(AttemptExited(JobId(2, 0), 1, exit_code=1))
     batch.commit()
-    return SimpleNamespace(store=store)
+    return SimpleNamespace(store=store, state=state)
 
 
 LISTINGS = {

@@ -40,7 +40,8 @@ def restore(
     state.set_nodes(list(nodes))
     for submission in submissions:
         state.submissions[submission.number] = submission
-        set_unmet(state, submission, submission.unmet)
+        if submission.unmet:
+            set_unmet(state, submission, submission.unmet)
         unfinished = [job for job in submission.jobs.values() if job.state not in FINISHED]
         for job in unfinished:
             _put_back(state, submission, job)

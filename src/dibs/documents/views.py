@@ -1,6 +1,7 @@
 """Jobs, reasons and answers as JSON. The API and the simulator print the same shapes."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from typing_extensions import TypedDict
 
@@ -144,7 +145,9 @@ def resources_view(request: Request) -> ResourcesView:
     return {"cpu": as_number(request.cpu), "memory": request.memory, "gpu": as_number(request.gpu)}
 
 
+@lru_cache(maxsize=1024)
 def terms_view(terms: Terms) -> TermsView:
+    """Equal terms share one, so it must not be changed."""
     request, place = terms.request, terms.request.place
     return {
         "name": terms.name,

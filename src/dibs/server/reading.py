@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import cast
 
 from typing_extensions import TypedDict
 
@@ -11,9 +13,9 @@ from dibs.backends.contract import LogChunk
 from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState
 from dibs.core.reasons import Refusal, suggestion_among
 from dibs.core.scaling.status import state_of, status_of
-from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.services import Service
+from dibs.core.shared_reasons import Reasons
 from dibs.core.state import State, gang_of, unknown_job
 from dibs.core.units import MIB
 from dibs.core.why import Answer, why
@@ -74,7 +76,9 @@ def is_array(engine: Engine, job_id: JobId) -> bool:
 
 async def listed(engine: Engine, wanted: Filter, page: Page, *, tasks: bool) -> list[Entry]:
     """Newest first. What may have to read every row does so in stretches, and lets the scheduler in between."""
-    latest = listings.latest_tasks if tasks else listings.latest
+    latest = (
+        listings.latest_tasks if tasks else partial(listings.latest, in_memory=lambda job_id: engine.state.job(job_id))
+    )
     if wanted.is_indexed or wanted.numbers is not None:
         found = latest(engine.store, wanted, page)
     else:
@@ -92,24 +96,22 @@ async def listed(engine: Engine, wanted: Filter, page: Page, *, tasks: bool) -> 
 def job_views(engine: Engine, caller: Caller, listed: Iterable[Entry]) -> list[StoredJobView]:
     state = engine.state
     state.advance(engine.clock.now())
-    outlooks = Outlooks(state)
+    reasons = Reasons(state)
 
     def view(entry: Entry) -> StoredJobView:
-        unfinished, counts = state.job(entry.job.id), entry.counts
-        reason = reason_now(state, unfinished, outlooks) if unfinished else entry.job.reason
-        own, job = caller.speaks_for(entry.job.user), entry.job
-        if counts and (service := _service_shown_by(state, entry.id)):
-            job, reason = _as_a_job(service, job), status_of(state, service, outlooks)
-        return {
-            **job_view(job, reason),
-            "id": str(entry.id),
-            "task": None if entry.id.task == NO_TASK else entry.id.task,
-            "command": entry.command if own else None,
-            "directory": entry.directory if own else None,
-            "after": entry.after,
-            "array": {"tasks": counts.total(), "limit": entry.limit, "states": counts} if counts else None,
-            "may_cancel": own or caller.runs_the_pool_of(state, entry.job),
-        }
+        job, counts, job_id = entry.job, entry.counts, entry.id
+        unfinished, own = state.job(job.id), caller.speaks_for(job.user)
+        reason = reasons.of(unfinished) if unfinished else job.reason
+        if counts and (service := _service_shown_by(state, job_id)):
+            job, reason = _as_a_job(service, job), status_of(state, service, reasons.outlooks)
+        shown = cast(StoredJobView, job_view(job, reason))  # Added to in place, as a copy would cost a third more.
+        if counts:
+            shown["id"], shown["task"] = str(job_id), None
+        shown["command"], shown["directory"] = (entry.command, entry.directory) if own else (None, None)
+        shown["after"] = list(map(str, entry.after))
+        shown["array"] = {"tasks": counts.total(), "limit": entry.limit, "states": counts} if counts else None
+        shown["may_cancel"] = own or caller.runs_the_pool_of(state, entry.job)
+        return shown
 
     return list(map(view, listed))
 

@@ -45,9 +45,12 @@ class Database(ABC):
     def close(self) -> None: ...
 
     def read(self, query: Executable, parameters: Mapping[str, Any]) -> Sequence[RowMapping]:
+        return [row._mapping for row in self.read_tuples(query, parameters)]
+
+    def read_tuples(self, query: Executable, parameters: Mapping[str, Any]) -> Sequence[Any]:
         try:
             with self.connected() as connection:
-                return connection.execute(query, parameters).mappings().all()
+                return connection.execute(query, parameters).all()
         except (OverflowError, UnicodeEncodeError):
             return []  # No row can hold what was asked for: a number past 64 bits, or text that is not Unicode.
 

@@ -1,10 +1,12 @@
 """Reading for people: lists of jobs, with each array summed up, and timelines."""
 
+import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import RowMapping, bindparam, func, select, tuple_
 
@@ -21,11 +23,13 @@ _TELLING_FIRST = [
     *(JobState.FAILED, JobState.CANCELLED, JobState.SUCCEEDED),
 ]
 
-_ENTRIES = loading.JOBS.add_columns(*submissions.c["command", "directory", "after", "task_limit"]).join(
-    submissions, submissions.c.number == jobs.c.number
-)
+_GIVEN = list(map(loading.undecoded, submissions.c["command", "directory", "after", "task_limit"]))
+_ENTRIES = loading.JOBS.add_columns(*_GIVEN).join(submissions, submissions.c.number == jobs.c.number)
 _AMONG_NUMBERS = jobs.c.number.in_(bindparam("numbers", expanding=True))
 _PLAIN_ENTRIES = _ENTRIES.where(_AMONG_NUMBERS, jobs.c.task == NO_TASK)
+_GIVEN_WITH = select(submissions.c.number, *_GIVEN).where(
+    submissions.c.number.in_(bindparam("numbers", expanding=True))
+)
 _TASKS = _ENTRIES.where(jobs.c.number == bindparam("number"), jobs.c.task.in_(bindparam("tasks", expanding=True)))
 _BY_STATE = (
     select(
@@ -55,7 +59,7 @@ class Entry(NamedTuple):
     job: Job
     command: list[str]
     directory: str
-    after: list[str]
+    after: tuple[JobId, ...]
     limit: int | None
     counts: Counter[JobState] | None = None  # Only for a whole array.
 
@@ -64,14 +68,21 @@ class Entry(NamedTuple):
         return self.job.id if self.counts is None else JobId(self.job.id.number)
 
 
-def _entry_from(row: RowMapping) -> Entry:
-    return Entry(loading.job_from(row), row["command"], row["directory"], row["after"], row["task_limit"])
+def _entry(job: Job, command: str, directory: str, after: str, limit: int | None, *_: Any) -> Entry:
+    return Entry(job, _decoded(command), _decoded(directory), loading.job_ids(after), limit)
+
+
+_decoded = lru_cache(loading.SHARED)(json.loads)
+
+
+def _entry_from(row: Sequence[Any]) -> Entry:
+    return _entry(loading.job_from(row), *row[loading.JOB_WIDTH :])
 
 
 def entries(store: Store, ids: Sequence[JobId]) -> dict[JobId, Entry]:
     """Leaves out what does not exist."""
     numbers = [job_id.number for job_id in ids if job_id.task == NO_TASK]
-    found = [_entry_from(row) for row in store.read(_PLAIN_ENTRIES, numbers=numbers)] if numbers else []
+    found = [_entry_from(row) for row in store.read_tuples(_PLAIN_ENTRIES, numbers=numbers)] if numbers else []
     found += _arrays(store, sorted(set(numbers) - {entry.id.number for entry in found}))
     found += _tasks(store, [job_id for job_id in ids if job_id.task != NO_TASK])
     return {entry.id: entry for entry in found}
@@ -79,7 +90,9 @@ def entries(store: Store, ids: Sequence[JobId]) -> dict[JobId, Entry]:
 
 def _tasks(store: Store, ids: list[JobId]) -> Iterator[Entry]:
     for number, of_array in groupby(sorted(ids), lambda job_id: job_id.number):
-        yield from map(_entry_from, store.read(_TASKS, number=number, tasks=[job_id.task for job_id in of_array]))
+        yield from map(
+            _entry_from, store.read_tuples(_TASKS, number=number, tasks=[job_id.task for job_id in of_array])
+        )
 
 
 def _arrays(store: Store, numbers: list[int]) -> list[Entry]:
@@ -93,7 +106,7 @@ def _summed_up(tallies: list[RowMapping]) -> Entry:
     def known(column: str) -> list[float]:
         return [value for tally in tallies if (value := tally[f"all_{column}"]) is not None]
 
-    entry = _entry_from(min(tallies, key=lambda tally: _TELLING_FIRST.index(tally["state"])))
+    entry = _entry_from(tuple(min(tallies, key=lambda tally: _TELLING_FIRST.index(tally["state"])).values()))
     job = replace(
         entry.job,
         started=min(known("started"), default=None),
@@ -111,17 +124,22 @@ def is_array(store: Store, job_id: JobId) -> bool | None:
     return found[0]["task"] != job_id.task if found else None
 
 
-def latest(store: Store, wanted: Filter, page: Page) -> list[Entry]:
-    """Each array as one entry."""
+def latest(store: Store, wanted: Filter, page: Page, in_memory: Callable[[JobId], Job | None]) -> list[Entry]:
+    """Each array as one entry. Of a plain job that is in memory, only what came with it is read."""
     number = jobs.c.number
     query = select(number).distinct().where(*wanted.conditions())
     if page.before is not None:
         query = query.where(number < page.before.number)
     if page.after is not None:
         query = query.where(number > page.after.number)
-    ids = [JobId(row["number"]) for row in store.read(query.order_by(*page.order(number)).limit(page.limit))]
-    found = entries(store, ids)
-    return [found[job_id] for job_id in ids]
+    ids = [JobId(number) for (number,) in store.read_tuples(query.order_by(*page.order(number)).limit(page.limit))]
+    known = {job_id.number: job for job_id in ids if (job := in_memory(job_id))}
+    found = {
+        job_id.number: entry for job_id, entry in entries(store, [i for i in ids if i.number not in known]).items()
+    }
+    for each, *given in store.read_tuples(_GIVEN_WITH, numbers=list(known)) if known else ():
+        found[each] = _entry(known[each], *given)
+    return [found[job_id.number] for job_id in ids]
 
 
 def latest_tasks(store: Store, wanted: Filter, page: Page) -> list[Entry]:
@@ -132,7 +150,7 @@ def latest_tasks(store: Store, wanted: Filter, page: Page) -> list[Entry]:
         query = query.where(tuple_(*key) < tuple(page.before))
     if page.after is not None:
         query = query.where(tuple_(*key) > tuple(page.after))
-    return list(map(_entry_from, store.read(query.order_by(*page.order(*key)).limit(page.limit))))
+    return list(map(_entry_from, store.read_tuples(query.order_by(*page.order(*key)).limit(page.limit))))
 
 
 def timeline(store: Store, job_id: JobId, *, skip: int, limit: int, from_the_end: bool = False) -> list[Step]:

@@ -1,12 +1,17 @@
-"""Rows as the core's objects."""
+"""Rows as the core's objects.
 
+A restart or a listing reads jobs by the thousand, and most have much in common. So their rows are read by position,
+and equal parts are decoded once and shared.
+"""
+
+import json
 import math
-from collections import Counter
-from collections.abc import Iterable
+import sys
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import RowMapping, and_, select
+from sqlalchemy import JSON, Column, ColumnElement, RowMapping, String, and_, cast, select
 
 from dibs.core.events import Step
 from dibs.core.jobs import (
@@ -30,44 +35,77 @@ from dibs.core.reasons import Reason
 from dibs.core.replicas import Check, Lease, Leave, Replica
 from dibs.core.resources import ANYWHERE, Amount, BackendName, Feature, Place, PoolShare, Request
 from dibs.store.rows import PLAIN_ATTEMPT, PLAIN_JOB, PLAIN_REPLICA, PLAIN_TERMS, Values
-from dibs.store.schema import attempts, jobs
+from dibs.store.schema import attempts, jobs, submissions
 
-# Each job with its latest attempt: the rows that `job_from` reads.
-JOBS = select(jobs, *(column.label(f"attempt_{column.name}") for column in attempts.c)).outerjoin(
-    attempts, and_(*(attempts.c[key] == jobs.c[key] for key in ("number", "task", "attempt")))
-)
+SHARED = 4096  # How many of each kind of part are remembered.
+
+_OWN = ("number", "task", "state", "holds", "claim", "replica", "setback", "verdict")
+_TERMS = ("cpu", "memory", "gpu", "gpu_model", "place", "slots", "priority", "preempt", *PLAIN_TERMS)
+_UNNAMED_TERMS = tuple(name for name in _TERMS if name != "name")
+_ATTEMPT = ("attempt", "amount", "backend", "wanted", "stop_cause", *PLAIN_ATTEMPT)
 
 
-def job_from(row: RowMapping) -> Job:
-    return Job(
-        id=JobId(row["number"], row["task"]),
-        terms=terms_from(row),
-        state=JobState(row["state"]),
-        reason=row["reason"] and Reason(**row["reason"]),
-        attempt=row["attempt"] and _attempt_from(row),
-        holds=row["holds"] and {node: _hold_from(*hold) for node, hold in row["holds"].items()},
-        claim=row["claim"] and Claim(row["claim"][0], tuple(map(tuple, row["claim"][1]))),
-        replica=row["replica"] and _replica_from(row["replica"]),
-        setback=row["setback"] and Setback(row["setback"][0], Reason(**row["setback"][1])),
-        verdict=row["verdict"] and Verdict(Fate(row["verdict"][0]), Reason(**row["verdict"][1])),
-        **{name: row[name] for name in PLAIN_JOB},
+def undecoded(column: Column[Any]) -> ColumnElement[Any]:
+    return cast(column, String) if isinstance(column.type, JSON) else column
+
+
+# Each job with its latest attempt: the rows that `job_from` reads. Other columns may follow these.
+JOBS = select(
+    *jobs.c[_OWN],
+    *map(undecoded, jobs.c["reason", "name", *_UNNAMED_TERMS, *PLAIN_JOB]),
+    *map(undecoded, attempts.c[_ATTEMPT]),
+).outerjoin_from(jobs, attempts, and_(*(attempts.c[key] == jobs.c[key] for key in ("number", "task", "attempt"))))
+_TERMS_AT = len(_OWN) + 2
+_PLAIN_AT = _TERMS_AT + len(_UNNAMED_TERMS)
+_ATTEMPT_AT = _PLAIN_AT + len(PLAIN_JOB)
+JOB_WIDTH = _ATTEMPT_AT + len(_ATTEMPT)
+
+_STATES = {state.value: state for state in JobState}
+
+
+def job_from(row: Sequence[Any]) -> Job:
+    number, task, state, holds, claim, replica, setback, verdict, reason, name = row[:_TERMS_AT]
+    job = Job(
+        id=JobId(number, task),
+        terms=_terms(name, row[_TERMS_AT:_PLAIN_AT]),
+        state=_STATES[state],
+        reason=reason and _reason(reason),
+        attempt=row[_ATTEMPT_AT] and _attempt_from(*row[_ATTEMPT_AT:JOB_WIDTH]),
+        holds=holds and {node: _hold_from(*hold) for node, hold in holds.items()},
+        claim=claim and Claim(claim[0], tuple(map(tuple, claim[1]))),
+        replica=replica and _replica_from(replica),
+        setback=setback and Setback(setback[0], Reason(**setback[1])),
+        verdict=verdict and Verdict(Fate(verdict[0]), Reason(**verdict[1])),
+        **dict(zip(PLAIN_JOB, row[_PLAIN_AT:_ATTEMPT_AT], strict=True)),
     )
+    job.user = sys.intern(job.user)
+    return job
+
+
+@lru_cache(SHARED)
+def _reason(text: str) -> Reason:
+    return Reason(**json.loads(text))
+
+
+@lru_cache(SHARED)
+def _terms(name: str, others: tuple[Any, ...]) -> Terms:
+    return _unnamed_terms(others)._replace(name=name)
+
+
+@lru_cache(SHARED)
+def _unnamed_terms(columns: tuple[Any, ...]) -> Terms:
+    values = dict(zip(_UNNAMED_TERMS, columns, strict=True))
+    return terms_from(values | {"name": "", "place": values["place"] and json.loads(values["place"])})
 
 
 def _hold_from(sequence: int, promised: bool, devices: list[int], lets_frozen_by: bool) -> Hold:
     return Hold(sequence, promised, tuple(devices), lets_frozen_by)
 
 
-def terms_from(row: RowMapping | Values) -> Terms:
+def terms_from(row: Values) -> Terms:
     request = Request(row["cpu"], row["memory"], row["gpu"], row["gpu_model"], _place_from(row["place"]), row["slots"])
-    return _terms(request, row["priority"], row["preempt"], *(row[name] for name in PLAIN_TERMS))
-
-
-@lru_cache(maxsize=1024)
-def _terms(request: Request, priority: str, preempt: str, *plain: Any) -> Terms:
-    """Cached so that the tasks of an array share one object, as they did before the restart."""
-    named = dict(zip(PLAIN_TERMS, plain, strict=True))
-    return Terms(request=request, priority=Priority(priority), preempt=Preempt(preempt), **named)
+    plain = {name: row[name] for name in PLAIN_TERMS}
+    return Terms(request=request, priority=Priority(row["priority"]), preempt=Preempt(row["preempt"]), **plain)
 
 
 def _place_from(value: Values | None) -> Place:
@@ -91,25 +129,35 @@ def _replica_from(value: Values) -> Replica:
     )
 
 
-def _attempt_from(row: RowMapping) -> Attempt:
-    amount = row["attempt_amount"]
+def _attempt_from(number: int, amount: str, backend: str, wanted: str, stop_cause: str | None, *plain: Any) -> Attempt:
     return Attempt(
-        number=row["attempt"],
-        amount=Amount(amount["cpu"], amount["memory"], tuple(amount["gpus"]), amount["seats"], amount["slots"]),
-        backend=BackendName(row["attempt_backend"]),
-        wanted=Wanted(row["attempt_wanted"]),
-        stop_cause=row["attempt_stop_cause"] and StopCause(row["attempt_stop_cause"]),
-        **{name: row[f"attempt_{name}"] for name in PLAIN_ATTEMPT},
+        number=number,
+        amount=_amount(amount),
+        backend=BackendName(backend),
+        wanted=Wanted(wanted),
+        stop_cause=StopCause(stop_cause) if stop_cause else None,
+        **dict(zip(PLAIN_ATTEMPT, plain, strict=True)),
     )
 
 
-def submission_from(row: RowMapping, counts: Counter[JobState]) -> Submission:
-    gate = row["task_limit"], _job_ids(row["after"]), _job_ids(row["unmet"])
-    return Submission(row["number"], *gate, counts=counts, service=row["service"], came_up=row["came_up"])
+@lru_cache(SHARED)
+def _amount(text: str) -> Amount:
+    amount = json.loads(text)
+    return Amount(amount["cpu"], amount["memory"], tuple(amount["gpus"]), amount["seats"], amount["slots"])
 
 
-def _job_ids(texts: Iterable[str]) -> tuple[JobId, ...]:
-    return tuple(map(JobId.parse, texts))
+SUBMISSIONS = select(*map(undecoded, submissions.c["number", "task_limit", "after", "unmet", "service", "came_up"]))
+
+
+def submission_from(row: Sequence[Any]) -> Submission:
+    """Without its jobs, or their counts."""
+    number, limit, after, unmet, service, came_up = row
+    return Submission(number, limit, job_ids(after), job_ids(unmet), service=service, came_up=came_up)
+
+
+@lru_cache(SHARED)
+def job_ids(text: str) -> tuple[JobId, ...]:
+    return tuple(map(JobId.parse, json.loads(text)))
 
 
 def step_from(row: RowMapping) -> Step:

@@ -1,13 +1,24 @@
 """What the one writer asks of the database: to save a batch, and to give back what is not in memory."""
 
 import secrets
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Executable, RowMapping, Table, bindparam, func, select, text, union
+from sqlalchemy import (
+    ColumnElement,
+    Executable,
+    RowMapping,
+    Table,
+    bindparam,
+    func,
+    select,
+    text,
+    tuple_,
+    union,
+)
 from sqlalchemy.dialects.sqlite import insert
 
 from dibs.core.growth.model import Raise
@@ -52,6 +63,13 @@ _WITH_WORK_LEFT = union(
     select(submissions.c.number).where(submissions.c.service.is_not(None), submissions.c.came_up.is_(None)),
 )
 _NOT_YET_QUEUED = select(func.count().label("jobs")).select_from(jobs).where(text(NOT_YET_QUEUED))
+# A page at a time, since PostgreSQL's driver holds a whole answer in memory.
+_NEXT_UNFINISHED = (
+    loading.JOBS.where(jobs.c.finished.is_(None))
+    .where(tuple_(jobs.c.number, jobs.c.task) > tuple_(bindparam("last_number"), bindparam("last_task")))
+    .order_by(jobs.c.number, jobs.c.task)
+    .limit(2000)
+)
 
 ORIGINS_KEPT = 64
 
@@ -92,34 +110,41 @@ class Store:
     def read(self, query: Executable, **parameters: Any) -> Sequence[RowMapping]:
         return self._database.read(query, parameters)
 
+    def read_tuples(self, query: Executable, **parameters: Any) -> Sequence[Sequence[Any]]:
+        """Quicker, where there are many."""
+        return self._database.read_tuples(query, parameters)
+
     def unfinished(self) -> list[Submission]:
         """Each submission that has work left, holding just its unfinished jobs."""
-        found = self._submissions(submissions.c.number.in_(_WITH_WORK_LEFT))
-        query = loading.JOBS.where(jobs.c.finished.is_(None)).order_by(jobs.c.number, jobs.c.task)
-        with self._database.connected() as connection:
-            for job in map(loading.job_from, connection.execute(query).mappings()):
-                found[job.id.number].jobs[job.id.task] = job
+        found = self._submissions(_WITH_WORK_LEFT, jobs.c.task > NO_TASK)
+        last = JobId(0)
+        while page := self.read_tuples(_NEXT_UNFINISHED, last_number=last.number, last_task=last.task):
+            for job in map(loading.job_from, page):
+                submission, last = found[job.id.number], job.id
+                submission.jobs[last.task] = job
+                if last.task == NO_TASK:
+                    submission.counts[job.state] = 1
         return list(found.values())
 
     def submission(self, number: int) -> Submission | None:
         """Without its jobs."""
-        return self._submissions(submissions.c.number == number).get(number)
+        return self._submissions([number]).get(number)
 
-    def _submissions(self, condition: ColumnElement[bool]) -> dict[int, Submission]:
-        counts: dict[int, Counter[JobState]] = defaultdict(Counter)
-        tally = select(jobs.c.number, jobs.c.state, func.count().label("jobs")).join(submissions).where(condition)
-        for row in self.read(tally.group_by(jobs.c.number, jobs.c.state).order_by(jobs.c.number, jobs.c.state)):
-            counts[row["number"]][JobState(row["state"])] = row["jobs"]
-        gates = select(*submissions.c["number", "task_limit", "after", "unmet", "service", "came_up"]).where(condition)
-        found = self.read(gates.order_by(submissions.c.number))
-        return {row["number"]: loading.submission_from(row, counts[row["number"]]) for row in found}
+    def _submissions(self, numbers: Any, *counted: ColumnElement[bool]) -> dict[int, Submission]:
+        gates = loading.SUBMISSIONS.where(submissions.c.number.in_(numbers)).order_by(submissions.c.number)
+        found = {each.number: each for each in map(loading.submission_from, self.read_tuples(gates))}
+        key = jobs.c["number", "state"]
+        tally = select(*key, func.count()).where(jobs.c.number.in_(numbers), *counted).group_by(*key).order_by(*key)
+        for number, state, count in self.read_tuples(tally):
+            found[number].counts[JobState(state)] = count
+        return found
 
     def finished_jobs(self, job_id: JobId) -> list[Job]:
         """One job, or those of a whole array."""
         query = loading.JOBS.where(jobs.c.number == job_id.number, jobs.c.finished.is_not(None)).order_by(jobs.c.task)
         if job_id.task != NO_TASK:
             query = query.where(jobs.c.task == job_id.task)
-        return [loading.job_from(row) for row in self.read(query)]
+        return list(map(loading.job_from, self.read_tuples(query)))
 
     def origin(self, number: int) -> Origin:
         if number not in self._origins:
