@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dibs.web.charts import plots
+from dibs.documents import plots
+from dibs.documents.plots import Step
 from dibs.web.charts.bars import Part, segments
 from dibs.web.charts.colours import COLOURS, colours_of
-from dibs.web.charts.plots import Step
 
 BARS = {
     "parts lie side by side": ([1, 2], 8, [(0, 12.5), (12.5, 25)]),

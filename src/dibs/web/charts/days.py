@@ -4,10 +4,10 @@ import math
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from dibs.documents import plots
+from dibs.documents.plots import Tick
 from dibs.web.api import Json
-from dibs.web.charts import plots
 from dibs.web.charts.colours import REST, colours_of
-from dibs.web.charts.plots import Tick
 
 MOST_COLUMNS = 92
 MOST_LABELS = 8

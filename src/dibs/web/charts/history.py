@@ -7,11 +7,11 @@ from statistics import fmean
 from typing import NamedTuple
 
 from dibs.core.units import DAY, MINUTE
+from dibs.documents import plots
+from dibs.documents.plots import Step, Tick
 from dibs.web import wording
 from dibs.web.api import Json
-from dibs.web.charts import plots
 from dibs.web.charts.holdings import NAMES, figure
-from dibs.web.charts.plots import Step, Tick
 
 
 class Trend(NamedTuple):
