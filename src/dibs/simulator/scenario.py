@@ -1,16 +1,19 @@
 """Reads a scenario file: nodes, a policy, and jobs, services and drains with their times."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from dibs.core.admission import NO_CHOICE, Choice
 from dibs.core.events import Changes
+from dibs.core.jobs import NO_TASK, Job, JobId, Terms
+from dibs.core.metering import Days
 from dibs.core.playback import Script
 from dibs.core.policy.model import Policy
 from dibs.core.resources import Gpu, NodeSpec, Role
+from dibs.core.state import State
 from dibs.documents.fields import TaskRange
 from dibs.documents.policy import read_policy
 from dibs.documents.policy_checks import problems_of
@@ -18,6 +21,22 @@ from dibs.documents.problems import Problem
 from dibs.documents.yaml_file import YamlFile
 from dibs.simulator.entries import MAX_JOBS, MAX_NODES, RAISE_TAKES, JobEntry, NodeEntry, ScenarioDocument, moments
 from dibs.simulator.timetable import Timed, drain_problems, service_problems, timetable_of
+
+
+class Recorded(NamedTuple):
+    """What a site's own history knows of an arrival, beyond what a scenario can say."""
+
+    number: int
+    real_number: int  # Another, where one submission is replayed in several parts.
+    after: tuple[JobId, ...]
+    scripts: Mapping[int, Sequence[Script]]  # By task, or one for a whole gang; then by how often it has failed.
+    peak_memory: Mapping[int, int]
+    settle: Callable[[State], Terms] | None  # In place of a job's usual admission.
+    was_running: bool
+
+    def script_for(self, job: Job) -> Script:
+        scripts = self.scripts.get(job.id.task) or self.scripts[NO_TASK]
+        return scripts[min(job.failures, len(scripts) - 1)]
 
 
 class Arrival(NamedTuple):
@@ -30,6 +49,7 @@ class Arrival(NamedTuple):
     after: tuple[str, ...] = ()  # Names: every job that has arrived under one of them.
     immediate: bool = False
     choice: Choice = NO_CHOICE
+    recorded: Recorded | None = None  # For all of a scenario's arrivals, or none.
 
 
 @dataclass(frozen=True)
@@ -40,6 +60,8 @@ class Scenario:
     until: float = math.inf
     timetable: Sequence[Timed] = ()
     raise_takes: float = RAISE_TAKES
+    outside_groups: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    spent: Mapping[str, Days] = field(default_factory=dict)  # Of budgets, by user, before the first arrival.
 
 
 def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None = None) -> Scenario:

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dibs.core.admission import resolve_terms
-from dibs.core.events import Decision, Event, Order, Step, Submit
+from dibs.core.events import Cancel, Decision, Event, Order, Step, Submit
 from dibs.core.growth.review import review_growth
 from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState, Terms
+from dibs.core.metering import Meter
 from dibs.core.playback import Playback, Script
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.resources import Request
 from dibs.core.state import State
 from dibs.core.why import check_starts_now
 from dibs.simulator.cloud import Cloud, with_nodes_given_back
-from dibs.simulator.scenario import Arrival, Scenario
+from dibs.simulator.scenario import Arrival, Recorded, Scenario
 from dibs.simulator.timetable import Rescale, Start, Timed
 from dibs.simulator.workers import Workers
 
@@ -43,6 +44,7 @@ class Simulation:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         state = State(with_nodes_given_back(scenario.policy))
+        state.outside_groups, state.meter = dict(scenario.outside_groups), Meter(scenario.spent)
         state.set_nodes(scenario.nodes)
         self.playback = Playback(state, self.script_for)
         self.cloud = Cloud(state, scenario.raise_takes)
@@ -54,6 +56,7 @@ class Simulation:
         self._admitted: dict[object, Terms | Reason] = {}  # What each request came to, with the nodes as they are.
         self._arrivals, self._timetable = deque(scenario.arrivals), deque(scenario.timetable)
         self._scripts: list[Script] = []
+        self.recorded: dict[int, Recorded] = {}  # By number.
         self._by_name: dict[str, list[JobId]] = {}
         self._pools_by_name: dict[str, Workers] = {}
 
@@ -62,6 +65,8 @@ class Simulation:
         return self.playback.state
 
     def script_for(self, job: Job) -> Script:
+        if self.recorded:
+            return self.recorded[job.id.number].script_for(job)
         return self._scripts[job.id.number - 1]
 
     @property
@@ -78,7 +83,8 @@ class Simulation:
     def part_done(self) -> float:
         """Of the jobs, or of the time if the scenario sets an end."""
         if self.scenario.until < math.inf:
-            return self.state.now / (self.scenario.until or 1)
+            began = self.scenario.arrivals[0].at if self.scenario.arrivals else 0
+            return max(0, self.state.now - began) / (self.scenario.until - began or 1)
         return self.ended / (len(self.lives) + len(self._arrivals) or 1)
 
     def run(self, watch: "Callable[[Simulation], None] | None" = None) -> "Simulation":
@@ -123,12 +129,17 @@ class Simulation:
                 pool.declare()
             case Rescale() as change:
                 self._pools_by_name[change.service].scale(change)
+            case Cancel(job) if job.number not in self.state.submissions:
+                pass  # It was refused.
             case event:
                 self.send(event)
 
     def _submit(self, arrival: Arrival) -> None:
         self._scripts.append(arrival.script)
         number, state = len(self._scripts), self.state
+        if arrival.recorded:
+            number = arrival.recorded.number
+            self.recorded[number] = arrival.recorded
         tasks, limit = arrival.array or ([NO_TASK], None)
         terms = None
         try:
@@ -152,6 +163,8 @@ class Simulation:
 
     def _terms_for(self, arrival: Arrival) -> Terms:
         """People submit the same thing again and again, and admission need only be asked once."""
+        if arrival.recorded and arrival.recorded.settle:
+            return arrival.recorded.settle(self.state)
         state, key = self.state, (arrival.user, arrival.choice, *arrival.asked.items())
         if key not in self._admitted:
             try:
@@ -167,6 +180,7 @@ class Simulation:
 
     def _dependencies(self, arrival: Arrival) -> tuple[JobId, ...]:
         after = tuple(job_id for name in arrival.after for job_id in self._by_name[name])
+        after += arrival.recorded.after if arrival.recorded else ()
         for job_id in after:
             if job_id.number not in self.state.submissions:
                 raise Refusal("dependency_failed", f"It depends on job {job_id}, which was refused.")

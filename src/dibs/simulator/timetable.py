@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from dibs.core.events import Cancel
 from dibs.core.reasons import Refusal, suggestion_among
 from dibs.core.scaling.events import DrainNode, ResumeNode
 from dibs.documents.problems import Problem
@@ -35,7 +36,7 @@ class Rescale(NamedTuple):
 
 class Timed(NamedTuple):
     at: float
-    what: Start | Rescale | DrainNode | ResumeNode
+    what: Start | Rescale | DrainNode | ResumeNode | Cancel
 
 
 def timetable_of(document: ScenarioDocument) -> list[Timed]:
