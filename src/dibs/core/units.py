@@ -156,3 +156,9 @@ def format_duration(seconds: float) -> str:
         count, left = divmod(left, unit)
         text += f"{count}{name}" if count else ""
     return text
+
+
+def format_roughly(seconds: float) -> str:
+    """For an estimate, which should not look more exact than it is."""
+    step = HOUR if seconds >= DAY else MINUTE if seconds >= 10 * MINUTE else 1 if seconds >= 10 else 0.1
+    return format_duration(round(seconds / step) * step)
