@@ -33,16 +33,19 @@ class Additions:
     others: list[Write] = field(default_factory=list)  # Policies, tokens, projects and the audit trail, in order.
 
 
-def upsert(table: Table) -> Insert:
+def upsert(table: Table, *fixed: str) -> Insert:
+    """SQLite rewrites the index on every column that is set, so those that are `fixed` for good are left out."""
     statement = insert(table)
-    changing = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
+    changing = {
+        each.name: statement.excluded[each.name] for each in table.c if not (each.primary_key or each.name in fixed)
+    }
     return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changing)
 
 
 _ADD_ENVIRONMENT = insert(schema.environments).on_conflict_do_nothing()
 _ADD_SUBMISSION = schema.submissions.insert()
 _CHANGE_GATE = schema.submissions.update().where(schema.submissions.c.number == bindparam("which"))
-_SAVE_JOB = upsert(schema.jobs)
+_SAVE_JOB = upsert(schema.jobs, "user")
 _SAVE_LEASES = schema.jobs.update().where(
     schema.jobs.c.number == bindparam("which"), schema.jobs.c.task == bindparam("which_task")
 )

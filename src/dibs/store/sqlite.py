@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, create_engine, event
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy.exc import DatabaseError, DBAPIError
 
 from dibs.core.reasons import Refusal
 from dibs.store.database import Chunk, Database, migrate
+from dibs.store.prepared import prepared
 
 SIDE_FILES = ("-wal", "-shm")
 
@@ -23,6 +24,7 @@ class SQLite(Database):
         event.listen(engine, "begin", _begin)
         try:
             self._connection = engine.connect()
+            self._cursor = self._connection.connection.cursor()
             with self.transaction() as connection:
                 migrate(connection, self.name)
         except DatabaseError as error:
@@ -39,7 +41,13 @@ class SQLite(Database):
     def write(self, chunks: Iterable[Chunk], epoch: int | None) -> None:
         with self._connection.begin():
             for statement, values in chunks:
-                self._connection.execute(statement, values)
+                if (ready := prepared(statement, tuple(values[0]))) is None:
+                    self._connection.execute(statement, values)
+                    continue
+                try:
+                    self._cursor.executemany(ready.sql, map(ready.parameters, values))
+                except sqlite3.Error as error:
+                    raise DBAPIError.instance(ready.sql, None, error, sqlite3.Error) from None
 
     def close(self) -> None:
         self._connection.close()
