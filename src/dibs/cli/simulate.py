@@ -1,69 +1,143 @@
-"""`dibs simulate`."""
+"""`dibs simulate`. The simulator is imported only when the command runs, so that `dibs --help` does not wait for it."""
+
+import gc
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from dibs.cli.options import read_text
-from dibs.cli.output import Json, json_option, notice, print_fields, print_json, print_table, say
-from dibs.core.units import format_duration
+from dibs.cli.options import file_name
+from dibs.cli.output import json_option, notice, print_json
+from dibs.cli.progress import progress
+from dibs.cli.session import connect
+from dibs.client import DibsError
 
-JOBS_SHOWN = 40
+if TYPE_CHECKING:
+    from dibs.simulator.replays import Replay
+    from dibs.simulator.scenario import Scenario
+    from dibs.simulator.traces.source import Source
+    from dibs.simulator.workload import Workload
+
+ORDERS = ("fair", "fifo")
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 @click.command()
-@click.argument("file")
-@click.option("--policy", metavar="FILE", help="Use this policy in place of the scenario's.")
+@click.argument("file", required=False)
+@click.option("--history", metavar="TIME", help="In place of FILE: this site's own jobs of the last TIME, such as 7d.")
+@click.option("--policy", metavar="FILE", help="Use this policy in place of the scenario's, the site's or none.")
+@click.option("--against", metavar="FILE|fifo|fair", help="Compare with another policy, or with this in another order.")
+@click.option("--nodes", metavar="FILE", help="The machine for a trace: YAML with `nodes:`, or Alibaba's node list.")
+@click.option("--columns", metavar="NAME,...", help="For sacct output with no header: what came after its --format.")
+@click.option("--report", metavar="FILE.html", help="Also write a page of charts, in one file.")
 @json_option
-def simulate(file: str, policy: str | None, as_json: bool) -> None:
-    """Play a scenario through the scheduler, on virtual time. It needs no server."""
-    from dibs.simulator.results import results_of
-    from dibs.simulator.scenario import read_scenario
+def simulate(
+    file: str | None,
+    history: str | None,
+    policy: str | None,
+    against: str | None,
+    nodes: str | None,
+    columns: str | None,
+    report: str | None,
+    as_json: bool,
+) -> None:
+    """Replay a workload through the scheduler, on virtual time.
+
+    FILE is a scenario, a Standard Workload Format log, sacct output or Alibaba's pod list, plain or gzipped; or - for
+    standard input. Only --history needs a server.
+    """
+    from dibs.cli import simulate_output
+    from dibs.simulator.report.page import report_of
+    from dibs.simulator.traces.reading import read_workload
+
+    if (file is None) == (history is None):
+        raise click.UsageError("Give either a FILE, or --history with a time such as 7d.")
+    if columns and history is not None:
+        raise click.UsageError("--columns is for sacct output. Leave it out.")
+    paths = [file, policy, nodes, None if against in ORDERS else against]
+    if paths.count("-") > 1:
+        raise click.UsageError("Only one file can come from standard input.")
+    if report is not None:
+        _check_can_be_written(report, filter(None, paths))
+    trace, rules, machine, rival = map(_source, paths)
+
+    workload = read_workload(trace, rules, machine, columns) if trace else _history(history or "", rules, machine)
+    own = "the site's" if trace is None else "the scenario's" if workload.is_scenario else "default"
+    name, other_name = _names(policy, against)
+    scenarios = [(name or own, workload.scenario)]
+    if against is not None:
+        scenarios.append((other_name, _scenario_against(workload, trace, rival, against)))
+    replays = [_replay(workload, *each, is_one_of_two=against is not None) for each in scenarios]
+
+    if report is not None:
+        Path(report).write_text(report_of(workload, replays), encoding="utf-8", errors="replace")
+        notice(f"Wrote {report}.")
+    if as_json:
+        print_json(simulate_output.json_of(workload, replays))
+    else:
+        simulate_output.print_replays(workload, replays)
+
+
+def _source(path: str | None) -> "Source | None":
+    from dibs.simulator.traces.source import Source
+
+    if path is None:
+        return None
+    return Source.of(sys.stdin.buffer.read(), "stdin") if path == "-" else Source.at(Path(path))
+
+
+def _check_can_be_written(report: str, inputs: Iterable[str]) -> None:
+    """Before the run, which may be long. It leaves no trace, since the run may yet fail."""
+    path = Path(report)
+    existed = path.exists()
+    if existed and any(path.samefile("/dev/stdin" if each == "-" else each) for each in inputs):
+        raise DibsError("invalid", f"The report would overwrite {report}, which is an input. Name another file.")
+    if path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm"):
+        raise DibsError("invalid", f"The report would overwrite {report}, which is not a page. Name a .html file.")
+    path.open("a").close()
+    if not existed:
+        path.resolve().unlink()
+
+
+def _history(since: str, policy: "Source | None", nodes: "Source | None") -> "Workload":
+    from dibs.simulator.history import workload_from
+    from dibs.simulator.traces.reading import nodes_in, policy_in
+
+    rules, machine = policy and policy_in(policy), nodes and nodes_in(nodes)
+    with connect() as client:
+        answer = client.history(since)
+    return workload_from(answer, rules, machine)
+
+
+def _names(policy: str | None, against: str | None) -> tuple[str, str]:
+    """Of the two policies. Files that have one name are told apart by their directories."""
+    own, other = (file_name(path) if path else "" for path in (policy, against))
+    if against in ORDERS:
+        return own, f"order: {against}"
+    return (policy or "", against or "") if own == other else (own, other)
+
+
+def _scenario_against(workload: "Workload", trace: "Source | None", rival: "Source | None", order: str) -> "Scenario":
+    from dibs.core.policy.model import QueueOrder
+    from dibs.simulator.traces.reading import policy_in, read_workload
+
+    if rival is None:
+        policy = workload.scenario.policy
+        return workload.under(replace(policy, scheduling=replace(policy.scheduling, order=QueueOrder(order)))).scenario
+    if trace and workload.is_scenario:  # Its reader checks it against the policy.
+        return read_workload(trace, rival).scenario
+    return workload.under(policy_in(rival)).scenario
+
+
+def _replay(workload: "Workload", policy: str, scenario: "Scenario", *, is_one_of_two: bool) -> "Replay":
+    from dibs.simulator.replays import Replay
     from dibs.simulator.simulation import Simulation
 
-    scenario = read_scenario(read_text(file), file, None if policy is None else (read_text(policy), policy))
-    results = results_of(Simulation(scenario).run())
-    if as_json:
-        print_json(results)
-        return
-    jobs, services, summary = results["jobs"], results["services"], results["summary"]
-    if services:
-        _print_services(services)
-    figures = _print_jobs(jobs, summary) if jobs or not services else {}
-    print_fields(figures | {"CPU utilisation": f"{summary['utilisation']:.1%}"})
-
-
-def _print_services(services: list[Json]) -> None:
-    heads = ["SERVICE", "USER", "STATE", "TASKS DONE", "INTERRUPTED", "WAITING", "LONGEST WAIT", "NOTE"]
-    print_table(heads, map(_service_row, services))
-    for service in services:
-        for change in service["refused_changes"]:
-            when = format_duration(change["at"])
-            notice(f"Scaling {service['name']} at {when} was refused. {change['reason']['message']}")
-    say("")
-
-
-def _service_row(service: Json) -> list[object]:
-    tasks = service["tasks"]
-    counts = tasks["done"], tasks["interrupted"], tasks["waiting"], format_duration(tasks["max_wait"])
-    return [service["name"], service["owner"], service["state"], *counts, service["reason"]["message"]]
-
-
-def _print_jobs(jobs: list[Json], summary: Json) -> dict[str, object]:
-    """Returns their part of the summary."""
-    heads = ["ID", "NAME", "USER", "STATE", "SUBMITTED", "STARTED", "FINISHED", "RAN FOR", "PREEMPTED", "NOTE"]
-    print_table(heads, map(_row, jobs[:JOBS_SHOWN]))
-    if len(jobs) > JOBS_SHOWN:
-        notice(f"... and {len(jobs) - JOBS_SHOWN} more, which --json lists.")
-    say("")
-    return {
-        "Jobs": summary["jobs"],
-        "Mean wait": format_duration(summary["mean_wait"]),
-        "Longest wait": format_duration(summary["max_wait"]),
-        "Mean bounded slowdown": f"{summary['mean_bounded_slowdown']:.2f}",
-    }
-
-
-def _row(job: Json) -> list[object]:
-    times = (job[key] for key in ("submitted", "started", "finished", "ran_for"))
-    note = job["reason"]["message"] if job["state"] in ("refused", "failed", "cancelled") else ""
-    shown = [None if seconds is None else format_duration(seconds) for seconds in times]
-    return [job["id"], job["name"], job["user"], job["state"], *shown, job["preemptions"], note]
+    # Nearly all that is made stays to the end, so the collector would go through it again and again for nothing.
+    gc.freeze()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    with progress(f"Replaying {workload.name}" + (f" ({policy})" if is_one_of_two else "")) as show:
+        return Replay(policy, Simulation(scenario).run(lambda simulation: show(simulation.part_done)))

@@ -1,5 +1,6 @@
-"""What a simulation prints."""
+"""A simulation's jobs and services as JSON."""
 
+from collections.abc import Iterable
 from statistics import fmean
 from typing import Any
 
@@ -8,24 +9,36 @@ from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.state import State
 from dibs.documents.service_views import service_view
 from dibs.documents.views import job_view, reason_view
-from dibs.simulator.simulation import Simulation
+from dibs.simulator.simulation import Life, Simulation
 from dibs.simulator.summary import summary_of
 from dibs.simulator.workers import Workers
 
 _SUMMARY_KEYS = ("jobs", "mean_wait", "max_wait", "mean_bounded_slowdown", "utilisation")
 
 
-def results_of(simulation: Simulation) -> dict[str, Any]:
+def results_of(simulation: Simulation, *, every_rank: bool = True) -> dict[str, Any]:
+    jobs = job_views(simulation, (life for life in simulation.lives.values() if every_rank or not life.job.follows))
+    return {"summary": short_summary(simulation), "jobs": jobs, "services": service_views(simulation)}
+
+
+def short_summary(simulation: Simulation) -> dict[str, object]:
+    figures = dict(summary_of(simulation))
+    return {key: figures[key] for key in _SUMMARY_KEYS}
+
+
+def job_views(simulation: Simulation, lives: Iterable[Life]) -> list[dict[str, Any]]:
     state, outlooks = simulation.state, Outlooks(simulation.state)
-    jobs = [
+    return [
         {**job_view(life.job, life.refusal), "state": "refused", "ran_for": 0}
         if life.refusal
         else {**job_view(life.job, reason_now(state, life.job, outlooks)), "ran_for": life.ran_for}
-        for life in simulation.lives.values()
+        for life in lives
     ]
-    services = [_service(simulation.state, pool, outlooks) for pool in simulation.pools.values()]
-    figures: dict[str, Any] = dict(summary_of(simulation))
-    return {"summary": {key: figures[key] for key in _SUMMARY_KEYS}, "jobs": jobs, "services": services}
+
+
+def service_views(simulation: Simulation) -> list[dict[str, Any]]:
+    outlooks = Outlooks(simulation.state)
+    return [_service(simulation.state, pool, outlooks) for pool in simulation.pools.values()]
 
 
 def _service(state: State, pool: Workers, outlooks: Outlooks) -> dict[str, Any]:

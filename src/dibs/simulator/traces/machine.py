@@ -7,9 +7,8 @@ from typing import NamedTuple
 from dibs.core.events import Changes
 from dibs.core.policy.limits import limits_of
 from dibs.core.policy.model import Person, Policy
-from dibs.core.reasons import listing
 from dibs.core.resources import Gpu, NodeSpec
-from dibs.core.units import MIB, MIN_MEMORY, TIB, WHOLE, format_bytes, format_count, format_cpu
+from dibs.core.units import MIB, MIN_MEMORY, TIB, WHOLE
 
 POOL = "machine"
 AMPLE_MEMORY = TIB  # For each CPU: so much that it never holds a job back, nor is its largest share of the machine.
@@ -103,13 +102,3 @@ def _peak(amounts: Iterable[tuple[Stay, int]]) -> int:
         level += change
         peak = max(peak, level)
     return peak
-
-
-def describe(nodes: Sequence[NodeSpec]) -> str:
-    """Such as "3 nodes with 24 CPUs, 96Gi of memory and 2 GPUs"."""
-    working = [node for node in nodes if node.executes]
-    cpu, memory = sum(node.cpu for node in working), sum(node.memory for node in working)
-    gpus = sum(len(node.gpus) for node in working)
-    has_limit = memory * WHOLE < cpu * AMPLE_MEMORY
-    parts = [format_cpu(cpu), has_limit and f"{format_bytes(memory)} of memory", gpus and format_count(gpus, "GPU")]
-    return f"{format_count(len(working), 'node')} with {listing([part for part in parts if part])}"

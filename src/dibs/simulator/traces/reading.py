@@ -92,4 +92,4 @@ def _scenario(source: Source, policy: Source | None, nodes: Source | None) -> Wo
     if nodes:
         raise source.refusal("A scenario lists its own nodes. Leave out --nodes.")
     scenario = read_scenario(source.exact_text, source.name, policy and (policy.exact_text, policy.name))
-    return Workload(Path(source.name).name, scenario)
+    return Workload(Path(source.name).name, scenario, is_scenario=True)

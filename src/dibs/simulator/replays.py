@@ -1,0 +1,97 @@
+"""One workload under one policy or two, in the words that the command and the report both show."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from dibs.core.reasons import listing
+from dibs.core.resources import NodeSpec
+from dibs.core.units import DAY, HOUR, MINUTE, WHOLE, format_bytes, format_cpu, format_duration
+from dibs.simulator.findings import Findings, OfUser, findings_of
+from dibs.simulator.simulation import Simulation
+from dibs.simulator.summary import period_of
+from dibs.simulator.traces.machine import AMPLE_MEMORY
+
+
+@dataclass(frozen=True)
+class Replay:
+    policy: str  # What to call it.
+    simulation: Simulation
+
+    @cached_property
+    def findings(self) -> Findings:
+        return findings_of(self.simulation)
+
+    @cached_property
+    def users(self) -> dict[str, OfUser]:
+        return {each["user"]: each for each in self.findings["users"]}
+
+
+class Figure(NamedTuple):
+    name: str
+    values: list[str]  # One for each replay.
+    change: str  # Of the first against the second, if there are two.
+
+
+def roughly(seconds: float) -> str:
+    """In two units at most."""
+    unit = HOUR if seconds >= DAY else MINUTE if seconds >= HOUR else None
+    return format_duration(round(seconds / unit) * unit if unit else seconds)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def change_between(own: float, other: float) -> str:
+    if not other:
+        return "from 0" if own else "same"
+    return "same" if own == other else f"{own / other - 1:+.{0 if abs(own / other - 1) >= 0.1 else 1}%}"
+
+
+_SHOWN: dict[str, tuple[str, Callable[[float], str]]] = {
+    "jobs": ("Jobs", "{:,}".format),
+    "refused": ("Refused", "{:,}".format),
+    "timed_out": ("Hit their time limit", "{:,}".format),
+    "unfinished": ("Unfinished", "{:,}".format),
+    "mean_wait": ("Mean wait", roughly),
+    "median_wait": ("Median wait", roughly),
+    "p99_wait": ("p99 wait", roughly),
+    "max_wait": ("Longest wait", roughly),
+    "mean_bounded_slowdown": ("Mean bounded slowdown", "{:,.2f}".format),
+    "utilisation": ("CPU utilisation", "{:.1%}".format),
+    "gpu_utilisation": ("GPU utilisation", "{:.1%}".format),
+}
+_ONLY_IF_ANY = ("refused", "timed_out", "unfinished", "gpu_utilisation")
+_WITHOUT_JOBS = ("utilisation", "gpu_utilisation")
+
+
+def figures_of(replays: Sequence[Replay]) -> Iterator[Figure]:
+    overalls: list[Mapping[str, Any]] = [replay.findings["overall"] for replay in replays]
+    has_only_services = not overalls[0]["jobs"] and replays[0].simulation.pools
+    for key, (name, shown) in _SHOWN.items():
+        values = [overall[key] or 0 for overall in overalls]
+        if (any(values) or key not in _ONLY_IF_ANY) and (key in _WITHOUT_JOBS or not has_only_services):
+            yield Figure(name, [shown(value) for value in values], change_between(values[0], values[-1]))
+
+
+def outline_of(replay: Replay) -> str:
+    """Such as "300 jobs of 3 users over 10d13h, on 10 nodes with 84 CPUs and 116Gi of memory"."""
+    first, last = period_of(replay.simulation)
+    jobs = f"{counted(replay.findings['overall']['jobs'], 'job')} of {counted(len(replay.users), 'user')}"
+    return f"{jobs} over {roughly(last - first)}, on {_machine(replay.simulation.scenario.nodes)}"
+
+
+def _machine(nodes: Sequence[NodeSpec]) -> str:
+    working = [node for node in nodes if node.executes]
+    if not working:
+        return "nodes that are raised as they are needed"
+    cpu, memory = sum(node.cpu for node in working), sum(node.memory for node in working)
+    gpus = sum(len(node.gpus) for node in working)
+    parts = [
+        format_cpu(cpu) if cpu % WHOLE else counted(cpu // WHOLE, "CPU"),
+        memory * WHOLE < cpu * AMPLE_MEMORY and f"{format_bytes(memory)} of memory",
+        gpus and counted(gpus, "GPU"),
+    ]
+    return f"{counted(len(working), 'node')} with {listing([part for part in parts if part])}"
