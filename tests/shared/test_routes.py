@@ -86,6 +86,8 @@ ROUTES = {
     "GET /policy/parts": (ADMINISTRATORS, None),
     "GET /policy/rules": (ADMINISTRATORS, None),
     "GET /policy/history": (ADMINISTRATORS, None),
+    "POST /policy/preview": (ADMINISTRATORS, {}),
+    "GET /history": (SITE, None),
     "POST /policy/rollback": (ADMINISTRATORS, {}),
     "GET /audit": (ANYONE, None),
     "GET /tokens": (ANYONE, None),
@@ -150,7 +152,7 @@ class Scene:
             admin.apply_policy(self.policy, based_on=admin.policy()["version"])
             admin.apply_policy(f"{self.policy}# {SECRET}")
             self.send(caller, "GET", "/policy")
-            body = {"text": self.policy} if route.startswith("PUT") else body
+            body = {"text": self.policy} if route.startswith("PUT") or route.endswith("preview") else body
         return *route.format(**values).split(), body
 
 

@@ -4,13 +4,14 @@ import click
 
 from dibs.cli.options import file_name, read_text
 from dibs.cli.output import Json, json_option, moment, notice, print_json, print_table, say
+from dibs.cli.previews import print_preview
 from dibs.cli.session import connect
 from dibs.core.reasons import listing
 
 
 @click.group()
 def policy() -> None:
-    """Show, replace or roll back the site's settings."""
+    """Show, preview, replace or roll back the site's settings."""
 
 
 @policy.command()
@@ -37,6 +38,15 @@ def apply(file: str, dry_run: bool, based_on: str | None, as_json: bool) -> None
     """Replace the policy with FILE: all of it, or none."""
     outcome = connect().apply_policy(read_text(file), file_name(file), based_on=based_on, dry_run=dry_run)
     _report(outcome, as_json, "It is valid. Nothing was applied." if dry_run else "Nothing has changed.")
+
+
+@policy.command()
+@click.argument("file")
+@click.option("--since", metavar="DURATION", help="How far back to replay. Default: 7d.")
+@json_option
+def preview(file: str, since: str | None, as_json: bool) -> None:
+    """Say what FILE would do to recent jobs, the queue and saved projects. It changes nothing."""
+    (print_json if as_json else print_preview)(connect().preview_policy(read_text(file), file_name(file), since=since))
 
 
 @policy.command()

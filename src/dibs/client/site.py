@@ -5,6 +5,8 @@ from typing import TypedDict, Unpack
 
 from dibs.client.calls import Calls, Json, segment
 
+REPLAY_WAIT = 60
+
 
 class NodeSource(TypedDict, total=False):
     """Figures; or `nodes` and `pods` as kubectl prints them in JSON; or neither, for the live nodes."""
@@ -63,6 +65,15 @@ class SiteCalls(Calls):
         """Refused if it would undo a change made after `based_on`, or else after the version that you last saw."""
         body = {"text": text, "file_name": file_name, "based_on": based_on, "dry_run": dry_run}
         return self._object("PUT", "/policy", body=body)
+
+    def preview_policy(self, text: str, file_name: str = "policy", *, since: str | None = None) -> Json:
+        """What it would have done to the jobs of the last 7 days, or of `since`, and to those that wait now."""
+        body = {"text": text, "file_name": file_name, "since": since}
+        return self._object("POST", "/policy/preview", query={"wait": REPLAY_WAIT}, body=body)
+
+    def history(self, since: str = "7d") -> Json:
+        """The latest jobs, the nodes and the policy, for `dibs.simulator.history.workload_from`."""
+        return self._object("GET", "/history", query={"since": since, "wait": REPLAY_WAIT})
 
     def policy_history(self) -> list[Json]:
         return self._list("/policy/history", {})

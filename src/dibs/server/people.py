@@ -21,6 +21,14 @@ def account_of(user: str) -> pwd.struct_passwd | None:
     return None
 
 
+def unix_groups_of(user: str) -> frozenset[str]:
+    entries, account = set(), account_of(user)
+    for gid in os.getgrouplist(user, account.pw_gid) if account else ():
+        with suppress(KeyError):
+            entries.add(UNIX + grp.getgrgid(gid).gr_name)
+    return frozenset(entries)
+
+
 class Directory:
     """Who is in which group: by the policy, by this machine, and by the sign-in provider's last word."""
 
@@ -28,12 +36,8 @@ class Directory:
         self.claimed = dict(claimed)  # By user: entries such as "oidc:imaging".
 
     def outside_groups_of(self, policy: Policy, user: str) -> frozenset[str]:
-        entries = set(self.claimed.get(user, ()) if policy.oidc.could_name(user) else ())
-        account = account_of(user) if policy.uses_unix_groups else None
-        for gid in os.getgrouplist(user, account.pw_gid) if account else ():
-            with suppress(KeyError):
-                entries.add(UNIX + grp.getgrgid(gid).gr_name)
-        return frozenset(entries)
+        claimed = self.claimed.get(user, frozenset()) if policy.oidc.could_name(user) else frozenset()
+        return claimed | unix_groups_of(user) if policy.uses_unix_groups else claimed
 
     def person(self, policy: Policy, user: str) -> Person:
         return policy.person(user, self.outside_groups_of(policy, user))

@@ -4,6 +4,7 @@ import asyncio
 import re
 from difflib import unified_diff
 from functools import partial
+from typing import NamedTuple
 
 from typing_extensions import TypedDict
 
@@ -36,6 +37,17 @@ class AppliedView(PolicyView):
     changes: list[str]
     diff: str
     warnings: list[str]
+
+
+class Checked(NamedTuple):
+    """A policy that the caller may apply, beside the version in force."""
+
+    version: int
+    old: Policy
+    new: Policy
+    changes: list[str]
+    warnings: list[str]
+    broken_steps: list[str]
 
 
 class Policies:
@@ -72,9 +84,20 @@ class Policies:
         async with self._turn:
             if not dry_run and text != self._latest().text:
                 self._check_nothing_is_lost(caller, source, based_on, int(stamp[1]) if stamp else None)
-            if not text.strip() and self._engine.state.policy != new:  # As a failed `dibs policy show >` leaves it.
-                raise Refusal("invalid", f"{source} is empty. To drop every setting, apply a file that holds {{}}.")
+            self._check_not_empty(text, source, new)
             return await self._replace(caller, new, text, source, "policy.apply", dry_run=dry_run)
+
+    async def check(self, caller: Caller, text: str, source: str) -> Checked:
+        """Refuses whatever a dry run would."""
+        self.check_may_read(caller)
+        new = await asyncio.to_thread(read_policy, text, source)
+        async with self._turn:
+            self._check_not_empty(_STAMP.sub("", text), source, new)
+            return await self._check(caller, new)
+
+    def _check_not_empty(self, text: str, source: str, new: Policy) -> None:
+        if not text.strip() and self._engine.state.policy != new:  # As a failed `dibs policy show >` leaves it.
+            raise Refusal("invalid", f"{source} is empty. To drop every setting, apply a file that holds {{}}.")
 
     async def roll_back(self, caller: Caller, number: int | None, based_on: int | None, dry_run: bool) -> AppliedView:
         """To the version before, unless another is named. The old text becomes a new version."""
@@ -112,27 +135,27 @@ class Policies:
             )
             raise Refusal("conflict", message, version=latest.version)
 
-    async def _replace(
-        self, caller: Caller, new: Policy, text: str, source: str, action: str, *, dry_run: bool
-    ) -> AppliedView:
-        engine, latest, old = self._engine, self._latest(), self._engine.state.policy
+    async def _check(self, caller: Caller, new: Policy) -> Checked:
+        engine, old = self._engine, self._engine.state.policy
         if not self._site.is_admin(old, caller.user):
-            await asyncio.to_thread(
-                check_delegated,
-                old,
-                new,
-                caller.user,
-                self._site.owner,
-                partial(engine.directory.outside_groups_of, old),
-            )
-        changes, applied = changed_parts(old, new), text != latest.text and not dry_run
+            outside_groups_of = partial(engine.directory.outside_groups_of, old)
+            await asyncio.to_thread(check_delegated, old, new, caller.user, self._site.owner, outside_groups_of)
         known = set(about_nodes(engine.state, old))
-        warnings = [each for each in about_nodes(engine.state, new) if each not in known] + steps_broken_by(engine, new)
+        warnings = [each for each in about_nodes(engine.state, new) if each not in known]
         warnings += about_own_rights(self._site, caller.user, old, new)
         warnings += about_clusters(new, engine.fleet.own.clusters)
         if self._site.needs_accounts:
             warnings += await asyncio.to_thread(about_accounts, old, new)
         warnings += await asyncio.to_thread(about_sign_in, self._site, old, new)
+        broken_steps = await steps_broken_by(engine, new, caller)
+        return Checked(self._latest().version, old, new, changed_parts(old, new), warnings, broken_steps)
+
+    async def _replace(
+        self, caller: Caller, new: Policy, text: str, source: str, action: str, *, dry_run: bool
+    ) -> AppliedView:
+        engine, latest = self._engine, self._latest()
+        checked, applied = await self._check(caller, new), text != latest.text and not dry_run
+        changes = checked.changes
 
         def operation(batch: Batch) -> None:
             version = PolicyVersion(latest.version + 1, text, batch.state.now, caller.label, source, changes)
@@ -154,5 +177,5 @@ class Policies:
             "applied": applied,
             "changes": changes,
             "diff": await asyncio.to_thread("\n".join, lines),
-            "warnings": warnings,
+            "warnings": checked.broken_steps + checked.warnings,
         }

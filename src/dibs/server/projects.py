@@ -8,6 +8,7 @@ from dibs.core.policy.model import GROUP, USER, Person, Policy
 from dibs.core.projects import Project, ProjectStep, judge, judge_today, stands_in_the_way_of_saving
 from dibs.core.reasons import Reason, Refusal, listing, suggestion_among
 from dibs.core.state import State
+from dibs.core.units import format_count
 from dibs.documents.project_views import (
     ProjectView,
     SavedProjectView,
@@ -43,7 +44,7 @@ class Projects:
 
     def _among(self, stored: list[Project], caller: Caller) -> list[Project]:
         person = self._person(caller.user)
-        found = (each for each in stored if caller.speaks_for(each.owner) or person.is_in(each.shared_with))
+        found = (each for each in stored if _is_open_to(each, caller, person))
         return sorted(found, key=lambda each: each.owner != caller.user)
 
     def find(self, caller: Caller, name: str, owner: str | None) -> Project:
@@ -170,14 +171,24 @@ def _overrides_dropped(old: Sequence[ProjectStep], new: Sequence[ProjectStep]) -
     ]
 
 
-def steps_broken_by(engine: Engine, policy: Policy) -> list[str]:
+async def steps_broken_by(engine: Engine, policy: Policy, caller: Caller) -> list[str]:
     """The saved steps that their owners can run today, and could not under this policy."""
     state, trial = engine.state, State(policy)
     trial.set_nodes([node.spec for node in state.nodes.values()])
-    broken = []
+    broken, unseen, reader = [], 0, engine.person(caller.user)
     for project in projects.listed(engine.store):
         today, then = engine.person(project.owner), engine.directory.person(policy, project.owner)
         for step in project.steps:
             if (problem := judge(trial, then, step).problem) and not judge(state, today, step).problem:
-                broken.append(f"Step {step.name} of {project.label} can no longer run as saved. {problem.message}")
+                if _is_open_to(project, caller, reader):
+                    broken.append(f"Step {step.name} of {project.label} can no longer run as saved. {problem.message}")
+                else:
+                    unseen += 1
+        await asyncio.sleep(0)
+    if unseen:
+        broken.append(f"In projects that are not shared with you, {format_count(unseen, 'step')} can no longer run.")
     return broken
+
+
+def _is_open_to(project: Project, caller: Caller, person: Person) -> bool:
+    return caller.speaks_for(project.owner) or person.is_in(project.shared_with)

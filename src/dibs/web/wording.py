@@ -9,7 +9,16 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from dibs.core.terms import figure_from_json
-from dibs.core.units import WHOLE, format_bytes, format_count, format_cpu, format_duration, format_gpu, parse_bytes
+from dibs.core.units import (
+    WHOLE,
+    format_bytes,
+    format_count,
+    format_cpu,
+    format_duration,
+    format_gpu,
+    format_roughly,
+    parse_bytes,
+)
 from dibs.documents.project_text import spelt
 from dibs.web.hints import reworded
 
@@ -88,4 +97,5 @@ FILTERS: dict[str, Callable[..., str]] = {
     **{each.__name__: each for each in (cpu, gpu, size, duration, number, resources, as_typed)},
     **{each.__name__: each for each in (moment, relative, elapsed, command, prose)},
     "counted": format_count,
+    "roughly": format_roughly,
 }

@@ -14,6 +14,7 @@ from dibs.server.api import (
     policy,
     profiles,
     projects,
+    replays,
     replica,
     services,
     session,
@@ -29,6 +30,7 @@ from dibs.server.auth.sessions import Sessions
 from dibs.server.engine import Engine
 from dibs.server.policies import Policies
 from dibs.server.projects import Projects
+from dibs.server.replays import Replays
 from dibs.server.services.visiting import Visits
 
 
@@ -44,6 +46,7 @@ def create_app(
         projects,
         usage,
         policy,
+        replays,
         tokens,
         site_routes,
         overview,
@@ -56,6 +59,7 @@ def create_app(
     app.openapi = cache(partial(openapi_of, routes, server["version"]))  # type: ignore[method-assign]
     app.state.engine, app.state.server, app.state.site, app.state.stop = engine, server, site, stop
     app.state.policies, app.state.projects, app.state.visits = Policies(engine, site), Projects(engine, site), visits
+    app.state.replays = Replays(engine, app.state.policies)
     app.state.sessions = sessions = Sessions(engine, site)
     explain_errors(app)
     app.add_middleware(

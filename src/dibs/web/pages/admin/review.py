@@ -1,7 +1,7 @@
 """The one step between any change to the policy and its taking effect: the diff, the warnings, and a confirmation.
 
-A form is sent three ways, by its `step`. With none it is reviewed. The review holds the form's fields, and sends them
-again to `apply` them or to `edit` them further.
+A form is sent four ways, by its `step`. With none it is reviewed. The review holds the form's fields, and sends them
+again to `apply` them, to `edit` them further, or for the same review with a `preview`.
 """
 
 import asyncio
@@ -11,14 +11,16 @@ from typing import Any, NamedTuple, cast
 
 from starlette.responses import Response
 
-from dibs.core.reasons import Reason, listing
+from dibs.core.reasons import Reason, Refusal, listing
 from dibs.documents.yaml_edits import Patch, edited
 from dibs.web.api import Json, Refused
+from dibs.web.leaving import while_they_wait
 from dibs.web.pages.admin.diffs import diff_from
 from dibs.web.pages.admin.parts import parts_of, text_of_version
 from dibs.web.visit import Visit
 
 SOURCE = "the web pages"
+PERIODS, USUAL_PERIOD = {"1d": "day", "7d": "7 days", "30d": "30 days"}, "7d"
 
 
 class Proposal(NamedTuple):
@@ -57,10 +59,23 @@ async def review_or_apply(visit: Visit, propose: Propose, *, title: str, then: s
         diff=await asyncio.to_thread(diff_from, outcome["diff"]),
         meanwhile=await visit.api.get("/policy/history", after=seen) if seen < version else [],
         cautions=proposal.cautions,
-        fields=[pair for pair in visit.form.pairs if pair[0] not in ("step", "reviewed", "_token")],
+        fields=[pair for pair in visit.form.pairs if pair[0] not in ("step", "reviewed", "replay", "_token")],
         can_edit=isinstance(proposal.content, str),
         then=then,
+        **await _effects(visit, outcome),
     )
+
+
+async def _effects(visit: Visit, outcome: Json) -> dict[str, object]:
+    period = visit.form.text("replay") or USUAL_PERIOD
+    shown: dict[str, object] = {"periods": PERIODS, "period": period, "preview": None, "trouble": None}
+    if visit.form.text("step") != "preview" or not outcome["changes"]:
+        return shown
+    asking = visit.api.post("/policy/preview", body={"text": outcome["text"], "file_name": SOURCE, "since": period})
+    try:
+        return shown | {"preview": await while_they_wait(visit.request, asking)}
+    except Refusal as refusal:
+        return shown | {"trouble": refusal.reason.message}
 
 
 async def _send(visit: Visit, proposal: Proposal, based_on: int, *, dry_run: bool) -> Json:
