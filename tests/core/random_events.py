@@ -31,9 +31,11 @@ from dibs.core.playback import Script
 from dibs.core.reasons import Refusal
 from dibs.core.scheduling.caps import precedence
 from dibs.core.scheduling.guarantees import covers
+from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlook
 from dibs.core.scheduling.passes import schedule
 from dibs.core.scheduling.ranking import standing
+from dibs.core.shared_reasons import Reasons
 from dibs.core.units import DAY, GIB
 from dibs.core.why import why
 from tests.core import promises
@@ -212,6 +214,11 @@ class Storm(Cluster):
         job = self.random.choice([*self.state.jobs(), None])
         if job is not None:
             self.check_answer_for(job)
+        shared = Reasons(self.state)
+        for each in self.state.jobs():
+            assert shared.of(each) == reason_now(self.state, each, shared.outlooks), (
+                f"job {each.id} has another's reason"
+            )
 
     def check_answer_for(self, job):
         before = facts(self.state)

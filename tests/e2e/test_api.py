@@ -120,3 +120,15 @@ def test_the_everyday_commands_import_nothing_heavy():
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "click" in loaded
     assert not loaded & {"rich", "pydantic", "sqlalchemy", "fastapi", "asyncio", "ruamel.yaml", "psutil"}
+
+
+def test_a_list_has_a_line_for_each_job_and_only_the_fields_asked_for(site):
+    words = ["true", '"},\n{"id":"0', "\udcff"]
+    first, second = (site.client.wait(site.submit(words))["id"] for _ in range(2))
+
+    assert [job["command"] for job in site.json("ls", "--all", "--limit", "2")] == [words, words]
+    assert site.client.job_texts(all=True, limit=2, fields=["state"]) == [
+        f'{{"id":"{job}","state":"succeeded"}}' for job in (first, second)
+    ]
+    with pytest.raises(DibsError, match=r"A job has no field 'stat'\. Did you mean 'state'"):
+        site.client.job_texts(fields=["stat"])

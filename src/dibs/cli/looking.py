@@ -1,5 +1,6 @@
 """Commands that only look: `ls`, `show`, `why` and `events`."""
 
+import json
 import shlex
 import sys
 import time
@@ -14,6 +15,7 @@ from dibs.cli.output import (
     notice,
     print_fields,
     print_json,
+    print_json_list,
     print_table,
     resources_text,
     say,
@@ -25,6 +27,7 @@ from dibs.core.reasons import listing
 from dibs.core.units import format_bytes, format_count, format_duration
 
 ROWS_ON_A_TERMINAL = 100
+_IN_THE_TABLE = ("name", "user", "state", "resources", "started", "finished", "array", "service", "nodes", "reason")
 
 
 @click.command()
@@ -36,12 +39,13 @@ ROWS_ON_A_TERMINAL = 100
 def ls(finished_too: bool, tasks: bool, user: str | None, limit: int | None, as_json: bool) -> None:
     """List the jobs that have not finished."""
     screenful = ROWS_ON_A_TERMINAL if limit is None and sys.stdout.isatty() and not as_json else None
-    jobs = connect().jobs(all=finished_too, tasks=tasks, user=user, limit=screenful + 1 if screenful else limit)
+    limit, fields = screenful + 1 if screenful else limit, None if as_json else _IN_THE_TABLE
+    jobs = connect().job_texts(all=finished_too, tasks=tasks, user=user, limit=limit, fields=fields)
     if as_json:
-        print_json(jobs)
+        print_json_list(jobs)
     elif jobs:
         heads = ["ID", "NAME", "USER", "STATE", "CPU", "MEMORY", "GPU", "TIME", "NOTE"]
-        print_table(heads, map(_row, jobs[-(screenful or 0) :]))
+        print_table(heads, map(_row, map(json.loads, jobs[-(screenful or 0) :])))
         if screenful and len(jobs) > screenful:
             notice(f"These are the latest {screenful}. Raise --limit for more.")
     elif finished_too:

@@ -15,6 +15,7 @@ Json = Mapping[str, Any]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
+_NOTHING = "-"
 _COLOURS = {"running": "green", "failed": "red", "refused": "red", "unknown": "red", "pending": "yellow"}
 
 
@@ -22,9 +23,17 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
 
 
+def print_json_list(texts: Sequence[str]) -> None:
+    """Of items that are JSON already. Only a terminal needs them read and laid out."""
+    if sys.stdout.isatty():
+        print_json(list(map(json.loads, texts)))
+    else:
+        click.echo(f"[{','.join(texts)}]", color=True)  # Or it would be searched for colours to strip.
+
+
 def as_text(value: object) -> str:
     """Users' text cannot move the cursor or start a line: what is not printable is shown escaped."""
-    text = "-" if value is None else str(value)
+    text = _NOTHING if value is None else str(value)
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
@@ -49,14 +58,20 @@ def _width(text: str) -> int:
 
 def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """The last column is not padded, so it may be long."""
-    cells = [list(heads), *([as_text(cell) for cell in row] for row in rows)]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    columns = map(_column, zip(heads, *rows, strict=True))
+    click.echo("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))
 
-    def drawn(cell: str, head: str, width: int) -> str:
-        padding = " " * (width - _width(cell))
-        return (click.style(cell, fg=_COLOURS[cell]) if head == "STATE" and cell in _COLOURS else cell) + padding
 
-    click.echo("\n".join("  ".join(map(drawn, row, heads, widths)).rstrip() for row in cells))
+def _column(cells: Sequence[object]) -> list[str]:
+    """Its head comes first. Each distinct cell is drawn once, since a long table repeats most of them."""
+    texts = [_NOTHING if cell is None else str(cell) for cell in cells]
+    shown = {text: as_text(text) for text in set(texts)}
+    width, colours = max(map(_width, shown.values())), _COLOURS if texts[0] == "STATE" else {}
+    drawn = {
+        text: (click.style(cell, fg=colours[cell]) if cell in colours else cell) + " " * (width - _width(cell))
+        for text, cell in shown.items()
+    }
+    return [drawn[text] for text in texts]
 
 
 def print_fields(fields: Mapping[str, object]) -> None:

@@ -1,5 +1,6 @@
 """What the client's calls have in common."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -80,9 +81,15 @@ class Calls:
         return self._object(method, f"/{kind}/{segment(name)}{action}", query={"owner": owner or None}, **how)
 
     def _newest(self, path: str, query: Mapping[str, object], limit: int | None) -> list[Json]:
-        found: list[Json] = []
+        return list(map(json.loads, self._newest_texts(path, query, limit)))
+
+    def _newest_texts(self, path: str, query: Mapping[str, object], limit: int | None) -> list[str]:
+        """These routes write one item to a line, so only the last of each page has to be read."""
+        found: list[str] = []
         while (wanted := PAGE if limit is None else min(PAGE, limit - len(found))) > 0:
-            page = self._list(path, {**query, "limit": wanted, "before": found[-1]["id"] if found else None})
+            paged = {**query, "limit": wanted, "before": json.loads(found[-1])["id"] if found else None}
+            items = self._connection.request("GET", path, query=_as_typed(paged)).body.decode()[1:-1]
+            page = items.split(",\n") if items else []
             found += page
             if len(page) < wanted:
                 break

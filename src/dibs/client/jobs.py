@@ -1,5 +1,6 @@
 """The client's calls about jobs."""
 
+import json
 import math
 import os
 import time
@@ -43,9 +44,21 @@ class JobCalls(Calls):
     ) -> list[Json]:
         """The jobs named, or else the unfinished ones (the latest `limit` of them), oldest first."""
         if ids is None:
-            return self._newest("/jobs", {"all": all, "tasks": tasks, "user": user}, limit)
+            return list(map(json.loads, self.job_texts(all=all, tasks=tasks, user=user, limit=limit)))
         groups = (ids[start : start + IDS_AT_ONCE] for start in range(0, len(ids), IDS_AT_ONCE))
         return [job for group in groups for job in self._list("/jobs", {"id": list(map(_id_text, group))})]
+
+    def job_texts(
+        self,
+        *,
+        all: bool = False,
+        tasks: bool = False,
+        user: str | None = None,
+        limit: int | None = None,
+        fields: Sequence[str] | None = None,
+    ) -> list[str]:
+        """As `jobs`, for long lists: each is left as JSON text. Given `fields`, it has only those and its id."""
+        return self._newest_texts("/jobs", {"all": all, "tasks": tasks, "user": user, "field": fields}, limit)
 
     def tasks(self, job: Id) -> list[Json]:
         """Of an array, in order. A plain job is its own only task."""

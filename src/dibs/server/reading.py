@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -93,7 +93,8 @@ async def listed(engine: Engine, wanted: Filter, page: Page, *, tasks: bool) -> 
     return found[::-1] if page.after else found
 
 
-def job_views(engine: Engine, caller: Caller, listed: Iterable[Entry]) -> list[StoredJobView]:
+def job_views(engine: Engine, caller: Caller, listed: Iterable[Entry]) -> Iterator[StoredJobView]:
+    """To be used up before anything else can change the state."""
     state = engine.state
     state.advance(engine.clock.now())
     reasons = Reasons(state)
@@ -113,7 +114,7 @@ def job_views(engine: Engine, caller: Caller, listed: Iterable[Entry]) -> list[S
         shown["may_cancel"] = own or caller.runs_the_pool_of(state, entry.job)
         return shown
 
-    return list(map(view, listed))
+    return map(view, listed)
 
 
 def _service_shown_by(state: State, job_id: JobId) -> Service | None:
@@ -130,7 +131,7 @@ def _as_a_job(service: Service, replica: Job) -> Job:
 
 
 def job(engine: Engine, caller: Caller, job_id: JobId) -> StoredJobView:
-    return job_views(engine, caller, [entry(engine, job_id)])[0]
+    return next(job_views(engine, caller, [entry(engine, job_id)]))
 
 
 def answer(engine: Engine, job_id: JobId) -> AnswerView:

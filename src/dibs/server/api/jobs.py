@@ -1,5 +1,6 @@
 """Routes under /jobs."""
 
+from collections.abc import Iterator, Mapping
 from typing import Annotated
 
 from fastapi import Depends, Header, Query, Response
@@ -8,13 +9,13 @@ from typing_extensions import TypedDict
 
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
 from dibs.core.jobs import JobId, JobState
-from dibs.core.reasons import Reason
+from dibs.core.reasons import Reason, suggestion_among
 from dibs.documents.fields import Document, JobIds, Name
 from dibs.documents.jobs import JobSpec, JobUpdate
 from dibs.documents.views import AnswerView, ReasonView, RehearsalView, StepView, reason_view, step_view
 from dibs.server import reading, submitting
 from dibs.server.api.call import Call, Id, read_job_id
-from dibs.server.api.replies import reply
+from dibs.server.api.replies import reply, reply_in_lines
 from dibs.server.api.routing import router_for
 from dibs.server.reading import StoredJobView, SubmittedJobView
 from dibs.server.steering import cancel_each, steer
@@ -25,10 +26,18 @@ LARGEST_PAGE = 5000
 LARGEST_NUMBER = 2**62
 MOST_CANCELLED_AT_ONCE = 1000
 
+
+def _known_field(name: str) -> str:
+    if name not in (known := list(StoredJobView.__annotations__)):
+        raise ValueError(f"A job has no field {name!r}. {suggestion_among(name, known, 'fields')}")
+    return name
+
+
 Limit = Annotated[int, Query(ge=1, le=LARGEST_PAGE)]
 Before = Annotated[str | None, Query(description="For the next page: the last id of this one.")]
 After = Annotated[str | None, Query(description="For the page before: the first id of this one.")]
 InState = Annotated[JobState | None, Query(description="Only those in this state, finished or not.")]
+FieldName = Annotated[str, AfterValidator(_known_field)]
 Patience = Annotated[float, Query(ge=0, le=300, description="The most seconds to wait.")]
 
 router = router_for("jobs", "/jobs")
@@ -94,13 +103,16 @@ async def list_jobs(
     state: InState = None,
     app: Annotated[str | None, Query(description="Only this app's, of any version.")] = None,
     search: Annotated[Name | None, Query(description="A part of the name, in either letter case, or the id.")] = None,
+    field: Annotated[list[FieldName] | None, Query(description="Of each job, only these and its id.")] = None,
 ) -> Response:
-    """Newest first. An array is listed if any of its tasks matches."""
+    """Newest first, and one to a line. An array is listed if any of its tasks matches."""
     if id is not None:
         listed = reading.entries(call.engine, list(map(read_job_id, id)))
     else:
         listed = await reading.listed(call.engine, Filter(all, state, user, app, search), page, tasks=tasks)
-    return reply(reading.job_views(call.engine, call.caller, listed))
+    views: Iterator[Mapping[str, object]] = reading.job_views(call.engine, call.caller, listed)
+    kept = dict.fromkeys(["id", *field]) if field else None
+    return reply_in_lines(({name: view[name] for name in kept} for view in views) if kept else views)
 
 
 @router.get("/{id}", response_model=StoredJobView)
@@ -112,14 +124,14 @@ async def show(call: Call, job: Id, wait: Patience = 0) -> Response:
 
 @router.get("/{id}/tasks", response_model=list[StoredJobView])
 async def list_tasks(call: Call, job: Id, page: Annotated[Page, Depends(_page)], state: InState = None) -> Response:
-    """The tasks of an array, last first. A plain job is its own only task."""
+    """The tasks of an array, last first and one to a line. A plain job is its own only task."""
     if reading.is_array(call.engine, job):
         wanted = Filter(state=state, numbers=range(job.number, job.number + 1))
         listed = await reading.listed(call.engine, wanted, page, tasks=True)
     else:
         only = reading.entry(call.engine, job)
         listed = [] if page.before or page.after or state not in (None, only.job.state) else [only]
-    return reply(reading.job_views(call.engine, call.caller, listed))
+    return reply_in_lines(reading.job_views(call.engine, call.caller, listed))
 
 
 @router.get("/{id}/why", response_model=AnswerView)

@@ -11,7 +11,7 @@ from dibs.documents.fields import Document, Name, Truth, whole_number
 from dibs.documents.policy_views import PartsView, RulesView, group_view, pool_view, rule_view
 from dibs.server.api.call import Call
 from dibs.server.api.jobs import LARGEST_NUMBER, Limit
-from dibs.server.api.replies import reply
+from dibs.server.api.replies import reply, reply_in_lines
 from dibs.server.api.routing import router_for
 from dibs.server.policies import AppliedView, PolicyView
 from dibs.store import audit, policies
@@ -127,4 +127,5 @@ async def audit_trail(
 ) -> Response:
     """Who changed what, newest first. Only a site administrator sees other people's changes."""
     users = filter(None, [user, None if call.caller.is_admin else call.user])
-    return reply(audit.latest(call.engine.store, users=users, kind=kind, subject=subject, before=before, limit=limit))
+    found = audit.latest(call.engine.store, users=users, kind=kind, subject=subject, before=before, limit=limit)
+    return reply_in_lines(found)

@@ -1,7 +1,7 @@
 """How answers and refusals go out."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +24,7 @@ _STATUS_OF = {
     "unavailable": 503,
 }
 _CONFLICT = 409
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 DATABASE_AWAY = Reason("unavailable", "The database is away. Running jobs go on; try again.", {"no_leader": True})
 
@@ -40,7 +41,12 @@ ERRORS: dict[int | str, dict[str, Any]] = {
 
 def reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     """ASCII JSON, which unlike FastAPI's own can carry a command that is not UTF-8."""
-    return Response(json.dumps(content, separators=(",", ":")), status, headers, "application/json")
+    return Response(_encode(content), status, headers, "application/json")
+
+
+def reply_in_lines(items: Iterable[object]) -> Response:
+    """A JSON list with one item to a line, so that a client can take it apart without reading it."""
+    return Response("[" + ",\n".join(map(_encode, items)) + "]", media_type="application/json")
 
 
 def refusal_reply(reason: Reason) -> Response:
