@@ -39,9 +39,20 @@ def notify(message: str) -> None:
 
 
 class _UnixConnection(HTTPConnection):
+    """Sends a request's headers and body together, or the server would be woken for each."""
+
     def __init__(self, path: Path) -> None:
         super().__init__("dibs")
         self._path = path
+        self._unsent: list[bytes] = []
+
+    def send(self, data: Any) -> None:
+        self._unsent.append(data)
+
+    def request(self, *arguments: Any, **options: Any) -> None:
+        self._unsent = []
+        super().request(*arguments, **options)
+        super().send(b"".join(self._unsent))
 
     def connect(self) -> None:
         self.sock = personal.connect_to(self._path)

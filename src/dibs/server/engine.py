@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 import socket
+import time
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -37,6 +38,8 @@ Operation = Callable[[Batch], T]
 
 LONGEST_SLEEP = 60  # The loop's timers stand still while the machine sleeps, and the server's clock does not.
 PAUSE_AFTER_FAILURE = 1
+# A report that comes this soon after a turn waits as long again for company, since a commit costs the same for several.
+LINGER = 0.003
 
 _NOT_LEADING = Refusal("unavailable", "This server has stopped leading, so nothing changed. Try again.")
 _NOT_KNOWN = Refusal(
@@ -64,6 +67,7 @@ class Engine:
         self._inbox: list[tuple[Operation[Any], asyncio.Future[Any] | None]] = []
         self._last_number = controller.highest_number()
         self._next_turn: asyncio.Handle | None = None
+        self._last_turn = -math.inf
         self._recovery: asyncio.Task[None] | None = None
         self.fleet = Fleet(controller, self._on_report)
         self.history = History(store)
@@ -162,9 +166,12 @@ class Engine:
         self._post(operation, None)
 
     def _post(self, operation: Operation[T], outcome: asyncio.Future[T] | None) -> None:
+        """A request, which has an `outcome`, never waits."""
         self._inbox.append((operation, outcome))
-        if len(self._inbox) == 1:
+        if outcome is not None or time.monotonic() - self._last_turn > LINGER:
             self._plan_turn(self._loop.call_soon(self._take_turn))
+        elif len(self._inbox) == 1:
+            self._plan_turn(self._loop.call_later(LINGER, self._take_turn))
 
     def _plan_turn(self, handle: asyncio.Handle | None) -> None:
         if self._next_turn is not None:
@@ -180,6 +187,7 @@ class Engine:
         for (_, outcome), result in zip(inbox, results, strict=True):
             if outcome is not None and not outcome.done():
                 (outcome.set_exception if isinstance(result, Refusal) else outcome.set_result)(result)
+        self._last_turn = time.monotonic()
 
     def _run(self, operations: list[Operation[Any]]) -> list[Any]:
         batch = Batch(self.state, self.store, self.directory, self.clock.now(), self._last_number)

@@ -47,6 +47,10 @@ class Database(ABC):
     def read(self, query: Executable, parameters: Mapping[str, Any]) -> Sequence[RowMapping]:
         return [row._mapping for row in self.read_tuples(query, parameters)]
 
+    def look_up(self, query: Executable, parameters: Mapping[str, Any]) -> Sequence[Sequence[Any]]:
+        """For a query that is asked at every turn, by a key of several columns, and gives only text and numbers."""
+        return self.read_tuples(query, parameters)
+
     def read_tuples(self, query: Executable, parameters: Mapping[str, Any]) -> Sequence[Any]:
         try:
             with self.connected() as connection:

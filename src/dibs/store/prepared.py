@@ -1,6 +1,6 @@
 """Statements in the form that SQLite's driver takes. Going through SQLAlchemy each time costs more than the writing."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple, cast
@@ -15,7 +15,7 @@ _DIALECT = dialect()
 class Prepared(NamedTuple):
     sql: str
     in_order: Callable[[Mapping[str, Any]], tuple[Any, ...]]
-    conversions: list[tuple[int, Callable[[Any], Any]]]  # By position, as the columns' types ask.
+    conversions: Sequence[tuple[int, Callable[[Any], Any]]]  # By position, as the columns' types ask.
 
     def parameters(self, values: Mapping[str, Any]) -> list[Any]:
         parameters = list(self.in_order(values))

@@ -1,11 +1,12 @@
 """A site in one file. The lock on its home keeps a second server out, so it needs no fence."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, cast
 
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import URL, Connection, Executable, create_engine, event
 from sqlalchemy.exc import DatabaseError, DBAPIError
 
 from dibs.core.reasons import Refusal
@@ -24,7 +25,7 @@ class SQLite(Database):
         event.listen(engine, "begin", _begin)
         try:
             self._connection = engine.connect()
-            self._cursor = self._connection.connection.cursor()
+            self._driver = cast(sqlite3.Connection, self._connection.connection.driver_connection)
             with self.transaction() as connection:
                 migrate(connection, self.name)
         except DatabaseError as error:
@@ -38,6 +39,11 @@ class SQLite(Database):
 
     connected = transaction
 
+    def look_up(self, query: Executable, parameters: Mapping[str, Any]) -> Sequence[Sequence[Any]]:
+        ready = prepared(query, tuple(parameters))
+        assert ready is not None
+        return self._driver.execute(ready.sql, ready.parameters(parameters)).fetchall()
+
     def write(self, chunks: Iterable[Chunk], epoch: int | None) -> None:
         with self._connection.begin():
             for statement, values in chunks:
@@ -45,7 +51,7 @@ class SQLite(Database):
                     self._connection.execute(statement, values)
                     continue
                 try:
-                    self._cursor.executemany(ready.sql, map(ready.parameters, values))
+                    self._driver.executemany(ready.sql, map(ready.parameters, values))
                 except sqlite3.Error as error:
                     raise DBAPIError.instance(ready.sql, None, error, sqlite3.Error) from None
 

@@ -161,7 +161,8 @@ class Store:
 
     def submitted_under(self, user: str, key: str) -> tuple[int, str | None] | None:
         """The number and fingerprint of what the user has submitted with this idempotency key."""
-        return next(((row["number"], row["fingerprint"]) for row in self.read(_BY_KEY, user=user, key=key)), None)
+        found = self._database.look_up(_BY_KEY, {"user": user, "key": key})
+        return (found[0][0], found[0][1]) if found else None
 
     def not_yet_queued(self) -> int:
         """How many jobs wait for another job, for a place in their array, or for a time."""

@@ -45,22 +45,23 @@ def _text_problem(program: Program) -> str | None:
 def _directory_problem(directory: str) -> str | None:
     if not directory.startswith("/"):
         return f"The directory {directory!r} is relative. Give its full path."
+    if os.access(f"{directory}/", os.X_OK):
+        return None
     if not os.access(directory, os.F_OK):
         if closed := _closed_folder_above(Path(directory)):
             return f"The directory {directory} is in {closed}, which the job's user may not enter. Submit from another."
         return f"The directory {directory} does not exist. Create it, or submit from another one."
     if not Path(directory).is_dir():
         return f"{directory} is not a directory. Give the directory that the job should start in."
-    if not os.access(directory, os.X_OK):
-        return f"The directory {directory} is closed to the job's user. Change its permissions, or submit from another."
-    return None
+    return f"The directory {directory} is closed to the job's user. Change its permissions, or submit from another."
 
 
 def _command_problem(program: Program) -> str | None:
     name = program.command[0]
     search = [""] if "/" in name else program.environment.get("PATH", DEFAULT_PATH).split(":")
-    candidates = (Path(program.directory, entry, name) for entry in search)
-    found = [path for path in candidates if os.access(path, os.F_OK)]
+    # A Path for each place on a long PATH would cost as much as the rest of a submission.
+    candidates = (os.path.join(program.directory, entry, name) for entry in search)  # noqa: PTH118
+    found = [Path(path) for path in candidates if os.access(path, os.F_OK)]
     if runnable := next((path for path in found if path.is_file() and os.access(path, os.X_OK)), None):
         return _interpreter_problem(runnable, program.directory)
     if found and found[0].is_dir():

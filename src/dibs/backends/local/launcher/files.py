@@ -6,10 +6,15 @@ import os
 def read(path: str) -> str:
     """Empty if the file, or the process or cgroup behind it, is gone or closed to us."""
     try:
-        with open(path, "rb", buffering=0) as file:
-            return os.fsdecode(file.readall())
+        descriptor, content = os.open(path, os.O_RDONLY), b""
+        try:
+            while more := os.read(descriptor, 8192):
+                content += more
+        finally:
+            os.close(descriptor)
     except OSError:
         return ""
+    return os.fsdecode(content)
 
 
 def read_counters(path: str) -> dict[str, int]:

@@ -42,6 +42,11 @@ def start_time(pid: int) -> int | None:
     return found.started if found else None
 
 
+def own_start_time() -> bytes:
+    """For a fresh fork that is about to exec, where `start_time` would cost a hundred page faults."""
+    return os.read(os.open("/proc/self/stat", os.O_RDONLY), 1024).rpartition(b")")[2].split(b" ", 21)[20]
+
+
 def search(wanted: Callable[[Status], bool]) -> set[int]:
     pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
     return {pid for pid in pids if (found := status(pid)) and wanted(found)}

@@ -20,6 +20,8 @@ PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl
 _prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
 
+_CLAIM = f"claimed {BOOT_ID} %d %b\n".encode()
+
 UMASK = files.read("/proc/self/status").partition("Umask:")[2][:5].strip() or "022"
 
 
@@ -78,8 +80,7 @@ def _become_shim(arguments: list[str], settings: dict[str, str], directory: str,
         os.chdir(directory)
         os.setsid()
         _prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        pid = os.getpid()
-        os.write(record, f"claimed {BOOT_ID} {pid} {processes.start_time(pid)}\n".encode())
+        os.write(record, _CLAIM % (os.getpid(), processes.own_start_time()))
         for target, descriptor in enumerate(descriptors, start=3):
             os.dup2(descriptor, target)
         os.dup2(0, 2)  # The launcher's descriptors 0 and 1 are /dev/null.
