@@ -2,11 +2,12 @@
 
 import asyncio
 import math
+from operator import attrgetter
 from types import SimpleNamespace
 
 import pytest
 
-from dibs.core.events import AttemptExited, Submit
+from dibs.core.events import AttemptExited, Cancel, Retry, Submit
 from dibs.core.jobs import NO_TASK, JobId, JobState, Terms
 from dibs.core.policy.model import Policy
 from dibs.core.projects import Project
@@ -20,6 +21,7 @@ from dibs.server.people import Directory
 from dibs.store import audit, job_filters, listings, policies, projects, services, tokens
 from dibs.store.job_filters import Filter, Page
 from dibs.store.records import Origin
+from dibs.store.rows import job_row
 from dibs.store.runs import measured_runs
 from tests.store.writing import note, notes, write
 
@@ -90,6 +92,50 @@ def test_an_array_is_summed_up_under_its_most_telling_task(store, started):
     assert list(listings.entries(store, [JobId(1, 0), JobId(1, 2), JobId(1, 7)])) == [JobId(1, 0), JobId(1, 2)]
 
 
+def test_an_arrays_totals_follow_its_tasks_over_commits_retries_and_repeated_reports(store, started):
+    def after(now, *events):
+        batch = Batch(started.state, store, Directory({}), now, last_number=1)
+        for event in events:
+            batch.recall(event.job)
+            batch.send(event)
+            batch.schedule()
+        batch.commit()
+        batch.forget_finished()
+        array = listings.entries(store, [JobId(1)])[JobId(1)]
+        return dict(array.counts), *attrgetter("id.task", "started", "finished", "cpu_time", "peak_memory")(array.job)
+
+    def exited(task, attempt, exit_code=0, **used):
+        return AttemptExited(JobId(1, task), attempt, exit_code, **used)
+
+    started.commit()
+    assert after(11) == ({"pending": 1, "running": 2}, 0, 10, None, None, None)
+    failure = exited(0, 1, exit_code=1, cpu_time=1, peak_memory=50)
+    assert after(12, failure, failure) == ({"failed": 1, "running": 2}, 1, 10, None, 1, 50)
+    assert after(13, exited(1, 1), exited(2, 1, cpu_time=2, peak_memory=5)) == (
+        *({"failed": 1, "succeeded": 2}, 0),
+        *(10, 13, 3, 50),
+    )
+    retry = Retry(JobId(1, 0), "ada")
+    assert after(14, retry, failure) == ({"running": 1, "succeeded": 2}, 0, 10, None, 3, 50)
+    twice = exited(0, 2, exit_code=1, cpu_time=4), retry, exited(0, 3, cpu_time=8, peak_memory=60)
+    assert after(15, *twice) == ({"succeeded": 3}, 0, 10, 15, 15, 60)
+
+
+def test_tasks_that_are_alike_are_stored_as_if_each_was_written(store, started):
+    def rows():
+        return [job_row(entry.job) for entry in listings.latest_tasks(store, Filter(), Page(99))[::-1]]
+
+    terms = Terms("wide", Request(2000, 2**20))
+    started.submit(Submit(2, "ada", terms, tasks=[1, 3, 5, 7, 9], limit=2), Origin("ada", ["run"], "/", {}, True))
+    started.commit()
+    assert rows() == list(map(job_row, started.state.jobs()))
+
+    batch = Batch(started.state, store, Directory({}), now=11, last_number=2)
+    batch.send(Cancel(JobId(2), "bo"))
+    batch.commit()
+    assert rows() == list(map(job_row, started.state.jobs()))
+
+
 def test_runs_are_told_apart_by_their_reasons_whatever_those_hold(store, started):
     for task, code in enumerate(["time_limit", "exited"]):
         started.send(AttemptExited(JobId(1, task), 1, exit_code=1, peak_memory=5))
@@ -126,6 +172,7 @@ LISTINGS = {
     "an array is in each state that a task is in": (Filter(state=JobState.FAILED), Page(9), "2"),
     "a state overrules unfinished": (Filter(finished_too=False, state=JobState.FAILED), Page(9), "2"),
     "filters add up": (Filter(state=JobState.PENDING, user="bo", app="solver"), Page(9), "7 5"),
+    "a user's unfinished": (Filter(finished_too=False, user="ada"), Page(9), "3 2 1"),
     "either letter case": (Filter(search="tRAIN"), Page(9), "1"),
     "other alphabets": (Filter(search="ÉT"), Page(9), "6"),
     "a per cent sign is text": (Filter(search="%"), Page(9), "3"),

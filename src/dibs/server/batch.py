@@ -30,6 +30,7 @@ class Batch:
     def send(self, event: Event) -> None:
         if isinstance(event, AttemptExited) and (job := self.state.job(event.job)) and job.live:
             self.additions.ended.append((job.id, job.live))
+            self.additions.cpu_time_before.setdefault(job.id, job.cpu_time)
         self._collect(handle(self.state, event, self.state.now))
 
     def submit(self, event: Submit, origin: Origin) -> None:

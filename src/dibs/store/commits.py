@@ -12,7 +12,7 @@ from sqlalchemy.dialects.sqlite import Insert, insert  # Our PostgreSQL dialect 
 from dibs.core.events import Step
 from dibs.core.jobs import Attempt, Job, JobId
 from dibs.core.state import State
-from dibs.store import daily_use, levels, rows, schema, service_rows
+from dibs.store import array_totals, daily_use, equal_tasks, levels, rows, schema, service_rows
 from dibs.store.database import Chunk
 from dibs.store.records import Origin
 from dibs.store.rows import Values
@@ -28,6 +28,7 @@ class Additions:
 
     origins: dict[int, Origin] = field(default_factory=dict)
     ended: list[tuple[JobId, Attempt]] = field(default_factory=list)  # A job may have begun its next attempt since.
+    cpu_time_before: dict[JobId, float | None] = field(default_factory=dict)  # Of those jobs, as it is stored.
     steps: list[Step] = field(default_factory=list)
     levels: list[Values] = field(default_factory=list)
     others: list[Write] = field(default_factory=list)  # Policies, tokens, projects and the audit trail, in order.
@@ -46,6 +47,7 @@ _ADD_ENVIRONMENT = insert(schema.environments).on_conflict_do_nothing()
 _ADD_SUBMISSION = schema.submissions.insert()
 _CHANGE_GATE = schema.submissions.update().where(schema.submissions.c.number == bindparam("which"))
 _SAVE_JOB = upsert(schema.jobs, "user")
+_COPY_JOB = _SAVE_JOB.from_select(list(schema.jobs.c), equal_tasks.COPY)
 _SAVE_LEASES = schema.jobs.update().where(
     schema.jobs.c.number == bindparam("which"), schema.jobs.c.task == bindparam("which_task")
 )
@@ -71,11 +73,14 @@ def _writes(state: State, additions: Additions) -> Iterator[tuple[Executable, It
     digests = {number: _digest(origin.environment) for number, origin in origins.items()}
     environments = {digests[number]: origin.environment for number, origin in origins.items()}
     changed = (each for number, each in state.unsaved.submissions.items() if number not in origins)
+    in_full, copies = equal_tasks.split(jobs)
 
     yield _ADD_ENVIRONMENT, ({"digest": digest, "variables": each} for digest, each in environments.items())
     yield _ADD_SUBMISSION, (_submission_row(state, number, origins[number], digests[number]) for number in origins)
     yield _CHANGE_GATE, ({"which": each.number, **rows.gate_values(each)} for each in changed)
-    yield _SAVE_JOB, map(rows.job_row, jobs)
+    yield _SAVE_JOB, map(rows.job_row, in_full)
+    yield _COPY_JOB, copies
+    yield array_totals.ADD, array_totals.rows_from(state, additions.cpu_time_before)
     yield _SAVE_LEASES, map(_leases_row, state.unsaved.leases.values())
     yield _SAVE_ATTEMPT, (rows.attempt_row(job_id, attempt) for job_id, attempt in additions.ended)
     yield _SAVE_ATTEMPT, (rows.attempt_row(job.id, job.live) for job in jobs if job.live)

@@ -33,11 +33,14 @@ class Filter(NamedTuple):
         return not self.search and sum(each is not None for each in (self.state, self.user, self.app)) < 2
 
     def conditions(self) -> Iterator[ColumnElement[bool]]:
-        if self.state in UNFINISHED or not (self.state or self.finished_too):
+        if unfinished := self.state in UNFINISHED or not (self.state or self.finished_too):
             yield jobs.c.finished.is_(None)
-        for name in ("state", "user", "app"):
-            if (value := getattr(self, name)) is not None:
-                yield jobs.c[name] == value
+        if self.state is not None:
+            yield jobs.c.state == self.state
+        for column, value in (jobs.c.user, self.user), (jobs.c.app, self.app):
+            if value is not None:
+                # SQLite would take the column's own index, and step over all that the user or app has ever run.
+                yield (column.concat("") if unfinished else column) == value
         if self.search:
             yield _found_by(self.search)
         if self.numbers is not None:

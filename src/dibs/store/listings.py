@@ -1,55 +1,38 @@
 """Reading for people: lists of jobs, with each array summed up, and timelines."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from sqlalchemy import RowMapping, bindparam, func, select, tuple_
+from sqlalchemy import BigInteger, bindparam, exists, func, select, tuple_
 
 from dibs.core.events import Step
 from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState
 from dibs.store import loading
 from dibs.store.job_filters import Filter, Page
-from dibs.store.schema import jobs, steps, submissions
+from dibs.store.schema import array_totals, jobs, steps, submissions
 from dibs.store.store import Store
-
-# An array is in the first of these states that any of its tasks is in.
-_TELLING_FIRST = [
-    *(JobState.RUNNING, JobState.STOPPING, JobState.UNKNOWN, JobState.PENDING, JobState.SUSPENDED),
-    *(JobState.FAILED, JobState.CANCELLED, JobState.SUCCEEDED),
-]
 
 _GIVEN = list(map(loading.undecoded, submissions.c["command", "directory", "after", "task_limit"]))
 _ENTRIES = loading.JOBS.add_columns(*_GIVEN).join(submissions, submissions.c.number == jobs.c.number)
-_AMONG_NUMBERS = jobs.c.number.in_(bindparam("numbers", expanding=True))
-_PLAIN_ENTRIES = _ENTRIES.where(_AMONG_NUMBERS, jobs.c.task == NO_TASK)
-_GIVEN_WITH = select(submissions.c.number, *_GIVEN).where(
-    submissions.c.number.in_(bindparam("numbers", expanding=True))
-)
+_NUMBERS = bindparam("numbers", expanding=True, type_=BigInteger)
+_PLAIN_ENTRIES = _ENTRIES.where(jobs.c.number.in_(_NUMBERS), jobs.c.task == NO_TASK)
+_GIVEN_WITH = select(submissions.c.number, *_GIVEN).where(submissions.c.number.in_(_NUMBERS))
 _TASKS = _ENTRIES.where(jobs.c.number == bindparam("number"), jobs.c.task.in_(bindparam("tasks", expanding=True)))
-_BY_STATE = (
-    select(
-        jobs.c.number.label("array"),
-        func.count().label("tasks"),
-        func.min(jobs.c.task).label("first"),
-        func.min(jobs.c.started).label("all_started"),
-        func.max(jobs.c.finished).label("all_finished"),
-        func.sum(jobs.c.cpu_time).label("all_cpu_time"),
-        func.max(jobs.c.peak_memory).label("all_peak_memory"),
-    )
-    .where(_AMONG_NUMBERS, jobs.c.task != NO_TASK)
-    .group_by(jobs.c.number, jobs.c.state)
-    .subquery()
+
+_OTHERS = jobs.alias("others")
+_FIRST_IN_ITS_STATE = select(func.min(_OTHERS.c.task)).where(
+    _OTHERS.c.state == array_totals.c.state, _OTHERS.c.number == array_totals.c.number
 )
-# Each state's totals with its first task. In one query, since another server may commit between two.
-_TALLIES = (
-    _ENTRIES.add_columns(_BY_STATE)
-    .join(_BY_STATE, (jobs.c.number == _BY_STATE.c.array) & (jobs.c.task == _BY_STATE.c.first))
-    .order_by(jobs.c.number, jobs.c.state)
+# In one query, since another server may commit between two.
+_ARRAYS = (
+    _ENTRIES.add_columns(*array_totals.c["counts", "started", "finished", "cpu_time", "peak_memory"])
+    .join(array_totals, array_totals.c.number == jobs.c.number)
+    .where(array_totals.c.number.in_(_NUMBERS), jobs.c.task == _FIRST_IN_ITS_STATE.scalar_subquery())
 )
 
 
@@ -83,42 +66,27 @@ def entries(store: Store, ids: Sequence[JobId]) -> dict[JobId, Entry]:
     """Leaves out what does not exist."""
     numbers = [job_id.number for job_id in ids if job_id.task == NO_TASK]
     found = [_entry_from(row) for row in store.read_tuples(_PLAIN_ENTRIES, numbers=numbers)] if numbers else []
-    found += _arrays(store, sorted(set(numbers) - {entry.id.number for entry in found}))
+    if arrays := list(set(numbers) - {entry.id.number for entry in found}):
+        found += map(_array_from, store.read_tuples(_ARRAYS, numbers=arrays))
     found += _tasks(store, [job_id for job_id in ids if job_id.task != NO_TASK])
     return {entry.id: entry for entry in found}
 
 
 def _tasks(store: Store, ids: list[JobId]) -> Iterator[Entry]:
     for number, of_array in groupby(sorted(ids), lambda job_id: job_id.number):
-        yield from map(
-            _entry_from, store.read_tuples(_TASKS, number=number, tasks=[job_id.task for job_id in of_array])
-        )
+        tasks = [job_id.task for job_id in of_array]
+        yield from map(_entry_from, store.read_tuples(_TASKS, number=number, tasks=tasks))
 
 
-def _arrays(store: Store, numbers: list[int]) -> list[Entry]:
-    tallies: dict[int, list[RowMapping]] = defaultdict(list)
-    for tally in store.read(_TALLIES, numbers=numbers) if numbers else ():
-        tallies[tally["number"]].append(tally)
-    return list(map(_summed_up, tallies.values()))
-
-
-def _summed_up(tallies: list[RowMapping]) -> Entry:
-    def known(column: str) -> list[float]:
-        return [value for tally in tallies if (value := tally[f"all_{column}"]) is not None]
-
-    entry = _entry_from(tuple(min(tallies, key=lambda tally: _TELLING_FIRST.index(tally["state"])).values()))
-    job = replace(
-        entry.job,
-        started=min(known("started"), default=None),
-        finished=max(known("finished")) if entry.job.state in FINISHED else None,
-        cpu_time=sum(known("cpu_time")) if known("cpu_time") else None,
-        peak_memory=int(max(known("peak_memory"))) if known("peak_memory") else None,
-    )
-    return entry._replace(job=job, counts=Counter({JobState(tally["state"]): tally["tasks"] for tally in tallies}))
+def _array_from(row: Sequence[Any]) -> Entry:
+    entry, (counts, started, finished, cpu_time, peak_memory) = _entry_from(row), row[-5:]
+    finished = finished if entry.job.state in FINISHED else None
+    job = replace(entry.job, started=started, finished=finished, cpu_time=cpu_time, peak_memory=peak_memory)
+    return entry._replace(job=job, counts=Counter({JobState(state): count for state, count in counts.items()}))
 
 
 def is_array(store: Store, job_id: JobId) -> bool | None:
-    """None if there is no such job. Unlike `entries`, it costs the same however many tasks there are."""
+    """None if there is no such job."""
     query = select(jobs.c.task).where(jobs.c.number == job_id.number).limit(1)
     found = store.read(query if job_id.task == NO_TASK else query.where(jobs.c.task == job_id.task))
     return found[0]["task"] != job_id.task if found else None
@@ -126,17 +94,18 @@ def is_array(store: Store, job_id: JobId) -> bool | None:
 
 def latest(store: Store, wanted: Filter, page: Page, in_memory: Callable[[JobId], Job | None]) -> list[Entry]:
     """Each array as one entry. Of a plain job that is in memory, only what came with it is read."""
-    number = jobs.c.number
-    query = select(number).distinct().where(*wanted.conditions())
+    if conditions := list(wanted.conditions()):
+        query = select(number := jobs.c.number).distinct().where(*conditions)
+    else:  # Without stepping over every task of each array.
+        query = select(number := submissions.c.number).where(exists().where(jobs.c.number == number))
     if page.before is not None:
         query = query.where(number < page.before.number)
     if page.after is not None:
         query = query.where(number > page.after.number)
     ids = [JobId(number) for (number,) in store.read_tuples(query.order_by(*page.order(number)).limit(page.limit))]
     known = {job_id.number: job for job_id in ids if (job := in_memory(job_id))}
-    found = {
-        job_id.number: entry for job_id, entry in entries(store, [i for i in ids if i.number not in known]).items()
-    }
+    stored = entries(store, [job_id for job_id in ids if job_id.number not in known])
+    found = {job_id.number: entry for job_id, entry in stored.items()}
     for each, *given in store.read_tuples(_GIVEN_WITH, numbers=list(known)) if known else ():
         found[each] = _entry(known[each], *given)
     return [found[job_id.number] for job_id in ids]

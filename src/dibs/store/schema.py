@@ -131,6 +131,19 @@ jobs = Table(
     _partial_index("jobs_of_an_app", "app", "number", where="app IS NOT NULL"),
 )
 
+# Of each submission that has tasks: how many are in each state, and the first start, last end, sum and peak of theirs.
+array_totals = Table(
+    "array_totals",
+    metadata,
+    Column("number", Serial, ForeignKey("submissions.number"), primary_key=True, autoincrement=False),
+    Column("state", Text, nullable=False),
+    Column("counts", Json, nullable=False),
+    Column("started", Double),
+    Column("finished", Double),
+    Column("cpu_time", Double),
+    Column("peak_memory", BigInteger),
+)
+
 # A live row is also the committed effect: `wanted`, addressed to `controller`.
 attempts = Table(
     "attempts",

@@ -322,6 +322,18 @@ def upgrade() -> None:
     )
     op.create_index("steps_of_a_job", "steps", ["number", "task"])
     op.create_table(
+        "array_totals",
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), autoincrement=False, nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("counts", sa.JSON(), nullable=False),
+        sa.Column("started", sa.Double()),
+        sa.Column("finished", sa.Double()),
+        sa.Column("cpu_time", sa.Double()),
+        sa.Column("peak_memory", sa.BigInteger()),
+        sa.ForeignKeyConstraint(["number"], ["submissions.number"], name="array_totals_to_submissions"),
+        sa.PrimaryKeyConstraint("number", name="array_totals_key"),
+    )
+    op.create_table(
         "attempts",
         sa.Column("number", sa.BigInteger(), nullable=False),
         sa.Column("task", sa.Integer(), nullable=False),
