@@ -14,7 +14,7 @@ from dibs.simulator.report.timelines import SLICES, Period, queue_plots, use_plo
 from dibs.simulator.summary import sorted_waits
 from dibs.simulator.workload import Workload
 
-USERS_IN_COLOUR, USERS_AT_FIRST, USERS_LISTED = 7, 15, 300
+USERS_IN_COLOUR, USERS_AT_FIRST, USERS_LISTED = 7, 15, 100
 _LONGEST_WAITS = (0, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 3 * DAY)  # Of each band but the last.
 
 
@@ -39,7 +39,13 @@ def report_of(workload: Workload, replays: Sequence[Replay]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"roughly": roughly, "counted": counted, "against": change_between, "each": _each}
+    environment.filters |= {
+        "roughly": roughly,
+        "counted": counted,
+        "against": change_between,
+        "each": _each,
+        "shown": _shown,
+    }
     return environment.get_template("report.html").render(
         workload=workload,
         replays=replays,
@@ -56,6 +62,14 @@ def report_of(workload: Workload, replays: Sequence[Replay]) -> str:
         more_users=users[USERS_AT_FIRST:USERS_LISTED],
         unlisted_users=len(users[USERS_LISTED:]),
     )
+
+
+def _shown(value: float | None, form: str) -> str:
+    if value is None:
+        return "\N{EN DASH}"
+    if form == "share":
+        return "<0.1%" if 0 < value < 0.001 else f"{value:.1%}"
+    return roughly(value) if form == "time" else form.format(value)
 
 
 def _each(rows: Sequence[Mapping[str, object] | None], key: str) -> list[object]:

@@ -29,6 +29,7 @@ class Plot(NamedTuple):
     layers: list[tuple[str, str]]  # A style and a path, from the back to the front.
     ticks: list[Tick]
     description: str
+    note: str = ""
 
 
 class Period(NamedTuple):
@@ -63,7 +64,7 @@ class Period(NamedTuple):
 def _date(moment: float, step: float) -> str:
     form = "%H:%M:%S" if step < MINUTE else "%H:%M" if step < DAY and moment % DAY else "%-d %b"
     try:
-        return datetime.fromtimestamp(moment, UTC).strftime(form if step < 30 * DAY else "%b %Y")
+        return datetime.fromtimestamp(moment, UTC).strftime(form if step < 30 * DAY else "%-d %b %Y")
     except (ValueError, OverflowError, OSError):  # Past the year 9999.
         return ""
 
@@ -71,16 +72,15 @@ def _date(moment: float, step: float) -> str:
 def use_plots(simulations: Sequence[Simulation], period: Period, resource: str, users: Sequence[str]) -> list[Plot]:
     """On one scale. Each of `users` has a colour, and the others share one."""
     offered = [period.sliced(_offered(each, period, resource)) for each in simulations]
-    ticks, top = _axis(max(map(max, offered)))
+    stacks = [_stack(each, period, resource, users) for each in simulations]
+    capacity, busiest = max(map(max, offered)), max(max(stack["rest"]) for stack in stacks)
+    is_dwarfed = 0 < busiest < capacity / 5  # On the scale of the machine there would be nothing to see.
+    ticks, top = _axis(busiest if is_dwarfed else capacity)
     found = []
-    for simulation, capacity in zip(simulations, offered, strict=True):
-        layers, total = [], [0.0] * SLICES
-        for hue, levels in _use_by_hue(simulation, resource, users).items():
-            if levels:
-                total = [below + own for below, own in zip(total, period.sliced(levels), strict=True)]
-                layers.append((f"area hue-{hue}", plots.area(_steps(total), top)))
-        description = f"{_extent(total)} There were at most {max(capacity):,.0f}."
-        found.append(Plot([*reversed(layers), ("offered", plots.line(_steps(capacity), top))], ticks, description))
+    for stack, own in zip(stacks, offered, strict=True):
+        layers = [(f"area hue-{hue}", plots.area(_steps(total), top)) for hue, total in reversed(stack.items())]
+        ceiling = [] if is_dwarfed else [("offered", plots.line(_steps(own), top))]
+        found.append(Plot(layers + ceiling, ticks, _extent(stack["rest"]), f"of {max(own):,.0f}"))
     return found
 
 
@@ -97,13 +97,16 @@ def _offered(simulation: Simulation, period: Period, resource: str) -> Iterable[
     return ((start, end, getattr(nodes, resource) / WHOLE) for start, end, nodes in simulation.cloud.offered(*period))
 
 
-def _use_by_hue(simulation: Simulation, resource: str, users: Sequence[str]) -> dict[str, list[Level]]:
+def _stack(simulation: Simulation, period: Period, resource: str, users: Sequence[str]) -> dict[str, Series]:
+    """The top of each colour, from the bottom up."""
     hues = {user: str(index) for index, user in enumerate(users)}
     levels: dict[str, list[Level]] = {hue: [] for hue in (*hues.values(), "rest")}
     for job, start, end in simulation.spans:
-        if amount := getattr(job.terms.request, resource):
-            levels[hues.get(job.user, "rest")].append((start, end, amount / WHOLE))
-    return levels
+        levels[hues.get(job.user, "rest")].append((start, end, getattr(job.terms.request, resource) / WHOLE))
+    stack, total = {}, [0.0] * SLICES
+    for hue, own in levels.items():
+        total = stack[hue] = [below + more for below, more in zip(total, period.sliced(own), strict=True)]
+    return stack
 
 
 def _waits(simulation: Simulation) -> Iterable[Level]:

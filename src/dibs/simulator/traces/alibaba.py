@@ -92,7 +92,7 @@ def _pod(row: Row) -> Pod:
     if devices and not (0 < share <= WHOLE and (devices == 1 or share == WHOLE)):
         raise Skip("neither whole GPUs nor a share of one")
     models = row.get("gpu_spec") if devices else None
-    return Pod(row["name"], max(cpu, 1), max(memory * MIB, MIN_MEMORY), devices * share, models or None)
+    return Pod(row["name"] or "pod", max(cpu, 1), max(memory * MIB, MIN_MEMORY), devices * share, models or None)
 
 
 def _node(row: Row) -> NodeSpec:
@@ -106,11 +106,10 @@ def _node(row: Row) -> NodeSpec:
 
 
 def _whole(row: Row, column: str) -> int:
-    """pandas writes a column that has gaps as 12.0."""
-    match = re.fullmatch(r"([0-9]{1,15})(?:\.0*)?", row[column])
-    if match is None:
+    """pandas writes 12.0 in a column that has gaps, and R writes 1e+05. But 12.000 may well be twelve thousand."""
+    if not re.fullmatch(r"[0-9]{1,15}(\.0)?|[0-9](\.[0-9]{1,15})?[eE]\+?(0?[0-9]|1[0-4])", row[column]):
         raise Skip(f"a {column} that is not a plain whole number")
-    return int(match[1])
+    return round(float(row[column]))
 
 
 def heads_in(line: str) -> list[str]:
@@ -131,5 +130,5 @@ def _rows(source: Source, needed: Sequence[str]) -> Iterator[tuple[int, Row]]:
         raise source.refusal(f"It has no column called {listing(missing, word='or')}.", number)
     for number, line in lines:
         row = ["" if cell.lower() == "nan" else cell for cell in cells(line)]
-        if any(row) and line != header:
+        if any(row) and line != header and row[0].lower() != "total":
             yield number, dict.fromkeys(heads, "") | dict(zip(heads, row, strict=False))

@@ -31,7 +31,7 @@ class Kind(Enum):
 
 
 def kind_of(source: Source) -> Kind | None:
-    if "\0" in source.text[:1000]:
+    if source.text.count("\0", 0, 1000) > 1:
         raise source.not_text()
     if Path(source.name).suffix.lower() in (".yaml", ".yml"):
         return Kind.SCENARIO
@@ -40,7 +40,7 @@ def kind_of(source: Source) -> Kind | None:
         if _SCENARIO_KEY.match(line) or line.lstrip().startswith("{"):
             return Kind.SCENARIO
         if "cpu_milli" in (heads := alibaba.heads_in(line)):
-            return Kind.NODES if "sn" in heads else Kind.PODS
+            return Kind.PODS if "num_gpu" in heads or "gpu_milli" in heads else Kind.NODES
         if _SWF_LINE.fullmatch(line):
             return Kind.SWF
         if not line.lstrip().startswith(("#", ";")) and (table.layout_under(line) or table.is_command(line)):

@@ -1,6 +1,7 @@
 """A trace's text, and the count of its rows that are left out."""
 
 import gzip
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,7 @@ from dibs.simulator.scenario import Arrival, Scenario
 from dibs.simulator.workload import Workload
 
 _GZIP_MARK = b"\x1f\x8b"
+_DECORATION = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 class Source(NamedTuple):
@@ -45,8 +47,9 @@ class Source(NamedTuple):
         return Refusal("invalid", f"{self.name} is not UTF-8 text. Save it as UTF-8, plain or gzipped.")
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Those that are not blank, with their numbers."""
-        return ((number, line) for number, line in enumerate(self.text.split("\n"), 1) if line.strip())
+        """Those that are not blank, with their numbers, and without what pasting from a terminal or a page adds."""
+        lines = _DECORATION.sub("", self.text).replace("\N{NO-BREAK SPACE}", " ").split("\n")
+        return ((number, line) for number, line in enumerate(lines, 1) if line.strip() and not line.startswith("```"))
 
     def refusal(self, message: str, line: int | None = None) -> Refusal:
         return Refusal("invalid", f"{self.name}{f', line {line}' if line else ''}: {message}")

@@ -100,10 +100,8 @@ def _for_want_of_columns(heads: set[str]) -> Iterator[str]:
         yield f"With no User column, {'each account counts as' if 'account' in heads else 'all jobs have'} one user."
     if heads.isdisjoint(("timelimit", "timelimitraw")):
         yield "With no Timelimit column, jobs have the policy's default time limit, or none."
-    if heads.isdisjoint(("alloctres", "reqtres")):
-        lost = [name for name, own in (("memory", {"reqmem"}), ("GPUs", {"reqgres", "allocgres"})) if not heads & own]
-        if lost:
-            yield f"With no AllocTRES column, jobs have the policy's default for {listing(lost)}."
+    if heads.isdisjoint(("alloctres", "reqtres", "allocgres", "reqgres")):
+        yield "With no AllocTRES column, no job asks for GPUs."
 
 
 def _about_jobs(runs: Sequence[Run], spread_anew: int, cut: Counter[str]) -> Iterator[str]:
@@ -113,6 +111,7 @@ def _about_jobs(runs: Sequence[Run], spread_anew: int, cut: Counter[str]) -> Ite
             run.ran_for > (run.time_limit or math.inf) for run in runs
         ),
         "Jobs that were held back arrive when they became eligible": sum(run.arrives > run.submitted for run in runs),
+        "Jobs whose memory is not given have the policy's default": sum(not run.size.memory for run in runs),
         "Parts of heterogeneous jobs are scheduled each by itself": sum("+" in run.id[:-1] for run in runs),
         "Jobs of several nodes are spread over another number of them, so as to fit": spread_anew,
     }

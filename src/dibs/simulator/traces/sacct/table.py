@@ -2,8 +2,10 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from dibs.simulator.traces.source import Skip
 
@@ -104,7 +106,7 @@ def _rejoined(heads: Sequence[str], cells: list[str], delimiter: str) -> list[st
 
 def _head(name: str) -> str:
     """sacct takes the start of a name for the whole, and cuts a heading to its column's width."""
-    name = name.strip().strip("\"'#").strip().partition("%")[0].removesuffix("+").lower()
+    name = re.sub(r"%.*|[\s\"'#_+]", "", name).lower()
     name = "jobname" if name == "name" else name
     return name if name in _KNOWN or len(name) < 3 else next((each for each in _READ if each.startswith(name)), name)
 
@@ -114,8 +116,9 @@ def layout_under(line: str) -> Layout | None:
     names = [] if re.search(r"[0-9]|\bsacct\b", line) else list(re.finditer(r"[A-Za-z_]+\+?", line))
     if sum(name[0].lower() in _KNOWN for name in names) < max(2, len(names) / 5):
         return None
-    between = line[names[0].end() : names[1].start()]
-    if delimiter := between.strip(" \t\"'") or ("\t" if "\t" in between else ""):
+    gaps = [line[left.end() : right.start()] for left, right in pairwise(names)]
+    marks = Counter(filter(None, (gap.strip(" \t\"'") or "\t" * ("\t" in gap) for gap in gaps)))
+    if delimiter := max(marks, key=marks.__getitem__, default=None):
         return Layout([_head(cell) for cell in _without_last_bar(_split(line, delimiter))], delimiter)
     return Layout([_head(name[0]) for name in names], None, [name.end() for name in names])
 
@@ -131,7 +134,7 @@ def layout_named(columns: str, first_row: str) -> Layout:
 
 
 def is_command(line: str) -> bool:
-    return re.search(r"(?:^|[\s$#>%/])sacct(?:\s+[-\\]|\s*$)", line) is not None and "|sacct" not in line
+    return re.search(r"(?:^|[\s$#>%/])sacct(?:\s+[-\\]|\s*$)", line) is not None
 
 
 def rows_in(lines: Iterator[tuple[int, str]], columns: str | None) -> Iterator[tuple[int, str, Layout | None]]:
@@ -140,7 +143,7 @@ def rows_in(lines: Iterator[tuple[int, str]], columns: str | None) -> Iterator[t
     for number, line in lines:
         if found := layout_under(line):
             layout = found
-        elif re.fullmatch(r"[-=+|: \t]+|```\w*", line):
+        elif re.fullmatch(r"[-=+|: \t]+", line):
             if layout and layout.delimiter is None and len(rules := list(re.finditer("-+", line))) == len(layout.heads):
                 layout = Layout(layout.heads, None, [rule.end() for rule in rules])
         elif (is_command(line) and not line[0].isdigit()) or (layout is None and line.lstrip().startswith("-")):
