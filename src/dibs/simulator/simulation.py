@@ -143,7 +143,7 @@ class Simulation:
         tasks, limit = arrival.array or ([NO_TASK], None)
         terms = None
         try:
-            terms = self._terms_for(arrival)
+            terms = self.terms_for(arrival)
             event = Submit(number, arrival.user, terms, tasks, limit, self._dependencies(arrival))
             if arrival.immediate:
                 self._observe(self.playback.schedule(arrival.at))
@@ -161,7 +161,7 @@ class Simulation:
                 self._observe(self.playback.schedule(arrival.at))
         self._by_name.setdefault(arrival.name, []).append(JobId(number))
 
-    def _terms_for(self, arrival: Arrival) -> Terms:
+    def terms_for(self, arrival: Arrival) -> Terms:
         """People submit the same thing again and again, and admission need only be asked once."""
         if arrival.recorded and arrival.recorded.settle:
             return arrival.recorded.settle(self.state)
