@@ -6,7 +6,11 @@ import psutil
 import pytest
 
 from dibs import DibsError
+from dibs.core.state import State
 from dibs.core.units import HOUR, MINUTE
+from dibs.documents.policy import read_policy
+from dibs.simulator.preview.effects import Proposal, effects_of
+from dibs.simulator.preview.wording import summary_of
 from tests.past import BUSY_POLICY, TIGHTER, busy_site
 from tests.site import Site, gated, is_alive, until
 
@@ -43,10 +47,25 @@ def test_the_command_puts_it_in_words(busy):
 
     printed = busy.dibs("policy", "preview", "new.yaml")
 
-    assert printed.stdout.startswith("ada (45m to 1h45m) would wait longer.\nbo (1h35m to 0s) would wait less.\n")
+    assert printed.stdout.splitlines()[:2] == [
+        "ada would wait longer: 1h45m on average, instead of 45m.",
+        "bo would wait less: 0s on average, instead of 1h35m.",
+    ]
     assert "It asks for 3Gi of memory, but the most that cy may ask for is 2Gi" in printed.stdout
     assert "It ran for 10m, and would get a time limit of 9m." in printed.stdout
     assert "Replayed 44 jobs over 3d" in printed.stderr
+
+
+def test_out_of_time_it_says_so_and_still_finds_every_refusal(busy):
+    history, state = busy.client.history(), State(read_policy(BUSY_POLICY, "today"))
+    proposal = Proposal(read_policy(BUSY_POLICY + TIGHTER, "new"), {}, None)
+
+    effects = effects_of(proposal, state, history, deadline=0)
+
+    assert sum(row["jobs"] for row in effects["refused"]) == 4
+    summary = summary_of(effects, breaks_projects=False)
+    assert "The time ran out, so the waits are those of the first 16 of 44 jobs." in summary
+    assert any("before the differences could be checked against chance" in note for note in effects["notes"])
 
 
 def test_an_unchanged_policy_changes_nothing(busy):

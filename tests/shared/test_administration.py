@@ -129,3 +129,43 @@ def test_housekeeping_is_for_site_administrators_even_where_it_runs_as_someone_e
     assert "Only a site administrator" in ada.refusal("update", job, "--cpu", "2")
     until(lambda: "runs nothing as root" in "".join(admin.server()["troubles"]))
     admin.apply_policy("{}")
+
+
+def test_a_preview_tells_the_administrator_of_a_group_nothing_that_is_not_theirs_to_see(lab, policy):
+    def with_group(most):
+        others = f'  hidden: {{members: ["unix:{lab.unix_group}"]}}\npools:'
+        return (
+            policy.replace("pools:", others)
+            .replace(f'{lab.ada}, "unix:{lab.unix_group}"', members)
+            .replace("8Gi", most)
+        )
+
+    members = f"{lab.ada}, {lab.bo}"
+    lab.site.client.apply_policy(with_group("8Gi"))
+    ada, bo = lab.as_user(lab.ada), lab.as_user(lab.bo)
+    for member in ada, bo:
+        member.client.wait(member.submit(["true"], memory="7Gi"))
+    bo.client.apply_project("name: private\nsteps: {fit: {command: 'true', memory: 7Gi}}", "private.yaml")
+
+    theirs, whole = (each.client.preview_policy(with_group("6Gi")) for each in (ada, lab.site))
+    warnings = ada.client.apply_policy(with_group("6Gi"), dry_run=True)["warnings"]
+    bo.client.delete_project("private")
+
+    assert {row["user"]: "6Gi" in row["message"] for row in theirs["refused"]} == {lab.ada: True, lab.bo: False}
+    assert all("6Gi" in row["message"] for row in whole["refused"])
+    assert {row["name"] for row in theirs["groups"]} <= {"imaging"}
+    assert theirs["projects"] == warnings == ["In projects that are not shared with you, 1 step can no longer run."]
+    assert f"{lab.bo}/private" in whole["projects"][0]
+    with pytest.raises(DibsError, match="may change only"):
+        ada.client.preview_policy(with_group("6Gi").replace("4Gi", "5Gi"))
+
+
+def test_a_preview_knows_of_a_unix_group_that_only_the_new_policy_names(lab):
+    lab.site.client.apply_policy("{}", based_on=lab.site.client.policy()["version"])
+    for member in map(lab.as_user, (lab.bo, lab.cy)):
+        member.client.wait(member.submit(["true"], cpu=13))
+    new = f'groups: {{few: {{members: ["unix:{lab.unix_group}"]}}}}\nrules: [{{for: "group:few", max: {{cpu: 12}}}}]'
+
+    refused = lab.site.client.preview_policy(new)["refused"]
+
+    assert [row["user"] for row in refused] == [lab.bo]

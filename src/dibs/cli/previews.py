@@ -50,6 +50,6 @@ def _method(preview: Json) -> Iterable[str]:
     replay = preview["replay"]
     if replay["jobs"]:
         period = format_roughly(replay["until"] - replay["since"])
-        yield f"Replayed {format_count(replay['jobs'], 'job')} over {period}, against version {preview['version']}."
+        yield f"Replayed {format_count(replay['played'], 'job')} over {period}, against version {preview['version']}."
     yield from (f"Left out {format_count(count, 'job')}: {cause}." for cause, count in replay["left_out"].items())
     yield from preview["notes"]

@@ -55,11 +55,12 @@ class QueueView(TypedDict):
 
 
 class ReplayView(TypedDict):
-    """`rounds` is how often it was replayed under each policy. `left_out` counts jobs, by cause."""
+    """There was time to play `played` of the `jobs`, `rounds` times under each policy. `left_out` counts by cause."""
 
     since: float
     until: float
     jobs: int
+    played: int
     rounds: int
     left_out: dict[str, int]
 

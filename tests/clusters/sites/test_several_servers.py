@@ -190,3 +190,14 @@ def test_only_the_sites_own_servers_get_in(servers, tmp_path):
     with socket.create_connection(("127.0.0.1", port)) as stranger, stranger.makefile("rb") as heard:
         stranger.sendall(b"\x01" + bytes(64))
         assert len(heard.read()) == 32  # Its challenge, and nothing more.
+
+
+def test_a_policy_is_previewed_through_a_follower(servers):
+    b = servers.b
+    array = b.submit(["true"], array="0-59", cpu=0.1)
+    b.client.wait(b.submit(["true"], cpu=2, after=array))
+
+    preview = b.client.preview_policy(f"{ON_EACH}\nrules: [{{for: everyone, max: {{cpu: 1}}}}]")
+
+    assert (preview["replay"]["jobs"], [row["id"] for row in preview["refused"]]) == (61, ["2"])
+    assert sum(len(part["jobs"]) for part in b.client.history()["submissions"]) == 61

@@ -1,27 +1,30 @@
 """The whole comparison, within a time limit."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+from dibs.core.jobs import Terms
 from dibs.core.policy.model import Policy
 from dibs.core.state import State
-from dibs.core.units import format_count, format_duration
-from dibs.documents.preview_views import EffectsView, QueueView
+from dibs.core.units import format_count
+from dibs.documents.preview_views import EffectsView, QueueView, ReplayView
 from dibs.simulator.history import workload_from
 from dibs.simulator.past_runs import RunTimes
-from dibs.simulator.preview.harms import gathered, newly_refused, newly_stopped, refusals_in
+from dibs.simulator.preview.harms import Admitted, admissions_in, gathered, newly_refused, newly_stopped
 from dibs.simulator.preview.queue import Groups, queue_under
-from dibs.simulator.preview.replaying import Wait, play, play_shaken, waits_in
+from dibs.simulator.preview.replaying import Pair, Wait, shaken_pair, waits_in
 from dibs.simulator.preview.waits import compared
 from dibs.simulator.scenario import Scenario
+from dibs.simulator.workload import Workload
 from dibs.store.past_records import History
 
 ROUNDS_NEEDED, MOST_ROUNDS = 3, 6
 QUICK = 8  # Seconds within which rounds beyond those needed are worth waiting for.
-SHARE_FOR_THE_QUEUE = 0.2
+SHARE_FOR_THE_QUEUE, SHARE_FOR_A_ROUND = 0.2, 0.3  # Of the time that is left.
 
 REFUSED_ANYWAY = "today's policy and nodes would refuse them"
 
@@ -34,51 +37,70 @@ class Proposal(NamedTuple):
 
 def effects_of(proposal: Proposal, state: State, history: History, deadline: float) -> EffectsView:
     """The deadline is on `time.monotonic`."""
-    began, workload = time.monotonic(), workload_from(history, state.policy)
+    workload = workload_from(history, state.policy)
     today = workload.scenario
     proposed = replace(today, policy=proposal.policy, outside_groups=proposal.outside_groups)
 
-    def share(part: float) -> float:
-        return time.monotonic() + part * (deadline - time.monotonic())
+    groups, run_times = (today.outside_groups, proposed.outside_groups), RunTimes(history["submissions"])
+    queue = queue_under(state, run_times, proposal.policy, groups, _part_of_the_time(SHARE_FOR_THE_QUEUE, deadline))
 
-    groups = today.outside_groups, proposed.outside_groups
-    queue = queue_under(state, RunTimes(history["submissions"]), proposal.policy, groups, share(SHARE_FOR_THE_QUEUE))
+    began, pair = time.monotonic(), Pair(today, proposed)
+    waits = _first_round(pair, deadline)
+    takes, before, after = time.monotonic() - began, admissions_in(pair.before), admissions_in(pair.after)
+    rounds = [waits, *(_more_rounds(today, proposed, pair.until, takes, deadline) if _differ(waits) else ())]
 
-    started, pair = time.monotonic(), play(today, proposed, share(1 / (ROUNDS_NEEDED + 0.5)))
-    until, rounds, takes = pair.until, [waits_in(pair)], time.monotonic() - started
-    veiled = _veiled(proposal, today, proposed)
-    refused, stopped = (gathered(harms(pair), pair.after, veiled) for harms in (newly_refused, newly_stopped))
-    left_out = dict(workload.skipped)
-    if anyway := sum(1 for _ in refusals_in(pair.before)):
-        left_out[REFUSED_ANYWAY] = anyway
-    jobs = sum(not life.job.follows for life in pair.before.lives.values()) - anyway
-    del pair
-
-    differs = any(wait.before != wait.after for wait in rounds[0])
-    while differs and len(rounds) < (MOST_ROUNDS if time.monotonic() + takes < began + QUICK else ROUNDS_NEEDED):
-        if (waits := _another_round(today, proposed, len(rounds), until, deadline)) is None:
-            break
-        rounds.append(waits)
-
-    notes = [*_shortfalls(history, until, queue, lacks_rounds=differs and len(rounds) < ROUNDS_NEEDED)]
+    replay = _replay_view(workload, before, pair.until, len(rounds))
+    notes = [*_shortfalls(queue, lacks_rounds=_differ(waits) and len(rounds) < ROUNDS_NEEDED), *workload.assumed]
     if proposal.policy.reserve != state.policy.reserve:
         notes.append("The nodes have today's size in both replays, so the change to `reserve` does not show.")
-    first = today.arrivals[0].at if today.arrivals else history["since"]
+    veiled = _veiled(proposal, today, proposed)
     return {
-        "replay": {"since": first, "until": until, "jobs": jobs, "rounds": len(rounds), "left_out": left_out},
+        "replay": replay,
         "everyone": next(iter(compared(rounds, lambda _: ["everyone"])), None),
         "groups": compared(rounds, _groups_in_either(proposal, today, proposed)),
         "people": compared(rounds, lambda user: [user]),
-        "refused": refused,
-        "stopped": stopped,
+        "refused": gathered(newly_refused(before, after), veiled),
+        "stopped": gathered(newly_stopped(before, after), veiled),
         "queue": queue,
-        "notes": notes + workload.assumed,
+        "notes": notes,
     }
 
 
-def _another_round(today: Scenario, proposed: Scenario, seed: int, until: float, deadline: float) -> list[Wait] | None:
-    pair = play_shaken(today, proposed, seed, until, deadline)
-    return waits_in(pair) if pair.until == until else None
+def _part_of_the_time(part: float, deadline: float) -> float:
+    now = time.monotonic()
+    return now + part * (deadline - now)
+
+
+def _differ(waits: list[Wait]) -> bool:
+    return any(wait.before != wait.after for wait in waits)
+
+
+def _first_round(pair: Pair, deadline: float) -> list[Wait]:
+    """It leaves time for the other rounds, unless it finds no difference for them to check."""
+    waits = waits_in(pair.play(_part_of_the_time(SHARE_FOR_A_ROUND, deadline)))
+    return waits if pair.is_done or _differ(waits) else waits_in(pair.play(deadline))
+
+
+def _more_rounds(
+    today: Scenario, proposed: Scenario, until: float, takes: float, deadline: float
+) -> Iterator[list[Wait]]:
+    for seed in range(1, MOST_ROUNDS if takes * MOST_ROUNDS < QUICK else ROUNDS_NEEDED):
+        if time.monotonic() < deadline and (pair := shaken_pair(today, proposed, seed, until).play(deadline)).is_done:
+            yield waits_in(pair)
+
+
+def _replay_view(workload: Workload, admissions: list[Admitted], until: float, rounds: int) -> ReplayView:
+    jobs = [(each.arrival.at, len(each.recorded.scripts)) for each in admissions if isinstance(each.outcome, Terms)]
+    refused = sum(len(each.recorded.scripts) for each in admissions if not isinstance(each.outcome, Terms))
+    is_whole = until == workload.scenario.until
+    return {
+        "since": min(until, jobs[0][0]) if jobs else until,
+        "until": until,
+        "jobs": sum(count for _, count in jobs),
+        "played": sum(count for at, count in jobs if is_whole or at < until),
+        "rounds": rounds,
+        "left_out": dict(workload.skipped + Counter({REFUSED_ANYWAY: refused})),
+    }
 
 
 def _groups_in_either(proposal: Proposal, *scenarios: Scenario) -> Callable[[str], set[str]]:
@@ -105,9 +127,7 @@ def _veiled(proposal: Proposal, today: Scenario, proposed: Scenario) -> set[str]
     }
 
 
-def _shortfalls(history: History, until: float, queue: QueueView, *, lacks_rounds: bool) -> Iterator[str]:
-    if until < history["until"]:
-        yield f"The time ran out, so the last {format_duration(history['until'] - until)} were not replayed."
+def _shortfalls(queue: QueueView, *, lacks_rounds: bool) -> Iterator[str]:
     if lacks_rounds:
         yield "The time ran out before the differences could be checked against chance. Try a shorter period."
     if queue["played"] < queue["waiting"]:

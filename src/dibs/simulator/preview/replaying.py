@@ -13,28 +13,33 @@ from dibs.simulator.simulation import Life, Simulation
 SHAKE = 0.03
 
 
-class Pair(NamedTuple):
-    before: Simulation
-    after: Simulation
-    until: float  # How far they got.
+class Pair:
+    """They go in step, so that both have come equally far whenever the time runs out."""
+
+    def __init__(self, before: Scenario, after: Scenario) -> None:
+        self.before, self.after = Simulation(before), Simulation(after)
+        self.until = 0.0  # How far they have come.
+
+    @property
+    def is_done(self) -> bool:
+        return self.until == self.before.scenario.until
+
+    def play(self, deadline: float) -> "Pair":
+        both, end, began = (self.before, self.after), self.before.scenario.until, self.until
+        moments = [each.next_moment for each in both]
+        while (now := min(moments)) <= end:
+            self.until = now
+            if began < now < end and time.monotonic() > deadline:
+                return self
+            for side, simulation in enumerate(both):
+                if moments[side] == now:
+                    simulation.step(now)
+                    moments[side] = simulation.next_moment
+        self.until = end
+        return self
 
 
-def play(before: Scenario, after: Scenario, deadline: float) -> Pair:
-    """In step, so that both have come equally far if the time runs out."""
-    both, reached = (Simulation(before), Simulation(after)), 0.0
-    moments = [each.next_moment for each in both]
-    while (now := min(moments)) <= before.until:
-        if now > reached and time.monotonic() > deadline:
-            return Pair(*both, now)
-        for side, simulation in enumerate(both):
-            if moments[side] == now:
-                simulation.step(now)
-                moments[side] = simulation.next_moment
-        reached = now
-    return Pair(*both, before.until)
-
-
-def shaken(arrivals: list[Arrival], seed: int) -> list[Arrival]:
+def _shaken(arrivals: list[Arrival], seed: int) -> list[Arrival]:
     """With slightly other run times. A finding that does not survive this was the luck of one order of events."""
     chance = Random(seed)
 
@@ -54,9 +59,9 @@ def shaken(arrivals: list[Arrival], seed: int) -> list[Arrival]:
     return list(map(shake, arrivals))
 
 
-def play_shaken(before: Scenario, after: Scenario, seed: int, until: float, deadline: float) -> Pair:
-    arrivals = shaken(before.arrivals, seed)
-    return play(replace(before, arrivals=arrivals, until=until), replace(after, arrivals=arrivals), deadline)
+def shaken_pair(before: Scenario, after: Scenario, seed: int, until: float) -> Pair:
+    arrivals = _shaken(before.arrivals, seed)
+    return Pair(*(replace(each, arrivals=arrivals, until=until) for each in (before, after)))
 
 
 class Wait(NamedTuple):

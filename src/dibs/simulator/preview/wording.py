@@ -17,25 +17,35 @@ def summary_of(effects: EffectsView, *, breaks_projects: bool) -> list[str]:
     ]
     if not effects["replay"]["jobs"]:
         found = ["There are no jobs in this period to replay, so nothing can be said about waits."]
+    elif not found and not effects["replay"]["played"]:
+        found = ["Nothing more would be refused."]
     elif not found:
         found = ["Nobody would wait noticeably longer or less, and nothing more would be refused."]
+    if unclear := [row["name"] for row in effects["people"] if row["change"] == "unclear"]:
+        found.append(f"The waits of {_some(unclear)} differ, but by no more than chance could explain.")
+    if (replay := effects["replay"])["played"] < replay["jobs"]:
+        found.append(
+            f"The time ran out, so the waits are those of the first {replay['played']} of {replay['jobs']} jobs."
+        )
     found += _about_the_queue(effects["queue"])
     return [*found, "Some saved projects would no longer run." if breaks_projects else "No saved project is affected."]
 
 
 def _about_waits(effects: EffectsView) -> Iterator[str]:
     for change, word in ("longer", "longer"), ("shorter", "less"):
-        people = [f"{row['name']} ({_from_to(row)})" for row in effects["people"] if row["change"] == change]
-        groups = [f"group {row['name']} ({_from_to(row)})" for row in effects["groups"] if row["change"] == change]
-        if people or groups:
-            yield f"{_some(people or groups)} would wait {word}."
+        people = {row["name"]: row for row in effects["people"] if row["change"] == change}
+        groups = {f"group {row['name']}": row for row in effects["groups"] if row["change"] == change}
+        if rows := people or groups:
+            name, most = next(iter(rows.items()))
+            who = f"{_some(list(rows))} would wait {word}" + (f", above all {name}" if len(rows) > 1 else "")
+            yield f"{who if people else who.replace('group', 'Group', 1)}: {_on_average(most)}."
     everyone = effects["everyone"]
     if everyone and everyone["change"] in ("longer", "shorter") and len(effects["people"]) > 1:
-        yield f"Over all jobs, the mean wait would go from {_from_to(everyone)}."
+        yield f"Taken together, jobs would wait {_on_average(everyone)}."
 
 
-def _from_to(row: WaitsView) -> str:
-    return f"{format_roughly(row['before'])} to {format_roughly(row['after'])}"
+def _on_average(row: WaitsView) -> str:
+    return f"{format_roughly(row['after'])} on average, instead of {format_roughly(row['before'])}"
 
 
 def _about_harms(rows: Sequence[HarmView], fate: str) -> Iterator[str]:
