@@ -30,7 +30,7 @@ class Recorded(NamedTuple):
     real_number: int  # Another, where one submission is replayed in several parts.
     after: tuple[JobId, ...]
     scripts: Mapping[int, Sequence[Script]]  # By task, or one for a whole gang; then by how often it has failed.
-    peak_memory: Mapping[int, int]
+    peak_memory: Mapping[int, int]  # Of those that succeeded.
     settle: Callable[[State], Terms] | None  # In place of a job's usual admission.
     was_running: bool
 
