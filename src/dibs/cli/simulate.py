@@ -49,10 +49,6 @@ def simulate(
     FILE is a scenario, a Standard Workload Format log, sacct output or Alibaba's pod list, plain or gzipped; or - for
     standard input. Only --history needs a server.
     """
-    from dibs.cli import simulate_output
-    from dibs.simulator.report.page import report_of
-    from dibs.simulator.traces.reading import read_workload
-
     if (file is None) == (history is None):
         raise click.UsageError("Give either a FILE, or --history with a time such as 7d.")
     if columns and history is not None:
@@ -62,8 +58,11 @@ def simulate(
         raise click.UsageError("Only one file can come from standard input.")
     if report is not None:
         _check_can_be_written(report, filter(None, paths))
-    trace, rules, machine, rival = map(_source, paths)
 
+    from dibs.cli import simulate_output
+    from dibs.simulator.traces.reading import read_workload
+
+    trace, rules, machine, rival = map(_source, paths)
     workload = read_workload(trace, rules, machine, columns) if trace else _history(history or "", rules, machine)
     own = "the site's" if trace is None else "the scenario's" if workload.is_scenario else "default"
     name, other_name = _names(policy, against)
@@ -73,6 +72,8 @@ def simulate(
     replays = [_replay(workload, *each, is_one_of_two=against is not None) for each in scenarios]
 
     if report is not None:
+        from dibs.simulator.report.page import report_of
+
         Path(report).write_text(report_of(workload, replays), encoding="utf-8", errors="replace")
         notice(f"Wrote {report}.")
     if as_json:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from dibs.core.reasons import listing
 from dibs.core.resources import NodeSpec
-from dibs.core.units import DAY, HOUR, MINUTE, WHOLE, format_bytes, format_cpu, format_duration
+from dibs.core.units import WHOLE, format_bytes, format_cpu, format_duration, format_roughly
 from dibs.simulator.findings import Findings, OfUser, findings_of
 from dibs.simulator.simulation import Simulation
 from dibs.simulator.summary import period_of
@@ -34,12 +34,6 @@ class Figure(NamedTuple):
     change: str  # Of the first against the second, if there are two.
 
 
-def roughly(seconds: float) -> str:
-    """In two units at most."""
-    unit = HOUR if seconds >= DAY else MINUTE if seconds >= HOUR else None
-    return format_duration(round(seconds / unit) * unit if unit else seconds)
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
@@ -50,37 +44,43 @@ def change_between(own: float, other: float) -> str:
     return "same" if own == other else f"{own / other - 1:+.{0 if abs(own / other - 1) >= 0.1 else 1}%}"
 
 
-_SHOWN: dict[str, tuple[str, Callable[[float], str]]] = {
+def _points_between(own: float, other: float) -> str:
+    points = round(100 * (own - other), 1)
+    return f"{points:+} points" if points else "same"
+
+
+_SHOWN: dict[str, tuple[str, Callable[[float], str] | None]] = {
     "jobs": ("Jobs", "{:,}".format),
     "refused": ("Refused", "{:,}".format),
     "timed_out": ("Hit their time limit", "{:,}".format),
     "unfinished": ("Unfinished", "{:,}".format),
-    "mean_wait": ("Mean wait", roughly),
-    "median_wait": ("Median wait", roughly),
-    "p99_wait": ("p99 wait", roughly),
-    "max_wait": ("Longest wait", roughly),
+    "mean_wait": ("Mean wait", None),
+    "median_wait": ("Median wait", None),
+    "p99_wait": ("p99 wait", None),
+    "max_wait": ("Longest wait", None),
     "mean_bounded_slowdown": ("Mean bounded slowdown", "{:,.2f}".format),
     "utilisation": ("CPU utilisation", "{:.1%}".format),
     "gpu_utilisation": ("GPU utilisation", "{:.1%}".format),
 }
 _ONLY_IF_ANY = ("refused", "timed_out", "unfinished", "gpu_utilisation")
-_WITHOUT_JOBS = ("utilisation", "gpu_utilisation")
+_SHARES = ("utilisation", "gpu_utilisation")
 
 
-def figures_of(replays: Sequence[Replay]) -> Iterator[Figure]:
+def figures_of(replays: Sequence[Replay], duration: Callable[[float], str] = format_duration) -> Iterator[Figure]:
     overalls: list[Mapping[str, Any]] = [replay.findings["overall"] for replay in replays]
     has_only_services = not overalls[0]["jobs"] and replays[0].simulation.pools
     for key, (name, shown) in _SHOWN.items():
         values = [overall[key] or 0 for overall in overalls]
-        if (any(values) or key not in _ONLY_IF_ANY) and (key in _WITHOUT_JOBS or not has_only_services):
-            yield Figure(name, [shown(value) for value in values], change_between(values[0], values[-1]))
+        if (any(values) or key not in _ONLY_IF_ANY) and (key in _SHARES or not has_only_services):
+            change = (_points_between if key in _SHARES else change_between)(values[0], values[-1])
+            yield Figure(name, list(map(shown or duration, values)), change)
 
 
 def outline_of(replay: Replay) -> str:
     """Such as "300 jobs of 3 users over 10d13h, on 10 nodes with 84 CPUs and 116Gi of memory"."""
     first, last = period_of(replay.simulation)
     jobs = f"{counted(replay.findings['overall']['jobs'], 'job')} of {counted(len(replay.users), 'user')}"
-    return f"{jobs} over {roughly(last - first)}, on {_machine(replay.simulation.scenario.nodes)}"
+    return f"{jobs} over {format_roughly(last - first)}, on {_machine(replay.simulation.scenario.nodes)}"
 
 
 def _machine(nodes: Sequence[NodeSpec]) -> str:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dibs.core.units import DAY, HOUR, MINUTE, format_duration
+from dibs.core.units import DAY, HOUR, MINUTE, format_duration, format_roughly
 from dibs.simulator.findings import SIZES, OfSize
-from dibs.simulator.replays import Replay, change_between, counted, figures_of, outline_of, roughly
+from dibs.simulator.replays import Replay, change_between, counted, figures_of, outline_of
 from dibs.simulator.report.timelines import SLICES, Period, queue_plots, use_plots
 from dibs.simulator.summary import sorted_waits
 from dibs.simulator.workload import Workload
@@ -40,7 +40,7 @@ def report_of(workload: Workload, replays: Sequence[Replay]) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "roughly": roughly,
+        "roughly": format_roughly,
         "counted": counted,
         "against": change_between,
         "each": _each,
@@ -50,7 +50,7 @@ def report_of(workload: Workload, replays: Sequence[Replay]) -> str:
         workload=workload,
         replays=replays,
         outline=outline_of(replays[0]),
-        figures=list(figures_of(replays)),
+        figures=list(figures_of(replays, format_roughly)),
         bands=_bands(replays),
         sizes=_sizes(replays),
         timelines=timelines,
@@ -69,7 +69,7 @@ def _shown(value: float | None, form: str) -> str:
         return "\N{EN DASH}"
     if form == "share":
         return "<0.1%" if 0 < value < 0.001 else f"{value:.1%}"
-    return roughly(value) if form == "time" else form.format(value)
+    return format_roughly(value) if form == "time" else form.format(value)
 
 
 def _each(rows: Sequence[Mapping[str, object] | None], key: str) -> list[object]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from dibs.simulator.traces.sacct.values import moment
 from dibs.simulator.traces.source import Skip
 
 Row = dict[str, str]  # By the column's name in lower case.
@@ -137,6 +138,17 @@ def is_command(line: str) -> bool:
     return re.search(r"(?:^|[\s$#>%/])sacct(?:\s+[-\\]|\s*$)", line) is not None
 
 
+def _is_typed(line: str, layout: Layout | None) -> bool:
+    """A command, the rest of one, or a bare prompt. A job's name may look like any of them."""
+    if not (is_command(line) or re.fullmatch(r"\s*-.*|.{0,80}[$#%>]\s*", line)):
+        return False
+    try:
+        row = layout.row(line) if layout else {}
+    except Skip:
+        return True
+    return all(moment(row.get(head, "")) is None for head in ("submit", "eligible"))
+
+
 def rows_in(lines: Iterator[tuple[int, str]], columns: str | None) -> Iterator[tuple[int, str, Layout | None]]:
     """Each line that may be a job, with the layout that it is under. Several outputs may follow one another."""
     layout: Layout | None = None
@@ -146,7 +158,7 @@ def rows_in(lines: Iterator[tuple[int, str]], columns: str | None) -> Iterator[t
         elif re.fullmatch(r"[-=+|: \t]+", line):
             if layout and layout.delimiter is None and len(rules := list(re.finditer("-+", line))) == len(layout.heads):
                 layout = Layout(layout.heads, None, [rule.end() for rule in rules])
-        elif (is_command(line) and not line[0].isdigit()) or (layout is None and line.lstrip().startswith("-")):
+        elif _is_typed(line, layout):
             if named := re.search(r"(?:--format[= ]|\s-[A-Za-z]*?o|SACCT_FORMAT=)\s*[\"']?([A-Za-z][\w,%-]+)", line):
                 columns, layout = named[1], None
         elif re.search(r"\w", line):
