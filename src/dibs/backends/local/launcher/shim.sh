@@ -1,13 +1,14 @@
 # The parent of one attempt. It needs neither the server nor the launcher to keep the log, end what the command
 # leaves behind and record how it went. It is a subreaper, so once it has exited none of the job is left.
 #
-# The arguments are the command. Descriptor 3 is the attempt's record, and 4 and 5 are the two ends of the output
-# pipe. spawn.py sets the upper-case variables. The user's text is only ever data here.
+# The arguments are the command. Descriptor 3 is the attempt's record, 4 and 5 are the two ends of the output pipe,
+# and 6 and 7 those of a pipe for dd's tally. spawn.py sets the upper-case variables. The user's text is only ever data.
 
 signals="HUP INT QUIT ABRT ALRM TERM USR1 USR2"
 
 # Copies the pipe into files named for the offset at which they start. dd writes each read at once, where head
 # would buffer, and ends by saying how far it got: "0+1 records in", "0+1 records out", "6 bytes copied".
+# With POSIXLY_CORRECT it says that only once, and not at each USR1 too. $(...) would cost every job a full fork.
 keep_log() {
     while :; do
         if [ $((LOG_END - LOG_START)) -ge "$SEGMENT" ]; then
@@ -18,10 +19,14 @@ keep_log() {
         block=$((room < 16384 ? room : 16384))
         reads=$((room / block))
         # If the disk is full, the job goes on without its output.
-        tally=$(dd bs=$block count=$reads 2>&1 >>"log.$LOG_START") || exec cat >/dev/null
-        records=${tally% records in*} bytes=${tally##*records out?}
-        [ $((${records##*[!0-9+]})) -eq $reads ] || return 0
-        LOG_END=$((LOG_END + ${bytes%% *}))
+        POSIXLY_CORRECT=1 dd bs=$block count=$reads >>"log.$LOG_START" 2>&7 || exec cat >/dev/null
+        while read -r number unit _; do
+            case $unit in
+            records) [ $(($number)) -eq $reads ] || return 0 ;;
+            byte*) break ;;
+            esac
+        done <&6
+        LOG_END=$((LOG_END + number))
     done
 }
 
@@ -85,7 +90,7 @@ trap '' $signals
 { exec <&4 3>&- 4<&- 5>&-; keep_log; } &
 keeper=$!
 trap : $signals
-exec 4<&-
+exec 4<&- 6<&- 7>&-
 
 (become_command "$@")
 status=$?

@@ -14,7 +14,7 @@ from dibs.backends.local.launcher.spool import BOOT_ID, Record, log_segments
 SHIM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "shim.sh")
 SHIM_PATH = f"/usr/bin:/bin:{os.environ.get('PATH', '/usr/local/bin')}"
 SEGMENTS = 8  # To a log's cap.
-RESERVED_DESCRIPTORS = 6  # The shim's are put in place over these, so none that it needs may be among them.
+RESERVED_DESCRIPTORS = 8  # The shim's are put in place over these, so none that it needs may be among them.
 
 PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl
@@ -41,6 +41,7 @@ def spawn(launch: Launch, account: Account | None, record: Record, cgroup: Cgrou
         descriptors += os.pipe()
         if account is not None:
             os.fchown(descriptors[-1], account.uid, account.gid)  # Or the job could not open /dev/stdout.
+        descriptors += os.pipe()
         return os.fork() or _become_shim(arguments, settings, record.directory, descriptors)
     finally:
         for descriptor in descriptors:
