@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from dibs.backends.contract import LogChunk
 from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState
-from dibs.core.reasons import Refusal, suggestion_among
+from dibs.core.reasons import Reason, Refusal, suggestion_among
 from dibs.core.scaling.status import state_of, status_of
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.services import Service
@@ -101,20 +101,25 @@ def job_views(engine: Engine, caller: Caller, listed: Iterable[Entry]) -> Iterat
 
     def view(entry: Entry) -> StoredJobView:
         job, counts, job_id = entry.job, entry.counts, entry.id
-        unfinished, own = state.job(job.id), caller.speaks_for(job.user)
+        unfinished = state.job(job.id)
         reason = reasons.of(unfinished) if unfinished else job.reason
         if counts and (service := _service_shown_by(state, job_id)):
             job, reason = _as_a_job(service, job), status_of(state, service, reasons.outlooks)
-        shown = cast(StoredJobView, job_view(job, reason))  # Added to in place, as a copy would cost a third more.
-        if counts:
-            shown["id"], shown["task"] = str(job_id), None
-        shown["command"], shown["directory"] = (entry.command, entry.directory) if own else (None, None)
-        shown["after"] = list(map(str, entry.after))
-        shown["array"] = {"tasks": counts.total(), "limit": entry.limit, "states": counts} if counts else None
-        shown["may_cancel"] = own or caller.runs_the_pool_of(state, entry.job)
-        return shown
+        return _view(state, caller, entry, job, reason)
 
     return map(view, listed)
+
+
+def _view(state: State, caller: Caller, entry: Entry, job: Job, reason: Reason | None) -> StoredJobView:
+    own = caller.speaks_for(job.user)
+    shown = cast(StoredJobView, job_view(job, reason))  # Added to in place, as a copy would cost a third more.
+    if counts := entry.counts:
+        shown["id"], shown["task"] = str(entry.id), None
+    shown["command"], shown["directory"] = (entry.command, entry.directory) if own else (None, None)
+    shown["after"] = list(map(str, entry.after))
+    shown["array"] = {"tasks": counts.total(), "limit": entry.limit, "states": counts} if counts else None
+    shown["may_cancel"] = own or caller.runs_the_pool_of(state, entry.job)
+    return shown
 
 
 def _service_shown_by(state: State, job_id: JobId) -> Service | None:
@@ -132,6 +137,16 @@ def _as_a_job(service: Service, replica: Job) -> Job:
 
 def job(engine: Engine, caller: Caller, job_id: JobId) -> StoredJobView:
     return next(job_views(engine, caller, [entry(engine, job_id)]))
+
+
+def submitted(engine: Engine, caller: Caller, job_id: JobId) -> StoredJobView:
+    """A plain job that came in at the latest turn is all in memory, with the reason that the pass gave it."""
+    state = engine.state
+    if (new := state.job(job_id)) is None or new.reason is None or new.submitted != state.now:
+        return job(engine, caller, job_id)
+    origin, submission = engine.store.origin(job_id.number), state.submissions[job_id.number]
+    as_stored = Entry(new, list(origin.command), origin.directory, submission.after, submission.limit)
+    return _view(state, caller, as_stored, new, new.reason)
 
 
 def answer(engine: Engine, job_id: JobId) -> AnswerView:

@@ -16,14 +16,12 @@ from dibs.core.state import State
 from dibs.core.why import check_starts_now, rehearse, why_rehearsed
 from dibs.documents.jobs import JobSpec, name_for
 from dibs.documents.views import RehearsalView, rehearsal_view
-from dibs.server import reading
 from dibs.server.access import Caller
 from dibs.server.batch import Batch
 from dibs.server.control.checking import check_program
 from dibs.server.engine import Engine
 from dibs.server.people import account_of
 from dibs.server.surroundings import login_environment
-from dibs.store.listings import Entry
 from dibs.store.records import Origin
 
 TASKS_REHEARSED = 100  # A dry run tells of the first, and all 100,000 would hold up the scheduler for seconds.
@@ -92,14 +90,6 @@ async def submit(engine: Engine, caller: Caller, spec: JobSpec, key: str | None)
         return JobId(event.number)
 
     return await engine.change(operation), prepared.notices
-
-
-def as_submitted(engine: Engine, job_id: JobId) -> Entry:
-    """A plain job that has only just come in is all in memory, so its rows are not read back."""
-    if (job := engine.state.job(job_id)) is None:
-        return reading.entry(engine, job_id)
-    origin, submission = engine.store.origin(job_id.number), engine.state.submissions[job_id.number]
-    return Entry(job, list(origin.command), origin.directory, submission.after, submission.limit)
 
 
 async def dry_run(engine: Engine, caller: Caller, spec: JobSpec) -> RehearsalView:

@@ -71,8 +71,7 @@ async def submit(
 ) -> Response:
     """Stores a job and schedules it. Sent again under the same key, it returns the job that was made the first time."""
     job, notices = await submitting.submit(call.engine, call.caller, spec, idempotency_key)
-    (view,) = reading.job_views(call.engine, call.caller, [submitting.as_submitted(call.engine, job)])
-    return reply({**view, "notices": notices}, 201)
+    return reply({**reading.submitted(call.engine, call.caller, job), "notices": notices}, 201)
 
 
 @router.post("/dry-run", response_model=RehearsalView)
