@@ -1,6 +1,8 @@
 """`dibs policy preview`, on a server with a past."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
+from urllib.parse import urlencode
 
 import psutil
 import pytest
@@ -13,6 +15,7 @@ from dibs.simulator.preview.effects import Proposal, effects_of
 from dibs.simulator.preview.wording import summary_of
 from tests.past import BUSY_POLICY, TIGHTER, busy_site
 from tests.site import Site, gated, is_alive, until
+from tests.web.browser import Visitor
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +57,14 @@ def test_the_command_puts_it_in_words(busy):
     assert "It asks for 3Gi of memory, but the most that cy may ask for is 2Gi" in printed.stdout
     assert "It ran for 10m, and would get a time limit of 9m." in printed.stdout
     assert "Replayed 44 jobs over 3d" in printed.stderr
+
+
+def test_a_budget_keeps_jobs_back_until_its_next_period(busy):
+    preview = busy.client.preview_policy(BUSY_POLICY + 'rules: [{for: "user:ada", budget: {cpu_hours: 1, per: day}}]')
+
+    (ada,) = (row for row in preview["people"] if row["change"] == "longer")
+    assert ada["name"] == "ada"
+    assert ada["longest_after"] > 48 * HOUR
 
 
 def test_out_of_time_it_says_so_and_still_finds_every_refusal(busy):
@@ -130,10 +141,12 @@ class Held:
 
     def begin(self):
         self.commands.append(self.site.spawn("policy", "preview", "new.yaml", "--since", "30d"))
-        replay = until(self._new_replay, "a replay")
+        return self.commands[-1], self.hold()
+
+    def hold(self):
+        self.replays.append(replay := until(self._new_replay, "a replay"))
         replay.suspend()
-        self.replays.append(replay)
-        return self.commands[-1], replay
+        return replay
 
     def _new_replay(self):
         for child in self.server.children():
@@ -163,6 +176,19 @@ def test_jobs_run_meanwhile_a_third_is_refused_and_each_ends_with_its_caller(hel
     command.kill()
     until(lambda: not replay.is_running(), "the replay to end")
     assert held.site.client.history()["submissions"]
+
+
+def test_it_ends_when_the_page_that_asked_is_left(held):
+    admin, text = Visitor.of(held.site), (held.site.work / "new.yaml").read_text()
+    form = {"_token": admin.token(), "based_on": held.site.client.policy()["version"], "text": text}
+    cookie = "; ".join(map("=".join, admin.cookies.items()))
+    with closing(HTTPConnection(admin.host)) as page:
+        page.request(
+            "POST", "/admin/policy", urlencode(form | {"step": "preview", "replay": "30d"}), {"Cookie": cookie}
+        )
+        replay = held.hold()
+
+    until(lambda: not replay.is_running(), "the replay to end")
 
 
 def test_a_replay_that_dies_is_reported(held):

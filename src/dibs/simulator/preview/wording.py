@@ -10,25 +10,25 @@ NAMED = 3
 
 
 def summary_of(effects: EffectsView, *, breaks_projects: bool) -> list[str]:
-    found = [
-        *_about_waits(effects),
-        *_about_harms(effects["refused"], "be refused"),
-        *_about_harms(effects["stopped"], "be stopped by a lower limit"),
+    return [
+        *_about_the_past(effects),
+        *_about_the_queue(effects["queue"]),
+        "Some saved projects would no longer run." if breaks_projects else "No saved project is affected.",
     ]
-    if not effects["replay"]["jobs"]:
-        found = ["There are no jobs in this period to replay, so nothing can be said about waits."]
-    elif not found and not effects["replay"]["played"]:
-        found = ["Nothing more would be refused."]
-    elif not found:
-        found = ["Nobody would wait noticeably longer or less, and nothing more would be refused."]
+
+
+def _about_the_past(effects: EffectsView) -> Iterator[str]:
+    jobs, played = effects["replay"]["jobs"], effects["replay"]["played"]
+    if not jobs:
+        yield "There are no jobs in this period to replay, so nothing can be said about waits."
+        return
+    yield from list(_about_waits(effects)) or ["Nobody would wait noticeably longer or less."]
     if unclear := [row["name"] for row in effects["people"] if row["change"] == "unclear"]:
-        found.append(f"The waits of {_some(unclear)} differ, but by no more than chance could explain.")
-    if (replay := effects["replay"])["played"] < replay["jobs"]:
-        found.append(
-            f"The time ran out, so the waits are those of the first {replay['played']} of {replay['jobs']} jobs."
-        )
-    found += _about_the_queue(effects["queue"])
-    return [*found, "Some saved projects would no longer run." if breaks_projects else "No saved project is affected."]
+        yield f"The waits of {_some(unclear)} differ, but by no more than chance could explain."
+    if played < jobs:
+        yield f"The time ran out, so the waits are those of the first {played} of {jobs} jobs."
+    yield from list(_about_harms(effects["refused"], "be refused")) or ["No job that was let in would be refused."]
+    yield from _about_harms(effects["stopped"], "be stopped by a lower limit")
 
 
 def _about_waits(effects: EffectsView) -> Iterator[str]:
@@ -64,7 +64,7 @@ def _about_the_queue(queue: QueueView) -> Iterator[str]:
     if changed := [f"{count} {fate}" for fate, count in fates.items() if count]:
         yield f"Of the {format_count(queue['waiting'], 'job')} waiting now, {listing(changed)}."
     elif queue["played"]:
-        yield "What is waiting now would start at about the same time."
+        yield "Little would change for the jobs that wait now."
 
 
 def _some(names: list[str]) -> str:
