@@ -105,6 +105,7 @@ def test_the_report_has_both_policies_and_all_that_was_left_out():
     assert ["No wait", "open:", "25.0%", "capped:", "100.0%"] in rows
     assert ["10m to 1h", "open:", "50.0%", "capped:", "0.0%"] in rows
     assert ["no run time", "1", "7"] in rows
+    assert next(row for row in rows if row[0] == "user1")[-3:] == ["capped:", "-", "-"]  # No wait is not a wait of 0.
     assert any(row[:2] == ["over limit (cpu), by the max of rule 1 (for everyone)", "2"] for row in rows)
     assert re.findall(r'aria-label="CPUs in use, of 4 \((\w+)\)\. ([0-9.]+) on', html) == [
         ("open", "4.0"),

@@ -86,3 +86,8 @@ def test_a_mistake_gets_its_file_its_line_and_the_fix(text, expected):
         read_scenario(text, "s.yaml")
 
     assert refusal.value.reason.message.startswith(f"s.yaml:{expected}")
+
+
+def test_a_count_makes_equal_nodes_of_one_type():
+    scenario = read_scenario("nodes: [{name: a, cpu: 2, count: 2}]\ndrains: [{node: a-2, at: 1h}]", "s.yaml")
+    assert [(node.name, node.type, node.cpu) for node in scenario.nodes] == [("a-1", "a", 2000), ("a-2", "a", 2000)]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from dibs.cli.output import Json, as_text, notice, print_fields, print_table, say
-from dibs.core.units import format_duration, format_roughly
-from dibs.simulator.replays import Replay, change_between, counted, figures_of, outline_of
+from dibs.core.units import format_duration
+from dibs.simulator.replays import Replay, change_between, counted, figures_of, outline_of, shown_as
 from dibs.simulator.results import job_views, results_of, service_views, short_summary
 from dibs.simulator.workload import Workload
 
@@ -71,16 +71,13 @@ def _print_users(replays: Sequence[Replay]) -> None:
     heads += ["AGAINST", "CHANGE"] if len(replays) > 1 else ["P99 WAIT", "LONGEST WAIT", "SLOWDOWN"]
     rows = []
     for name, user in list(own.items())[:USERS_SHOWN]:
-        row = [name, f"{user['jobs']:,}", f"{user['cpu_share']:.1%}", format_roughly(user["mean_wait"])]
+        row = [name, f"{user['jobs']:,}", shown_as(user["cpu_share"], "share"), shown_as(user["mean_wait"], "time")]
         if len(replays) > 1:
-            wait = other[name]["mean_wait"] if name in other else 0
-            row += [format_roughly(wait), change_between(user["mean_wait"], wait)]
+            wait = other.get(name, {}).get("mean_wait")
+            row += [shown_as(wait, "time"), change_between(user["mean_wait"], wait)]
         else:
-            row += [
-                format_roughly(user["p99_wait"]),
-                format_roughly(user["max_wait"]),
-                f"{user['mean_bounded_slowdown']:,.2f}",
-            ]
+            row += [shown_as(user[key], "time") for key in ("p99_wait", "max_wait")]
+            row.append(shown_as(user["mean_bounded_slowdown"], "{:,.2f}"))
         rows.append(row)
     print_table(heads, rows)
     if len(own) > USERS_SHOWN:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from dibs.core.reasons import listing
 from dibs.core.resources import NodeSpec
 from dibs.core.units import WHOLE, format_bytes, format_cpu, format_duration, format_roughly
-from dibs.simulator.findings import Findings, OfUser, findings_of
+from dibs.simulator.findings import Findings, findings_of
 from dibs.simulator.simulation import Simulation
 from dibs.simulator.summary import period_of
 from dibs.simulator.traces.machine import AMPLE_MEMORY
@@ -24,8 +24,11 @@ class Replay:
         return findings_of(self.simulation)
 
     @cached_property
-    def users(self) -> dict[str, OfUser]:
-        return {each["user"]: each for each in self.findings["users"]}
+    def users(self) -> dict[str, dict[str, Any]]:
+        """One who had no job let in has no waits. A 0 would pass for the best of service."""
+        no_waits = dict.fromkeys(("mean_wait", "p99_wait", "max_wait", "mean_bounded_slowdown"))
+        users = self.findings["users"]
+        return {each["user"]: {**each, **(no_waits if each["jobs"] == each["refused"] else {})} for each in users}
 
 
 class Figure(NamedTuple):
@@ -38,7 +41,18 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def change_between(own: float, other: float) -> str:
+def shown_as(value: float | None, form: str) -> str:
+    """`form` is "time", "share" or one for `str.format`."""
+    if value is None:
+        return "-"
+    if form == "share":
+        return "<0.1%" if 0 < value < 0.001 else f"{value:.1%}"
+    return format_roughly(value) if form == "time" else form.format(value)
+
+
+def change_between(own: float | None, other: float | None) -> str:
+    if own is None or other is None:
+        return "-"
     if not other:
         return "from 0" if own else "same"
     return "same" if own == other else f"{own / other - 1:+.{0 if abs(own / other - 1) >= 0.1 else 1}%}"

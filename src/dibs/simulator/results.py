@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from statistics import fmean
 from typing import Any
 
-from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
+from dibs.core.shared_reasons import Reasons
 from dibs.core.state import State
 from dibs.documents.service_views import service_view
 from dibs.documents.views import job_view, reason_view
@@ -27,11 +27,11 @@ def short_summary(simulation: Simulation) -> dict[str, object]:
 
 
 def job_views(simulation: Simulation, lives: Iterable[Life]) -> list[dict[str, Any]]:
-    state, outlooks = simulation.state, Outlooks(simulation.state)
+    reasons = Reasons(simulation.state)
     return [
         {**job_view(life.job, life.refusal), "state": "refused", "ran_for": 0}
         if life.refusal
-        else {**job_view(life.job, reason_now(state, life.job, outlooks)), "ran_for": life.ran_for}
+        else {**job_view(life.job, reasons.of(life.job)), "ran_for": life.ran_for}
         for life in lives
     ]
 

@@ -15,6 +15,11 @@ def test_a_row_gives_its_user_size_and_times():
     assert ([node.cpu for node in workload.scenario.nodes], workload.began) == ([4000], 843480031)
 
 
+@pytest.mark.parametrize("header", ["; MaxNodes: 8\n;MaxProcs:  1,024 (batch)", "; MaxProcs: -1\n; maxnodes: 1024."])
+def test_the_machine_has_its_processors_or_failing_that_its_nodes(header):
+    assert [node.cpu for node in read(f"{header}\n{swf_row()}").scenario.nodes] == [1024_000]
+
+
 def test_what_was_allocated_stands_in_for_a_size_that_was_not_asked():
     assert jobs(read(swf(swf_row(size=-1, allocated=3, user=-1)))) == [
         (0, "unknown", 100, {"cpu": 3000, "time_limit": 100})
@@ -27,6 +32,7 @@ DROPPED = {
     "no requested time": swf_row(limit=-1),
     "no submit time": swf_row(at=-1),
     "more processors than the machine has": swf_row(size=2, allocated=5),
+    "a time of over a hundred years": swf_row(at="1e300"),
     "not a row of 18 numbers": swf_row(runs="nan"),
 }
 

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dibs.core.units import DAY, HOUR, MINUTE, format_duration, format_roughly
 from dibs.simulator.findings import SIZES, OfSize
-from dibs.simulator.replays import Replay, change_between, counted, figures_of, outline_of
+from dibs.simulator.replays import Replay, change_between, counted, figures_of, outline_of, shown_as
 from dibs.simulator.report.timelines import SLICES, Period, queue_plots, use_plots
 from dibs.simulator.summary import sorted_waits
 from dibs.simulator.workload import Workload
@@ -44,7 +44,7 @@ def report_of(workload: Workload, replays: Sequence[Replay]) -> str:
         "counted": counted,
         "against": change_between,
         "each": _each,
-        "shown": _shown,
+        "shown": shown_as,
     }
     return environment.get_template("report.html").render(
         workload=workload,
@@ -57,19 +57,12 @@ def report_of(workload: Workload, replays: Sequence[Replay]) -> str:
         dates=period.ticks(workload.began),
         slice_length=(period.last - period.first) / SLICES,
         has_gpus=has_gpus,
+        has_refusals=any(replay.findings["refusals"] for replay in replays),
         coloured=coloured,
         users=users[:USERS_AT_FIRST],
         more_users=users[USERS_AT_FIRST:USERS_LISTED],
         unlisted_users=len(users[USERS_LISTED:]),
     )
-
-
-def _shown(value: float | None, form: str) -> str:
-    if value is None:
-        return "\N{EN DASH}"
-    if form == "share":
-        return "<0.1%" if 0 < value < 0.001 else f"{value:.1%}"
-    return format_roughly(value) if form == "time" else form.format(value)
 
 
 def _each(rows: Sequence[Mapping[str, object] | None], key: str) -> list[object]:

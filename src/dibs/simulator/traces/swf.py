@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dibs.core.playback import Script
 from dibs.core.resources import NodeSpec
-from dibs.core.units import MAX_CPUS
+from dibs.core.units import MAX_CPUS, MAX_DURATION
 from dibs.simulator.scenario import Arrival
 from dibs.simulator.traces.machine import Size, Spreader, pool_of
 from dibs.simulator.traces.source import Skip, Skips, Source
@@ -15,7 +15,7 @@ from dibs.simulator.workload import Workload
 
 FIELDS = 18
 
-_HEADER = re.compile(r"^\s*;+\s*(\w+)\s*:\s*([0-9]{1,12})(?![0-9,.])", re.MULTILINE)
+_HEADER = re.compile(r"^\s*;+\s*(\w+)\s*:\s*([0-9]{1,3}(?:,[0-9]{3}){1,3}|[0-9]{1,12})(?![,.]?[0-9])", re.MULTILINE)
 
 
 class _Record(NamedTuple):
@@ -34,7 +34,7 @@ def read_swf(path: Path) -> Workload:
 
 def swf_workload(source: Source, nodes: list[NodeSpec] | None = None) -> Workload:
     """Given nodes, a job that is too wide for one is spread over several."""
-    header = {key.lower(): int(value) for key, value in _HEADER.findall(source.text)}
+    header = {key.lower(): int(value.replace(",", "")) for key, value in _HEADER.findall(source.text)}
     processors = header.get("maxprocs") or header.get("maxnodes", 0)
     if not (processors or nodes):
         message = (
@@ -76,9 +76,11 @@ def _arrival(record: _Record, processors: int, spreader: Spreader) -> Arrival:
         raise Skip("no requested time")
     if record.submitted < 0:
         raise Skip("no submit time")
+    if max(record.submitted, record.ran_for) > MAX_DURATION:
+        raise Skip("a time of over a hundred years")
     if max(record.allocated, record.requested) > processors:
         raise Skip("more processors than the machine has")
-    asked = spreader.asked_by(Size(math.ceil(size)), record.time_limit, is_parallel=True)
+    asked = spreader.asked_by(Size(math.ceil(size)), min(record.time_limit, MAX_DURATION), is_parallel=True)
     user = f"user{record.user:.0f}" if record.user >= 0 else "unknown"
     script = Script(min(record.ran_for, record.time_limit))
     return Arrival(record.submitted, f"job{record.number:.0f}", user, asked, script)
