@@ -54,7 +54,7 @@ def count(text: str) -> int | None:
 
 
 def memory(text: str, cpus: int, nodes: int) -> int | None:
-    """Bytes for the whole job. Before Slurm 21.08, ReqMem ends in c or n: for each CPU, or for each node."""
+    """Bytes for the whole job. In older versions, ReqMem ends in c or n: for each CPU, or for each node."""
     if (match := re.fullmatch(_AMOUNT + r"b?([cn]?)", text.lower())) is None:
         return None
     figure, times = match[1], {"c": cpus, "n": nodes, "": 1}[match[3]]
