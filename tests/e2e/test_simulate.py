@@ -54,7 +54,7 @@ def test_another_order_keeps_the_rest_of_the_policy(desk):
         nodes: [{name: a, cpu: 1}]
         jobs: [{user: ada, runs_for: 2h, repeat: {every: 0s, times: 3}}, {user: bo, at: 1m, runs_for: 1m}]
     """)
-    rows = [line.split() for line in desk.dibs("simulate", "s.yaml", "--against", "fifo").stdout.splitlines()]
+    rows = [line.split() for line in desk.dibs("simulate", "s.yaml", "--against", "FIFO").stdout.splitlines()]
     own, in_turn, change = next(row[3:] for row in rows if row[:1] == ["bo"])
 
     assert (in_turn, change[0]) == ("2h59m", "-"), own

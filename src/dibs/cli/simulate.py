@@ -53,6 +53,7 @@ def simulate(
         raise click.UsageError("Give either a FILE, or --history with a time such as 7d.")
     if columns and history is not None:
         raise click.UsageError("--columns is for sacct output. Leave it out.")
+    against = against.lower() if against and against.lower() in ORDERS else against
     paths = [file, policy, nodes, None if against in ORDERS else against]
     if paths.count("-") > 1:
         raise click.UsageError("Only one file can come from standard input.")
