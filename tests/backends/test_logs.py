@@ -66,6 +66,14 @@ def test_small_writes_up_to_the_cap_are_all_kept_in_order(best: Harness) -> None
     assert best.log(JOB).decode() == "".join(f"{number:05}\n" for number in range(10_000))
 
 
+def test_a_job_that_signals_its_whole_group_keeps_its_log_in_order(best: Harness) -> None:
+    best.backend.set_policy(Policy(logs=Logs(max_size=8 * KIB)))
+    best.shell(JOB, "trap '' USR1; for number in $(seq 1000 1999); do echo $number; kill -USR1 0; done")
+
+    assert best.exit_of(JOB).exit_code == 0
+    assert best.log(JOB).decode() == "".join(f"{number}\n" for number in range(1000, 2000))
+
+
 def test_attempts_share_one_stream_and_one_cap(best: Harness) -> None:
     best.backend.set_policy(Policy(logs=Logs(max_size=8 * KIB)))
     for attempt in range(1, 5):

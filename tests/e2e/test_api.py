@@ -74,6 +74,25 @@ def test_a_bad_body_is_explained(site, body, message):
     assert "secret" not in json.dumps(reply)
 
 
+@pytest.mark.parametrize(
+    "header", [{"Content-Type": "text/plain"}, {"Idempotency-Key": "k" * 201}], ids=["type", "key"]
+)
+def test_a_good_body_with_a_bad_header_is_refused(site, header):
+    status, reply = call(site, "POST", "/api/v1/jobs", {"command": ["true"]}, **header)
+    assert (status, reply["error"]["code"]) == (422, "invalid")
+
+
+def test_a_submission_is_answered_with_the_job_as_it_is_then_read_back(site):
+    whole_node = site.client.nodes()[0]["capacity"]["cpu"]
+    running = site.client.submit(gated("a"), cpu=whole_node)
+    queued = site.client.submit(["true"], cpu=whole_node)
+    dependent = site.client.submit(["true"], after=running["id"])
+
+    assert [job["state"] for job in (running, queued, dependent)] == ["running", "pending", "pending"]
+    for job in running, queued, dependent:
+        assert job == {**site.client.job(job["id"]), "notices": []}
+
+
 def test_errors_of_every_kind_have_one_shape(site):
     replies = [
         call(site, "GET", "/api/v1/nothing"),

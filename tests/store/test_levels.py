@@ -29,6 +29,7 @@ def test_each_job_counts_for_as_long_as_it_lasted_whether_that_is_saved_yet_or_n
     assert [turn(history, store, cluster.wait_until(moment)) for moment in (0, 2, 30)] == [0, 0, 0]
     expected = {0: (4000, 2200, 200, 0.1), 20: (4000, 1000, 0, 0), 40: (4000, 0, 0, 0)}
     names = "offered_cpu", "held_cpu", "waiting_cpu", "waiting_jobs"
+    assert means(history, HOUR, 40, *names) == {0: (4000, 1600, 100, 0.05)}
     assert means(history, 20, 60, *names) == expected
 
     assert turn(history, store, cluster.wait_until(60)) > 0

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
 from enum import StrEnum
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, model_validator
@@ -50,7 +50,8 @@ class Document(BaseModel):
         return {name: value for name, value in tidied.items() if value is not None}
 
     def given(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
+        names = self.model_fields_set
+        return {name: value for name, value in vars(self).items() if name in names}
 
 
 @cache
@@ -171,9 +172,9 @@ def _pool_list(value: object) -> str:
     return ",".join(dict.fromkeys(names))
 
 
-Cpu = Annotated[int, read_by(units.parse_cpu)]
+Cpu = Annotated[int, read_by(lru_cache(units.parse_cpu))]  # Nearly every job has these two, and few differ.
 CpuOrZero = Annotated[int, read_by(partial(units.parse_cpu, allow_zero=True))]
-Memory = Annotated[int, read_by(units.parse_memory, str | int)]
+Memory = Annotated[int, read_by(lru_cache(units.parse_memory), str | int)]
 MemoryOrZero = Annotated[int, read_by(lambda text: units.parse_bytes(text) and units.parse_memory(text), str | int)]
 Size = Annotated[int, read_by(units.parse_bytes, str | int)]
 Gpus = Annotated[int, read_by(units.parse_gpu)]

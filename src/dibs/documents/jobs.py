@@ -49,7 +49,10 @@ class TermsDocument(Document):
     retries: Retries | None = None
 
     def changes(self) -> Changes:
-        return cast(Changes, {key: value for key, value in self.given().items() if key in TermsDocument.model_fields})
+        return cast(Changes, {key: value for key, value in self.given().items() if key in _TERMS})
+
+
+_TERMS = frozenset(TermsDocument.model_fields)
 
 
 def _passable(text: str) -> str:

@@ -10,6 +10,7 @@ from dibs.backends.environment import DEFAULT_PATH
 from dibs.backends.local.launcher.accounts import NotAllowed
 
 SHELL_WORDS = frozenset({".", "source", "cd", "export", "exec", "set", "for", "if", "while"})
+_INTERPRETER = re.compile(rb"#![ \t]*(\S+)")
 
 
 def problem_with(program: Program, *, command_may_appear: bool) -> str | None:
@@ -59,11 +60,12 @@ def _directory_problem(directory: str) -> str | None:
 def _command_problem(program: Program) -> str | None:
     name = program.command[0]
     search = [""] if "/" in name else program.environment.get("PATH", DEFAULT_PATH).split(":")
-    # A Path for each place on a long PATH would cost as much as the rest of a submission.
-    candidates = (os.path.join(program.directory, entry, name) for entry in search)  # noqa: PTH118
-    found = [Path(path) for path in candidates if os.access(path, os.F_OK)]
-    if runnable := next((path for path in found if path.is_file() and os.access(path, os.X_OK)), None):
-        return _interpreter_problem(runnable, program.directory)
+    candidates = (os.path.join(program.directory, entry, name) for entry in search)
+    found = []
+    for path in (path for path in candidates if os.access(path, os.F_OK)):
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            return _interpreter_problem(path, program.directory)
+        found.append(Path(path))
     if found and found[0].is_dir():
         return f"{found[0]} is a directory, not a program. Name the program to run."
     if found:
@@ -85,16 +87,18 @@ def _command_problem(program: Program) -> str | None:
     return f"The command {name!r} was not found on the job's PATH. Check its spelling, or give its full path."
 
 
-def _interpreter_problem(script: Path, directory: str) -> str | None:
+def _interpreter_problem(path: str, directory: str) -> str | None:
     """The kernel would blame the script itself for a missing interpreter."""
-    if not os.access(script, os.R_OK):
+    if not os.access(path, os.R_OK):
         return None
-    with script.open("rb") as file:
-        first_line = file.readline(256)
-    named = re.match(rb"#![ \t]*(\S+)", first_line)
-    if named and first_line.endswith(b"\r\n"):
+    with open(path, "rb", buffering=0) as file:
+        first_line = file.read(256).partition(b"\n")[0]
+    if (named := _INTERPRETER.match(first_line)) is None:
+        return None
+    script = Path(path)
+    if first_line.endswith(b"\r"):
         return f"{script} has Windows line endings, which break its #! line. Save it with LF, or name its interpreter."
-    if named and not os.access(Path(directory, interpreter := os.fsdecode(named[1].partition(b"\0")[0])), os.F_OK):
+    if not os.access(Path(directory, interpreter := os.fsdecode(named[1].partition(b"\0")[0])), os.F_OK):
         closed = _closed_folder_above(Path(directory, interpreter))
         trouble = f"is in {closed}, closed to the job's user" if closed else "does not exist"
         return f"{script} asks for the interpreter {interpreter}, which {trouble}. Correct its first line."

@@ -34,7 +34,7 @@ class _Call(NamedTuple):
         return self.engine.person(self.user)
 
 
-async def _call(request: Request) -> _Call:
+async def call_of(request: Request) -> _Call:
     held = request.app.state
     return _Call(held.engine, held.site, held.policies, held.projects, held.visits, request.state.caller)
 
@@ -56,7 +56,7 @@ async def _job_id(id: Annotated[str, Path(description="12, or 12_3 for a task of
     return read_job_id(id)
 
 
-Call = Annotated[_Call, Depends(_call)]
+Call = Annotated[_Call, Depends(call_of)]
 Id = Annotated[JobId, Depends(_job_id)]
 Owner = Annotated[str | None, Query(description="Needed only where the name alone could mean several.")]
 

@@ -1,10 +1,12 @@
 """Routes under /jobs."""
 
-from collections.abc import Iterator, Mapping
-from typing import Annotated
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from contextlib import suppress
+from typing import Annotated, Any
 
-from fastapi import Depends, Header, Query, Response
+from fastapi import Depends, Header, Query, Request, Response
 from pydantic import AfterValidator
+from starlette.requests import ClientDisconnect
 from typing_extensions import TypedDict
 
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
@@ -14,9 +16,9 @@ from dibs.documents.fields import Document, JobIds, Name
 from dibs.documents.jobs import JobSpec, JobUpdate
 from dibs.documents.views import AnswerView, ReasonView, RehearsalView, StepView, reason_view, step_view
 from dibs.server import reading, submitting
-from dibs.server.api.call import Call, Id, read_job_id
+from dibs.server.api.call import Call, Id, call_of, read_job_id
 from dibs.server.api.replies import reply, reply_in_lines
-from dibs.server.api.routing import router_for
+from dibs.server.api.routing import Route, router_for
 from dibs.server.reading import StoredJobView, SubmittedJobView
 from dibs.server.steering import cancel_each, steer
 from dibs.store import listings
@@ -25,6 +27,7 @@ from dibs.store.job_filters import Filter, Page
 LARGEST_PAGE = 5000
 LARGEST_NUMBER = 2**62
 MOST_CANCELLED_AT_ONCE = 1000
+LONGEST_KEY = 200
 
 
 def _known_field(name: str) -> str:
@@ -65,13 +68,33 @@ async def _page(before: Before = None, after: After = None, limit: Limit = 1000)
     return Page(limit, read_job_id(before) if before else None, read_job_id(after) if after else None)
 
 
-@router.post("", status_code=201, response_model=SubmittedJobView)
 async def submit(
-    call: Call, spec: JobSpec, idempotency_key: Annotated[str | None, Header(max_length=200)] = None
+    call: Call, spec: JobSpec, idempotency_key: Annotated[str | None, Header(max_length=LONGEST_KEY)] = None
 ) -> Response:
     """Stores a job and schedules it. Sent again under the same key, it returns the job that was made the first time."""
     job, notices = await submitting.submit(call.engine, call.caller, spec, idempotency_key)
     return reply({**reading.submitted(call.engine, call.caller, job), "notices": notices}, 201)
+
+
+class _SubmitRoute(Route):
+    """FastAPI takes a sixth of a submission's time to work out the arguments, so it gets only requests with a fault."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        explain_fault = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            key, spec = request.headers.get("idempotency-key"), None
+            if request.headers.get("content-type") == "application/json" and len(key or "") <= LONGEST_KEY:
+                with suppress(ValueError, RecursionError, ClientDisconnect):
+                    spec = JobSpec.model_validate(body) if (body := await request.json()) else None
+            return await (submit(await call_of(request), spec, key) if spec else explain_fault(request))
+
+        return handle
+
+
+router.add_api_route(
+    "", submit, methods=["POST"], status_code=201, response_model=SubmittedJobView, route_class_override=_SubmitRoute
+)
 
 
 @router.post("/dry-run", response_model=RehearsalView)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from itertools import product, repeat
+from operator import add
 
 from dibs.core.state import State
 from dibs.core.units import HOUR, MINUTE
@@ -47,6 +49,7 @@ class History:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._unsaved: Sums = {}
+        self._fresh: Sums = {}  # Of the shortest step alone, which is all that most changes need add to.
         self._level: Level | None = None
         self._since = 0.0
         self._saved_at: float | None = None
@@ -54,6 +57,7 @@ class History:
     def before_commit(self, now: float, additions: Additions, *, is_last: bool) -> None:
         if self._saved_at is not None and (is_last or now >= self._saved_at + SAVE_EVERY):
             self._catch_up(now)
+            self._spread()
             additions.levels = [
                 {"step": step, "start": start, **dict(zip(levels.SUMS, sums, strict=True))}
                 for (step, start), sums in self._unsaved.items()
@@ -69,6 +73,7 @@ class History:
 
     def means(self, step: int, first: int, now: float) -> dict[int, Mapping[str, float]]:
         """By the start of each period from `first` on, oldest first."""
+        self._spread()
         sums = {key: each for key, each in self._unsaved.items() if key[0] == step}
         if self._level is not None:
             _add(sums, step, self._level, self._since, now)
@@ -83,6 +88,14 @@ class History:
 
     def _catch_up(self, now: float) -> None:
         if self._level is not None:
-            for step in STEPS:
-                _add(self._unsaved, step, self._level, self._since, now)
+            is_brief = now - self._since < STEPS[0]
+            for step in STEPS[:1] if is_brief else STEPS:
+                _add(self._fresh if is_brief else self._unsaved, step, self._level, self._since, now)
         self._since = max(self._since, now)
+
+    def _spread(self) -> None:
+        """A period of the shortest step lies within one of every other."""
+        for ((_, start), fresh), step in product(self._fresh.items(), STEPS):
+            key = step, start // step * step
+            self._unsaved[key] = list(map(add, self._unsaved.get(key, repeat(0)), fresh))
+        self._fresh = {}
