@@ -89,7 +89,7 @@ def _reason(text: str) -> Reason:
 
 @lru_cache(SHARED)
 def _terms(name: str, others: tuple[Any, ...]) -> Terms:
-    return _unnamed_terms(others)._replace(name=name)
+    return Terms(name, *_unnamed_terms(others)[1:])
 
 
 @lru_cache(SHARED)
