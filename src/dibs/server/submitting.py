@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from dibs.backends.contract import Program
@@ -11,7 +12,7 @@ from dibs.core.events import Submit
 from dibs.core.jobs import NO_TASK, JobId, Terms
 from dibs.core.policy.model import Person
 from dibs.core.reasons import Refusal
-from dibs.core.resources import Feature
+from dibs.core.resources import Feature, Request
 from dibs.core.state import State
 from dibs.core.why import check_starts_now, rehearse, why_rehearsed
 from dibs.documents.jobs import JobSpec, name_for
@@ -43,12 +44,19 @@ def prepare(engine: Engine, state: State, person: Person, spec: JobSpec) -> Prep
     if not command or not command[0]:
         raise Refusal("invalid", "There is no command. Put one after --, as in: dibs run -- python train.py")
     terms = terms_within(state, offer, app.name if app else name_for(command), asked, spec.image)
+    terms = terms._replace(request=_shared(terms.request))
     notices = [*offer.notices, *cuts_in(offer, terms, asked)]
     if terms.image and Feature.IMAGE not in terms.request.place.needs:
         notices.append(f"This server runs no images, so the command runs on the machine and not in {terms.image}.")
     usual = {} if "PATH" in spec.environment else login_environment(person.name)
     environment = {**usual, **spec.environment, **(profile.environment if profile else {})}
     return Prepared(terms, Program(command, spec.directory or home_of(person.name), environment), notices, spec.asked())
+
+
+@lru_cache(maxsize=1024)
+def _shared(request: Request) -> Request:
+    """The first of those that are equal, so that a long queue holds it once."""
+    return request
 
 
 def home_of(user: str) -> str:
