@@ -41,6 +41,22 @@ def test_repeated_orders_launch_nothing_twice_and_results_are_kept(local: Harnes
     assert [local.text(str(job)) for job in endings] == ["started\n"] * 3
 
 
+def test_orders_that_arrive_together_are_carried_out_in_order(best: Harness) -> None:
+    program = Program(
+        ["sh", "-c", "echo $DIBS_JOB_ID >> ran; [ $DIBS_JOB_ID = 1 ] || sleep 1000"], str(best.directory), {}
+    )
+    launcher = best.launcher()
+    launcher.suspend()
+    for job in JOB, JOB, OTHER:
+        best.backend.obey(Order("local", job, 1, Wanted.RUN), Work("test", "ada", program, SMALL))
+    best.backend.obey(Order("local", OTHER, 1, Wanted.STOP), None)
+    launcher.resume()
+
+    assert best.exit_of(JOB).exit_code == 0
+    assert best.text("ran").split().count("1") == 1
+    assert (best.exit_of(OTHER).interrupted, best.exit_of(OTHER).problem) == (True, None)
+
+
 def test_a_killed_launcher_is_replaced_and_the_true_status_is_kept(local: Harness) -> None:
     local.shell(JOB, f"echo before; {AWAIT_GO}; echo after; exit 9")
     local.until(lambda: local.log(JOB))

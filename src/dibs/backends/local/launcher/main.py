@@ -48,6 +48,8 @@ def main(spool: str, cgroups: str, server_pid: str, server_uid: str = "") -> Non
                     return
                 *lines, unfinished = (unfinished + data).split(b"\n")
                 for message in map(decode_order, lines):
+                    if message["kind"] != "run":
+                        supervisor.start_prepared()
                     if message["kind"] == "sync":
                         supervisor.reap()
                         starter.caught_up()
@@ -60,6 +62,7 @@ def main(spool: str, cgroups: str, server_pid: str, server_uid: str = "") -> Non
                         supervisor.remove(message["job"])
                     else:
                         supervisor.obey(message)
+                supervisor.start_prepared()
             supervisor.patrol()
 
 

@@ -3,7 +3,7 @@
 import ctypes
 import json
 import os
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from dibs.backends.local.launcher import files, processes
 from dibs.backends.local.launcher.accounts import Account
@@ -25,24 +25,34 @@ _CLAIM = f"claimed {BOOT_ID} %d %b\n".encode()
 UMASK = files.read("/proc/self/status").partition("Umask:")[2][:5].strip() or "022"
 
 
-def spawn(launch: Launch, account: Account | None, record: Record, cgroup: Cgroup) -> int:
-    """The shim's pid. Everything is worked out before the fork, since each page the child touches is copied."""
+class Shim(NamedTuple):
+    """Everything is worked out before the fork, since each page that either side then touches is copied."""
+
+    arguments: list[str]
+    settings: dict[str, str]
+    record: Record
+    account: Account | None
+
+
+def prepare(launch: Launch, account: Account | None, record: Record, cgroup: Cgroup) -> Shim:
+    plan = f"limit {launch['memory_limit']}\ncgroups {json.dumps([cgroup.version, cgroup.paths])}\n"
+    record.write(plan + ("spares 1\n" if launch["spares_the_rest"] else ""))
+    cgroup.create(Allowance(launch["cpu"], launch["cpu_limit"]), Allowance(launch["memory"], launch["memory_limit"]))
+    if launch["spares_the_rest"]:
+        cgroup.kill_singly()
     arguments = ["/bin/sh", SHIM, *_command(launch["command"])]
-    settings = _settings(launch, account, record, cgroup)
-    descriptors = [record.open()]
+    return Shim(arguments, _settings(launch, account, record, cgroup), record, account)
+
+
+def spawn(shim: Shim) -> int:
+    """Returns its pid."""
+    descriptors = [os.open(shim.record.path, os.O_WRONLY | os.O_APPEND)]
     try:
-        plan = f"limit {launch['memory_limit']}\ncgroups {json.dumps([cgroup.version, cgroup.paths])}\n"
-        os.write(descriptors[0], (plan + ("spares 1\n" if launch["spares_the_rest"] else "")).encode())
-        cgroup.create(
-            Allowance(launch["cpu"], launch["cpu_limit"]), Allowance(launch["memory"], launch["memory_limit"])
-        )
-        if launch["spares_the_rest"]:
-            cgroup.kill_singly()
         descriptors += os.pipe()
-        if account is not None:
-            os.fchown(descriptors[-1], account.uid, account.gid)  # Or the job could not open /dev/stdout.
+        if shim.account is not None:
+            os.fchown(descriptors[-1], shim.account.uid, shim.account.gid)  # Or the job could not open /dev/stdout.
         descriptors += os.pipe()
-        return os.fork() or _become_shim(arguments, settings, record.directory, descriptors)
+        return os.fork() or _become_shim(shim.arguments, shim.settings, shim.record.directory, descriptors)
     finally:
         for descriptor in descriptors:
             os.close(descriptor)

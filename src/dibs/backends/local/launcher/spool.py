@@ -72,12 +72,13 @@ class Record:
         keyed = (f"times {line}" if line[:1].isdigit() else line for line in lines)
         return {key: value for key, _, value in (line.partition(" ") for line in keyed)}
 
-    def open(self) -> int:
+    def write(self, lines: str) -> None:
         with suppress(FileExistsError):
             os.mkdir(self.directory)
-        return files.private(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        with open(self.path, "ab", buffering=0, opener=files.private) as file:
+            file.write(lines.encode())
 
     def note(self, key: str, value: object = "") -> None:
         """A full disk must not keep us from stopping or reporting a job, so failure is passed over."""
-        with suppress(OSError), open(self.open(), "wb", buffering=0) as file:
-            file.write(f"{key} {value}\n".encode())
+        with suppress(OSError):
+            self.write(f"{key} {value}\n")

@@ -2,17 +2,26 @@
 
 import json
 import os
+from typing import NamedTuple
 
-from dibs.backends.local.launcher import files
+from dibs.backends.local.launcher import files, spawn
 from dibs.backends.local.launcher.accounts import Account, NotAllowed, account_for, not_the_owner
 from dibs.backends.local.launcher.attempt import REBOOTED, Attempt, Result, recorded_cgroup, recorded_outcome
+from dibs.backends.local.launcher.cgroups import Cgroup
 from dibs.backends.local.launcher.family import Family
 from dibs.backends.local.launcher.hierarchy import Hierarchy
 from dibs.backends.local.launcher.messages import Key, Launch, Outcome
-from dibs.backends.local.launcher.spawn import spawn
 from dibs.backends.local.launcher.spool import BOOT_ID, Record, uptime
 
 NEVER_STARTED: Outcome = {"exit_code": None, "interrupted": True, "problem": "it was stopped before it had started"}
+
+
+class Prepared(NamedTuple):
+    """All but the fork is done."""
+
+    shim: spawn.Shim
+    cgroup: Cgroup
+    memory_limit: int
 
 
 class Starter:
@@ -45,13 +54,24 @@ class Starter:
         return None
 
     def launch(self, key: Key, record: Record, launch: Launch, cgroup_suffix: str = "") -> Attempt | Result:
+        prepared = self.prepare(key, record, launch, cgroup_suffix)
+        return self.start(key, prepared) if isinstance(prepared, Prepared) else prepared
+
+    def prepare(self, key: Key, record: Record, launch: Launch, cgroup_suffix: str = "") -> Prepared | Result:
         cgroup = self._hierarchy.child(f"dibs-{self._token}-{key[0]}.{key[1]}{cgroup_suffix}")
         try:
-            shim = spawn(launch, self.account_of(launch["user"]), record, cgroup)
+            shim = spawn.prepare(launch, self.account_of(launch["user"]), record, cgroup)
         except (OSError, NotAllowed) as error:
             return failed_to_launch(record, error)
-        attempt = Attempt(record, Family(shim, cgroup), launch["memory_limit"])
-        self.children[shim] = key, attempt
+        return Prepared(shim, cgroup, launch["memory_limit"])
+
+    def start(self, key: Key, prepared: Prepared) -> Attempt | Result:
+        try:
+            pid = spawn.spawn(prepared.shim)
+        except OSError as error:
+            return failed_to_launch(prepared.shim.record, error)
+        attempt = Attempt(prepared.shim.record, Family(pid, prepared.cgroup), prepared.memory_limit)
+        self.children[pid] = key, attempt
         return attempt
 
     def account_of(self, user: str | None) -> Account | None:

@@ -9,7 +9,7 @@ from dibs.backends.local.launcher.attempt import Attempt, Result
 from dibs.backends.local.launcher.messages import Command, FromLauncher, Key
 from dibs.backends.local.launcher.replica import Replica
 from dibs.backends.local.launcher.spool import Record, uptime
-from dibs.backends.local.launcher.starter import Starter, never_started
+from dibs.backends.local.launcher.starter import Prepared, Starter, never_started
 
 EARLY = 0.005  # Attempts that fall due this close together share one waking.
 
@@ -20,10 +20,13 @@ class Supervisor:
         self._send = send
         self._addresses = Addresses(send)
         self._attempts: dict[Key, Attempt | Replica] = {}
+        self._prepared: dict[Key, Prepared] = {}
         self.due: float | None = None  # No later than the time at which any attempt needs tending.
 
     def obey(self, command: Command) -> None:
         key = (command["job"], command["attempt"])
+        if key in self._prepared:
+            self.start_prepared()
         if key not in self._attempts and not self._take_up(key, command):
             return
         attempt = self._attempts[key]
@@ -34,6 +37,12 @@ class Supervisor:
         else:
             attempt.want_frozen(command["kind"] == "freeze")
         self._tend(key)
+
+    def start_prepared(self) -> None:
+        """Due after `obey`. Every page written after a fork costs a fault, so forks in a row cost far less each."""
+        prepared, self._prepared = self._prepared, {}
+        for key, each in prepared.items():
+            self._follow(key, self._starter.start(key, each))
 
     def observe(self) -> None:
         replicas = (each for each in self._attempts.values() if isinstance(each, Replica))
@@ -71,18 +80,23 @@ class Supervisor:
         if "replica" in command or "sidecars" in facts:
             self._attempts[key] = Replica(key, record, facts, self._starter, self._addresses)
             return True
-        found = self._starter.recall(record, facts)
-        adopted = isinstance(found, Attempt)
+        found: Attempt | Prepared | Result | None = self._starter.recall(record, facts)
         if found is None and command["kind"] == "stop":
             found = never_started(record)
         elif found is None and command["launch"] is not None:
-            found = self._starter.launch(key, record, command["launch"])
+            found = self._starter.prepare(key, record, command["launch"])
+        if isinstance(found, Prepared):
+            self._prepared[key] = found
+        elif found is not None:
+            self._follow(key, found)
+        return isinstance(found, Attempt)
+
+    def _follow(self, key: Key, found: Attempt | Result) -> None:
         if isinstance(found, Attempt):
             self._attempts[key] = found
             self._expect(found)
-        elif found is not None:
+        else:
             self._report(key, found)
-        return adopted
 
     def _tend(self, key: Key) -> None:
         if result := self._attempts[key].tend():
