@@ -38,8 +38,7 @@ Operation = Callable[[Batch], T]
 
 LONGEST_SLEEP = 60  # The loop's timers stand still while the machine sleeps, and the server's clock does not.
 PAUSE_AFTER_FAILURE = 1
-# A report that comes this soon after a turn waits as long again for company, since a commit costs the same for several.
-LINGER = 0.003
+STREAM = 0.01  # While requests come at most this far apart, a report waits for the next one and shares its commit.
 
 _NOT_LEADING = Refusal("unavailable", "This server has stopped leading, so nothing changed. Try again.")
 _NOT_KNOWN = Refusal(
@@ -67,7 +66,7 @@ class Engine:
         self._inbox: list[tuple[Operation[Any], asyncio.Future[Any] | None]] = []
         self._last_number = controller.highest_number()
         self._next_turn: asyncio.Handle | None = None
-        self._last_turn = -math.inf
+        self._last_request = self._stream_ends = -math.inf
         self._recovery: asyncio.Task[None] | None = None
         self.fleet = Fleet(controller, self._on_report)
         self.history = History(store)
@@ -168,10 +167,13 @@ class Engine:
     def _post(self, operation: Operation[T], outcome: asyncio.Future[T] | None) -> None:
         """A request, which has an `outcome`, never waits."""
         self._inbox.append((operation, outcome))
-        if outcome is not None or time.monotonic() - self._last_turn > LINGER:
+        now = time.monotonic()
+        if outcome is not None:
+            self._stream_ends = now + STREAM if now - self._last_request < STREAM else now
+            self._last_request = now
             self._plan_turn(self._loop.call_soon(self._take_turn))
         elif len(self._inbox) == 1:
-            self._plan_turn(self._loop.call_later(LINGER, self._take_turn))
+            self._plan_turn(self._loop.call_later(max(0, self._stream_ends - now), self._take_turn))
 
     def _plan_turn(self, handle: asyncio.Handle | None) -> None:
         if self._next_turn is not None:
@@ -187,7 +189,6 @@ class Engine:
         for (_, outcome), result in zip(inbox, results, strict=True):
             if outcome is not None and not outcome.done():
                 (outcome.set_exception if isinstance(result, Refusal) else outcome.set_result)(result)
-        self._last_turn = time.monotonic()
 
     def _run(self, operations: list[Operation[Any]]) -> list[Any]:
         batch = Batch(self.state, self.store, self.directory, self.clock.now(), self._last_number)
