@@ -24,9 +24,12 @@ _UNLESS_GIVEN = {
 }
 
 # An earlier session of ours may still be committing after we gave up on it. Nothing is read until it has gone.
+# Every join is by a key, as SQLite does it. One large array skews the planner's estimates, and it would then read all
+# the attempts there have ever been to list a hundred jobs.
 _BEGIN_SESSION = """
     SET default_transaction_isolation = 'read committed';
     SET extra_float_digits = 1;
+    SET enable_mergejoin = off; SET enable_hashjoin = off; SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
     SELECT pg_terminate_backend(pid) FROM pg_locks
         WHERE locktype = 'advisory' AND objsubid = 1 AND classid::bigint << 32 | objid::bigint = {key:d};
