@@ -1,4 +1,4 @@
-"""What Dibs costs on one machine, beside a plain spawn loop in the same run. See docs/performance.md."""
+"""What a personal server costs when it is idle, and with one very large array. See docs/performance.md."""
 
 import os
 import shutil
@@ -15,9 +15,7 @@ import psutil
 from dibs import Client
 
 DIBS = str(Path(sys.executable).with_name("dibs"))
-TRUE, DATE = (str(shutil.which(name)) for name in ("true", "date"))
-JOBS = 2000
-SAMPLES = 100
+TRUE = str(shutil.which("true"))
 PENDING = 100_000
 IDLE_SECONDS = 10
 MB = 10**6
@@ -35,28 +33,6 @@ def median_ms(measure: Callable[[], float], samples: int) -> float:
 
 def command_ms(*words: str) -> float:
     return median_ms(lambda: seconds_for(lambda: subprocess.run(words, capture_output=True, check=True)), 15)
-
-
-def time_to_start(run: Callable[[list[str]], bytes]) -> float:
-    """Until the command itself reads the clock, so that launching counts and not only the decision."""
-    asked = time.time()
-    return float(run([DATE, "+%s.%N"])) - asked
-
-
-def spawn_loop() -> None:
-    for _ in range(JOBS):
-        os.waitpid(os.posix_spawn(TRUE, [TRUE], os.environ), 0)
-
-
-def one_by_one(client: Client) -> None:
-    ids = [client.submit([TRUE])["id"] for _ in range(JOBS)]
-    for job in client.jobs():
-        client.wait(job["id"])
-    assert {job["state"] for job in client.jobs(ids)} == {"succeeded"}
-
-
-def as_an_array(client: Client) -> None:
-    assert client.wait(client.submit([TRUE], array=f"1-{JOBS}")["id"])["state"] == "succeeded"
 
 
 def own_processes(client: Client) -> list[psutil.Process]:
@@ -80,17 +56,6 @@ def report(what: str, figure: str, beside: str = "") -> None:
 
 
 def measure_small(client: Client) -> None:
-    def through_dibs(command: list[str]) -> bytes:
-        return b"".join(client.logs(client.wait(client.submit(command)["id"])["id"]))
-
-    plain = median_ms(lambda: time_to_start(subprocess.check_output), SAMPLES)
-    ours = median_ms(lambda: time_to_start(through_dibs), SAMPLES)
-    report("Submit to start, API", f"{ours:.1f} ms", f"plain spawn {plain:.1f} ms; target 20 ms")
-
-    for what, action in (("submitted one by one", one_by_one), ("as one array", as_an_array)):
-        loop, rate = JOBS / seconds_for(spawn_loop), JOBS / seconds_for(lambda action=action: action(client))
-        report(f"{JOBS} trivial jobs, {what}", f"{rate:.0f} /s", f"{rate / loop:.2f} of {loop:.0f} /s; target 0.10")
-
     queue = [client.submit(["sleep", "600"])["id"] for _ in range(20)]
     python = command_ms(sys.executable, "-c", "pass")
     report("dibs ls, 20 jobs", f"{command_ms(DIBS, 'ls'):.0f} ms", f"bare Python {python:.0f} ms; target 150 ms")
@@ -98,7 +63,6 @@ def measure_small(client: Client) -> None:
         client.wait(client.cancel(job)["id"])
 
     report("Idle CPU, server and launcher", f"{idle_cpu_per_cent(client):.1f} %")
-    report("Idle memory, server and launcher", f"{memory_mb(client):.0f} MB", "target 120 MB")
 
 
 def measure_long_queue(client: Client) -> None:

@@ -3,17 +3,18 @@
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
 import psutil
 
-from benchmarks.peers.system import ENVIRONMENT, JOB_MIB, NODE_MIB, SLOTS
+from benchmarks.peers.system import ENVIRONMENT, JOB_MIB, NODE_MIB, SLOTS, UnixConnection, call
 from dibs import Client
 
 DIBS = str(Path(sys.executable).with_name("dibs"))
 MEMORY = f"{JOB_MIB}Mi"
+CANCELLED_AT_ONCE = 1000
 
 
 class Dibs:
@@ -47,6 +48,12 @@ class Dibs:
         return [server, *server.children()]
 
 
+def cancel(ids: list[str], folder: Path) -> None:
+    with closing(UnixConnection(folder / "socket")) as connection:
+        for start in range(0, len(ids), CANCELLED_AT_ONCE):
+            call(connection, "/api/v1/jobs/cancel", {"ids": ids[start : start + CANCELLED_AT_ONCE]})
+
+
 @contextmanager
 def running(folder: Path) -> Iterator[Dibs]:
     environment = {**ENVIRONMENT, "DIBS_HOME": str(folder)}
@@ -60,7 +67,6 @@ def running(folder: Path) -> Iterator[Dibs]:
             try:
                 yield Dibs(client, environment)
             finally:
-                for job in reversed(client.jobs()):  # Jobs would outlive the server.
-                    client.cancel(job["id"])
+                cancel([job["id"] for job in reversed(client.jobs())], folder)  # They would outlive the server.
     finally:
         run("server", "stop")

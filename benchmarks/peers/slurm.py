@@ -1,7 +1,6 @@
 """Slurm with cgroups, set to schedule at once, through slurmrestd on a connection that is kept open."""
 
 import re
-import socket
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -10,17 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.peers.system import ENVIRONMENT, JOB_MIB, call, cluster, recorded_process
-
-
-class RestConnection(HTTPConnection):
-    def __init__(self, address: Path) -> None:
-        super().__init__("slurm")
-        self._address = address
-
-    def connect(self) -> None:
-        self.sock = socket.socket(socket.AF_UNIX)
-        self.sock.connect(str(self._address))
+from benchmarks.peers.system import ENVIRONMENT, JOB_MIB, UnixConnection, call, cluster, recorded_process
 
 
 class Slurm:
@@ -73,5 +62,5 @@ class Slurm:
 
 @contextmanager
 def running(folder: Path) -> Iterator[Slurm]:
-    with cluster("slurm-up", folder, SLURM_UP_NODES="1"), closing(RestConnection(folder / "rest/socket")) as connection:
+    with cluster("slurm-up", folder, SLURM_UP_NODES="1"), closing(UnixConnection(folder / "rest/socket")) as connection:
         yield Slurm(folder, connection)

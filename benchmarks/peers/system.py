@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -40,6 +41,16 @@ class System(Protocol):
 
     def daemons(self) -> list[psutil.Process]:
         """All that stays up between jobs."""
+
+
+class UnixConnection(HTTPConnection):
+    def __init__(self, address: Path) -> None:
+        super().__init__("localhost")
+        self._address = address
+
+    def connect(self) -> None:
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.connect(str(self._address))
 
 
 @contextmanager
