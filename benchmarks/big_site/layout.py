@@ -21,6 +21,7 @@ SERVER = {"name": "head", "cpu": "64", "memory": "512Gi"}
 SIZES = [(1, 2, 0), (1, 8, 0), (2, 4, 0), (2, 16, 0), (4, 8, 0), (4, 16, 0), (4, 32, 0), (8, 16, 0), (8, 32, 0)]
 SIZES += [(16, 64, 0), (32, 120, 0), (2, 8, 0.5), (4, 16, 1), (8, 32, 2)]
 TIME_LIMITS = [4 * HOUR, 8 * HOUR, 12 * HOUR, 24 * HOUR, None]
+VARIABLES, NUMBERS_IN_A_SESSION = 50, 20_000
 
 
 def nodes() -> list[NodeSpec]:
@@ -59,3 +60,15 @@ def shape(pick: random.Random) -> Changes:
     if pick.random() < 0.1:
         asked |= Changes(priority=Priority.LOW, preempt=Preempt.REQUEUE)
     return asked
+
+
+def command(name: str, number: int) -> list[str]:
+    files = ["--input", f"/data/cohort-{number // 1000}/sample-{number}.bam", "--output", f"results/{number}"]
+    return ["env", f"./{name}", *files, "--seed", str(number)]
+
+
+def environment(user: str, number: int) -> dict[str, str]:
+    """About 3 kB, as a login shell with a few modules has. It changes each time that its user logs in."""
+    modules = {f"MODULE{each}_ROOT": f"/opt/software/2024a/module{each}/1.{each}-GCC-13" for each in range(VARIABLES)}
+    session = {"SSH_TTY": f"/dev/pts/{number // NUMBERS_IN_A_SESSION}", "USER": user, "HOME": f"/home/{user}"}
+    return {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", **session, **modules}

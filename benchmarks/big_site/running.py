@@ -1,7 +1,6 @@
 """The site's server as a process, and the people who visit it."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -24,11 +23,13 @@ class Progress(NamedTuple):
 
 
 class BigSite:
-    def __init__(self, home: Path, finished: int) -> None:
-        self._home = home
+    def __init__(self, home: Path, finished: int = 0) -> None:
+        """A new home is seeded with that many finished jobs."""
+        self.url = f"unix:{home / 'socket'}"
         words = [sys.executable, "-m", "big_site", str(home), str(finished)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-        self._server = subprocess.Popen(words, env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}, **pipes)
+        self._server = subprocess.Popen(words, cwd=Path(__file__).parents[1], **pipes)
+        self.pid = self._server.pid
         self.host = urlsplit(self._server.stdout.readline().strip()).netloc
 
     def close(self) -> None:
@@ -36,7 +37,7 @@ class BigSite:
         self._server.communicate()
 
     def client(self, user: str) -> Client:
-        return Client(f"unix:{self._home / 'socket'}", acting_as=user, start_server=False)
+        return Client(self.url, acting_as=user, start_server=False)
 
     def end_jobs(self, count: int) -> Progress:
         """Returns once the scheduler has filled their room."""

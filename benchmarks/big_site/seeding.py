@@ -53,7 +53,8 @@ class _Seeder:
         if len(self.state.unsaved.jobs) >= JOBS_IN_A_COMMIT:
             self.commit()
         number = self._batch.last_number + 1
-        origin = Origin(user, [terms.name, "--input", f"sample-{number}"], "/", {}, is_array=len(tasks) > 1)
+        program = layout.command(terms.name, number), "/", layout.environment(user, number)
+        origin = Origin(user, *program, len(tasks) > 1, self._pick.randbytes(16).hex(), self._pick.randbytes(32).hex())
         self._batch.submit(Submit(number, user, terms, tasks), origin)
         self.jobs += len(tasks)
         return list(self.state.submissions[number].jobs.values())
@@ -72,6 +73,12 @@ class _Seeder:
         for user, terms in (self.any_kind() for _ in range(TRIES_TO_FILL)):
             if node.spec.fits(terms.request, node.free) and terms.preempt is Preempt.NEVER:
                 self.start(*self.submit(user, terms), node)
+
+    def skip_numbers(self, count: int) -> None:
+        self._batch.last_number += count
+
+    def schedule(self) -> None:
+        self._batch.schedule()
 
     def wait(self, seconds: float) -> None:
         self._history.after_commit(self.state, self._batch.additions)
@@ -106,4 +113,23 @@ def seed(database: Path, finished: int) -> None:
         for _ in range(waiting := layout.JOBS - seeder.jobs):
             seeder.submit(*seeder.any_kind())
             seeder.state.advance(seeder.state.now + HOUR / waiting)
+        seeder.commit()
+
+
+def seed_with_gaps(database: Path, finished: int, gap: int, pending: int) -> None:
+    """That many numbers are left free after each finished job. Each pending one has a name, and has had a pass."""
+    with closing(Store(database)) as store:
+        seeder = _Seeder(store, time.time() - 30 * DAY)
+        for _ in range(finished):
+            seeder.run_through(*seeder.submit(*seeder.any_kind()), (30 * DAY - 2 * HOUR) / finished)
+            seeder.skip_numbers(gap)
+        for node in seeder.nodes:
+            seeder.fill(node)
+            seeder.wait(HOUR / layout.NODES)
+        while missing := pending - seeder.state.queue.needed.jobs:
+            for user, terms in (seeder.any_kind() for _ in range(min(missing, JOBS_IN_A_COMMIT))):
+                seeder.submit(user, terms._replace(name=f"{terms.name}-{seeder.jobs}"))
+                seeder.state.advance(seeder.state.now + HOUR / 2 / pending)
+            seeder.schedule()
+            seeder.commit()
         seeder.commit()
