@@ -4,7 +4,7 @@ from dibs.core.jobs import Job
 from dibs.core.ledger import NO_USE
 from dibs.core.metering import Stretch, open_stretch, ticks
 from dibs.core.policy.model import Policy
-from dibs.core.state import State
+from dibs.core.state import AbleNodes, State
 
 
 def book(state: State, job: Job, *, is_new: bool = False, cpu_time: float = 0) -> None:
@@ -75,7 +75,7 @@ def set_policy(state: State, policy: Policy) -> None:
     for user in users:
         _settle(state, user)
     state.policy, state.accounts, state.covered, state.meter.trends = policy, {}, {}, {}
-    state.able_nodes, state.loads = {}, {}
+    state.able_nodes, state.loads = AbleNodes(), {}
     for user in users:
         _move(state, user)
 

@@ -8,6 +8,7 @@ from operator import attrgetter
 
 from dibs.core.jobs import NO_TASK, Attempt, Job, JobId, JobState, Preempt, Submission
 from dibs.core.metering import Meter
+from dibs.core.scheduling.vacancies import Vacancies
 from dibs.core.state import Node, State, Unsaved, gang_of
 from dibs.core.waiting import line_up, set_unmet
 
@@ -68,11 +69,11 @@ def _stays_as_it_is(state: State, job: Job) -> bool:
 
 def _sharing_live_jobs(state: State) -> State:
     forked = State(state.policy, state.now)
-    nodes = forked.nodes
+    nodes, forked.logs_waits = forked.nodes, False
     for name, node in state.nodes.items():
         twin = nodes[name] = Node(node.spec, node.reachable, node.free, drain=node.drain, why_lost=node.why_lost)
-        twin.tenants, twin.controlled = dict(node.tenants), dict(node.controlled)
-    forked.ledger = state.ledger.copy()
+        twin.tenants, twin.controlled, twin.position = dict(node.tenants), dict(node.controlled), node.position
+    forked.ledger, forked.vacancies = state.ledger.copy(), Vacancies(nodes.values())
     forked.controllers = {name: nodes[name] for name in state.controllers}
     forked.leaving = {name: nodes[name] for name in state.leaving}
     forked.changed_nodes = {name: nodes[name] for name in state.changed_nodes}

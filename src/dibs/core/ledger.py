@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from dibs.core.jobs import Attempt, Job, JobId
-from dibs.core.resources import Amount
+from dibs.core.jobs import Attempt, Job, JobId, Preempt
+from dibs.core.resources import Amount, Request
+from dibs.core.scheduling.packing import Mix
 
 NOTHING = Amount()
 
@@ -55,12 +56,15 @@ class _Entry(NamedTuple):
     controller: str
     cost: int  # Unless it is part of the amount.
     pool: str | None
-    slots: int
+    request: Request
+    preemptible: bool
 
 
 class Ledger:
     def __init__(self) -> None:
         self.total = NO_USE
+        self.gpu_mix = Mix()
+        self.preemptible: dict[str, int] = {}  # By node, for those that have any: how many jobs could give way.
         self._entries: dict[JobId, _Entry] = {}
         self._by_pool: dict[str | None, PoolUse] = {}
         self._by_node: dict[str, Amount] = {}
@@ -72,6 +76,7 @@ class Ledger:
     def copy(self) -> "Ledger":
         other = Ledger()
         other.total, other._entries, other._by_pool = self.total, dict(self._entries), dict(self._by_pool)
+        other.gpu_mix, other.preemptible = self.gpu_mix.copy(), dict(self.preemptible)
         other._by_node, other._by_account = dict(self._by_node), dict(self._by_account)
         other._jobs_of = {user: dict(jobs) for user, jobs in self._jobs_of.items()}
         other._accounts_of = dict(self._accounts_of)
@@ -114,9 +119,10 @@ class Ledger:
             self._join(job.user, accounts, NO_USE)
         node, amount, controller = attempt.node, attempt.charge, attempt.controller
         tally, cost = Tally.of_job(amount), 0 if controller == node else attempt.cost
-        entry = _Entry(node, amount, tally, controller, cost, attempt.pool, job.terms.request.slots)
+        preemptible = job.terms.preempt is not Preempt.NEVER
+        entry = _Entry(node, amount, tally, controller, cost, attempt.pool, job.terms.request, preemptible)
         self._entries[job.id], self.total = entry, self.total.plus(tally)
-        self._count_control_and_pool(entry, 1)
+        self._count_the_rest(entry, 1)
         self._jobs_of[job.user][job.id] = job
         self._by_node[node] = self.on_node(node) + amount
         for key in self._accounts_of[job.user]:
@@ -127,7 +133,7 @@ class Ledger:
         entry = self._entries.pop(job.id)
         node, amount, tally = entry[:3]
         self.total = self.total.minus(tally)
-        self._count_control_and_pool(entry, -1)
+        self._count_the_rest(entry, -1)
         self._by_node[node] -= amount
         for key in self._accounts_of[job.user]:
             self._by_account[key] = self._by_account[key].minus(tally)
@@ -136,11 +142,15 @@ class Ledger:
             del self._jobs_of[job.user]
             self._leave(job.user, NO_USE)
 
-    def _count_control_and_pool(self, entry: _Entry, sign: int) -> None:
+    def _count_the_rest(self, entry: _Entry, sign: int) -> None:
         if entry.cost:
             self._by_node[entry.controller] = self.on_node(entry.controller) + Amount(slots=sign * entry.cost)
         jobs, slots = self._by_pool.get(entry.pool, (0, 0))
-        self._by_pool[entry.pool] = PoolUse(jobs + sign, slots + sign * entry.slots)
+        self._by_pool[entry.pool] = PoolUse(jobs + sign, slots + sign * entry.request.slots)
+        if entry.request.gpu:
+            self.gpu_mix.count(entry.request[:3], sign)
+        if entry.preemptible and (left := self.preemptible.pop(entry.node, 0) + sign):
+            self.preemptible[entry.node] = left
 
     def move(self, user: str, accounts: tuple[str, ...]) -> None:
         """Charges the user's live work to other groups."""

@@ -179,9 +179,9 @@ class Gpu(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _model_matches(wanted: str, model: str) -> bool:
-    """By whole words: 'a100' matches 'NVIDIA A100-SXM4-40GB', and 'A10' does not."""
-    words = set(re.findall(r"\w+", wanted.casefold()))
-    return bool(words) and words <= set(re.findall(r"\w+", model.casefold()))
+    """By whole words: 'a100' matches 'NVIDIA A100-SXM4-40GB', and 'A10' does not. 'T4|A10' is either."""
+    choices = (set(re.findall(r"\w+", choice)) for choice in wanted.casefold().split("|"))
+    return any(words and words <= set(re.findall(r"\w+", model.casefold())) for words in choices)
 
 
 @dataclass(frozen=True)

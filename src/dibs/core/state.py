@@ -17,7 +17,8 @@ from dibs.core.policy.model import Person, Policy
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.resources import Amount, NodeSpec, Request
 from dibs.core.scheduling.fairness import LOOK_AHEAD, Usage, dominant_share
-from dibs.core.scheduling.queue import Queue
+from dibs.core.scheduling.queue import Queue, Shape
+from dibs.core.scheduling.vacancies import Vacancies
 from dibs.core.services import Drain, Service
 
 
@@ -31,6 +32,7 @@ class Node:
     controlled: dict[JobId, Job] = field(default_factory=dict)  # Wherever they run, here included.
     drain: Drain | None = None
     why_lost: str | None = None
+    position: int = 0  # In the order that the nodes came. It decides between equals.
 
     @property
     def takes_new_work(self) -> bool:
@@ -53,6 +55,15 @@ class Unsaved:
     services: dict[int, Service] = field(default_factory=dict)
     drains: set[str] = field(default_factory=set)
     raises: bool = False
+
+
+@dataclass(slots=True)
+class AbleNodes:
+    """What is known of which nodes could ever hold what."""
+
+    by_request: dict[tuple[Request, int], frozenset[str]] = field(default_factory=dict)  # With its ranks.
+    alike: list[tuple[NodeSpec, frozenset[str]]] | None = None
+    unions: dict[tuple[frozenset[str], ...], frozenset[str]] = field(default_factory=dict)
 
 
 def unknown_job(job: JobId) -> Refusal:
@@ -96,12 +107,14 @@ class State:
         self.holds_granted = 0  # And claims.
         self.accounts: dict[str, Accounts] = {}  # These two are worked out when first needed.
         self.covered: dict[str, set[JobId]] = {}
-        # By request and ranks. A fork shares it, so it is replaced and never emptied.
-        self.able_nodes: dict[tuple[Request, int], frozenset[str]] = {}
+        self.able_nodes = AbleNodes()  # A fork shares it, so it is replaced and never emptied.
+        self.vacancies = Vacancies()
 
         self.changed_nodes: dict[str, Node] = {}  # Where something happened that may let a waiting job in.
         self.capped = False  # A pool's cap or control has kept a job back, so a change anywhere may let it in.
         self.unexplained: dict[JobId, Job] = {}  # Queued jobs whose timeline may need a new reason.
+        self.obstacles: dict[Shape, Reason] = {}  # Of the lines, since the last walk down the queue.
+        self.logs_waits = True  # Not where nobody reads the timelines.
         self.spenders: set[str] = set()  # Users whose budgets may now run out at another time.
         self.next_review = math.inf  # When a job next becomes overdue, or a budget runs out or starts afresh.
         self.unreviewed: dict[int, Service] = {}  # Services in which something has happened.
@@ -173,7 +186,7 @@ class State:
     def set_nodes(self, specs: Collection[NodeSpec]) -> None:
         control, regrouped, self._prospects = self.policy.control, False, None
         for spec in specs:
-            node = self.nodes.setdefault(spec.name, Node(NodeSpec(spec.name, 0, 0)))
+            node = self.nodes.get(spec.name) or self._add_node(spec.name)
             old = node.spec
             self._change_capacity(_offered(old), _offered(spec))
             regrouped |= (old.role, old.labels, old.type, not old.cpu) != (
@@ -185,7 +198,7 @@ class State:
             slots, cost = control.slots(spec.cpu, spec.memory), control.cost * spec.controls
             node.spec = replace(spec, pools=old.pools, slots=slots, own_cost=cost)
             if replace(old, others=spec.others, most_jobs=spec.most_jobs, closed=spec.closed) != node.spec:
-                self.able_nodes = {}
+                self.able_nodes = AbleNodes()
             node.drain = self.drains.get(spec.name)
             if (old.role, old.slots) != (spec.role, slots) and (old.controls or spec.controls):
                 self._find_controllers()
@@ -196,8 +209,13 @@ class State:
         elif regrouped or len(specs) == len(self.nodes):
             self._regroup(self.nodes.values())
 
+    def _add_node(self, name: str) -> Node:
+        position = next(reversed(self.nodes.values())).position + 1 if self.nodes else 0
+        return self.nodes.setdefault(name, Node(NodeSpec(name, 0, 0), position=position))
+
     def remove_node(self, node: Node) -> None:
         """For one that runs, controls and holds nothing."""
+        self.vacancies.forget(node)
         self._change_capacity(_offered(node.spec), Request(0, 0))
         for index in self.nodes, self.leaving, self.changed_nodes:
             index.pop(node.spec.name, None)
@@ -205,7 +223,7 @@ class State:
         self._find_controllers()
 
     def _find_controllers(self) -> None:
-        self.able_nodes = {}
+        self.able_nodes = AbleNodes()
         self.controllers = {name: node for name, node in sorted(self.nodes.items()) if node.spec.controls}
         self.most_control = max((node.spec.slots for node in self.controllers.values()), default=math.inf)
         self.wake_all()
@@ -221,7 +239,7 @@ class State:
         for name, pools in pools_of(self.policy, [node.spec for node in nodes]).items():
             node = self.nodes[name]
             if node.spec.pools != pools:
-                node.spec, self.able_nodes = replace(node.spec, pools=pools), {}
+                node.spec, self.able_nodes = replace(node.spec, pools=pools), AbleNodes()
                 self.wake(node)
 
     def set_drain(self, node: Node, drain: Drain | None) -> None:
@@ -272,6 +290,7 @@ class State:
 
     def recount(self, node: Node) -> None:
         node.free = node.spec.available - self.ledger.on_node(node.spec.name)
+        self.vacancies.moved.add(node)
 
     def _share_and_usage(self, account: str) -> tuple[float, Usage]:
         share = dominant_share(self.ledger.of_account(account), self.capacity)

@@ -69,8 +69,7 @@ def _could_help(state: State, outlooks: Outlooks, changed: Job) -> bool:
     with_space = survey.with_space_for(changed)
     if any(with_space if changed.holds or changed.live else with_room(outlooks, changed, with_space)):
         return True
-    suspects = survey.might_make_room_for(changed).intersection(survey.open_to(changed))
-    return any(no_sooner_than(node, changed.need) <= state.now for node in suspects)
+    return any(no_sooner_than(node, changed.need) <= state.now for node in survey.might_make_room_for(changed))
 
 
 def _ideas(state: State, outlooks: Outlooks, job: Job) -> Iterator[Changes]:

@@ -2,7 +2,7 @@
 
 import math
 
-from dibs.core import lifecycle
+from dibs.core import books, lifecycle
 from dibs.core.admission import updated_terms
 from dibs.core.events import Update
 from dibs.core.features import lacked_by
@@ -111,6 +111,8 @@ def _apply(state: State, job: Job, terms: Terms) -> None:
         state.queue.add(job)
     else:
         job.terms = terms
+    if job.live:
+        books.enter(state, job)
     if job.live or job.holds or state.capped:
         lifecycle.set_timers(state, job)
         state.wake_all()

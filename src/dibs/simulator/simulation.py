@@ -45,6 +45,7 @@ class Simulation:
         self.scenario = scenario
         state = State(with_nodes_given_back(scenario.policy))
         state.outside_groups, state.meter = dict(scenario.outside_groups), Meter(scenario.spent)
+        state.logs_waits = False
         state.set_nodes(scenario.nodes)
         self.playback = Playback(state, self.script_for)
         self.cloud = Cloud(state, scenario.raise_takes)

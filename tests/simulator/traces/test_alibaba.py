@@ -3,7 +3,7 @@ import pytest
 from dibs.core.resources import Gpu, NodeSpec
 from dibs.core.units import GIB, MIB
 from dibs.simulator.traces.alibaba import Pod, read_nodes, read_pods
-from tests.simulator.traces.files import jobs, read, refusal, skipped, starts
+from tests.simulator.traces.files import jobs, read, refusal, replay, skipped, starts
 
 NODES = "sn,cpu_milli,memory_mib,gpu,model\nplain,8000,4096,0,\nsmall,8000,4096,1,T4\nlarge,8000,4096,2,V100M32\n"
 HEAD = "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,qos,pod_phase,creation_time,deletion_time,scheduled_time\n"
@@ -43,6 +43,11 @@ def test_a_pod_arrives_when_created_and_runs_as_long_as_it_was_on_a_node(text):
 
 def test_pods_share_a_gpu_until_it_is_full():
     assert starts(read(HEAD + "p,1,64,1,460,T4,LS,,0,60,0\n" * 3, nodes=NODES)) == [0, 0, 60]
+
+
+def test_any_of_the_models_in_a_spec_will_do():
+    lives = replay(read(HEAD + "p,1,64,1,1000,V100M16|V100M32,LS,,0,60,0\n", nodes=NODES)).simulation.lives.values()
+    assert [(life.refusal, life.job.attempt and life.job.attempt.node) for life in lives] == [(None, "large")]
 
 
 def test_pods_that_cannot_be_replayed_are_counted():

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from dibs.core.ledger import Tally
 from dibs.core.resources import Request
-from dibs.core.units import MINUTE
+from dibs.core.units import HOUR, MINUTE
 
 # What a user is running counts as if it had already run this long, so that one pass deals free room out in turns.
 LOOK_AHEAD = 10 * MINUTE
+# Of the whole cluster. Time limits are mostly far too long, so a large job's counts against its owner only this far.
+LARGEST_HELPING = HOUR
 
 
 class Usage(NamedTuple):
@@ -24,7 +26,7 @@ class Usage(NamedTuple):
         return Usage(self.value * (1 - faded) + share * faded / rate, now)
 
 
-def dominant_share(used: Tally, capacity: Request) -> float:
+def dominant_share(used: Tally | Request, capacity: Request) -> float:
     """The largest fraction that `used` is of any one resource."""
     return max(
         used.cpu / (capacity.cpu or 1),

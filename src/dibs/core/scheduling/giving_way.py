@@ -15,7 +15,7 @@ from dibs.core.scheduling.queue import age_order
 from dibs.core.scheduling.quotas import Shortage, missing_after_stops
 from dibs.core.scheduling.ranking import Key, gives_way_at, outranks_at_once
 from dibs.core.scheduling.reach import teams
-from dibs.core.scheduling.survey import Survey
+from dibs.core.scheduling.survey import Survey, by_position
 from dibs.core.scheduling.victims import cost_of_evicting, eviction_order, freed_by_giving_way
 from dibs.core.state import Node, State
 from dibs.core.waiting import grant_hold
@@ -29,7 +29,9 @@ class _Option(NamedTuple):
 def make_room(state: State, outlooks: Outlooks, caps: Caps, survey: Survey, capped_on: set[Node]) -> bool:
     """`capped_on` are the nodes where it has its room already."""
     job = caps.job
-    nodes, suspects = survey.open_to(job), survey.might_make_room_for(job)
+    suspects = survey.might_make_room_for(job)
+    if not (suspects or capped_on):
+        return False
 
     def has_someone_to_go(others: dict[JobId, Job]) -> bool:
         return any(gives_way_at(state, other, job) <= state.now for other in others.values())
@@ -38,11 +40,12 @@ def make_room(state: State, outlooks: Outlooks, caps: Caps, survey: Survey, capp
         may_lack_control = node.controlled and (node.holders or node.spec.slots_for(job.need) > node.free.slots)
         return has_someone_to_go(node.controlled | node.tenants if may_lack_control else node.tenants)
 
-    worth_it = capped_on.union(filter(is_worth_a_plan, suspects.intersection(nodes))) if suspects else capped_on
-    if not worth_it:
+    hopeful = sorted(capped_on.union(filter(is_worth_a_plan, suspects)), key=by_position)
+    if not hopeful:
         return False
-    hopeful = [node for node in nodes if node in worth_it]
-    plans = {node: outlooks.of(node).plan_for(job) for node in (nodes if job.terms.nodes > 1 else hopeful)}
+    plans = {
+        node: outlooks.of(node).plan_for(job) for node in (survey.open_to(job) if job.terms.nodes > 1 else hopeful)
+    }
     options = list(_options(state, outlooks, caps, plans))
     return all(option.victims for option in options) and _take_cheapest(state, outlooks, job, options)
 

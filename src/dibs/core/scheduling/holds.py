@@ -1,7 +1,8 @@
 """Who has room held on which node, and who has a claim on which quota."""
 
 import math
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from dibs.core.jobs import Job
@@ -11,11 +12,13 @@ from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.plans import Plan, no_sooner_than
 from dibs.core.scheduling.quotas import Shortage, missing_after_stops, quotas_of, shortages
 from dibs.core.scheduling.ranking import is_overdue, standing
-from dibs.core.scheduling.reach import Team, could_run_on, names_that_could_hold, possible_nodes, teams
+from dibs.core.scheduling.reach import Team, could_run_on, names_for, possible_nodes, teams
+from dibs.core.scheduling.survey import Survey, by_position
 from dibs.core.state import Node, State
 from dibs.core.waiting import drop_hold, grant_hold, set_claim
 
 MANY_NODES = 16
+NODES_WEIGHED = 64
 
 
 class _Prospect(NamedTuple):
@@ -29,12 +32,17 @@ def own_plans(state: State, outlooks: Outlooks, job: Job) -> dict[Node, Plan]:
     return {node: plan for node in held if (plan := outlooks.of(node).plan_for(job))}
 
 
-def hold(state: State, outlooks: Outlooks, job: Job, nodes: list[Node]) -> None:
+def hold(state: State, outlooks: Outlooks, job: Job, survey: Survey) -> None:
     """Has room gathered for the job where it would start soonest. A gang holds a node for each rank, or none."""
+    rivals = _rivals(state, job)
+    names = _left_by(state, outlooks, job, survey, rivals)
+    if not names and job.terms.nodes == 1:
+        return
     own = own_plans(state, outlooks, job)
-    rivals = _rivals(state, job) if nodes else {}
-    if rivals and len(nodes) > MANY_NODES and not job.live:
-        nodes = _left_by(state, outlooks, job, nodes, rivals)
+    if job.terms.nodes > 1 or (own and is_overdue(state, job) and all(p.start == math.inf for p in own.values())):
+        nodes = survey.open_to(job, names)
+    else:  # It moves its hold to any node that later offers a sooner start.
+        nodes = sorted(survey.nearest(job, names, NODES_WEIGHED), key=by_position)
     open_to_it = [node for node in nodes if node not in own and _may_hold(state, outlooks, job, node, rivals)]
     if len(open_to_it) > MANY_NODES and job.terms.nodes == 1 and not state.policy.capped_pools:
         open_to_it = _soonest_of(outlooks, job, open_to_it)
@@ -97,14 +105,25 @@ def _rivals(state: State, job: Job) -> dict[Job, set[Cap]]:
     return rivals
 
 
-def _left_by(state: State, outlooks: Outlooks, job: Job, nodes: list[Node], rivals: dict[Job, set[Cap]]) -> list[Node]:
+def _left_by(state: State, outlooks: Outlooks, job: Job, survey: Survey, rivals: dict[Job, set[Cap]]) -> frozenset[str]:
     """Rules out at one stroke most of the nodes that `_may_hold` would refuse."""
-    left = names_that_could_hold(state, job.terms)
+    left = names_for(state, job)
     for other in (other for other, full in rivals.items() if not full):
-        stuck_on = [name for name in other.holds or () if outlooks.of(state.nodes[name]).is_stuck(other)]
-        theirs = names_that_could_hold(state, other.terms)
-        left = left.intersection(stuck_on) if left <= theirs else left - theirs.difference(stuck_on)
-    return [node for node in nodes if node.spec.name in left] if left else []
+        held = (name for name in other.holds or () if name in left and name in survey.nodes)
+        stuck_on = [name for name in held if outlooks.of(state.nodes[name]).is_stuck(other)]
+        left = _without(left, names_for(state, other))
+        left = left.union(stuck_on) if stuck_on else left
+    return left
+
+
+@lru_cache(maxsize=256)
+def _without(names: frozenset[str], others: frozenset[str]) -> frozenset[str]:
+    return names - others
+
+
+def could_take_a_hold(state: State, outlooks: Outlooks, job: Job, survey: Survey) -> bool:
+    names = _left_by(state, outlooks, job, survey, _rivals(state, job))
+    return bool(names) and not survey.nodes.keys().isdisjoint(names)
 
 
 def _may_hold(state: State, outlooks: Outlooks, job: Job, node: Node, rivals: dict[Job, set[Cap]]) -> bool:
@@ -156,9 +175,10 @@ def drop_holds(state: State, outlooks: Outlooks, job: Job, keeping: Collection[N
             outlooks.discard(node)
 
 
-def drop_hopeless_holds(state: State, outlooks: Outlooks, nodes: Iterable[Node]) -> None:
-    for node in nodes:
-        for job in outlooks.of(node).hopeless if node.holders else ():
+def drop_hopeless_holds(state: State, outlooks: Outlooks, changed: Mapping[str, Node]) -> None:
+    held = {changed[name] for job in state.queue.holders.values() for name in job.holds or () if name in changed}
+    for node in sorted(held, key=by_position):
+        for job in outlooks.of(node).hopeless:
             drop_hold(state, job, node)
 
 

@@ -9,16 +9,19 @@ from dibs.core.scheduling.budgets import budget_reason, spent_budget
 from dibs.core.scheduling.cap_reasons import cap_reason, short_of_control
 from dibs.core.scheduling.caps import Caps, has_caps
 from dibs.core.scheduling.outlook import Outlook, Outlooks
-from dibs.core.scheduling.placement import best_first, with_room
+from dibs.core.scheduling.placement import best_first
+from dibs.core.scheduling.queue import shape_of
 from dibs.core.scheduling.quotas import making_room, quota_reason, shortages
-from dibs.core.scheduling.ranking import rank
-from dibs.core.scheduling.reach import all_possible_nodes, crews, teams
+from dibs.core.scheduling.ranking import is_overdue, rank
+from dibs.core.scheduling.reach import all_possible_nodes, crews, possible_nodes, teams
 from dibs.core.scheduling.refusals import why_never
+from dibs.core.scheduling.survey import by_position
 from dibs.core.state import Node, State, gang_of
 from dibs.core.units import format_bytes, format_count, format_cpu, format_gpu
 from dibs.core.waiting import closed_gate
 
 _NEXT = Reason("next", "There is room for it, and it starts with the next pass.")
+_SAME_FOR_A_LINE = frozenset({"insufficient_resources", "capacity_held", "control_capacity", "pool_full", "quota"})
 
 
 def reason_now(state: State, job: Job, outlooks: Outlooks) -> Reason | None:
@@ -31,6 +34,28 @@ def reason_now(state: State, job: Job, outlooks: Outlooks) -> Reason | None:
     return closed_gate(state, job) or obstacle(state, job, outlooks)
 
 
+def log_changed_reasons(state: State) -> None:
+    unexplained, state.unexplained = state.unexplained, {}
+    if not (unexplained and state.logs_waits):
+        return
+    outlooks = Outlooks(state)
+    for job in unexplained.values():
+        if job.queued:
+            reason = _shared_obstacle(state, job, outlooks)
+            if job.reason is None or job.reason.code != reason.code:
+                state.record(job, "waiting", reason, job.state)
+
+
+def _shared_obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
+    """What stops one job of a line stops the rest, so joining a long line costs no search."""
+    if job.holds or job.claim or job.live or state.comings.awaited or is_overdue(state, job):
+        return obstacle(state, job, outlooks)
+    reason = state.obstacles.get(shape := shape_of(job)) or obstacle(state, job, outlooks)
+    if reason.code in _SAME_FOR_A_LINE:
+        state.obstacles[shape] = reason
+    return reason
+
+
 def _nearest(job: Job, nodes: list[Node]) -> Node:
     """The node that is held for the job, or else the one that comes closest to having room."""
     held, need = [node for node in nodes if job.id in node.holders], job.need
@@ -41,8 +66,7 @@ def obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
     policy, terms, survey = state.policy, job.terms, outlooks.survey
     if reason := being_raised(state, job):
         return reason
-    open_to_it = survey.open_to(job)
-    if not any(teams(policy, terms, open_to_it)):
+    if not any(teams(policy, terms, survey.any_open_to(job))):
         nodes = all_possible_nodes(state, job)
         if reason := not_yet_raised(state, job, nodes):
             return kept_back(state, job) or reason
@@ -52,15 +76,16 @@ def obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
     if reason := kept_back(state, job):
         return reason
     caps = Caps(state, outlooks, job)
-    ready = list(with_room(outlooks, job, survey.with_space_for(job))) if has_caps(state) or terms.nodes > 1 else []
-    if ready_teams := list(teams(policy, terms, best_first(caps, ready) if terms.nodes > 1 else ready)):
+    may_be_ready = has_caps(state) or terms.nodes > 1
+    ready = list(best_first(state, outlooks, caps, survey.shelves_for(job))) if may_be_ready else []
+    if ready_teams := list(teams(policy, terms, ready)):
         routes = [caps.route(team) for team in ready_teams]
         return cap_reason(state, caps, routes) if all(route.full for route in routes) else _NEXT
     if terms.nodes == 1:
-        held = [node for node in all_possible_nodes(state, job) if job.id in node.holders] if job.holds else []
+        held = possible_nodes(state, job, sorted((state.nodes[name] for name in job.holds or ()), key=by_position))
         return _lack_of_room(state, job, outlooks.of(_nearest(job, held) if held else survey.nearest_to(job)))
 
-    crew = max(crews(policy, terms, open_to_it), key=lambda crew: _promise_of(job, crew, ready))
+    crew = max(crews(policy, terms, survey.open_to(job)), key=lambda crew: _promise_of(job, crew, ready))
     reason = _lack_of_room(state, job, outlooks.of(_nearest(job, [node for node in crew if node not in ready])))
     count = sum(node in ready for node in crew)
     message = f"It needs {terms.nodes} nodes at once, and {count or 'none'} {'have' if count > 1 else 'has'} room now."

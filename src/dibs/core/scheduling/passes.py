@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections.abc import Hashable, Iterator
 
 from dibs.core import lifecycle
 from dibs.core.control import adopt_orphans
@@ -13,19 +14,21 @@ from dibs.core.scaling.review import review_services
 from dibs.core.scheduling import budgets, holds
 from dibs.core.scheduling.caps import Caps, has_caps
 from dibs.core.scheduling.giving_way import make_room, make_room_under_quotas
-from dibs.core.scheduling.obstacles import obstacle
+from dibs.core.scheduling.obstacles import log_changed_reasons
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.scheduling.placement import best_first, start_on, with_room
+from dibs.core.scheduling.placement import best_first, start_on
 from dibs.core.scheduling.queue import shape_of
 from dibs.core.scheduling.quotas import Shortage, shortages
-from dibs.core.scheduling.ranking import is_overdue, overdue_at, rank
+from dibs.core.scheduling.ranking import is_overdue, overdue_at
 from dibs.core.scheduling.reach import teams
-from dibs.core.scheduling.survey import Survey
+from dibs.core.scheduling.survey import FEW_NODES, Survey
+from dibs.core.scheduling.turns import Turns
 from dibs.core.state import Node, State
 from dibs.core.waiting import lend_age, set_claim
 
 _KEPT_BACK = ("quota", "over_quota", "budget_spent")
 _CAPPED = ("control_capacity", "pool_full")
+_NOT_FOR_ROOM = _KEPT_BACK + _CAPPED
 
 
 def schedule(state: State, now: float) -> list[Decision]:
@@ -39,12 +42,13 @@ def schedule(state: State, now: float) -> list[Decision]:
     while state.changed_nodes or state.queue.unexamined or state.queue.recalled:
         _spread_changes(state)
         changed |= state.changed_nodes
-        state.changed_nodes, state.queue.recalled = {}, False
-        _Walk(state, list(changed.values())).run()
+        state.changed_nodes, state.queue.recalled, state.obstacles = {}, False, {}
+        _Walk(state, changed).run()
         review_services(state)
     while state.spenders:
         state.next_review = min(state.next_review, budgets.next_change(state, state.spenders.pop()))
-    _log_changed_reasons(state)
+    _drop_stale_timers(state)
+    log_changed_reasons(state)
     return state.take_decisions()
 
 
@@ -69,45 +73,69 @@ def _fire_timers(state: State) -> None:
         state.wake_all()
 
 
-def _log_changed_reasons(state: State) -> None:
-    outlooks = Outlooks(state)
-    for job in state.unexplained.values():
-        if job.queued:
-            reason = obstacle(state, job, outlooks)
-            if job.reason is None or job.reason.code != reason.code:
-                state.record(job, "waiting", reason, job.state)
-    state.unexplained = {}
+def _drop_stale_timers(state: State) -> None:
+    """Most jobs end long before their time limit, which is then no reason to wake."""
+    timers = state.timers
+    while timers and ((job := state.job(timers[0][1])) is None or job.finished is not None):
+        heapq.heappop(timers)
 
 
 class _Walk:
     """Goes down the queue once. It stops early if it frees something, since those in front have first call on that."""
 
-    def __init__(self, state: State, changed: list[Node]) -> None:
+    def __init__(self, state: State, changed: dict[str, Node]) -> None:
         self.state = state
         self.changed = changed
         self.outlooks = Outlooks(state)
-        self.everywhere, self.where_changed = self.outlooks.survey, Survey(state, changed)
+        self.everywhere = self.where_changed = self.outlooks.survey
+        if len(changed) <= FEW_NODES and len(changed) < len(state.nodes):
+            self.where_changed = Survey(state, changed)
 
     def run(self) -> None:
         state, queue = self.state, self.state.queue
         holds.drop_hopeless_holds(state, self.outlooks, self.changed)
         holds.drop_holds_of_those_kept_back(state, self.outlooks)
-        heads = queue.heads() if self.changed else queue.unexamined.values()
-        heap = [(rank(state, job), job) for job in heads]
-        heapq.heapify(heap)
-        while heap and not (state.changed_nodes or queue.recalled):
-            key, job = heapq.heappop(heap)
-            # Each start adds to its user's load, which can move the user's other jobs back.
-            if heap and (fresh := rank(state, job)) > key and fresh > heap[0][0]:
-                heapq.heappush(heap, (fresh, job))
-                continue
-            shape, claim = None if job.id in queue.apart else shape_of(job), job.claim
+        if state.changed_nodes or queue.recalled:
+            return
+        turns = Turns(state, self._worth_a_look() if self.changed else queue.unexamined.values())
+        for job in turns:
+            line, claim = None if job.id in queue.apart else queue.lines[shape_of(job)], job.claim
             self._consider(job)
             if (job.claim is not claim or not job.queued) and state.accounts_of(job.user).capped:
                 holds.drop_holds_of_those_kept_back(state, self.outlooks)
-            line = queue.lines.get(shape)
+            if state.changed_nodes or queue.recalled:
+                return
             if line and line[0] is not job and line[0].id in queue.unexamined:
-                heapq.heappush(heap, (rank(state, line[0]), line[0]))
+                turns.add(line[0])
+
+    def _worth_a_look(self) -> Iterator[Job]:
+        """Leaves out the heads for which all is plainly as it was. On a busy site that is nearly all of them."""
+        state, unexamined, max_wait = self.state, self.state.queue.unexamined, self.state.policy.scheduling.max_wait
+        has_a_chance: dict[Hashable, bool] = {}
+        yield from state.queue.apart.values()
+        for shape, line in state.queue.lines.items():
+            job = line[0]
+            due = (job.waiting_since or 0) + max_wait
+            if due <= state.now or job.id in unexamined or not self._waits_only_for_room(job):
+                yield job
+                continue
+            state.next_review = min(state.next_review, due)
+            if (kind := (shape.need, shape.priority)) not in has_a_chance:
+                has_a_chance[kind] = self._has_a_chance(job)
+            if has_a_chance[kind]:
+                yield job
+
+    def _waits_only_for_room(self, job: Job) -> bool:
+        if job.live or job.terms.nodes > 1 or (job.reason and job.reason.code in _NOT_FOR_ROOM):
+            return False
+        accounts = self.state.accounts_of(job.user)
+        return not (accounts.capped or accounts.budgeted or accounts.guaranteed)
+
+    def _has_a_chance(self, job: Job) -> bool:
+        survey = self.where_changed
+        if any(survey.with_space_for(job)) or survey.might_make_room_for(job):
+            return True
+        return holds.could_take_a_hold(self.state, self.outlooks, job, survey)
 
     def _consider(self, job: Job) -> None:
         state = self.state
@@ -146,36 +174,36 @@ class _Walk:
     def _find_room(self, job: Job, survey: Survey) -> bool:
         """Whether it has started."""
         state, outlooks = self.state, self.outlooks
-        nodes, free_enough = survey.open_to(job), survey.with_space_for(job)
         caps, capped_on = Caps(state, outlooks, job), set[Node]()
-        for team in teams(state.policy, job.terms, with_room(outlooks, job, best_first(caps, free_enough))):
+        for team in teams(state.policy, job.terms, best_first(state, outlooks, caps, survey.shelves_for(job))):
             if not (route := caps.route(team)).full:
                 start_on(state, outlooks, job, team, route)
                 for each in self.everywhere, self.where_changed:
                     each.note_start(job, team)
                 return True
             capped_on.update(team)
-        self._note_what_stopped_it(job, nodes, bool(free_enough), bool(capped_on))
+        self._note_what_stopped_it(job, survey, bool(capped_on))
 
         if not self._is_about_to_start(caps) and not make_room(state, outlooks, caps, survey, capped_on):
             if job.promised and (job.claim or job.terms.nodes > 1 or holds.is_capped(state, caps)):
                 holds.drop_holds(state, outlooks, job)  # The promise has come to nothing, and must block nobody.
             else:
-                holds.hold(state, outlooks, job, nodes)
+                holds.hold(state, outlooks, job, survey)
         if job.holds and has_caps(state):
             holds.revise_who_may_pass(state, outlooks, job)
         if job.holds or job.claim:
             holds.revise_claim(state, job, [])
         return False
 
-    def _note_what_stopped_it(self, job: Job, nodes: list[Node], free_enough: bool, capped: bool) -> None:
+    def _note_what_stopped_it(self, job: Job, survey: Survey, capped: bool) -> None:
         state, code = self.state, job.reason and job.reason.code
         for node in state.controllers.values():
             short = node.spec.slots_for(job.need) > node.free.slots
-            if (short or node.holders) and node in nodes:
+            if (short or node.holders) and survey.is_open_to(job, node):
                 state.capped |= len(node.controlled) > len(node.tenants)  # Slots can come back from anywhere.
                 capped |= short
-        if (free_enough and code == "insufficient_resources") or (code and capped != (code in _CAPPED)):
+        is_now_held_back = code == "insufficient_resources" and any(survey.with_space_for(job))
+        if is_now_held_back or (code and capped != (code in _CAPPED)):
             state.unexplained[job.id] = job
 
     def _is_about_to_start(self, caps: Caps) -> bool:

@@ -1,6 +1,8 @@
 """Starting a job now: choosing its nodes, its pool and its controller together."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from dibs.core import lifecycle
 from dibs.core.jobs import Job
@@ -8,7 +10,10 @@ from dibs.core.resources import Amount
 from dibs.core.scheduling.caps import Caps, Route
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.reach import Team
+from dibs.core.scheduling.vacancies import Shelves, shelved
 from dibs.core.state import Node, State, gang_of
+
+SHELVES_WEIGHED = 16
 
 
 def room_for(outlooks: Outlooks, job: Job, node: Node) -> Amount:
@@ -20,19 +25,41 @@ def with_room(outlooks: Outlooks, job: Job, nodes: Iterable[Node]) -> Iterator[N
     return (node for node in nodes if node.spec.fits(need, room_for(outlooks, job, node)))
 
 
-def best_first(caps: Caps, nodes: list[Node]) -> list[Node]:
-    """The preferred pool, then a hybrid node, then the fullest, which leaves the large gaps and the GPUs to others."""
+def best_first(state: State, outlooks: Outlooks, caps: Caps, shelves: Shelves) -> Iterator[Node]:
+    """Those with room. The preferred pool comes first, then a hybrid node, the least waste of GPUs, and the fullest."""
     job = caps.job
-    if len(nodes) < 2:
-        return nodes
+    for equals in _by_preference(caps, shelves):
+        roomy = (with_room(outlooks, job, shelf) for shelf in equals)
+        yield from _least_waste_first(state, job, roomy) if state.ledger.gpu_mix.jobs else chain.from_iterable(roomy)
+
+
+def _by_preference(caps: Caps, shelves: Shelves) -> list[Shelves]:
+    job = caps.job
     let_down_by = job.setback and job.setback.reason.details.get("node")
     has_levels = job.terms.nodes == 1 and any(share.level for share in job.terms.request.place.pools)
+    if job.live or not (let_down_by or has_levels):
+        return [shelves]
+    groups: dict[tuple[bool, int], list[Node]] = defaultdict(list)
+    for node in chain.from_iterable(shelves):
+        groups[node.spec.name == let_down_by, caps.route([node]).pools[0].level if has_levels else 0].append(node)
+    return [shelved(groups[key]) for key in sorted(groups)]
 
-    def key(node: Node) -> tuple[int, ...]:
-        level = caps.route([node]).pools[0].level if has_levels else 0
-        return node.spec.name == let_down_by, level, not node.spec.controls, sum(node.free.gpus), node.free.cpu
 
-    return sorted(nodes, key=key)
+def _least_waste_first(state: State, job: Job, shelves: Iterator[Iterator[Node]]) -> Iterator[Node]:
+    """One node from each of the fullest shelves is weighed. Weighing more packs hardly any better."""
+    weighed: list[tuple[Node, Iterator[Node]]] = []
+    for shelf in shelves:
+        if node := next(shelf, None):
+            weighed.append((node, shelf))
+            if len(weighed) == SHELVES_WEIGHED or not any(node.free.gpus):  # None beats one that has no GPU to waste.
+                break
+    if len(weighed) > 1:
+        need, gauge = job.need, state.ledger.gpu_mix.gauge
+        weighed.sort(key=lambda each: (not each[0].spec.controls, gauge.waste_added(need, each[0].free)))
+    for node, rest in weighed:
+        yield node
+        yield from rest
+    yield from chain.from_iterable(shelves)
 
 
 def start_on(state: State, outlooks: Outlooks, job: Job, team: Team, route: Route) -> None:

@@ -1,10 +1,12 @@
 """Waiting jobs, in lines of equals. If the head of a line cannot start, nobody behind it can."""
 
 from bisect import bisect_left, insort
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
-from dibs.core.jobs import Job, JobId, QuotaKey
+from dibs.core.jobs import Job, JobId, Priority, QuotaKey
 from dibs.core.ledger import NO_USE, Tally
+from dibs.core.resources import Request
 
 
 def age_order(job: Job) -> tuple[float, JobId]:
@@ -12,8 +14,20 @@ def age_order(job: Job) -> tuple[float, JobId]:
     return job.waiting_since, job.id
 
 
-def shape_of(job: Job) -> Hashable:
-    return job.user, job.terms.priority, job.need, job.time_left, job.frozen_on, job.terms.nodes
+class Shape(NamedTuple):
+    user: str
+    priority: Priority
+    need: Request
+    time_left: float | None
+    frozen_on: str | None
+    ranks: int
+
+
+def shape_of(job: Job) -> Shape:
+    terms = job.terms
+    if job.attempt is None:  # Nearly always, and this is asked several times for each job.
+        return Shape(job.user, terms.priority, terms.request, terms.time_limit, None, terms.nodes)
+    return Shape(job.user, terms.priority, job.need, job.time_left, job.frozen_on, terms.nodes)
 
 
 def _needed_by(job: Job) -> Tally:
@@ -28,13 +42,14 @@ class Queue:
     def __init__(self) -> None:
         self.needed = NO_USE  # By all of them together.
         self.tasks_of: dict[int, int] = {}  # How many of each submission's jobs are here.
-        self.lines: dict[Hashable, list[Job]] = {}
+        self.lines: dict[Shape, list[Job]] = {}
         self.holders: dict[JobId, Job] = {}
         self.apart: dict[JobId, Job] = {}
         self.claims: dict[QuotaKey, dict[JobId, Job]] = {}
         self.unexamined: dict[JobId, Job] = {}  # Heads that no pass has yet tried on every node.
         self.recalled = False  # Some have become unexamined since the walk down the queue began.
         self._blocked_by: dict[str, dict[JobId, Job]] = {}
+        self._heads_of: dict[str, list[tuple[float, JobId, Job]]] = {}  # Of each user's lines, oldest first.
 
     def add(self, job: Job) -> None:
         self.needed = self.needed.plus(_needed_by(job))
@@ -55,6 +70,8 @@ class Queue:
                 return
             if len(line) > 1:
                 self.unexamined.pop(line[1].id, None)
+                self._drop_head(line[1])
+            self._add_head(job)
         self.unexamined[job.id] = job
 
     def remove(self, job: Job) -> None:
@@ -72,10 +89,27 @@ class Queue:
         line = self.lines[shape]
         position = 0 if line[0] is job else bisect_left(line, age_order(job), key=age_order)
         del line[position]
-        if not line:
-            del self.lines[shape]
-        elif position == 0:
-            self.unexamined[line[0].id] = line[0]
+        if position == 0:
+            if line:
+                self.unexamined[line[0].id] = line[0]
+                self._add_head(line[0])
+            else:
+                del self.lines[shape]
+            self._drop_head(job)
+
+    def _add_head(self, job: Job) -> None:
+        insort(self._heads_of.setdefault(job.user, []), (*age_order(job), job))
+
+    def _drop_head(self, job: Job) -> None:
+        heads = self._heads_of[job.user]
+        del heads[bisect_left(heads, age_order(job))]
+        if not heads:
+            del self._heads_of[job.user]
+
+    def oldest_of(self, user: str) -> Job | None:
+        """Of those in lines."""
+        heads = self._heads_of.get(user)
+        return heads[0][2] if heads else None
 
     def follow(self, original: "Queue", twins: Mapping[JobId, Job]) -> None:
         """Has a fork's queue take over what the passes have found out about the original."""

@@ -5,10 +5,13 @@ import math
 from dibs.core.accounts import has_shares
 from dibs.core.jobs import PRIORITY_LEVEL, Job, JobState, Preempt
 from dibs.core.policy.model import QueueOrder
+from dibs.core.scheduling.fairness import LARGEST_HELPING, dominant_share
 from dibs.core.scheduling.guarantees import entitlements, is_shielded, reclaimed_for
 from dibs.core.state import State
 
 Key = tuple[float, ...]
+
+_BY_AGE, _BY_FAIR_SHARE = 2**62, 2**63  # Both come after the sequence of any hold.
 
 
 def overdue_at(state: State, job: Job) -> float:
@@ -28,19 +31,38 @@ def standing(state: State, job: Job) -> Key:
     return 1 if entitled else 2, -PRIORITY_LEVEL[job.terms.priority], 0, 0
 
 
-def rank(state: State, job: Job) -> Key:
-    """The order of the queue. Within one standing: holders, then the fair or first-come order."""
-    since, scheduling = job.waiting_since, state.policy.scheduling
-    assert since is not None
+def place_of(state: State, job: Job) -> Key:
+    """The order of one user's jobs. Within one standing: holders, those passed over, then the oldest."""
+    assert job.waiting_since is not None
     if job.holds:
-        place: Key = (0, min(hold.sequence for hold in job.holds.values()))
-    elif job.passed_over or scheduling.order is QueueOrder.FIFO:
-        place = (1, 0)
+        tier = min(hold.sequence for hold in job.holds.values())
     else:
-        load = state.load_of(job.user)
-        # Age discounts what a user has had, by up to half just before max_wait.
-        place = (2, _load_by_share(state, job.user, load), load / (1 + (state.now - since) / scheduling.max_wait))
-    return (*standing(state, job), *place, since, *job.id)
+        tier = _BY_AGE if job.passed_over or state.policy.scheduling.order is QueueOrder.FIFO else _BY_FAIR_SHARE
+    return standing(state, job) + (tier, job.waiting_since) + job.id  # noqa: RUF005
+
+
+def rank(state: State, job: Job) -> Key:
+    """The order of the queue."""
+    return rank_from(state, place_of(state, job), job)
+
+
+def rank_from(state: State, place: Key, job: Job) -> Key:
+    """Fair share comes in just before age."""
+    if place[4] != _BY_FAIR_SHARE:
+        return place
+    load, scheduling = state.load_of(job.user), state.policy.scheduling
+    # Age discounts what a user has had, by up to half just before max_wait.
+    due = (load + _next_helping(state, job.user)) / (1 + (state.now - place[5]) / scheduling.max_wait)
+    return place[:5] + (_load_by_share(state, job.user, load), due) + place[5:]  # noqa: RUF005
+
+
+def _next_helping(state: State, user: str) -> float:
+    """What the user's oldest job could add to their load. So between equal users, small and short work goes first."""
+    job = state.queue.oldest_of(user)
+    if job is None:
+        return 0
+    lasts = min(job.time_left or math.inf, state.policy.scheduling.half_life)
+    return min(dominant_share(job.terms.request, state.capacity) * job.terms.nodes * lasts, LARGEST_HELPING)
 
 
 def _load_by_share(state: State, user: str, own_load: float) -> float:

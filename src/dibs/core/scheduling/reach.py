@@ -2,14 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from operator import attrgetter
 
 from dibs.core.jobs import Job, Terms
 from dibs.core.policy.model import Policy, Pool
 from dibs.core.resources import NodeSpec, PoolShare
 from dibs.core.state import Node, State
 
-REQUESTS_REMEMBERED = 256
+REQUESTS_REMEMBERED = 8192
+_BUILD = attrgetter("cpu", "memory", "gpus", "role", "backend", "lacks", "pools", "slots", "own_cost")
 
 Team = list[Node]  # A node for each rank. A plain job's is one node.
 
@@ -45,30 +47,54 @@ def could_hold(state: State, terms: Terms, spec: NodeSpec) -> bool:
 
 
 def names_that_could_hold(state: State, terms: Terms) -> frozenset[str]:
-    key = terms.request, terms.nodes
-    if key not in state.able_nodes:
-        if len(state.able_nodes) >= REQUESTS_REMEMBERED:
-            del state.able_nodes[next(iter(state.able_nodes))]
-        able = (name for name, node in state.nodes.items() if could_hold(state, terms, node.spec))
-        state.able_nodes[key] = frozenset(able)
-    return state.able_nodes[key]
+    key, known = (terms.request, terms.nodes), state.able_nodes.by_request
+    names = known.get(key)
+    if names is None:
+        if len(known) >= REQUESTS_REMEMBERED:
+            known.clear()
+            state.able_nodes.unions.clear()
+        names = known[key] = _find_names(state, terms)
+    return names
+
+
+def _find_names(state: State, terms: Terms) -> frozenset[str]:
+    """Requests that fit the same nodes share one set, which saves memory and makes comparing them instant."""
+    place, unions = terms.request.place, state.able_nodes.unions
+    if place.node or place.node_type or place.labels:
+        names = frozenset(name for name, node in state.nodes.items() if could_hold(state, terms, node.spec))
+        return unions.setdefault((names,), names)
+    parts = tuple(names for spec, names in nodes_alike(state) if could_hold(state, terms, spec))
+    if parts not in unions:
+        unions[parts] = frozenset().union(*parts)
+    return unions[parts]
+
+
+def nodes_alike(state: State) -> list[tuple[NodeSpec, frozenset[str]]]:
+    """One node of each kind that differs in more than names and labels, with the names of all of that kind."""
+    if state.able_nodes.alike is None:
+        kinds: dict[Hashable, list[NodeSpec]] = defaultdict(list)
+        for node in state.nodes.values():
+            kinds[_BUILD(node.spec)].append(node.spec)
+        state.able_nodes.alike = [(specs[0], frozenset(spec.name for spec in specs)) for specs in kinds.values()]
+    return state.able_nodes.alike
+
+
+def names_for(state: State, job: Job) -> frozenset[str]:
+    frozen_on = job.attempt and job.frozen_on
+    return frozenset((frozen_on,)) if frozen_on else names_that_could_hold(state, job.terms)
 
 
 def could_run_on(state: State, job: Job, node: Node) -> bool:
-    return bool(possible_nodes(state, job, [node]))
+    return node.spec.name in names_for(state, job)
 
 
 def possible_nodes(state: State, job: Job, nodes: Iterable[Node]) -> list[Node]:
-    if frozen_on := job.frozen_on:
-        return [node for node in nodes if node.spec.name == frozen_on]
-    if (able := state.able_nodes.get((job.terms.request, job.terms.nodes))) is not None:
-        return [node for node in nodes if node.spec.name in able]
-    return [node for node in nodes if could_hold(state, job.terms, node.spec)]
+    able = names_for(state, job)
+    return [node for node in nodes if node.spec.name in able]
 
 
 def all_possible_nodes(state: State, job: Job) -> list[Node]:
-    able = [job.frozen_on] if job.frozen_on else names_that_could_hold(state, job.terms)
-    return [node for name, node in state.nodes.items() if name in able]
+    return possible_nodes(state, job, state.nodes.values())
 
 
 def crews(policy: Policy, terms: Terms, nodes: Iterable[Node]) -> list[list[Node]]:
@@ -109,4 +135,6 @@ def conceivable_nodes(state: State, terms: Terms) -> Iterator[Node]:
 
 
 def could_ever_start(state: State, terms: Terms) -> bool:
+    if terms.nodes == 1 and names_that_could_hold(state, terms):
+        return True
     return any(teams(state.policy, terms, conceivable_nodes(state, terms)))
