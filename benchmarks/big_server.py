@@ -1,6 +1,6 @@
 """A server with a long queue and a long past: its memory, its restart, and its answers. See docs/performance.md.
 
-As root: .venv/bin/python benchmarks/big_server.py [--pending N] [--finished N] [--through-api] [--keep FOLDER]
+As root: PYTHONPATH=. .venv/bin/python benchmarks/big_server.py [--help]
 """
 
 import argparse
@@ -27,6 +27,7 @@ from big_site.multiplying import fill_gaps
 from big_site.running import BigSite
 from big_site.seeding import seed_with_gaps
 
+from benchmarks.markdown import print_heads, print_row
 from dibs.core.jobs import FINISHED
 from dibs.core.units import WHOLE
 from dibs.home import Home
@@ -39,7 +40,7 @@ TARGET_MB, TARGET_SECONDS, TARGET_MS = 400, 10, 300
 
 
 def row(measure: str, figure: str, target: str = "", *, is_met: bool = True) -> None:
-    print(f"| {measure} | {figure} | {target}{'' if is_met else ': missed'} |", flush=True)
+    print_row([measure, figure, target if is_met else f"{target}: missed"])
 
 
 def report_memory(site: BigSite, measure: str, field: str = "VmRSS") -> None:
@@ -168,7 +169,7 @@ def compare_costs(long: BigSite, short: BigSite) -> None:
 
 def measure(folder: Path, options: argparse.Namespace) -> None:
     short, long = Home(folder / "short"), Home(folder / "long")
-    print("| Measure | Dibs | Target |\n|---|---|---|")
+    print_heads("Measure", "Dibs", "Target")
     if options.keep and options.keep.exists():
         shutil.copytree(options.keep, folder, dirs_exist_ok=True)
     else:

@@ -169,7 +169,6 @@ async def _serve(server: Server, life: Life, listeners: list[socket.socket], ann
         asyncio.get_running_loop().add_signal_handler(number, server.stopping.set)
 
     async def while_serving() -> None:
-        gc.freeze()  # What has been imported stays for good; collections need not walk it.
         announce(server.view, controller.warnings())
         await server.stopping.wait()
         life.dismiss()
@@ -178,13 +177,25 @@ async def _serve(server: Server, life: Life, listeners: list[socket.socket], ann
         await controller.open(stored_policy(server.store))
         if controller.clusters:  # Each job's output takes a connection. The launcher keeps the limit that it had.
             resource.setrlimit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2)
-        app = await life.begin(server)
+        with _uncollected():
+            app = await life.begin(server)
         try:
             await HttpServer(app, while_serving).serve(listeners)
         finally:
             await life.end()
     finally:
         await controller.close()
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Collections would walk the jobs again and again as they are loaded. Later ones pass over all that is here."""
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 @contextmanager

@@ -29,7 +29,6 @@ from dibs.core.scheduling.fairness import Usage
 from dibs.core.services import Drain
 from dibs.core.state import State
 from dibs.store import commits, daily_use, loading
-from dibs.store.collector import uncollected
 from dibs.store.database import Database
 from dibs.store.database import Deposed as Deposed
 from dibs.store.database import Unreachable as Unreachable
@@ -115,7 +114,6 @@ class Store:
         """Quicker, where there are many."""
         return self._database.read_tuples(query, parameters)
 
-    @uncollected()
     def unfinished(self) -> list[Submission]:
         """Each submission that has work left, holding just its unfinished jobs."""
         found = self._submissions(_WITH_WORK_LEFT, jobs.c.task > NO_TASK)
