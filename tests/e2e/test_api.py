@@ -84,7 +84,7 @@ def test_a_good_body_with_a_bad_header_is_refused(site, header):
 
 def test_a_submission_is_answered_with_the_job_as_it_is_then_read_back(site):
     whole_node = site.client.nodes()[0]["capacity"]["cpu"]
-    running = site.client.submit(gated("a"), cpu=whole_node)
+    running = site.client.submit(gated("a"), cpu=whole_node, directory=site.work)
     queued = site.client.submit(["true"], cpu=whole_node)
     dependent = site.client.submit(["true"], after=running["id"])
 
