@@ -8,7 +8,7 @@ import click
 
 from benchmarks.peers import dibs, hyperqueue, nomad, slurm
 from benchmarks.peers.measures import measure
-from benchmarks.peers.table import ROWS, amount, table
+from benchmarks.peers.table import ROWS, amount, print_table
 
 SYSTEMS = {"Slurm": slurm.running, "Nomad": nomad.running, "HyperQueue": hyperqueue.running, "Dibs": dibs.running}
 ON_DISK = "/var/tmp"  # /tmp is often in memory, where a sync costs nothing.
@@ -30,7 +30,7 @@ def main(systems: tuple[str, ...]) -> None:
                 for key, figure in measure(system, folder):
                     found[key] = figure
                     click.echo(f"{name}: {ROWS[key].title}: {amount(figure, ROWS[key])}", err=True)
-    click.echo("\n".join(table(figures, versions)))
+    print_table(figures, versions)
 
 
 main()

@@ -1,8 +1,9 @@
 """The figures as one Markdown table, with the targets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from benchmarks.markdown import print_heads, print_row
 from benchmarks.peers.measures import QUEUE
 
 Figures = Mapping[str, Mapping[str, float]]  # By system, then by measure.
@@ -31,14 +32,12 @@ ROWS = {
 }
 
 
-def table(figures: Figures, versions: Mapping[str, str]) -> Iterator[str]:
-    headings = ["Measure", *(f"{name} {versions[name]}" for name in figures), "Dibs's ratio", "Target"]
-    yield _line(headings)
-    yield "|---" * len(headings) + "|"
+def print_table(figures: Figures, versions: Mapping[str, str]) -> None:
+    print_heads("Measure", *(f"{name} {versions[name]}" for name in figures), "Dibs's ratio", "Target")
     for key, row in ROWS.items():
         known = {name: each[key] for name, each in figures.items() if key in each}
         cells = (amount(known[name], row) if name in known else "" for name in figures)
-        yield _line([row.title, *cells, *_verdict(row, known)])
+        print_row([row.title, *cells, *_verdict(row, known)])
 
 
 def amount(figure: float, row: Row) -> str:
@@ -53,7 +52,3 @@ def _verdict(row: Row, known: Mapping[str, float]) -> tuple[str, str]:
     is_met = ratio >= row.target if row.more_is_better else ratio <= row.target
     target = f"{row.target:g} or {'more' if row.more_is_better else 'less'}: {'met' if is_met else 'missed'}"
     return f"{ratio:.2f} of {best}", target
-
-
-def _line(cells: list[str]) -> str:
-    return f"| {' | '.join(cells)} |"
