@@ -136,6 +136,20 @@ def test_tasks_that_are_alike_are_stored_as_if_each_was_written(store, started):
     assert rows() == list(map(job_row, started.state.jobs()))
 
 
+def test_a_long_queue_comes_back_whole_with_what_is_equal_held_once(store, started):
+    started.send(AttemptExited(JobId(1, 0), 1, exit_code=0))
+    for number, tasks in (2, [NO_TASK]), (3, range(4100)), (4, [NO_TASK]):
+        terms = Terms(f"job {number}", Request(2000, 2**20))
+        started.submit(Submit(number, "ada", terms, tasks), Origin("ada", ["run"], "/", {}, len(tasks) > 1))
+    started.commit()
+
+    found = store.unfinished()
+    assert [list(each.jobs) for each in found] == [[1, 2], [NO_TASK], list(range(4100)), [NO_TASK]]
+    assert [each.counts for each in found] == [+each.counts for each in started.state.submissions.values()]
+    assert [found[place].jobs[NO_TASK].terms.name for place in (1, 3)] == ["job 2", "job 4"]
+    assert len({id(job.terms.request) for each in found[1:] for job in each.jobs.values()}) == 1
+
+
 def test_runs_are_told_apart_by_their_reasons_whatever_those_hold(store, started):
     for task, code in enumerate(["time_limit", "exited"]):
         started.send(AttemptExited(JobId(1, task), 1, exit_code=1, peak_memory=5))
