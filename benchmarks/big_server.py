@@ -68,7 +68,7 @@ def build(short: Home, long: Home, options: argparse.Namespace) -> None:
     for home in short, long:
         home.create(to_share=True)
     with ProcessPoolExecutor(1) as apart:  # Or this process would keep the memory, and be slow to start commands.
-        pending = 0 if options.through_api else options.pending
+        pending = layout.NODES if options.through_api else options.pending  # Enough to take up what room is left.
         apart.submit(seed_with_gaps, short.database, max(1, options.finished // COPIES), COPIES - 1, pending).result()
     if options.through_api:
         with closing(BigSite(short.path)) as site, ThreadPoolExecutor(SUBMITTERS) as threads:
