@@ -1,5 +1,7 @@
 """Keeping the ledger, fair shares and the meter in step, as charges change and as people change groups."""
 
+from operator import lt
+
 from dibs.core.jobs import Job
 from dibs.core.ledger import NO_USE
 from dibs.core.metering import Stretch, open_stretch, ticks
@@ -15,19 +17,18 @@ def book(state: State, job: Job, *, is_new: bool = False, cpu_time: float = 0) -
     _settle(state, job.user)
     until = max(attempt.metered, state.now if attempt.ended is None else attempt.ended)
     if before.jobs or is_new:
-        _meter(state, open_stretch(job, before, until)._replace(new_jobs=is_new, cpu_time=cpu_time))
+        _meter(state, open_stretch(job, before, until, is_new, cpu_time))
     attempt.metered = until
 
-    room_left = any(
+    room_left = accounts.guaranteed and any(
         ledger.of_account(account.key).of(resource) < amount
         for account in accounts.guaranteed
         for resource, amount in account.guarantee.items()
     )
     enter(state, job)
-    change = ledger.of_job(job).minus(before)
-    freed = min(change) < 0
     for account in accounts.budgeted:
-        state.meter.follow(account.key, change, ticks(until))
+        state.meter.follow(account.key, ledger.of_job(job).minus(before), ticks(until))
+    freed = before.jobs and any(map(lt, ledger.of_job(job), before))
     for key in accounts.keys if freed else ():
         state.queue.recall(key)
     if accounts.guaranteed and (freed or room_left):
@@ -67,7 +68,8 @@ def _meter(state: State, stretch: Stretch) -> None:
 
 
 def _settle(state: State, user: str) -> None:
-    state.settle_usage((user, *(account.key for account in state.accounts_of(user).weighted)))
+    weighted = state.accounts_of(user).weighted
+    state.settle_usage((user, *(account.key for account in weighted)) if weighted else (user,))
 
 
 def set_policy(state: State, policy: Policy) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from dibs.core.growth.model import RaiseFailed, ReleaseFailed
 from dibs.core.jobs import NO_TASK, JobId, JobState, Preempt, Priority, Terms, Wanted
@@ -142,8 +142,7 @@ Report = AttemptExited | AttemptNoted | NodeSeen | NodeLost | NodeGone
 Event = Submit | JobEvent | Report | PolicyChanged | UserSeen | ScalingEvent | RaiseFailed | ReleaseFailed
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     """One line of a job's timeline."""
 
     job: JobId
@@ -153,8 +152,7 @@ class Step:
     reason: Reason
 
 
-@dataclass(frozen=True, slots=True)
-class Order:
+class Order(NamedTuple):
     """An effect, addressed to a controller. It names a state, not an action, so sending it twice is harmless."""
 
     controller: str

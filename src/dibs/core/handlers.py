@@ -1,6 +1,5 @@
 """The one door into the core. A handler that refuses has changed nothing. None of them schedules: see `passes`."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 from dibs.core import books, lifecycle, updates
@@ -44,6 +43,8 @@ def handle(state: State, event: Event, now: float) -> list[Decision]:
     match event:
         case Submit():
             _submit(state, event)
+        case AttemptExited() | AttemptNoted() | NodeSeen() | NodeLost() | NodeGone():
+            take_report(state, event)
         case Cancel() | Suspend() | Resume() | Retry() | Update() if _names_a_service(state, event):
             _steer_service(state, event)
         case Cancel():
@@ -56,8 +57,6 @@ def handle(state: State, event: Event, now: float) -> list[Decision]:
             _retry(state, event)
         case Update():
             updates.update(state, event)
-        case AttemptExited() | AttemptNoted() | NodeSeen() | NodeLost() | NodeGone():
-            take_report(state, event)
         case PolicyChanged():
             _policy_changed(state, event)
         case RaiseFailed() | ReleaseFailed():
@@ -77,8 +76,8 @@ def _submit(state: State, event: Submit) -> None:
     updates.check_dependencies(state, event.number, event.after)
 
     tasks = range(ranks) if ranks > 1 else event.tasks
-    counts = Counter({JobState.PENDING: len(tasks)})
-    submission = state.submissions[event.number] = Submission(event.number, event.limit, event.after, counts=counts)
+    submission = state.submissions[event.number] = Submission(event.number, event.limit, event.after)
+    submission.counts[JobState.PENDING] = len(tasks)
     for task in tasks:
         job = submission.jobs[task] = Job(JobId(event.number, task), event.user, event.terms, state.now)
         state.touch(job)

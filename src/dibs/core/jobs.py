@@ -253,23 +253,23 @@ class Job:
 
     @property
     def promised(self) -> bool:
-        return any(hold.promised for hold in (self.holds or {}).values())
+        return self.holds is not None and any(hold.promised for hold in self.holds.values())
 
     @property
     def frozen_on(self) -> str | None:
-        attempt = self.live
-        return attempt.node if attempt is not None and attempt.wanted is Wanted.FREEZE else None
+        attempt = self.attempt
+        return attempt.node if attempt and attempt.wanted is Wanted.FREEZE and attempt.ended is None else None
 
     @property
     def need(self) -> Request:
         """What it takes to get going: a frozen job lacks only its CPU."""
-        return Request(self.terms.request.cpu, 0) if self.frozen_on else self.terms.request
+        return Request(self.terms.request.cpu, 0) if self.attempt and self.frozen_on else self.terms.request
 
     @property
     def time_left(self) -> float | None:
         """Running time that its next or present turn may last."""
-        limit, attempt = self.terms.time_limit, self.live
-        return limit if limit is None or attempt is None else limit - attempt.ran_before
+        limit, attempt = self.terms.time_limit, self.attempt
+        return limit if limit is None or attempt is None or attempt.ended is not None else limit - attempt.ran_before
 
     @property
     def deadline(self) -> float | None:
@@ -304,7 +304,7 @@ class Submission:
 
     @property
     def finished(self) -> bool:
-        return not any(self.counts[state] for state in UNFINISHED)
+        return not any(map(self.counts.get, UNFINISHED))
 
     @property
     def succeeded(self) -> bool:

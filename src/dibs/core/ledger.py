@@ -1,13 +1,12 @@
 """The one tally of what is in use, by node, by account and by pool."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from dibs.core.jobs import Attempt, Job, JobId, Preempt
-from dibs.core.resources import Amount, Request
+from dibs.core.resources import NOTHING, Amount, Request
 from dibs.core.scheduling.packing import Mix
-
-NOTHING = Amount()
 
 
 class Tally(NamedTuple):
@@ -49,7 +48,8 @@ class PoolUse(NamedTuple):
     slots: int = 0
 
 
-class _Entry(NamedTuple):
+@dataclass(slots=True)
+class _Entry:
     node: str
     amount: Amount
     tally: Tally
@@ -66,7 +66,7 @@ class Ledger:
         self.gpu_mix = Mix()
         self.preemptible: dict[str, int] = {}  # By node, for those that have any: how many jobs could give way.
         self._entries: dict[JobId, _Entry] = {}
-        self._by_pool: dict[str | None, PoolUse] = {}
+        self._by_pool: dict[str | None, tuple[int, int]] = {}
         self._by_node: dict[str, Amount] = {}
         self._by_account: dict[str, Tally] = {}
         self._jobs_of: dict[str, dict[JobId, Job]] = {}  # Only users who have live work are in these three.
@@ -91,7 +91,7 @@ class Ledger:
         return self._by_node.get(node, NOTHING)
 
     def through_pool(self, pool: str) -> PoolUse:
-        return self._by_pool.get(pool) or PoolUse()
+        return PoolUse(*self._by_pool.get(pool, ()))
 
     def of_account(self, key: str) -> Tally:
         return self._by_account.get(key, NO_USE)
@@ -131,7 +131,7 @@ class Ledger:
     def release(self, job: Job) -> None:
         """Takes back exactly what was charged, so no tally can go negative. Releasing twice raises."""
         entry = self._entries.pop(job.id)
-        node, amount, tally = entry[:3]
+        node, amount, tally = entry.node, entry.amount, entry.tally
         self.total = self.total.minus(tally)
         self._count_the_rest(entry, -1)
         self._by_node[node] -= amount
@@ -146,7 +146,7 @@ class Ledger:
         if entry.cost:
             self._by_node[entry.controller] = self.on_node(entry.controller) + Amount(slots=sign * entry.cost)
         jobs, slots = self._by_pool.get(entry.pool, (0, 0))
-        self._by_pool[entry.pool] = PoolUse(jobs + sign, slots + sign * entry.request.slots)
+        self._by_pool[entry.pool] = jobs + sign, slots + sign * entry.request.slots
         if entry.request.gpu:
             self.gpu_mix.count(entry.request[:3], sign)
         if entry.preemptible and (left := self.preemptible.pop(entry.node, 0) + sign):

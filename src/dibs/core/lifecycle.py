@@ -225,7 +225,7 @@ def finish(state: State, job: Job, outcome: JobState, reason: Reason, at: float 
         job.finished, job.paused, job.not_before = at, False, None
         state.record(job, outcome.value, reason, outcome)
         give_up_place(state, job)
-        if job.replica is not None:
+        if job.replica is not None or not state.dependents:
             continue
         for ended in dict.fromkeys((job.id, JobId(job.id.number))):
             doomed = _release_dependents(state, ended)

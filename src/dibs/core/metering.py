@@ -37,11 +37,11 @@ class Stretch(NamedTuple):
             yield day, min(self.end, (day + 1) * TICKS_A_DAY) - max(self.start, day * TICKS_A_DAY)
 
 
-def open_stretch(job: Job, held: Tally, until: float) -> Stretch:
+def open_stretch(job: Job, held: Tally, until: float, new_jobs: int = 0, cpu_time: float = 0) -> Stretch:
     """What the latest attempt has held that is not yet on record."""
     assert job.attempt is not None
     start = ticks(job.attempt.metered)
-    return Stretch(job.user, job.terms.app, start, max(start, ticks(until)), held)
+    return Stretch(job.user, job.terms.app, start, max(start, ticks(until)), held, new_jobs, cpu_time)
 
 
 Days = Mapping[int, Mapping[str, int]]  # Thousandths times ticks, by day and then by "cpu" or "gpu".
@@ -63,10 +63,12 @@ class Meter:
 
     def record(self, stretch: Stretch) -> None:
         oldest = stretch.end // TICKS_A_DAY - LONGEST_PERIOD
-        days = {day: spent for day, spent in self.spent.get(stretch.user, {}).items() if day >= oldest}
+        days, held = dict(self.spent.get(stretch.user, ())), stretch.held
+        while days and (first := min(days)) < oldest:
+            del days[first]
         for day, length in stretch.by_day(oldest):
             old = days.get(day, {})
-            days[day] = {name: old.get(name, 0) + stretch.held.of(name) * length for name in ("cpu", "gpu")}
+            days[day] = {"cpu": old.get("cpu", 0) + held.cpu * length, "gpu": old.get("gpu", 0) + held.gpu * length}
         self.spent[stretch.user] = days
 
     def follow(self, account: str, change: Tally, at: int) -> None:

@@ -103,19 +103,24 @@ class Request(NamedTuple):
         return SEATS if self.place.dedicated else min(self.memory, 1)
 
     def describe(self) -> str:
-        parts = [
-            self.cpu and format_cpu(self.cpu),
-            self.memory and f"{format_bytes(self.memory)} of memory",
-            self.gpu and format_gpu(self.gpu, self.gpu_model),
-            self.slots and format_count(self.slots, "slot"),
-        ]
-        return listing([part for part in parts if part])
+        return _describe(self)
 
     def in_json(self) -> dict[str, float]:
         return {"cpu": as_number(self.cpu), "memory": self.memory, "gpu": as_number(self.gpu)}
 
 
-@dataclass(frozen=True, slots=True)
+@lru_cache(maxsize=1024)
+def _describe(request: Request) -> str:
+    parts = [
+        request.cpu and format_cpu(request.cpu),
+        request.memory and f"{format_bytes(request.memory)} of memory",
+        request.gpu and format_gpu(request.gpu, request.gpu_model),
+        request.slots and format_count(request.slots, "slot"),
+    ]
+    return listing([part for part in parts if part])
+
+
+@dataclass(slots=True, unsafe_hash=True)  # Never changed. A frozen one takes four times as long to make.
 class Amount:
     """Resources on one node. Plans subtract freely, so a part may be negative; the ledger's never are."""
 
@@ -160,11 +165,14 @@ class Amount:
 
     @property
     def device_indexes(self) -> list[int]:
-        return [index for index, share in enumerate(self.gpus) if share]
+        return [index for index, share in enumerate(self.gpus) if share] if self.gpus else []
 
     @property
     def total(self) -> Request:
         return Request(self.cpu, self.memory, sum(self.gpus))
+
+
+NOTHING = Amount()
 
 
 def on_devices(indexes: Iterable[int], share: int) -> tuple[int, ...]:
@@ -198,7 +206,7 @@ class NodeSpec:
     backend: BackendName = BackendName.LOCAL
     lacks: frozenset[Feature] = frozenset()
     address: str | None = None  # Where the other ranks of a gang find it.
-    others: Amount = Amount()  # What is taken just now by work that is not ours. What is always taken is not offered.
+    others: Amount = NOTHING  # What is taken just now by work that is not ours. What is always taken is not offered.
     most_jobs: int | None = None  # How many of our jobs its engine would let it have just now.
     closed: str | None = None  # Why its engine starts nothing new on it, as a sentence.
 
@@ -227,7 +235,7 @@ class NodeSpec:
         """The pools through which a job could come here, the most preferred first."""
         if not (self.controls if place.housekeeping else self.executes) or place.node not in (None, self.name):
             return []
-        if place.node_type not in (None, self.type) or not self.has_labels(place.labels):
+        if (place.node_type and place.node_type != self.type) or (place.labels and not self.has_labels(place.labels)):
             return []
         if place.housekeeping:
             return [PoolShare(CONTROL_PLANE)]
@@ -251,12 +259,12 @@ class NodeSpec:
 
     def pools_for(self, request: Request) -> list[PoolShare]:
         """Those of its pools whose max_node_share allows the request."""
+        shares = self.shares_for(request.place)
+        return [each for each in shares if each.numerator == each.denominator or self._allows(each, request)]
 
-        def allows(share: PoolShare) -> bool:
-            most = self._part(share, request.place)
-            return request.cpu <= most.cpu and request.memory <= most.memory and request.gpu <= most.gpu
-
-        return [each for each in self.shares_for(request.place) if each.numerator == each.denominator or allows(each)]
+    def _allows(self, share: PoolShare, request: Request) -> bool:
+        most = self._part(share, request.place)
+        return request.cpu <= most.cpu and request.memory <= most.memory and request.gpu <= most.gpu
 
     @cached_property
     def capacity(self) -> Amount:
@@ -288,7 +296,7 @@ class NodeSpec:
             slots = request.slots + self.own_cost
             if request.memory > room.memory or (slots > room.slots and slots):
                 return False
-            if request.seats > room.seats and self.seats_short(request, room):
+            if (room.seats < 1 or request.place.dedicated) and self.seats_short(request, room):
                 return False
         return not (request.gpu and self._gpu_shortfall(request, room))
 
@@ -320,8 +328,10 @@ class NodeSpec:
     def _gpu_shortfall(self, request: Request, room: Amount) -> int:
         if not request.gpu:
             return 0
-        emptiest = sorted((room.on_device(index) for index in self.devices_for(request)), reverse=True)
-        return request.gpu - sum(min(free, request.per_device) for free in emptiest[: request.devices])
+        is_any = request.gpu_model is None and len(room.gpus) == len(self.gpus) == len(self.capacity.gpus)
+        emptiest = sorted(room.gpus if is_any else map(room.on_device, self.devices_for(request)), reverse=True)
+        share = request.per_device
+        return request.gpu - sum([min(free, share) for free in emptiest[: request.devices]])
 
     def carve(self, request: Request, room: Amount, *, sparing: Amount | None = None) -> Amount:
         """The part of `room` that a fitting request takes: the fullest devices, or those least free in `sparing`."""

@@ -40,7 +40,9 @@ class Node:
 
     def is_open_to(self, job: Job) -> bool:
         """A frozen job may carry on during a drain, so as to end."""
-        return self.takes_new_work if job.live is None else self.reachable and job.state is not JobState.UNKNOWN
+        if job.attempt and job.live:
+            return self.reachable and job.state is not JobState.UNKNOWN
+        return self.takes_new_work
 
 
 @dataclass(slots=True)
@@ -292,24 +294,26 @@ class State:
         node.free = node.spec.available - self.ledger.on_node(node.spec.name)
         self.vacancies.moved.add(node)
 
-    def _share_and_usage(self, account: str) -> tuple[float, Usage]:
-        share = dominant_share(self.ledger.of_account(account), self.capacity)
-        usage = self.usage.get(account) or Usage(0, self.now)
-        return share, usage.brought_to(self.now, share, self.policy.scheduling.half_life)
+    def _usage_now(self, account: str, share: float) -> Usage:
+        usage = self.usage.get(account)
+        return usage.brought_to(self.now, share, self.policy.scheduling.half_life) if usage else Usage(0, self.now)
 
     def settle_usage(self, accounts: Iterable[str]) -> None:
         """Due before any change to their share of the cluster."""
         for account in accounts:
-            self.usage[account] = self._share_and_usage(account)[1]
-            self.unsaved.accounts.add(account)
+            usage = self.usage.get(account)
+            if usage is None or usage.at != self.now:
+                share = dominant_share(self.ledger.of_account(account), self.capacity)
+                self.usage[account] = self._usage_now(account, share)
+                self.unsaved.accounts.add(account)
             self.loads.pop(account, None)
 
     def load_of(self, account: str) -> float:
         """The fair order serves the lowest first."""
-        if account not in self.loads:
-            share, usage = self._share_and_usage(account)
-            self.loads[account] = usage.value + share * LOOK_AHEAD
-        return self.loads[account]
+        if (load := self.loads.get(account)) is None:
+            share = dominant_share(self.ledger.of_account(account), self.capacity)
+            load = self.loads[account] = self._usage_now(account, share).value + share * LOOK_AHEAD
+        return load
 
     def touch(self, job: Job) -> None:
         self.unsaved.jobs[job.id] = job

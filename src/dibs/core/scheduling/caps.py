@@ -111,6 +111,8 @@ class Caps:
     def route(self, team: Team, leaving: Collection[Job] = ()) -> Route:
         if self.job.live:
             return Route([], None, {}, [])  # A frozen job has kept its part.
+        if len(team) == 1 and not has_caps(self._state):
+            return Route(team[0].spec.pools_for(self.job.terms.request)[:1], None, {}, [])
         pools, draw, full = self._pools(team, leaving)
         route = Route(pools, self._pay(team, leaving, draw, full) if self._state.controllers else None, draw, full)
         self._state.capped |= bool(full)

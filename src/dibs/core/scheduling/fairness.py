@@ -21,6 +21,8 @@ class Usage(NamedTuple):
 
     def brought_to(self, now: float, share: float, half_life: float) -> "Usage":
         """Given that the account has had `share` of the cluster ever since `at`."""
+        if now == self.at:
+            return self
         rate = math.log(2) / half_life
         faded = -math.expm1(-rate * (now - self.at))
         return Usage(self.value * (1 - faded) + share * faded / rate, now)

@@ -34,9 +34,11 @@ def own_plans(state: State, outlooks: Outlooks, job: Job) -> dict[Node, Plan]:
 
 def hold(state: State, outlooks: Outlooks, job: Job, survey: Survey) -> None:
     """Has room gathered for the job where it would start soonest. A gang holds a node for each rank, or none."""
+    if job.terms.nodes == 1 and job.holds and survey.nodes.keys() <= job.holds.keys():
+        return
     rivals = _rivals(state, job)
     names = _left_by(state, outlooks, job, survey, rivals)
-    if not names and job.terms.nodes == 1:
+    if job.terms.nodes == 1 and not names:
         return
     own = own_plans(state, outlooks, job)
     if job.terms.nodes > 1 or (own and is_overdue(state, job) and all(p.start == math.inf for p in own.values())):
@@ -97,9 +99,9 @@ def _soonest_of(outlooks: Outlooks, job: Job, nodes: list[Node]) -> list[Node]:
 
 def _rivals(state: State, job: Job) -> dict[Job, set[Cap]]:
     """The holders in front that compete for the same thing, each with the caps of the full pool that it waits for."""
-    lane, mine, rivals = _lane(job), standing(state, job), {}
+    rivals = {}
     for other in state.queue.holders.values():
-        if other is not job and _lane(other) == lane and standing(state, other) <= mine:
+        if other is not job and lane_of(other) == lane_of(job) and standing(state, other) <= standing(state, job):
             team = next(_held_teams(state, other), None) if state.policy.capped_pools else None
             rivals[other] = full_pools(state, other, team) if team else set()
     return rivals
@@ -108,11 +110,12 @@ def _rivals(state: State, job: Job) -> dict[Job, set[Cap]]:
 def _left_by(state: State, outlooks: Outlooks, job: Job, survey: Survey, rivals: dict[Job, set[Cap]]) -> frozenset[str]:
     """Rules out at one stroke most of the nodes that `_may_hold` would refuse."""
     left = names_for(state, job)
-    for other in (other for other, full in rivals.items() if not full):
-        held = (name for name in other.holds or () if name in left and name in survey.nodes)
-        stuck_on = [name for name in held if outlooks.of(state.nodes[name]).is_stuck(other)]
-        left = _without(left, names_for(state, other))
-        left = left.union(stuck_on) if stuck_on else left
+    for other, full in rivals.items():
+        if not full:
+            held = [state.nodes[name] for name in other.holds or () if name in left and name in survey.nodes]
+            left = _without(left, names_for(state, other))
+            if stuck_on := [node.spec.name for node in held if outlooks.is_stuck(other, node)]:
+                left = left.union(stuck_on)
     return left
 
 
@@ -134,7 +137,7 @@ def _may_hold(state: State, outlooks: Outlooks, job: Job, node: Node, rivals: di
     """
     return not any(
         could_run_on(state, other, node)
-        and not outlooks.of(node).is_stuck(other)
+        and not outlooks.is_stuck(other, node)
         and not (full and full.isdisjoint(full_pools(state, job, [node] * job.terms.nodes)))
         for other, full in rivals.items()
     )
@@ -162,10 +165,11 @@ def revise_who_may_pass(state: State, outlooks: Outlooks, job: Job) -> None:
         state.wake(*held)
 
 
-def _lane(job: Job) -> Hashable:
+def lane_of(job: Job) -> Hashable:
     """A job that lacks a GPU or a whole node may wait for days, and must not keep the rest from holding room."""
     request = job.terms.request
-    return job.frozen_on or (bool(request.gpu), request.gpu_model, request.place.dedicated, request.place.housekeeping)
+    frozen_on = job.attempt and job.frozen_on
+    return frozen_on or (bool(request.gpu), request.gpu_model, request.place.dedicated, request.place.housekeeping)
 
 
 def drop_holds(state: State, outlooks: Outlooks, job: Job, keeping: Collection[Node] = ()) -> None:
@@ -191,8 +195,8 @@ def is_kept_back(state: State, job: Job) -> bool:
 
 
 def drop_holds_of_those_kept_back(state: State, outlooks: Outlooks) -> None:
-    for job in sorted(state.queue.holders.values(), key=lambda job: job.id):
-        if is_kept_back(state, job):
+    for job_id in sorted(state.queue.holders):
+        if is_kept_back(state, job := state.queue.holders[job_id]):
             drop_holds(state, outlooks, job)
 
 
@@ -201,6 +205,8 @@ def revise_claim(state: State, job: Job, short: list[Shortage]) -> None:
 
     So someone who is at their own cap keeps nothing of their group's quota idle.
     """
+    if not (job.claim or state.accounts_of(job.user).capped):
+        return
     usable = quotas_of(state, job)
     if job.holds:
         set_claim(state, job, usable)

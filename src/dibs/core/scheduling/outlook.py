@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from operator import attrgetter
 
-from dibs.core.jobs import Job
+from dibs.core.jobs import Job, Preempt
 from dibs.core.resources import Amount
 from dibs.core.scheduling.plans import Plan, make_plan
 from dibs.core.scheduling.ranking import Key, standing
@@ -12,6 +12,8 @@ from dibs.core.scheduling.reach import could_run_on
 from dibs.core.scheduling.room import Bound, Freed, Room
 from dibs.core.scheduling.survey import Survey
 from dibs.core.state import Node, State
+
+_DEADLINE = attrgetter("deadline")
 
 
 def _soonest_start(state: State, gang: Job) -> float:
@@ -30,14 +32,15 @@ class Outlook:
         gang_starts = {} if gang_starts is None else gang_starts
         self.plans: list[Plan] = []
         self.hopeless: list[Job] = []  # Holders for whom no room is left behind the holds in front.
-        for job in sorted(node.holders.values(), key=self._precedence):
+        holders = node.holders.values()
+        for job in sorted(holders, key=self._precedence) if len(holders) > 1 else holders:
             plan = self.plan_for(job) if node.is_open_to(job) and could_run_on(state, job, node) else None
             if plan is None:
                 self.hopeless.append(job)
             elif job.terms.nodes > 1:
                 if job not in gang_starts:
                     gang_starts[job] = _soonest_start(state, job)
-                self.plans.append(replace(plan, open_until=max(plan.open_until, gang_starts[job])))
+                self.plans.append(plan._replace(open_until=max(plan.open_until, gang_starts[job])))
             else:
                 self.plans.append(plan)
 
@@ -48,9 +51,6 @@ class Outlook:
     def _lets_frozen_by(self, holder: Job) -> bool:
         hold = holder.holds.get(self.node.spec.name) if holder.holds else None
         return hold is not None and hold.lets_frozen_by
-
-    def is_stuck(self, job: Job) -> bool:
-        return any(plan.job is job and plan.stuck for plan in self.plans)
 
     def _precedence(self, holder: Job) -> Key:
         assert holder.holds is not None
@@ -72,6 +72,12 @@ class Outlook:
         left = job.time_left
         ends = math.inf if left is None else self._state.now + left
         return [plan for plan in self.plans_before(job) if ends > plan.open_until]
+
+    def is_indifferent_to(self, job: Job) -> bool:
+        """Whether every plan would stand if it started now, since it would have ended first."""
+        if job.live or job.terms.time_limit is None or job.terms.preempt is not Preempt.NEVER:
+            return False
+        return all(self._state.now + job.terms.time_limit <= plan.start < math.inf for plan in self.plans)
 
     def room_now(self, job: Job) -> Amount:
         room = self.node.free
@@ -95,7 +101,8 @@ class Outlook:
         return make_plan(self._state, self.node, job, Room(tuple(Bound(b.amount, b.counted | gone) for b in bounds)))
 
     def _room_for(self, job: Job) -> Room:
-        return Room((Bound(self.node.free), *(plan.spare for plan in self.plans_before(job))))
+        spared = [plan.spare for plan in self.plans_before(job)] if self.plans else []
+        return Room((Bound(self.node.free), *spared))
 
 
 class Outlooks:
@@ -111,6 +118,12 @@ class Outlooks:
         if node not in self._made:
             self._made[node] = Outlook(self._state, node, self._gang_starts)
         return self._made[node]
+
+    def is_stuck(self, holder: Job, node: Node) -> bool:
+        """Its plan waits for a job that may never end."""
+        if node not in self._made and all(map(_DEADLINE, node.tenants.values())) and not node.controlled:
+            return False
+        return any(plan.stuck for plan in self.of(node).plans if plan.job is holder)
 
     def discard(self, node: Node) -> None:
         self._made.pop(node, None)

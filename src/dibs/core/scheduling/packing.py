@@ -12,10 +12,21 @@ from dibs.core.resources import Amount, Request
 from dibs.core.units import WHOLE
 
 Shape = tuple[int, int, int]  # CPU, memory and GPU.
+Devices = tuple[int, ...]  # What each has free.
 
-MOST_SHAPES = 128
+MOST_SHAPES, REMEMBERED = 128, 16384
 ALWAYS_FRESH = 32  # With more GPU jobs than this, the gauge is made again only once a quarter of them have changed.
 STRANDED = 0.4  # What a GPU counts for if it fits a job now, but the CPU or memory would run out before it is used.
+
+
+@lru_cache(maxsize=REMEMBERED)
+def _devices_before_and_after(free: Devices, gpu: int) -> tuple[Devices, Devices]:
+    """Sorted, and without the full ones. A job takes the fullest that hold it."""
+    before, request = sorted(share for share in free if share > 0), Request(0, 0, gpu)
+    after, first = list(before), bisect_left(before, request.per_device)
+    for index in range(first, first + request.devices):
+        after[index] -= request.per_device
+    return tuple(before), tuple(sorted(filter(None, after)))
 
 
 class Gauge:
@@ -25,18 +36,15 @@ class Gauge:
             (gpu, [(max(shape[0], 1), max(shape[1], 1), counts[shape]) for shape in shapes])
             for gpu, shapes in groupby(sorted(commonest, key=lambda shape: shape[2]), key=lambda shape: shape[2])
         ]
-        self._waste = lru_cache(maxsize=16384)(self._work_out_waste)
+        self._waste = lru_cache(maxsize=REMEMBERED)(self._work_out_waste)
 
     def waste_added(self, need: Request, free: Amount) -> int:
         """It is negative where the job uses up what is of no use to others."""
-        before = sorted(share for share in free.gpus if share > 0)
-        after, first = list(before), bisect_left(before, need.per_device)
-        for index in range(first, first + need.devices):
-            after[index] -= need.per_device
-        left = self._waste(free.cpu - need.cpu, free.memory - need.memory, tuple(sorted(filter(None, after))))
-        return round(left - self._waste(free.cpu, free.memory, tuple(before)))
+        before, after = _devices_before_and_after(free.gpus, need.gpu)
+        left = self._waste(free.cpu - need.cpu, free.memory - need.memory, after)
+        return round(left - self._waste(free.cpu, free.memory, before))
 
-    def _work_out_waste(self, cpu: int, memory: int, devices: tuple[int, ...]) -> float:
+    def _work_out_waste(self, cpu: int, memory: int, devices: Devices) -> float:
         """Summed over the running jobs: the free GPU that more jobs like that one could not use."""
         free, waste = sum(devices), 0.0
         for gpu, shapes in self._by_gpu if devices else ():

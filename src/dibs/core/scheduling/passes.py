@@ -2,7 +2,6 @@
 
 import heapq
 import math
-from collections.abc import Hashable, Iterator
 
 from dibs.core import lifecycle
 from dibs.core.control import adopt_orphans
@@ -17,24 +16,21 @@ from dibs.core.scheduling.giving_way import make_room, make_room_under_quotas
 from dibs.core.scheduling.obstacles import log_changed_reasons
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.placement import best_first, start_on
-from dibs.core.scheduling.queue import shape_of
 from dibs.core.scheduling.quotas import Shortage, shortages
 from dibs.core.scheduling.ranking import is_overdue, overdue_at
 from dibs.core.scheduling.reach import teams
+from dibs.core.scheduling.sifting import CAPPED, KEPT_BACK, Sieve
 from dibs.core.scheduling.survey import FEW_NODES, Survey
 from dibs.core.scheduling.turns import Turns
 from dibs.core.state import Node, State
 from dibs.core.waiting import lend_age, set_claim
 
-_KEPT_BACK = ("quota", "over_quota", "budget_spent")
-_CAPPED = ("control_capacity", "pool_full")
-_NOT_FOR_ROOM = _KEPT_BACK + _CAPPED
-
 
 def schedule(state: State, now: float) -> list[Decision]:
     state.advance(now)
     adopt_orphans(state)
-    let_gone_nodes_go(state)
+    if state.leaving:
+        let_gone_nodes_go(state)
     _fire_timers(state)
     meet_deadlines(state)
     review_services(state)
@@ -43,7 +39,8 @@ def schedule(state: State, now: float) -> list[Decision]:
         _spread_changes(state)
         changed |= state.changed_nodes
         state.changed_nodes, state.queue.recalled, state.obstacles = {}, False, {}
-        _Walk(state, changed).run()
+        if state.queue.tasks_of:
+            _Walk(state, changed).run()
         review_services(state)
     while state.spenders:
         state.next_review = min(state.next_review, budgets.next_change(state, state.spenders.pop()))
@@ -57,8 +54,8 @@ def _spread_changes(state: State) -> None:
     if state.capped and state.changed_nodes:
         state.capped = False
         state.wake_all()
-    for gang in [job for job in state.queue.holders.values() if job.terms.nodes > 1]:
-        if not state.changed_nodes.keys().isdisjoint(gang.holds or ()):
+    for gang in state.queue.holders.values():
+        if gang.terms.nodes > 1 and not state.changed_nodes.keys().isdisjoint(gang.holds or ()):
             state.wake(*(state.nodes[name] for name in gang.holds or ()))
 
 
@@ -93,49 +90,26 @@ class _Walk:
 
     def run(self) -> None:
         state, queue = self.state, self.state.queue
-        holds.drop_hopeless_holds(state, self.outlooks, self.changed)
-        holds.drop_holds_of_those_kept_back(state, self.outlooks)
+        if queue.holders:
+            holds.drop_hopeless_holds(state, self.outlooks, self.changed)
+            holds.drop_holds_of_those_kept_back(state, self.outlooks)
         if state.changed_nodes or queue.recalled:
             return
-        turns = Turns(state, self._worth_a_look() if self.changed else queue.unexamined.values())
+        sieve = Sieve(state, self.outlooks, self.where_changed)
+        turns = Turns(state, sieve.heads() if self.changed else queue.unexamined.values())
         for job in turns:
-            line, claim = None if job.id in queue.apart else queue.lines[shape_of(job)], job.claim
+            if sieve.has_lost_its_chance(job):
+                continue
+            line, claim, granted = queue.line_of(job), job.claim, state.holds_granted
             self._consider(job)
+            if not job.queued or state.holds_granted != granted:
+                sieve.note_something_taken()
             if (job.claim is not claim or not job.queued) and state.accounts_of(job.user).capped:
                 holds.drop_holds_of_those_kept_back(state, self.outlooks)
             if state.changed_nodes or queue.recalled:
                 return
             if line and line[0] is not job and line[0].id in queue.unexamined:
                 turns.add(line[0])
-
-    def _worth_a_look(self) -> Iterator[Job]:
-        """Leaves out the heads for which all is plainly as it was. On a busy site that is nearly all of them."""
-        state, unexamined, max_wait = self.state, self.state.queue.unexamined, self.state.policy.scheduling.max_wait
-        has_a_chance: dict[Hashable, bool] = {}
-        yield from state.queue.apart.values()
-        for shape, line in state.queue.lines.items():
-            job = line[0]
-            due = (job.waiting_since or 0) + max_wait
-            if due <= state.now or job.id in unexamined or not self._waits_only_for_room(job):
-                yield job
-                continue
-            state.next_review = min(state.next_review, due)
-            if (kind := (shape.need, shape.priority)) not in has_a_chance:
-                has_a_chance[kind] = self._has_a_chance(job)
-            if has_a_chance[kind]:
-                yield job
-
-    def _waits_only_for_room(self, job: Job) -> bool:
-        if job.live or job.terms.nodes > 1 or (job.reason and job.reason.code in _NOT_FOR_ROOM):
-            return False
-        accounts = self.state.accounts_of(job.user)
-        return not (accounts.capped or accounts.budgeted or accounts.guaranteed)
-
-    def _has_a_chance(self, job: Job) -> bool:
-        survey = self.where_changed
-        if any(survey.with_space_for(job)) or survey.might_make_room_for(job):
-            return True
-        return holds.could_take_a_hold(self.state, self.outlooks, job, survey)
 
     def _consider(self, job: Job) -> None:
         state = self.state
@@ -150,7 +124,7 @@ class _Walk:
         elif self._find_room(job, self.everywhere if first_look or job.terms.nodes > 1 else self.where_changed):
             return
         state.queue.unexamined.pop(job.id, None)
-        if first_look or (job.reason is not None and (job.reason.code in _KEPT_BACK) != bool(spent or short)):
+        if first_look or (job.reason is not None and (job.reason.code in KEPT_BACK) != bool(spent or short)):
             state.unexplained[job.id] = job
         if not is_overdue(state, job):
             state.next_review = min(state.next_review, overdue_at(state, job))
@@ -178,8 +152,8 @@ class _Walk:
         for team in teams(state.policy, job.terms, best_first(state, outlooks, caps, survey.shelves_for(job))):
             if not (route := caps.route(team)).full:
                 start_on(state, outlooks, job, team, route)
-                for each in self.everywhere, self.where_changed:
-                    each.note_start(job, team)
+                self.everywhere.note_start(job, team)
+                self.where_changed.note_start(job, team)
                 return True
             capped_on.update(team)
         self._note_what_stopped_it(job, survey, bool(capped_on))
@@ -202,12 +176,16 @@ class _Walk:
             if (short or node.holders) and survey.is_open_to(job, node):
                 state.capped |= len(node.controlled) > len(node.tenants)  # Slots can come back from anywhere.
                 capped |= short
-        is_now_held_back = code == "insufficient_resources" and any(survey.with_space_for(job))
-        if is_now_held_back or (code and capped != (code in _CAPPED)):
+        is_now_held_back = code == "insufficient_resources" and survey.has_space_for(job)
+        if is_now_held_back or (code and capped != (code in CAPPED)):
             state.unexplained[job.id] = job
 
     def _is_about_to_start(self, caps: Caps) -> bool:
         """Whether it waits only for jobs that are already stopping."""
+        if not caps.job.holds:
+            return False
         state, plans = self.state, holds.own_plans(self.state, self.outlooks, caps.job)
-        ready = (node for node, plan in plans.items() if plan.start <= state.now and not plan.victims)
-        return any(not caps.route_after_stops(team).full for team in teams(state.policy, caps.job.terms, ready))
+        ready = [node for node, plan in plans.items() if plan.start <= state.now and not plan.victims]
+        return bool(ready) and any(
+            not caps.route_after_stops(team).full for team in teams(state.policy, caps.job.terms, ready)
+        )

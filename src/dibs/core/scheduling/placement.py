@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from operator import attrgetter
 
 from dibs.core import lifecycle
 from dibs.core.jobs import Job
@@ -14,6 +15,7 @@ from dibs.core.scheduling.vacancies import Shelves, shelved
 from dibs.core.state import Node, State, gang_of
 
 SHELVES_WEIGHED = 16
+_LEVEL = attrgetter("level")
 
 
 def room_for(outlooks: Outlooks, job: Job, node: Node) -> Amount:
@@ -21,27 +23,33 @@ def room_for(outlooks: Outlooks, job: Job, node: Node) -> Amount:
 
 
 def with_room(outlooks: Outlooks, job: Job, nodes: Iterable[Node]) -> Iterator[Node]:
-    need = job.need
-    return (node for node in nodes if node.spec.fits(need, room_for(outlooks, job, node)))
+    """Out of nodes that have the space, the ones where no hold keeps it from the job."""
+    for node in nodes:
+        if not node.holders or node.spec.fits(job.need, outlooks.of(node).room_now(job)):
+            yield node
 
 
 def best_first(state: State, outlooks: Outlooks, caps: Caps, shelves: Shelves) -> Iterator[Node]:
     """Those with room. The preferred pool comes first, then a hybrid node, the least waste of GPUs, and the fullest."""
     job = caps.job
-    for equals in _by_preference(caps, shelves):
-        roomy = (with_room(outlooks, job, shelf) for shelf in equals)
-        yield from _least_waste_first(state, job, roomy) if state.ledger.gpu_mix.jobs else chain.from_iterable(roomy)
+    if job.setback or any(map(_LEVEL, job.terms.request.place.pools)):
+        return chain.from_iterable(_in_order(state, outlooks, job, each) for each in _by_preference(caps, shelves))
+    return _in_order(state, outlooks, job, shelves)
+
+
+def _in_order(state: State, outlooks: Outlooks, job: Job, shelves: Shelves) -> Iterator[Node]:
+    if state.ledger.gpu_mix.jobs:
+        return _least_waste_first(state, job, (with_room(outlooks, job, shelf) for shelf in shelves))
+    return with_room(outlooks, job, chain.from_iterable(shelves))
 
 
 def _by_preference(caps: Caps, shelves: Shelves) -> list[Shelves]:
     job = caps.job
     let_down_by = job.setback and job.setback.reason.details.get("node")
-    has_levels = job.terms.nodes == 1 and any(share.level for share in job.terms.request.place.pools)
-    if job.live or not (let_down_by or has_levels):
-        return [shelves]
     groups: dict[tuple[bool, int], list[Node]] = defaultdict(list)
     for node in chain.from_iterable(shelves):
-        groups[node.spec.name == let_down_by, caps.route([node]).pools[0].level if has_levels else 0].append(node)
+        level = caps.route([node]).pools[0].level if job.terms.nodes == 1 and not job.live else 0
+        groups[node.spec.name == let_down_by, level].append(node)
     return [shelved(groups[key]) for key in sorted(groups)]
 
 
@@ -63,6 +71,7 @@ def _least_waste_first(state: State, job: Job, shelves: Iterator[Iterator[Node]]
 
 
 def start_on(state: State, outlooks: Outlooks, job: Job, team: Team, route: Route) -> None:
+    upset = [node for node in team if node.holders and not outlooks.of(node).is_indifferent_to(job)]
     if job.live:
         lifecycle.thaw(state, job)
     else:
@@ -73,5 +82,5 @@ def start_on(state: State, outlooks: Outlooks, job: Job, team: Team, route: Rout
             lifecycle.launch(state, rank, node, amount, node if node.spec.controls else route.controller, pool)
     for node in team:
         outlooks.discard(node)
-        if node.holders:
+        if node.holders and node in upset:
             state.wake(node)

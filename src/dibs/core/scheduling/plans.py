@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from dibs.core.jobs import Job, Preempt, Wanted
@@ -15,8 +15,7 @@ from dibs.core.scheduling.victims import choose_victims, freed_by_giving_way
 from dibs.core.state import Node, State
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(NamedTuple):
     job: Job
     start: float  # Infinite when it waits for work that has no time limit.
     open_until: float  # Work that ends by then cannot delay it.
@@ -27,7 +26,8 @@ class Plan:
     stuck: bool = False  # It waits for one particular job, which may never end.
 
 
-class Tenant(NamedTuple):
+@dataclass(slots=True)
+class Tenant:
     """A live job, as one waiter sees it."""
 
     job: Job
@@ -44,13 +44,40 @@ class Tenant(NamedTuple):
         return self.on_ending if self.job.terms.preempt is Preempt.REQUEUE else freed_by_giving_way(self.job)
 
 
+_ENDS, _GIVES_WAY = attrgetter("ends"), attrgetter("gives_way")
+
+
+class _Moment(NamedTuple):
+    at: float
+    room: Amount
+    victims: tuple[Job, ...] = ()
+
+
 def make_plan(state: State, node: Node, job: Job, room: Room) -> Plan | None:
     """None if the job would not fit in `room` even after everyone who will ever leave has left."""
     need, spec = job.need, node.spec
     tenants = _tenants(state, node, job, room)
     if len(node.controlled) > len(node.tenants) and room.amount.slots < spec.slots_for(need):
         tenants += _controlled_elsewhere(state, node, job)
+    is_plain = (
+        len(room.bounds) == 1 and not room.counted and min(map(_GIVES_WAY, tenants), default=math.inf) == math.inf
+    )
+    moment = (_after_enough_ends if is_plain else _first_moment_with_room)(state, spec, need, room, tenants)
+    if moment is None:
+        return _open_ended_plan(spec, job, room, tenants)
 
+    start, then, victims = moment
+    gone = [tenant.job.id for tenant in tenants if tenant.ends <= start]
+    hold = job.holds and job.holds.get(spec.name)
+    sparing = Amount(gpus=on_devices(hold.devices, -1)) if hold and hold.devices else node.free
+    takes = spec.carve(need, then, sparing=sparing)
+    spare = Bound(then - takes, room.counted.union(gone, [victim.id for victim in victims]))
+    return Plan(job, start, start, spare, takes, victims)
+
+
+def _first_moment_with_room(
+    state: State, spec: NodeSpec, need: Request, room: Room, tenants: list[Tenant]
+) -> _Moment | None:
     def room_at(moment: float) -> Room:
         return room.after(tenant.on_ending for tenant in tenants if tenant.ends <= moment)
 
@@ -63,17 +90,24 @@ def make_plan(state: State, node: Node, job: Job, room: Room) -> Plan | None:
     moments = sorted({state.now, *(t.ends for t in tenants), *(t.gives_way for t in tenants)} - {math.inf})
     first = bisect_left(moments, True, key=fits_at)
     if first == len(moments):
-        return _open_ended_plan(spec, job, room, tenants)
-
+        return None
     start = moments[first]
     victims = choose_victims(state, spec, need, room_at(start), candidates_at(start), start)
-    then = room_at(start).after(victims).amount
-    gone = {tenant.job.id for tenant in tenants if tenant.ends <= start} | {freed.job.id for freed in victims}
-    hold = (job.holds or {}).get(spec.name)
-    sparing = Amount(gpus=on_devices(hold.devices, -1)) if hold and hold.devices else node.free
-    takes = spec.carve(need, then, sparing=sparing)
-    spare = Bound(then - takes, room.counted | gone)
-    return Plan(job, start, start, spare, takes, tuple(freed.job for freed in victims))
+    return _Moment(start, room_at(start).after(victims).amount, tuple(freed.job for freed in victims))
+
+
+def _after_enough_ends(
+    state: State, spec: NodeSpec, need: Request, room: Room, tenants: list[Tenant]
+) -> _Moment | None:
+    """The same in one sweep, for the common case: no hold in front, and nobody who gives way."""
+    start, then = state.now, room.amount
+    for tenant in sorted(tenants, key=_ENDS):
+        if tenant.ends > start:
+            if tenant.ends == math.inf or spec.fits(need, then):
+                break
+            start = tenant.ends
+        then += tenant.charge
+    return _Moment(start, then) if spec.fits(need, then) else None
 
 
 def no_sooner_than(node: Node, need: Request) -> float:
@@ -97,6 +131,9 @@ def _tenants(state: State, node: Node, waiter: Job, room: Room) -> list[Tenant]:
     for job in node.tenants.values():
         attempt = job.attempt
         assert attempt is not None
+        if attempt.wanted is Wanted.RUN and job.terms.preempt is Preempt.NEVER and not (job.replica or job.paused):
+            tenants.append(Tenant(job, attempt.amount, job.deadline or math.inf, math.inf))
+            continue
         ends = gives_way = math.inf
         if job.yields_to not in (None, waiter.id):
             # It stays if that job gets by without it, so nobody else may count on it.

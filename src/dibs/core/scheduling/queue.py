@@ -2,10 +2,9 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from dibs.core.jobs import Job, JobId, Priority, QuotaKey
-from dibs.core.ledger import NO_USE, Tally
+from dibs.core.ledger import Tally
 from dibs.core.resources import Request
 
 
@@ -14,33 +13,21 @@ def age_order(job: Job) -> tuple[float, JobId]:
     return job.waiting_since, job.id
 
 
-class Shape(NamedTuple):
-    user: str
-    priority: Priority
-    need: Request
-    time_left: float | None
-    frozen_on: str | None
-    ranks: int
+Shape = tuple[str, Priority, Request, float | None, str | None, int]
 
 
 def shape_of(job: Job) -> Shape:
     terms = job.terms
     if job.attempt is None:  # Nearly always, and this is asked several times for each job.
-        return Shape(job.user, terms.priority, terms.request, terms.time_limit, None, terms.nodes)
-    return Shape(job.user, terms.priority, job.need, job.time_left, job.frozen_on, terms.nodes)
-
-
-def _needed_by(job: Job) -> Tally:
-    """A gang is one job here, and so is a frozen one."""
-    need, ranks = job.need, job.terms.nodes
-    return Tally(need.cpu * ranks, need.memory * ranks, need.gpu * ranks, 1)
+        return job.user, terms.priority, terms.request, terms.time_limit, None, terms.nodes
+    return job.user, terms.priority, job.need, job.time_left, job.frozen_on, terms.nodes
 
 
 class Queue:
     """A job's shape and age must not change while it is in here. Those with a hold or claim stand apart from lines."""
 
     def __init__(self) -> None:
-        self.needed = NO_USE  # By all of them together.
+        self._cpu = self._memory = self._gpu = self._jobs = 0
         self.tasks_of: dict[int, int] = {}  # How many of each submission's jobs are here.
         self.lines: dict[Shape, list[Job]] = {}
         self.holders: dict[JobId, Job] = {}
@@ -51,8 +38,20 @@ class Queue:
         self._blocked_by: dict[str, dict[JobId, Job]] = {}
         self._heads_of: dict[str, list[tuple[float, JobId, Job]]] = {}  # Of each user's lines, oldest first.
 
+    @property
+    def needed(self) -> Tally:
+        """By all of them together. A gang is one job here, and so is a frozen one."""
+        return Tally(self._cpu, self._memory, self._gpu, self._jobs)
+
+    def _count(self, job: Job, sign: int) -> None:
+        need, ranks = job.need, sign * job.terms.nodes
+        self._cpu += need.cpu * ranks
+        self._memory += need.memory * ranks
+        self._gpu += need.gpu * ranks
+        self._jobs += sign
+
     def add(self, job: Job) -> None:
-        self.needed = self.needed.plus(_needed_by(job))
+        self._count(job, 1)
         self.tasks_of[job.id.number] = self.tasks_of.get(job.id.number, 0) + 1
         if job.holds:
             self.holders[job.id] = job
@@ -75,7 +74,7 @@ class Queue:
         self.unexamined[job.id] = job
 
     def remove(self, job: Job) -> None:
-        self.needed = self.needed.minus(_needed_by(job))
+        self._count(job, -1)
         if left := self.tasks_of.pop(job.id.number) - 1:
             self.tasks_of[job.id.number] = left
         self.unexamined.pop(job.id, None)
@@ -105,6 +104,9 @@ class Queue:
         del heads[bisect_left(heads, age_order(job))]
         if not heads:
             del self._heads_of[job.user]
+
+    def line_of(self, job: Job) -> list[Job] | None:
+        return None if job.id in self.apart else self.lines[shape_of(job)]
 
     def oldest_of(self, user: str) -> Job | None:
         """Of those in lines."""

@@ -24,8 +24,8 @@ def is_overdue(state: State, job: Job) -> bool:
 
 def standing(state: State, job: Job) -> Key:
     """Only better standing takes a hold from another job: overdue jobs by age, guarantees, then the priorities."""
-    due = overdue_at(state, job)
-    if due <= state.now:
+    since = job.waiting_since
+    if since is not None and (due := since + state.policy.scheduling.max_wait) <= state.now:
         return 0, due, *job.id
     entitled = state.accounts_of(job.user).guaranteed and entitlements(state, job)
     return 1 if entitled else 2, -PRIORITY_LEVEL[job.terms.priority], 0, 0
@@ -35,7 +35,7 @@ def place_of(state: State, job: Job) -> Key:
     """The order of one user's jobs. Within one standing: holders, those passed over, then the oldest."""
     assert job.waiting_since is not None
     if job.holds:
-        tier = min(hold.sequence for hold in job.holds.values())
+        tier = min(job.holds.values()).sequence
     else:
         tier = _BY_AGE if job.passed_over or state.policy.scheduling.order is QueueOrder.FIFO else _BY_FAIR_SHARE
     return standing(state, job) + (tier, job.waiting_since) + job.id  # noqa: RUF005

@@ -45,4 +45,7 @@ class Room(NamedTuple):
 
     @property
     def counted(self) -> frozenset[JobId]:
-        return frozenset().union(*(bound.counted for bound in self.bounds))
+        counted = self.bounds[0].counted
+        for bound in self.bounds[1:]:
+            counted |= bound.counted
+        return counted

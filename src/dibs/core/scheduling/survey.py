@@ -27,6 +27,7 @@ class Survey:
 
     def __init__(self, state: State, among: dict[str, Node] | None = None) -> None:
         self._state, self.nodes = state, state.nodes if among is None else among
+        self._is_small = len(self.nodes) <= FEW_NODES
         self._open: dict[Hashable, list[Node]] = {}
         self._nearest: dict[Hashable, Node] = {}
         self._reclaimable: dict[float, dict[Node, Amount]] = {}
@@ -35,13 +36,14 @@ class Survey:
     def open_to(self, job: Job, names: frozenset[str] | None = None) -> list[Node]:
         """Of all that could hold it, or of those of them that are named."""
         names = names_for(self._state, job) if names is None else names
-        if (key := (names, job.id if job.live else None)) not in self._open:
+        key = (names, job.id) if job.attempt and job.live else names
+        if (nodes := self._open.get(key)) is None:
             if len(names) < len(self.nodes):
                 named = sorted((self.nodes[name] for name in names if name in self.nodes), key=by_position)
             else:
                 named = [node for name, node in self.nodes.items() if name in names]
-            self._open[key] = [node for node in named if node.is_open_to(job)]
-        return self._open[key]
+            nodes = self._open[key] = [node for node in named if node.is_open_to(job)]
+        return nodes
 
     def any_open_to(self, job: Job) -> Iterator[Node]:
         """The same, for a caller that may need only the first."""
@@ -54,15 +56,26 @@ class Survey:
     def shelves_for(self, job: Job) -> Shelves:
         """The open nodes with enough that is free, held or not."""
         names, need = names_for(self._state, job), job.need
-        if self._are_few(names):
+        if self._is_small or len(names) <= FEW_NODES:
             return shelved([node for node in self.open_to(job, names) if node.spec.fits(need, node.free)])
         return (
-            (node for node in _open_among(shelf, job, names) if node.spec.fits(need, node.free))
+            (
+                node
+                for node in shelf
+                if node.spec.name in names and node.is_open_to(job) and node.spec.fits(need, node.free)
+            )
             for shelf in self._state.vacancies.with_enough(need)
         )
 
     def with_space_for(self, job: Job) -> Iterator[Node]:
         return chain.from_iterable(self.shelves_for(job))
+
+    def has_space_for(self, job: Job) -> bool:
+        need = job.need
+        for node in self.open_to(job) if self._is_small else self.with_space_for(job):
+            if node.spec.fits(need, node.free):
+                return True
+        return False
 
     def nearest(self, job: Job, names: frozenset[str], most: int) -> list[Node]:
         """The open nodes that come closest to having space, in no particular order."""
@@ -71,7 +84,7 @@ class Survey:
         def distance(node: Node) -> float:
             return node.spec.distance(need, node.free)
 
-        if self._are_few(names):
+        if self._is_small or len(names) <= FEW_NODES:
             nodes = self.open_to(job, names)
             return nodes if len(nodes) <= most else heapq.nsmallest(most, nodes, key=distance)
         shelves = (_open_among(shelf, job, names) for shelf in self._state.vacancies.most_memory_first())
@@ -115,9 +128,6 @@ class Survey:
             self._suspects.clear()
             for found in self._reclaimable.values():
                 found.update((node, node.spec.available) for node in nodes if node.spec.name in self.nodes)
-
-    def _are_few(self, names: frozenset[str]) -> bool:
-        return len(self.nodes) <= FEW_NODES or len(names) <= FEW_NODES
 
 
 def _open_among(nodes: Iterable[Node], job: Job, names: frozenset[str]) -> Iterator[Node]:

@@ -23,9 +23,10 @@ class Turns:
         heapq.heappush(self._of_user.setdefault(job.user, []), (place_of(self._state, job), job))
 
     def __iter__(self) -> Iterator[Job]:
-        firsts = [(self._rank_of(user), user) for user in self._of_user]
+        are_several = len(self._of_user) > 1
+        firsts = [(self._rank_of(user) if are_several else (), user) for user in self._of_user]
         heapq.heapify(firsts)
-        move_each_other = has_shares(self._state.policy)
+        move_each_other = are_several and has_shares(self._state.policy)
         while firsts:
             key, user = firsts[0]
             if move_each_other and (fresh := self._rank_of(user)) > key:

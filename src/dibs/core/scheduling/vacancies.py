@@ -4,7 +4,8 @@ import math
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from operator import itemgetter
+from typing import TYPE_CHECKING
 
 from dibs.core.resources import Request
 
@@ -13,12 +14,8 @@ if TYPE_CHECKING:
 
 Shelves = Iterable[Iterable["Node"]]  # The nodes of one shelf differ only in their free memory, least first.
 _Label = tuple[bool, int, int, tuple[int, ...]]
-
-
-class _Entry(NamedTuple):
-    memory: int
-    position: int
-    node: "Node"
+_Entry = tuple[int, int, "Node"]  # With its free memory and its position, to sort by.
+_NODE = itemgetter(-1)
 
 
 def _label_of(node: "Node") -> _Label:
@@ -42,7 +39,7 @@ class Vacancies:
     def __init__(self, nodes: Iterable["Node"] = ()) -> None:
         self.moved = set(nodes)
         self._labels: list[_Label] = []
-        self._shelves: dict[_Label, list[_Entry]] = {}
+        self._shelves: list[list[_Entry]] = []  # One for each label.
         self._places: dict[Node, tuple[_Label, _Entry]] = {}
 
     def forget(self, node: "Node") -> None:
@@ -52,38 +49,37 @@ class Vacancies:
     def with_enough(self, need: Request) -> Iterator[Iterator["Node"]]:
         """Shelves of the nodes that have the CPU, the memory and the sum of GPUs."""
         self._catch_up()
-        labels, index, memory = self._labels, 0, (need.memory or -math.inf,)
+        labels, shelves, index = self._labels, self._shelves, 0
+        least_cpu, least_memory, least_gpu = need.cpu, need.memory or -math.inf, need.gpu
         while index < len(labels):
-            executes_only, gpu, cpu, _ = label = labels[index]
-            if gpu < need.gpu or cpu < need.cpu:
-                index = bisect_left(labels, (executes_only, max(gpu, need.gpu), need.cpu), index)
+            executes_only, gpu, cpu, _ = labels[index]
+            if gpu < least_gpu or cpu < least_cpu:
+                index = bisect_left(labels, (executes_only, max(gpu, least_gpu), least_cpu), index)
                 continue
-            shelf, index = self._shelves[label], index + 1
-            if shelf[-1].memory >= memory[0]:
-                yield _nodes_at(shelf, range(bisect_left(shelf, memory), len(shelf)))
+            shelf, index = shelves[index], index + 1
+            if shelf[-1][0] >= least_memory:
+                yield map(_NODE, map(shelf.__getitem__, range(bisect_left(shelf, (least_memory,)), len(shelf))))
 
     def most_memory_first(self) -> Iterator[Iterator["Node"]]:
         self._catch_up()
-        return ((entry.node for entry in reversed(self._shelves[label])) for label in self._labels)
+        return (map(_NODE, reversed(shelf)) for shelf in self._shelves)
 
     def _catch_up(self) -> None:
-        while self.moved:
-            node = self.moved.pop()
+        moved, self.moved = self.moved, set()
+        for node in moved:
             self._take_down(node)
-            label, entry = self._places[node] = _label_of(node), _Entry(node.free.memory, node.position, node)
-            if label not in self._shelves:
-                self._shelves[label] = []
-                insort(self._labels, label)
-            insort(self._shelves[label], entry)
+            label, entry = self._places[node] = _label_of(node), (node.free.memory, node.position, node)
+            index = bisect_left(self._labels, label)
+            if self._labels[index : index + 1] == [label]:
+                insort(self._shelves[index], entry)
+            else:
+                self._labels.insert(index, label)
+                self._shelves.insert(index, [entry])
 
     def _take_down(self, node: "Node") -> None:
         if place := self._places.pop(node, None):
             label, entry = place
-            shelf = self._shelves[label]
+            shelf = self._shelves[index := bisect_left(self._labels, label)]
             del shelf[bisect_left(shelf, entry)]
             if not shelf:
-                del self._shelves[label], self._labels[bisect_left(self._labels, label)]
-
-
-def _nodes_at(shelf: list[_Entry], indexes: range) -> Iterator["Node"]:
-    return (shelf[index].node for index in indexes)
+                del self._shelves[index], self._labels[index]
