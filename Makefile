@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-browser test-clusters lint bench bench-clusters screenshot clean
+.PHONY: run test test-browser test-clusters lint bench bench-peers bench-clusters screenshot clean
 
 ## Watch real jobs go through a throwaway server.
 run: .venv/installed
@@ -31,6 +31,13 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/large_policy.py
 	$(BIN)/python benchmarks/services.py
 	PYTHONPATH=. $(BIN)/python benchmarks/pages.py
+	PYTHONPATH=. $(BIN)/python benchmarks/preview.py
+	$(BIN)/python -m benchmarks.core
+	PYTHONPATH=. $(BIN)/python benchmarks/big_server.py
+
+## As root: installs, starts and stops Slurm, Nomad and HyperQueue, and measures Dibs beside them.
+bench-peers: .venv/installed
+	$(BIN)/python -m benchmarks.peers
 
 bench-clusters: .venv/installed
 	tests/clusters/scripts/install-packages

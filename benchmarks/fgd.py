@@ -1,6 +1,9 @@
 """Fragmentation gradient descent (Weng et al., USENIX ATC 2023), as a yardstick. It shares no code with Dibs."""
 
-from collections import Counter
+import heapq
+import math
+import random
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -9,6 +12,7 @@ from dibs.core.resources import NodeSpec
 from dibs.simulator.traces.alibaba import Pod
 
 WHOLE = 1000
+TYPICAL = 0.95
 
 
 class Free(NamedTuple):
@@ -18,30 +22,38 @@ class Free(NamedTuple):
 
 
 class Fgd:
-    """It is told the whole list's mix of shapes beforehand."""
+    """It is told the list's commonest shapes beforehand, and scores nodes from 0 to 100, as the paper's code does."""
 
-    def __init__(self, nodes: list[NodeSpec], pods: list[Pod]) -> None:
-        self._nodes = Counter(Free(node.cpu, node.memory, (WHOLE,) * len(node.gpus)) for node in nodes)
-        self._mix = Counter((pod.cpu, pod.gpu) for pod in pods)
+    def __init__(self, nodes: list[NodeSpec], pods: list[Pod], seed: int) -> None:
+        self._nodes: dict[Free, list[int]] = defaultdict(list)  # Heaps of the numbers that decide between equals.
+        for number, node in enumerate(random.Random(seed).sample(nodes, len(nodes))):
+            self._nodes[Free(node.cpu, node.memory, (WHOLE,) * len(node.gpus))].append(number)
+        self._mix: Counter[tuple[int, int]] = Counter()
+        for shape, count in Counter((pod.cpu, pod.gpu) for pod in pods).most_common():
+            if self._mix.total() < TYPICAL * len(pods):
+                self._mix[shape] = count
         self._fragments, self._best_on = cache(self._work_out_fragments), cache(self._find_best_on)
 
     def place(self, pod: Pod) -> bool:
-        roomy = (free for free in self._nodes if free.cpu >= pod.cpu and free.memory >= pod.memory)
-        options = (self._best_on(free, pod.cpu, pod.memory, pod.gpu) for free in roomy)
-        best = min(filter(None, options), default=None)
-        if best is not None:
-            *_, before, after = best
-            self._nodes[after] += 1
-            self._nodes[before] -= 1
+        options = [
+            (best[0], numbers[0], free, best[1])
+            for free, numbers in self._nodes.items()
+            if free.cpu >= pod.cpu and free.memory >= pod.memory and (best := self._best_on(free, *pod[1:4]))
+        ]
+        if options:
+            *_, before, after = min(options)
+            heapq.heappush(self._nodes[after], heapq.heappop(self._nodes[before]))
             if not self._nodes[before]:
                 del self._nodes[before]
-        return best is not None
+        return bool(options)
 
-    def _find_best_on(self, free: Free, cpu: int, memory: int, gpu: int) -> tuple[int, int, Free, Free] | None:
+    def _find_best_on(self, free: Free, cpu: int, memory: int, gpu: int) -> tuple[int, Free] | None:
+        """With its score, negated."""
         outcomes = (Free(free.cpu - cpu, free.memory - memory, left) for left in _ways_to_take(free.devices, gpu))
         now = self._fragments(free.cpu, free.devices)
-        scored = ((self._fragments(each.cpu, each.devices) - now, sum(free.devices), free, each) for each in outcomes)
-        return min(scored, default=None)
+        growths = [((self._fragments(each.cpu, each.devices) - now) / self._mix.total(), each) for each in outcomes]
+        growth, outcome = min(growths, default=(0, None))
+        return outcome and (-int(100 / (1 + math.exp(growth / WHOLE))), outcome)
 
     def _work_out_fragments(self, cpu: int, devices: tuple[int, ...]) -> int:
         """A pod can use none of a node that it does not fit, and elsewhere none of the devices that are too full."""

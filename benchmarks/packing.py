@@ -12,12 +12,13 @@ import click
 from benchmarks.fgd import Fgd
 from benchmarks.markdown import print_heads, print_row
 from dibs.core.admission import resolve_terms
-from dibs.core.events import Cancel, Submit
+from dibs.core.events import Submit
 from dibs.core.handlers import handle
-from dibs.core.jobs import JobId
+from dibs.core.jobs import Job, JobId
 from dibs.core.policy.model import Policy
 from dibs.core.resources import NodeSpec
 from dibs.core.scheduling.passes import schedule
+from dibs.core.scheduling.survey import Survey
 from dibs.core.state import State
 from dibs.core.units import WHOLE
 from dibs.simulator.traces.alibaba import Pod, read_nodes, read_pods
@@ -43,12 +44,12 @@ class Dibs:
     def place(self, pod: Pod) -> bool:
         state, self._number = self._state, self._number + 1
         terms = resolve_terms(state, state.person("user"), pod.name, pod.asked)
+        if not Survey(state).has_space_for(Job(JobId(self._number), "user", terms, 0)):
+            return False  # It is dropped, where a real one would wait.
         handle(state, Submit(self._number, "user", terms), 0)
         schedule(state, 0)
-        is_placed = not state.queue.tasks_of
-        if not is_placed:
-            handle(state, Cancel(JobId(self._number), "user"), 0)
-        return is_placed
+        assert not state.queue.tasks_of, f"{pod.name} had room, and did not start"
+        return True
 
 
 def arrivals(pods: list[Pod], most: float, seed: int) -> Iterator[Pod]:
@@ -63,7 +64,7 @@ def arrivals(pods: list[Pod], most: float, seed: int) -> Iterator[Pod]:
 def allocated(nodes: list[NodeSpec], pods: list[Pod], seed: int, by_dibs: bool) -> float:
     """The percentage of GPUs, as a mean over the steps at which demand rounds to its highest."""
     capacity = sum(len(node.gpus) for node in nodes) * WHOLE
-    packer = Dibs(nodes) if by_dibs else Fgd(nodes, pods)
+    packer = Dibs(nodes) if by_dibs else Fgd(nodes, pods, seed)
     demand, placed, at_the_end = 0, 0, []
     for pod in arrivals(pods, capacity * DEMAND / 100, seed):
         demand, placed = demand + pod.gpu, placed + pod.gpu * packer.place(pod)

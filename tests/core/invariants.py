@@ -58,6 +58,8 @@ def check_capacity(state, largest):
 def check_ledger(state):
     live = [job for job in state.jobs() if job.live]
     assert state.ledger.total == charge_of(live)
+    assert state.ledger.preemptible == Counter(job.live.node for job in live if job.terms.preempt != "never")
+    assert state.ledger.gpu_mix.jobs == sum(job.terms.request.gpu > 0 for job in live)
     for name, node in state.nodes.items():
         here = [job for job in live if job.live.node == name]
         assert set(node.tenants) == {job.id for job in here}
@@ -113,6 +115,9 @@ def check_queue(state):
     for job in sorted((job for job in jobs if job.queued and not (job.holds or job.claim)), key=age_order):
         lines.setdefault(shape_of(job), []).append(job)
     assert state.queue.lines == lines
+    for user in {job.user for job in jobs}:
+        heads = (line[0] for line in lines.values() if line[0].user == user)
+        assert state.queue.oldest_of(user) is min(heads, key=age_order, default=None)
     queued = [job for job in jobs if job.queued]
     assert state.queue.tasks_of == Counter(job.id.number for job in queued)
     needs = [(*(amount * job.terms.nodes for amount in job.need[:3]), 1) for job in queued]

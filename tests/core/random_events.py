@@ -208,6 +208,7 @@ class Storm(Cluster):
     def check_nothing_was_missed(self):
         """A pass looks only where something changed. Looking everywhere must find nothing more."""
         self.state.wake_all()
+        self.state.queue.unexamined.update((job.id, job) for job in self.state.queue.heads())
         assert orders_in(self.backend.schedule(self.state.now)) == [], "the last pass missed something"
 
     def check_an_answer(self):

@@ -1,29 +1,89 @@
 """The short cuts that a large site needs change no decision, and make up no answer."""
 
+import random
+
 import pytest
 
 from dibs.core import forecast
-from dibs.core.events import NodeSeen
-from dibs.core.scheduling import holds
+from dibs.core.events import NodeGone, NodeLost, NodeSeen
+from dibs.core.scheduling import holds, plans, survey
 from dibs.core.scheduling.order import front
+from dibs.core.scheduling.sifting import Sieve
 from dibs.core.units import HOUR
 from dibs.core.why import rehearse, why_rehearsed
 from tests.core.cluster import Cluster, job, node
 from tests.core.invariants import facts
 from tests.core.random_clusters import ClusterStorm
-from tests.core.random_events import Storm
+from tests.core.random_events import Storm, orders_in
 from tests.core.random_services import ServiceStorm
+
+SHORT_CUTS = {
+    "ruling out nodes before planning": (holds, "MANY_NODES", 0, 10**6),
+    "the index of vacancies": (survey, "FEW_NODES", 0, 10**6),
+    "sifting the heads": (Sieve, "_has_a_chance", Sieve._has_a_chance, lambda sieve, job: True),
+    "planning in one sweep": (plans, "_after_enough_ends", plans._after_enough_ends, plans._first_moment_with_room),
+}
 
 
 @pytest.mark.parametrize(("kind", "seed"), [(Storm, 3), (ClusterStorm, 5)])
-def test_ruling_out_nodes_before_planning_changes_nothing(monkeypatch, kind, seed):
-    timelines = []
-    for many in 0, 10**6:
-        monkeypatch.setattr(holds, "MANY_NODES", many)
+@pytest.mark.parametrize("short_cut", SHORT_CUTS)
+def test_a_short_cut_changes_no_decision(monkeypatch, short_cut, kind, seed):
+    (owner, name, *with_and_without), orders = SHORT_CUTS[short_cut], []
+    for value in with_and_without:
+        monkeypatch.setattr(owner, name, value)
         (storm := kind(seed)).play()
-        timelines.append(storm.timeline())
+        orders.append(orders_in(storm.decisions))
 
-    assert timelines[0] == timelines[1]
+    assert orders[0] == orders[1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_index_finds_the_same_nodes_as_a_look_at_each_and_in_the_same_order(monkeypatch, seed):
+    dice = random.Random(seed)
+    pick, gpus = dice.choice, [[], ["T4"] * 2, ["A100"] * 4]
+    nodes = [node(f"n{number}", pick([4, 8, 16]), pick(["8Gi", "64Gi"]), pick(gpus)) for number in range(150)]
+    sizes = [
+        {"cpu": pick([0.5, 1, 4]), "memory": pick(["1Gi", "6Gi"]), "gpu": pick([0, 0, 0.3, 1, 2])} for _ in range(600)
+    ]
+    entries = [job(str(n), runs_for=pick(["1m", "1h"]), time_limit="1h", **size) for n, size in enumerate(sizes)]
+    places = []
+    for few in 0, 10**6:
+        monkeypatch.setattr(survey, "FEW_NODES", few)
+        monkeypatch.setattr(holds, "NODES_WEIGHED", len(nodes))
+        cluster = Cluster(*nodes, checked=False).submit(*entries[:300]).wait("1m")
+        cluster.send(NodeGone("n7")).send(NodeLost("n8")).submit(*entries[300:])
+        places.append([(each := cluster[entry.name]).attempt and each.attempt.node for entry in entries])
+
+    assert places[0] == places[1]
+    assert 0 < places[0].count(None) < 300
+
+
+def test_a_hold_moves_to_a_node_that_was_not_weighed_as_soon_as_that_offers_more(monkeypatch):
+    monkeypatch.setattr(holds, "NODES_WEIGHED", 1)
+    running = [job("long", cpu=3, time_limit="9h"), job("x", cpu=2, time_limit="1h"), job("y", cpu=2, time_limit="2h")]
+    cluster = Cluster(node("a"), node("b"), running=running).submit(job("wide", cpu=4))
+    assert list(cluster["wide"].holds) == ["a"]
+
+    cluster.submit(job("narrow", cpu=2, array="0-9", time_limit="5h")).wait("3h")
+    assert cluster["wide"].started == 2 * HOUR
+
+
+def test_nobody_plans_an_eviction_that_could_not_free_enough():
+    running = [job("big", cpu=3), job("low", priority="low", preempt="requeue")]
+    cluster = Cluster(running=running).submit(job("wide", cpu=2))
+    state = cluster.state
+
+    assert survey.Survey(state).might_make_room_for(cluster["wide"]) == []
+    assert cluster.submit(job("narrow", priority="high")).gave_way == ["low"]
+
+
+def test_a_job_that_joins_a_line_gets_its_reason_until_something_changes():
+    cluster = Cluster(running=[job("a", cpu=2, time_limit="1h"), job("b", cpu=2, time_limit="2h")])
+    cluster.submit(job("holder", cpu=4)).submit(job("first", cpu=3)).submit(job("second", cpu=3))
+    cluster.wait("1h").submit(job("third", cpu=3))
+
+    shortfalls = [cluster.steps(name)[1].reason.details["short"]["cpu"] for name in ("first", "second", "third")]
+    assert shortfalls == [3, 3, 1]
 
 
 def test_of_many_nodes_the_one_that_is_free_soonest_is_held():

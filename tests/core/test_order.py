@@ -5,6 +5,7 @@ import pytest
 from dibs.core.events import PolicyChanged
 from tests.core.cluster import Cluster, job, node, policy
 
+HOLDER = job("holder", user="di")  # The first to wait gets the hold, and keeps it.
 ORDER_CASES = {
     "high goes before normal, and normal before low": (
         [job("low", priority="low"), job("normal"), job("high", priority="high")],
@@ -14,6 +15,22 @@ ORDER_CASES = {
     "a user who has had less goes before one who came earlier": (
         [job("ada1", user="ada"), job("ada2", user="ada"), job("ada3", user="ada"), job("bo1", user="bo")],
         ["ada1", "bo1", "ada2", "ada3"],
+    ),
+    "between users who have had the same, the one with the shorter job goes first": (
+        [HOLDER, job("long", user="bo", time_limit="1h"), job("short", user="cy", time_limit="10m")],
+        ["holder", "short", "long"],
+    ),
+    "leaving the time limit out gains nothing": (
+        [HOLDER, job("endless", user="bo"), job("limited", user="cy", time_limit="30m")],
+        ["holder", "limited", "endless"],
+    ),
+    "a long time limit counts for an hour of the cluster at most": (
+        [HOLDER, job("ada", user="ada", time_limit="10m"), job("week", user="bo", time_limit="7d")],
+        ["holder", "week", "ada"],
+    ),
+    "a user's short job does not overtake their own long one": (
+        [HOLDER, job("long", time_limit="1h"), job("short", time_limit="10m")],
+        ["holder", "long", "short"],
     ),
     "priority counts for more than fair share": (
         [job("ada1", user="ada"), job("bo1", user="bo"), job("ada2", user="ada", priority="high")],
@@ -39,6 +56,12 @@ def test_fifo_ignores_what_users_have_had_but_not_priority():
     waiting = [job("ada1", user="ada"), job("ada2", user="ada"), job("bo1", user="bo"), job("high", priority="high")]
 
     assert order_of_starts(waiting, order="fifo") == ["high", "ada1", "ada2", "bo1"]
+
+
+def test_between_users_who_have_had_the_same_the_narrower_job_goes_first():
+    wide, narrow = job("wide", user="bo", cpu=4, time_limit="30m"), job("narrow", user="cy", time_limit="30m")
+
+    assert Cluster(node(cpu=4)).submit(wide, narrow).running == ["narrow"]
 
 
 def test_one_pass_deals_an_empty_node_out_between_users():

@@ -52,6 +52,18 @@ def test_the_wide_job_starts_within_three_quanta_while_narrow_jobs_keep_arriving
     assert cluster["D"].started is not None, cluster.story("D")
 
 
+@pytest.mark.parametrize(("user", "within"), [("bo", 30 * MINUTE), ("ada", 75 * MINUTE)], ids=["own", "another's"])
+@pytest.mark.parametrize("limits", [("10m", "1d"), ("10m", None), (None, None)])
+def test_a_wide_job_gets_past_a_growing_backlog_of_small_short_ones(user, within, limits):
+    cluster = Cluster(node(cpu=8), checked=False)
+    for minute in range(120):
+        cluster.submit(job(f"small{minute}", user="bo", runs_for="10m", time_limit=limits[0])).wait("1m")
+        if minute == 30:
+            cluster.submit(job("wide", user=user, cpu=8, runs_for="10m", time_limit=limits[1]))
+
+    assert cluster["wide"].started - cluster["wide"].submitted <= within
+
+
 def flood(cluster, hours, **keys):
     """High-priority work arrives faster than the node can run it."""
     for index in range(hours * 20):

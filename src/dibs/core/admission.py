@@ -17,7 +17,7 @@ from dibs.core.policy.model import App, Person
 from dibs.core.policy.profiles import chosen_image, default_profile, find_profile, pull_policy_for
 from dibs.core.reasons import Refusal, listing
 from dibs.core.resources import RESOURCES, Feature, Place, Request
-from dibs.core.scheduling.reach import could_ever_start
+from dibs.core.scheduling.reach import could_ever_start, names_that_could_hold
 from dibs.core.scheduling.refusals import check_could_fit
 from dibs.core.state import State
 from dibs.core.terms import FIGURES, RESERVATION_OF, changed_terms, describe_figure, figure_in_json, figures_of
@@ -131,6 +131,8 @@ def _image(offer: Offer, asked: str | None) -> str | None:
 def _cut_to_a_node(state: State, offer: Offer, defaults: Terms, asked: Changes) -> Terms:
     """Defaults are cut down to a node that has the rest: nobody is refused over a figure that they did not choose."""
     usual, request = with_needs(changed_terms(defaults, asked), asked), defaults.request
+    if usual.nodes == 1 and names_that_could_hold(state, usual):
+        return usual
     cut_down = []
     for node in state.all_specs():
         if node.could_ever_hold(usual.request):

@@ -10,9 +10,8 @@ from dibs.core.scheduling.cap_reasons import cap_reason, short_of_control
 from dibs.core.scheduling.caps import Caps, has_caps
 from dibs.core.scheduling.outlook import Outlook, Outlooks
 from dibs.core.scheduling.placement import best_first
-from dibs.core.scheduling.queue import shape_of
 from dibs.core.scheduling.quotas import making_room, quota_reason, shortages
-from dibs.core.scheduling.ranking import is_overdue, rank
+from dibs.core.scheduling.ranking import rank
 from dibs.core.scheduling.reach import all_possible_nodes, crews, possible_nodes, teams
 from dibs.core.scheduling.refusals import why_never
 from dibs.core.scheduling.survey import by_position
@@ -21,7 +20,6 @@ from dibs.core.units import format_bytes, format_count, format_cpu, format_gpu
 from dibs.core.waiting import closed_gate
 
 _NEXT = Reason("next", "There is room for it, and it starts with the next pass.")
-_SAME_FOR_A_LINE = frozenset({"insufficient_resources", "capacity_held", "control_capacity", "pool_full", "quota"})
 
 
 def reason_now(state: State, job: Job, outlooks: Outlooks) -> Reason | None:
@@ -32,28 +30,6 @@ def reason_now(state: State, job: Job, outlooks: Outlooks) -> Reason | None:
         return job.reason
     job = gang_of(state, job)[0] if job.follows else job
     return closed_gate(state, job) or obstacle(state, job, outlooks)
-
-
-def log_changed_reasons(state: State) -> None:
-    unexplained, state.unexplained = state.unexplained, {}
-    if not (unexplained and state.logs_waits):
-        return
-    outlooks = Outlooks(state)
-    for job in unexplained.values():
-        if job.queued:
-            reason = _shared_obstacle(state, job, outlooks)
-            if job.reason is None or job.reason.code != reason.code:
-                state.record(job, "waiting", reason, job.state)
-
-
-def _shared_obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
-    """What stops one job of a line stops the rest, so joining a long line costs no search."""
-    if job.holds or job.claim or job.live or state.comings.awaited or is_overdue(state, job):
-        return obstacle(state, job, outlooks)
-    reason = state.obstacles.get(shape := shape_of(job)) or obstacle(state, job, outlooks)
-    if reason.code in _SAME_FOR_A_LINE:
-        state.obstacles[shape] = reason
-    return reason
 
 
 def _nearest(job: Job, nodes: list[Node]) -> Node:

@@ -13,7 +13,6 @@ from dibs.core.scaling.review import review_services
 from dibs.core.scheduling import budgets, holds
 from dibs.core.scheduling.caps import Caps, has_caps
 from dibs.core.scheduling.giving_way import make_room, make_room_under_quotas
-from dibs.core.scheduling.obstacles import log_changed_reasons
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.placement import best_first, start_on
 from dibs.core.scheduling.quotas import Shortage, shortages
@@ -22,6 +21,7 @@ from dibs.core.scheduling.reach import teams
 from dibs.core.scheduling.sifting import CAPPED, KEPT_BACK, Sieve
 from dibs.core.scheduling.survey import FEW_NODES, Survey
 from dibs.core.scheduling.turns import Turns
+from dibs.core.shared_reasons import log_changed_reasons
 from dibs.core.state import Node, State
 from dibs.core.waiting import lend_age, set_claim
 

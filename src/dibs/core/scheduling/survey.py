@@ -79,16 +79,12 @@ class Survey:
 
     def nearest(self, job: Job, names: frozenset[str], most: int) -> list[Node]:
         """The open nodes that come closest to having space, in no particular order."""
-        need = job.need
-
-        def distance(node: Node) -> float:
-            return node.spec.distance(need, node.free)
-
-        if self._is_small or len(names) <= FEW_NODES:
-            nodes = self.open_to(job, names)
-            return nodes if len(nodes) <= most else heapq.nsmallest(most, nodes, key=distance)
-        shelves = (_open_among(shelf, job, names) for shelf in self._state.vacancies.most_memory_first())
-        return list(islice(heapq.merge(*shelves, key=distance), most))
+        if not (self._is_small or len(names) <= FEW_NODES):
+            return list(islice(_open_among(self._state.vacancies.nearest_first(job.need), job, names), most))
+        nodes, need = self.open_to(job, names), job.need
+        if len(nodes) <= most:
+            return nodes
+        return heapq.nsmallest(most, nodes, key=lambda node: node.spec.distance(need, node.free))
 
     def nearest_to(self, job: Job) -> Node:
         """There must be an open node."""

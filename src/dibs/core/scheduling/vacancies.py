@@ -60,9 +60,18 @@ class Vacancies:
             if shelf[-1][0] >= least_memory:
                 yield map(_NODE, map(shelf.__getitem__, range(bisect_left(shelf, (least_memory,)), len(shelf))))
 
-    def most_memory_first(self) -> Iterator[Iterator["Node"]]:
+    def nearest_first(self, need: Request) -> Iterator["Node"]:
+        """Shelf by shelf, by how much of the request its best node lacks; and on each, the most memory first."""
         self._catch_up()
-        return (map(_NODE, reversed(shelf)) for shelf in self._shelves)
+        cpu, memory, gpu, count, share = need.cpu or 1, need.memory or 1, need.gpu, need.devices, need.per_device
+
+        def covered(index: int) -> float:
+            _, _, free_cpu, devices = self._labels[index]
+            of_gpu = sum([min(free, share) for free in devices[-count:]]) / gpu if gpu and devices else 0
+            return min(free_cpu / cpu, 1) + min(self._shelves[index][-1][0] / memory, 1) + of_gpu
+
+        for index in sorted(range(len(self._labels)), key=covered, reverse=True):
+            yield from map(_NODE, reversed(self._shelves[index]))
 
     def _catch_up(self) -> None:
         moved, self.moved = self.moved, set()
