@@ -1,5 +1,7 @@
 """`dibs policy preview`, on a server with a past."""
 
+import os
+import pty
 from contextlib import closing, suppress
 from http.client import HTTPConnection
 from urllib.parse import urlencode
@@ -50,13 +52,30 @@ def test_the_command_puts_it_in_words(busy):
 
     printed = busy.dibs("policy", "preview", "new.yaml")
 
-    assert printed.stdout.splitlines()[:2] == [
+    summary, *tables = printed.stdout.split("\n\n")
+    assert summary.splitlines() == [
+        "4 jobs of cy would be refused.",
+        "6 jobs of bo would be stopped by a lower limit.",
         "ada would wait longer: 1h45m on average, instead of 45m.",
         "bo would wait less: 0s on average, instead of 1h35m.",
+        "Taken together, jobs would wait 1h24m on average, instead of 50m.",
+        "Shorter waits may come only from the room that refused or stopped jobs would leave.",
+        "No saved project is affected.",
     ]
+    assert [table.splitlines()[0] for table in tables] == ["Would be refused", "Would be stopped", "Waits"]
     assert "It asks for 3Gi of memory, but the most that cy may ask for is 2Gi" in printed.stdout
     assert "It ran for 10m, and would get a time limit of 9m." in printed.stdout
     assert "Replayed 44 jobs over 3d" in printed.stderr
+
+
+def test_a_terminal_is_told_at_once_that_it_may_take_a_while(busy):
+    (busy.work / "new.yaml").write_text("{}")
+    screen, terminal = pty.openpty()
+    busy.spawn("policy", "preview", "new.yaml", "--since", "1s", stderr=terminal).communicate()
+    os.close(terminal)
+
+    with os.fdopen(screen, "rb") as shown:
+        assert shown.readline().startswith(b"Replaying recent jobs under both policies.")
 
 
 def test_a_budget_keeps_jobs_back_until_its_next_period(busy):
@@ -74,7 +93,7 @@ def test_out_of_time_it_says_so_and_still_finds_every_refusal(busy):
     effects = effects_of(proposal, state, history, deadline=0)
 
     assert sum(row["jobs"] for row in effects["refused"]) == 4
-    summary = summary_of(effects, breaks_projects=False)
+    summary = summary_of(effects, is_a_change=True, breaks_projects=False)
     assert "The time ran out, so the waits are those of the first 16 of 44 jobs." in summary
     assert any("before the differences could be checked against chance" in note for note in effects["notes"])
 
@@ -84,7 +103,7 @@ def test_an_unchanged_policy_changes_nothing(busy):
 
     assert len(preview["people"]) == 4
     assert all(row["before"] == row["after"] for row in preview["people"] + preview["groups"])
-    assert preview["summary"][0].startswith("Nobody would wait noticeably longer or less")
+    assert preview["summary"] == ["These are the settings in force already, so nothing would change."]
     assert preview["changes"] == preview["refused"] == preview["stopped"] == []
 
 
@@ -110,7 +129,10 @@ def test_with_no_history_it_says_so_and_still_reports_projects(busy):
     preview = busy.client.preview_policy("rules: [{for: everyone, max: {cpu: 2}}]", since="0.001s")
     busy.client.delete_project("study")
 
-    assert preview["summary"][0].startswith("There are no jobs in this period")
+    assert preview["summary"] == [
+        "Some saved projects would no longer run.",
+        "There are no jobs in this period to replay, so nothing can be said about waits.",
+    ]
     (step,) = preview["projects"]
     assert "/study can no longer run as saved. It asks for 3 CPUs" in step
 

@@ -36,6 +36,7 @@ def test_the_preview_follows_the_diff_and_can_be_asked_for_another_period(busy, 
     expect(effects.get_by_text(FINDING)).to_be_visible()
     expect(effects.get_by_role("row", name="cy").first).to_contain_text("the most that cy may ask for is 2Gi")
     expect(effects).to_contain_text("<b>assemble</b>")
+    assert effects.locator("h3").all_inner_texts()[:3] == ["Would be refused", "Would be stopped", "Waits, by person"]
     assert fits_its_window(page)
 
     page.get_by_label("To the jobs of the last").select_option("1d")

@@ -1,5 +1,7 @@
 """`dibs policy` and `dibs audit`."""
 
+import sys
+
 import click
 
 from dibs.cli.options import file_name, read_text
@@ -46,7 +48,10 @@ def apply(file: str, dry_run: bool, based_on: str | None, as_json: bool) -> None
 @json_option
 def preview(file: str, since: str | None, as_json: bool) -> None:
     """Say what FILE would do to recent jobs, the queue and saved projects. It changes nothing."""
-    (print_json if as_json else print_preview)(connect().preview_policy(read_text(file), file_name(file), since=since))
+    text, client = read_text(file), connect()
+    if sys.stderr.isatty():
+        notice("Replaying recent jobs under both policies. A busy site takes up to a minute.")
+    (print_json if as_json else print_preview)(client.preview_policy(text, file_name(file), since=since))
 
 
 @policy.command()

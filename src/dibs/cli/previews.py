@@ -7,23 +7,23 @@ from dibs.core.units import format_count, format_roughly
 
 ROWS_SHOWN = 15
 
-_VERDICTS = {"longer": "{} longer", "shorter": "{} less", "unclear": "could be chance", "same": "about the same"}
+_VERDICTS = {"longer": "{} longer", "shorter": "{} less", "unclear": "could be chance"}
 
 
 def print_preview(preview: Json) -> None:
     say("\n".join(preview["summary"]))
-    if any(row["change"] != "same" for row in preview["people"] + preview["groups"]):
-        groups = [{**row, "name": f"group {row['name']}"} for row in preview["groups"]]
-        heads = ["WHO", "JOBS", "MEAN WAIT", "WOULD BE", "LONGEST", "WOULD BE", "CHANGE"]
-        rows = [row for row in preview["people"] + groups if row["change"] != "same"]
-        _section("Waits", heads, map(_waits_row, sorted(rows, key=lambda row: list(_VERDICTS).index(row["change"]))))
     for key, title in ("refused", "Would be refused"), ("stopped", "Would be stopped"):
         harms = ([row["user"], row["jobs"], f"{row['id']} ({row['name']})", row["message"]] for row in preview[key])
         _section(title, ["USER", "JOBS", "SUCH AS", "WHY"], harms)
-    heads = ["ID", "NAME", "USER", "JOBS", "STARTS IN", "WOULD BE", "NOTE"]
-    _section("Waiting now, with the terms that they have", heads, map(_waiting_row, preview["queue"]["jobs"]))
     if preview["projects"]:
         say("\n".join(["", "Saved projects", *preview["projects"]]))
+    groups = [{**row, "name": f"group {row['name']}"} for row in preview["groups"]]
+    changed = (row for change in _VERDICTS for row in preview["people"] + groups if row["change"] == change)
+    _section(
+        "Waits", ["WHO", "JOBS", "MEAN WAIT", "WOULD BE", "LONGEST", "WOULD BE", "CHANGE"], map(_waits_row, changed)
+    )
+    heads = ["ID", "NAME", "USER", "JOBS", "STARTS IN", "WOULD BE", "NOTE"]
+    _section("Waiting now, with the terms that they have", heads, map(_waiting_row, preview["queue"]["jobs"]))
     notice("\n".join(["", *preview["warnings"], *_method(preview), "Nothing was applied."]))
 
 

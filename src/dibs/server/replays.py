@@ -87,7 +87,9 @@ class Replays:
         return {
             "version": checked.version,
             "changes": checked.changes,
-            "summary": summary_of(effects, breaks_projects=bool(checked.broken_steps)),
+            "summary": summary_of(
+                effects, is_a_change=bool(checked.changes), breaks_projects=bool(checked.broken_steps)
+            ),
             **effects,
             "projects": checked.broken_steps,
             "warnings": checked.warnings,

@@ -9,12 +9,22 @@ from dibs.documents.preview_views import EffectsView, HarmView, QueueView, Waits
 NAMED = 3
 
 
-def summary_of(effects: EffectsView, *, breaks_projects: bool) -> list[str]:
-    return [
-        *_about_the_past(effects),
-        *_about_the_queue(effects["queue"]),
-        "Some saved projects would no longer run." if breaks_projects else "No saved project is affected.",
+def summary_of(effects: EffectsView, *, is_a_change: bool, breaks_projects: bool) -> list[str]:
+    """What would no longer run comes first, and what would not happen last."""
+    if not is_a_change:
+        return ["These are the settings in force already, so nothing would change."]
+    sentences = [
+        *_about_harms(effects["refused"], "be refused"),
+        *_about_harms(effects["stopped"], "be stopped by a lower limit"),
     ]
+    if breaks_projects:
+        sentences.append("Some saved projects would no longer run.")
+    sentences += [*_about_the_past(effects), *_about_the_queue(effects["queue"])]
+    if effects["replay"]["jobs"] and not effects["refused"]:
+        sentences.append("No job that was let in would be refused.")
+    if not breaks_projects:
+        sentences.append("No saved project is affected.")
+    return sentences
 
 
 def _about_the_past(effects: EffectsView) -> Iterator[str]:
@@ -23,12 +33,13 @@ def _about_the_past(effects: EffectsView) -> Iterator[str]:
         yield "There are no jobs in this period to replay, so nothing can be said about waits."
         return
     yield from list(_about_waits(effects)) or ["Nobody would wait noticeably longer or less."]
+    someone_gains = any(row["change"] == "shorter" for row in effects["people"] + effects["groups"])
+    if someone_gains and (effects["refused"] or effects["stopped"]):
+        yield "Shorter waits may come only from the room that refused or stopped jobs would leave."
     if unclear := [row["name"] for row in effects["people"] if row["change"] == "unclear"]:
         yield f"The waits of {_some(unclear)} differ, but by no more than chance could explain."
     if played < jobs:
         yield f"The time ran out, so the waits are those of the first {played} of {jobs} jobs."
-    yield from list(_about_harms(effects["refused"], "be refused")) or ["No job that was let in would be refused."]
-    yield from _about_harms(effects["stopped"], "be stopped by a lower limit")
 
 
 def _about_waits(effects: EffectsView) -> Iterator[str]:
