@@ -5,6 +5,8 @@ def test_an_array_keeps_to_its_cap_and_is_one_line(site):
     array = site.dibs("submit", "--array", "0-9%2", "--cpu", "0.1", "--", *gated("a")).stdout.strip()
     until(lambda: len(site.lines("a.started")) == 2)
     _, line = site.dibs("ls").stdout.splitlines()
+    assert site.dibs("ls", "--user", "eve").stderr == "eve has no jobs that are running or waiting.\n"
+    assert site.dibs("ls", "--all", "--user", "eve").stderr == "eve has no jobs.\n"
     assert line.split()[0] == array
     assert line.endswith("10 tasks: 8 pending, 2 running")
     assert [job["id"] for job in site.json("ls", "--tasks")] == [f"{array}_{task}" for task in range(10)]

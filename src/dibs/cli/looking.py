@@ -48,6 +48,8 @@ def ls(finished_too: bool, tasks: bool, user: str | None, limit: int | None, as_
         print_table(heads, map(_row, map(json.loads, jobs[-(screenful or 0) :])))
         if screenful and len(jobs) > screenful:
             notice(f"These are the latest {screenful}. Raise --limit for more.")
+    elif user:
+        notice(f"{user} has no jobs{'' if finished_too else ' that are running or waiting'}.")
     elif finished_too:
         notice("There are no jobs yet. Try: dibs run -- echo hello")
     else:
