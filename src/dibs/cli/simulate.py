@@ -108,7 +108,7 @@ def _history(since: str, policy: "Source | None", nodes: "Source | None") -> "Wo
     from dibs.simulator.history import workload_from
     from dibs.simulator.traces.reading import nodes_in, policy_in
 
-    rules, machine = policy and policy_in(policy), nodes and nodes_in(nodes)
+    rules, machine = policy_in(policy) if policy else None, nodes_in(nodes) if nodes else None
     with connect() as client:
         answer = client.history(since)
     return workload_from(answer, rules, machine)

@@ -85,7 +85,7 @@ REFUSED = {
     "Add a first line such as `; MaxProcs: 128`": swf_row(),
     "Rows skipped: no run time (1, from line 3)": swf(swf_row(runs=-1)),
     "damaged or cut short": gzip.compress(swf(swf_row()).encode())[:-12],
-    "is not UTF-8 text": swf(swf_row()).encode("utf-16"),
+    "saved as UTF-8 text": swf(swf_row()).encode("utf-16"),
     "It is empty": " \n",
     "not a kind of file that Dibs can replay": "Dear all,\nthe cluster is down.",
 }
@@ -94,3 +94,9 @@ REFUSED = {
 @pytest.mark.parametrize(("message", "text"), REFUSED.items(), ids=REFUSED)
 def test_a_file_that_cannot_be_replayed_is_told_why(message, text):
     assert message in refusal(text)
+
+
+def test_a_policy_must_be_utf_8_and_may_then_hold_any_character():
+    policy = 'rules: [{for: "user:josé", max: {cpu: 1}}]'
+    assert "p.yaml is not UTF-8 text" in refusal(swf(swf_row()), policy=policy.encode("latin-1"))
+    assert read(swf(swf_row()), policy=f"# \N{REPLACEMENT CHARACTER}\r\n{policy}\r\n").scenario.policy.rules

@@ -12,7 +12,8 @@ from dibs.core.reasons import listing
 from dibs.core.resources import Gpu, NodeSpec
 from dibs.core.units import MAX_GPUS, MIB, MIN_MEMORY, WHOLE
 from dibs.simulator.scenario import Arrival
-from dibs.simulator.traces.source import Skip, Skips, Source
+from dibs.simulator.traces.skips import Skip, Skips
+from dibs.simulator.traces.source import Source
 from dibs.simulator.workload import Workload
 
 NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")

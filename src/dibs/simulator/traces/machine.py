@@ -1,13 +1,11 @@
-"""Lays a trace's jobs out on a list of nodes, and works out such a list from what ran where."""
+"""Lays a trace's jobs out on a list of nodes."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from dibs.core.events import Changes
-from dibs.core.policy.limits import limits_of
-from dibs.core.policy.model import Person, Policy
-from dibs.core.resources import Gpu, NodeSpec
+from dibs.core.resources import NodeSpec
 from dibs.core.units import MIB, MIN_MEMORY, TIB, WHOLE
 
 POOL = "machine"
@@ -26,15 +24,6 @@ class Size(NamedTuple):
         """Rounded up, since the ranks of a gang are all alike."""
         memory = self.memory and max(MIN_MEMORY, -(-self.memory // (nodes * MIB)) * MIB)
         return Size(-(-self.cpus // nodes), memory, -(-self.gpus // nodes), nodes)
-
-
-class Stay(NamedTuple):
-    """What one node held for one job."""
-
-    node: str
-    start: float
-    end: float
-    size: Size
 
 
 def pool_of(cpus: int) -> NodeSpec:
@@ -77,28 +66,3 @@ class Spreader:
             if each.cpus * WHOLE <= cpu and (each.memory or 0) <= memory and each.gpus <= gpus
         )
         return sum(able) >= each.nodes
-
-
-def nodes_that_held(stays: Sequence[Stay]) -> list[NodeSpec]:
-    """The smallest on which all that could have happened."""
-    by_node = defaultdict(list)
-    for stay in stays:
-        by_node[stay.node].append(stay)
-    knows_memory = any(stay.size.memory for stay in stays)
-    usual_memory = int(limits_of(Policy(), Person("")).default["memory"].value)
-    nodes = []
-    for name, own in sorted(by_node.items()):
-        cpus, gpus = _peak((stay, stay.size.cpus) for stay in own), _peak((stay, stay.size.gpus) for stay in own)
-        memory = _peak((stay, stay.size.memory or usual_memory) for stay in own) if knows_memory else None
-        nodes.append(NodeSpec(name, cpus * WHOLE, memory or cpus * AMPLE_MEMORY, tuple(map(Gpu, range(gpus)))))
-    return nodes
-
-
-def _peak(amounts: Iterable[tuple[Stay, int]]) -> int:
-    """What ends at an instant has gone before anything starts at it."""
-    changes = [change for stay, held in amounts if held for change in ((stay.start, held), (stay.end, -held))]
-    peak, level = max((change for _, change in changes), default=0), 0
-    for _, change in sorted(changes):
-        level += change
-        peak = max(peak, level)
-    return peak

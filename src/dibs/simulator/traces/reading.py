@@ -20,6 +20,7 @@ _LINES_LOOKED_AT = 50
 _SCENARIO_KEY = re.compile(r"""[\s\[{"'-]*(nodes|jobs|policy|until|services|drains|name)["']?\s*:""", re.IGNORECASE)
 _SWF_LINE = re.compile(r"\s*(;\s*(Version|Computer|Max\w+)\s*:.*|(-?[0-9.]+\s+){17,}-?[0-9.]+\s*)", re.IGNORECASE)
 _SACCT_ROW = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:|\b(COMPLETED|FAILED|CANCELLED|TIMEOUT|RUNNING)\b")
+_YEAR_OR_UNIX_TIME = re.compile(r"[0-9]{4}")
 
 
 class Kind(Enum):
@@ -31,8 +32,6 @@ class Kind(Enum):
 
 
 def kind_of(source: Source) -> Kind | None:
-    if source.text.count("\0", 0, 1000) > 1:
-        raise source.not_text()
     if Path(source.name).suffix.lower() in (".yaml", ".yml"):
         return Kind.SCENARIO
     lines = [line[:10_000] for _, line in islice(source.lines(), _LINES_LOOKED_AT)]
@@ -52,10 +51,11 @@ def read_workload(
     source: Source, policy: Source | None = None, nodes: Source | None = None, columns: str | None = None
 ) -> Workload:
     """`policy` replaces a scenario's own. `columns` names those of sacct output that has no header."""
-    kind = kind_of(source) or (Kind.SACCT if columns else None)
+    kind = kind_of(source) or (Kind.SACCT if columns and _YEAR_OR_UNIX_TIME.search(source.text) else None)
     if kind is None:
         what = "It is empty." if not source.text.strip() else "It is not a kind of file that Dibs can replay."
-        raise source.refusal(f"{what} Give a scenario, an SWF log, sacct output or an Alibaba list of pods.")
+        kinds = "a scenario, an SWF log, sacct output or an Alibaba list of pods"
+        raise source.refusal(f"{what} Give {kinds}, saved as UTF-8 text.")
     if kind is Kind.NODES:
         raise source.refusal("This is a list of nodes. Give the list of pods as FILE, and this one after --nodes.")
     if columns and kind is not Kind.SACCT:
@@ -83,7 +83,8 @@ def nodes_in(source: Source) -> list[NodeSpec]:
     if kind is Kind.SCENARIO:
         return read_node_list(source.exact_text, source.name)
     what = f"This is {kind.value}, which goes as FILE." if kind else "This is not a list of nodes."
-    raise source.refusal(f"{what} After --nodes, give YAML such as `nodes: [{{name: a, cpu: 8}}]`, or Alibaba's list.")
+    kinds = "YAML such as `nodes: [{name: a, cpu: 8}]`, or Alibaba's list"
+    raise source.refusal(f"{what} After --nodes, give {kinds}, saved as UTF-8 text.")
 
 
 def _scenario(source: Source, policy: Source | None, nodes: Source | None) -> Workload:
@@ -91,5 +92,5 @@ def _scenario(source: Source, policy: Source | None, nodes: Source | None) -> Wo
         raise source.refusal(f"This is from sacct --json, and Dibs reads only sacct's tables. {ADVICE}")
     if nodes:
         raise source.refusal("A scenario lists its own nodes. Leave out --nodes.")
-    scenario = read_scenario(source.exact_text, source.name, policy and (policy.exact_text, policy.name))
+    scenario = read_scenario(source.exact_text, source.name, (policy.exact_text, policy.name) if policy else None)
     return Workload(Path(source.name).name, scenario, is_scenario=True)

@@ -10,7 +10,8 @@ from dibs.core.resources import NodeSpec
 from dibs.core.units import MAX_CPUS, MAX_DURATION
 from dibs.simulator.scenario import Arrival
 from dibs.simulator.traces.machine import Size, Spreader, pool_of
-from dibs.simulator.traces.source import Skip, Skips, Source
+from dibs.simulator.traces.skips import Skip, Skips
+from dibs.simulator.traces.source import Source
 from dibs.simulator.workload import Workload
 
 FIELDS = 18

@@ -8,11 +8,13 @@ from dibs.core.playback import Script
 from dibs.core.reasons import listing
 from dibs.core.resources import NodeSpec
 from dibs.simulator.scenario import Arrival
-from dibs.simulator.traces.machine import POOL, Spreader, Stay, nodes_that_held
+from dibs.simulator.traces.machine import Spreader
+from dibs.simulator.traces.sacct.least_machine import least_machine_for
 from dibs.simulator.traces.sacct.runs import STEP, STEP_ID, Run, missing_among, run_in
 from dibs.simulator.traces.sacct.table import Layout, Row, rows_in
 from dibs.simulator.traces.sacct.values import CUT
-from dibs.simulator.traces.source import Skip, Skips, Source
+from dibs.simulator.traces.skips import Skip, Skips
+from dibs.simulator.traces.source import Source
 from dibs.simulator.workload import Workload
 
 FORMAT = "JobID,User,Submit,Eligible,Start,End,Elapsed,Timelimit,State,AllocTRES,NodeList,JobName"
@@ -42,7 +44,7 @@ def sacct_workload(source: Source, nodes: list[NodeSpec] | None = None, columns:
     runs = list(found.values())
     skips.check_some_are_left(len(runs))
 
-    nodes, assumed = (nodes, []) if nodes else _machine_for(runs)
+    nodes, assumed = (nodes, []) if nodes else least_machine_for(runs)
     spreader, began = Spreader(nodes), min(run.arrives for run in runs)
     arrivals = [
         Arrival(
@@ -74,25 +76,6 @@ def _rows(source: Source, columns: str | None, skips: Skips) -> Iterator[tuple[i
     if checked is None and skips.counts:
         message = "This looks like sacct output with no header. Name its columns with --columns, as they were after"
         raise source.refusal(f"{message} sacct's --format. {ADVICE}")
-
-
-def _machine_for(runs: Sequence[Run]) -> tuple[list[NodeSpec], list[str]]:
-    """sacct does not describe the machine, so this is the least that it can have been."""
-    is_timed = all(run.started is not None for run in runs)
-    is_placed = is_timed and all(len(run.hosts) == run.size.nodes for run in runs)
-    stays = []
-    for run in runs:
-        start = run.arrives if run.started is None else run.started
-        hosts = run.hosts if is_placed else (POOL,)
-        size = run.size.on_each_of(len(hosts))
-        stays += [Stay(host, start, start + run.ran_for, size) for host in hosts]
-    if is_placed:
-        what = "the nodes in NodeList, each as large as the most that it held at once"
-    elif is_timed:
-        what = "one pool, as large as the most that ran at once, since not every job has a whole NodeList"
-    else:
-        what = "one pool, so large that no job need wait, since not every job has a Start"
-    return nodes_that_held(stays), [f"The machine is {what}. Describe the real one with --nodes."]
 
 
 def _for_want_of_columns(heads: set[str]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from dibs.simulator.traces.machine import Size
 from dibs.simulator.traces.sacct import values
 from dibs.simulator.traces.sacct.table import Row
 from dibs.simulator.traces.sacct.values import CUT
-from dibs.simulator.traces.source import Skip
+from dibs.simulator.traces.skips import Skip
 
 STEP = "a step, whose job has a row of its own"
 STEP_ID = re.compile(r"[0-9]+(?:[_+][0-9]+)?\.(?:[a-z]+|[0-9+]+)\+?", re.IGNORECASE)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from dibs.simulator.traces.sacct.values import moment
-from dibs.simulator.traces.source import Skip
+from dibs.simulator.traces.skips import Skip
 
 Row = dict[str, str]  # By the column's name in lower case.
 _Ways = dict[
