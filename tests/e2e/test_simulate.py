@@ -28,7 +28,7 @@ def test_a_long_trace_is_summed_up_with_what_was_skipped(desk):
     result = desk.dibs("simulate", "log.swf", "--policy", EXAMPLES / "first-come.yaml")
     lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
 
-    assert lines[0] == "Replayed log.swf: 50 jobs of 2 users over 1h23m, on 1 node with 4 CPUs."
+    assert lines[0] == "Replayed log.swf: 50 jobs of 2 users over 1h23m, on 1 node with 4 CPUs. It leaves out 1 row."
     assert {"user0 25 50.0% 40m 1h19m 1h19m 24.76", "p99 wait: 1h20m51s", "1 row, first on line 53: no run time"} < {
         *lines
     }
@@ -59,6 +59,9 @@ def test_another_order_keeps_the_rest_of_the_policy(desk):
 
     assert (in_turn, change[0]) == ("2h59m", "-"), own
     assert ["Hit", "their", "time", "limit", "3", "3", "same"] in rows
+    assert " ".join(rows[0]).endswith("MEAN WAIT (the scenario's) MEAN WAIT (order: fifo) CHANGE")
+    assert " ".join(rows[-1]) == "Each change is from order: fifo to the scenario's."
+    assert "a policy file, fifo or fair" in desk.refusal("simulate", "s.yaml", "--against", "fcfs")
 
 
 def test_the_example_trace_has_one_job_for_each_that_ran(desk):

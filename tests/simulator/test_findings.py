@@ -5,11 +5,11 @@ from html.parser import HTMLParser
 
 import pytest
 
-from dibs.core.units import HOUR
-from dibs.simulator.replays import figures_of
+from dibs.core.units import DAY, HOUR
 from dibs.simulator.report.page import report_of
 from dibs.simulator.report.timelines import SLICES, Period
 from dibs.simulator.summary import percentile
+from dibs.simulator.wording import figures_of
 from tests.simulator.traces.files import read, replay, swf, swf_row
 
 FIFO = "scheduling: {order: fifo}"
@@ -77,6 +77,27 @@ def test_a_policy_refuses_traced_jobs_as_it_would_real_ones():
     ]
 
 
+def test_a_refusal_names_a_slurm_job_by_its_id():
+    sacct = "JobID|JobName|Submit|Elapsed|NCPUS\n7044_2|bash|2026-03-01T10:00:00|02:00:00|4"
+    (refusal,) = replay(read(sacct, policy="rules: [{max: {cpu: 1}}]")).findings["refusals"]
+    assert refusal["first_job"] == "7044_2 bash"
+
+
+@pytest.mark.parametrize(("rule", "waited"), [("max: {cpu: 0.5}", False), ("budget: {cpu_hours: 0, per: day}", True)])
+def test_a_policy_that_runs_nothing_does_not_get_the_best_figures(rule, waited):
+    workload = read(LOG, policy=f"rules: [{{{rule}}}]")
+    rows = Page(report_of(workload, [replay(workload)])).rows
+
+    assert (["Mean wait", "-"] not in rows) == waited
+    assert ["Mean bounded slowdown", "-"] in rows
+    assert next(row for row in rows if row[0] == "user1")[-1] == "-"
+
+
+def test_a_time_axis_has_two_to_six_marks_whatever_its_length():
+    for length in (3 * 1.1**power for power in range(200)):
+        assert 2 <= len(Period(0, length).ticks(began=10_000.3 * DAY)) <= 6, length
+
+
 def test_what_a_trace_leaves_unsaid_comes_from_the_policy():
     sacct = "JobID|Submit|Elapsed|NCPUS\n1|2026-03-01T10:00:00|02:00:00|1"
     played = replay(read(sacct, policy="rules: [{for: everyone, default: {memory: 3Gi, time_limit: 1h}}]"))
@@ -102,6 +123,8 @@ def test_the_report_has_both_policies_and_all_that_was_left_out():
     rows = Page(html).rows
 
     assert ["Mean wait", "1h", "0s", "from 0"] in rows
+    assert ["Refused", "0", "2", "-2"] in rows
+    assert "Each change is from capped to open." in html
     assert ["No wait", "open:", "25.0%", "capped:", "100.0%"] in rows
     assert ["10m to 1h", "open:", "50.0%", "capped:", "0.0%"] in rows
     assert ["no run time", "1", "7"] in rows
@@ -123,6 +146,7 @@ def test_the_report_loads_nothing_and_keeps_names_as_text():
 
     assert Page(html).names.isdisjoint({"img", "onerror", "script", "link", "src", "href"})
     assert not re.search(r"url\(|@import", html)
+    assert "It begins on 1 Mar 2026." in html
     assert [name, "2"] in [row[:2] for row in Page(html).rows]
 
 

@@ -10,10 +10,12 @@ from dibs.core.metering import TICKS_AN_HOUR, day_of
 from dibs.core.resources import NodeSpec
 from dibs.core.units import GIB, HOUR, MINUTE
 from dibs.documents.policy import read_policy
+from dibs.simulator.findings import findings_of
 from dibs.simulator.history import workload_from
 from dibs.simulator.past_arrivals import NEVER_READY, SUSPENDED
 from dibs.simulator.past_runs import RunTimes
 from dibs.simulator.simulation import Simulation
+from dibs.simulator.summary import waits_of
 from dibs.store import past as stored
 from dibs.store.store import Store
 from tests.past import Past
@@ -85,6 +87,14 @@ def test_under_the_same_policy_a_replay_is_what_happened(lived, since):
     assert replay.lives[lived.flaky].job.failures == 2
     assert workload.skipped == {NEVER_READY: 1}
     assert "hunter2" not in json.dumps(history)
+
+
+def test_a_job_that_was_given_up_counts_with_the_time_that_it_waited(lived):
+    _, replay = lived.replay(lived.site.client.history())
+
+    given_up = [life for life in replay.lives.values() if life.job.terms.name == "given up"]
+    assert waits_of(given_up, replay.state.now)["max_wait"] == pytest.approx(5 * MINUTE)
+    assert findings_of(replay)["overall"]["never_started"] == 1
 
 
 def test_a_retry_by_hand_arrives_when_it_was_asked_for(lived):

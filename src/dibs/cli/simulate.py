@@ -55,6 +55,8 @@ def simulate(
         raise click.UsageError("--columns is for sacct output. Leave it out.")
     against = against.lower() if against and against.lower() in ORDERS else against
     paths = [file, policy, nodes, None if against in ORDERS else against]
+    if against and against not in (*ORDERS, "-") and not Path(against).exists():
+        raise DibsError("invalid", f"--against takes a policy file, fifo or fair, and there is no file {against}.")
     if paths.count("-") > 1:
         raise click.UsageError("Only one file can come from standard input.")
     if report is not None:

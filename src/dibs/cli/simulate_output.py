@@ -5,8 +5,9 @@ from typing import Any
 
 from dibs.cli.output import Json, as_text, notice, print_fields, print_table, say
 from dibs.core.units import format_duration
-from dibs.simulator.replays import Replay, change_between, counted, figures_of, outline_of, shown_as
+from dibs.simulator.replays import Replay
 from dibs.simulator.results import job_views, results_of, service_views, short_summary
+from dibs.simulator.wording import change_between, counted, direction_of, figures_of, outline_of, shown_as
 from dibs.simulator.workload import Workload
 
 JOBS_SHOWN, USERS_SHOWN, CAUSES_SHOWN = 40, 10, 10
@@ -28,7 +29,7 @@ def json_of(workload: Workload, replays: Sequence[Replay]) -> dict[str, Any]:
 def print_replays(workload: Workload, replays: Sequence[Replay]) -> None:
     own, is_short = replays[0], replays[0].findings["overall"]["jobs"] <= JOBS_SHOWN
     if not workload.is_scenario:
-        say(f"Replayed {workload.name}: {outline_of(own)}.\n")
+        say(f"Replayed {workload.name}: {outline_of(workload, own)}.\n")
     if len(replays) == 1:
         _print_services(service_views(own.simulation))
         if is_short or workload.is_scenario:
@@ -41,12 +42,13 @@ def print_replays(workload: Workload, replays: Sequence[Replay]) -> None:
     else:
         heads = ["", *(each.policy for each in replays), "CHANGE"]
         print_table(heads, ([figure.name, *figure.values, figure.change] for figure in figures))
+        say(as_text(direction_of(replays)))
     if len(replays) > 1 or not is_short:  # Otherwise each job has its own note.
         for replay in replays:
             _print_refusals(replay, f"Refused ({replay.policy})" if len(replays) > 1 else "Refused")
     lines = {cause: f", first on line {line}" for cause, line in workload.first_lines.items()}
-    skipped = workload.skipped.most_common()
-    _print_list("Skipped", [f"{counted(rows, 'row')}{lines.get(cause, '')}: {cause}" for cause, rows in skipped])
+    skipped = [(counted(count, workload.skipped_noun), cause) for cause, count in workload.skipped.most_common()]
+    _print_list("Skipped", [f"{count}{lines.get(cause, '')}: {cause}" for count, cause in skipped])
     _print_list("Assumed", workload.assumed)
 
 
@@ -67,8 +69,11 @@ def _print_refusals(replay: Replay, title: str) -> None:
 
 def _print_users(replays: Sequence[Replay]) -> None:
     own, other = replays[0].users, replays[-1].users
-    heads = ["USER", "JOBS", "CPU SHARE", "MEAN WAIT"]
-    heads += ["AGAINST", "CHANGE"] if len(replays) > 1 else ["P99 WAIT", "LONGEST WAIT", "SLOWDOWN"]
+    heads = ["USER", "JOBS", "CPU SHARE"]
+    if len(replays) > 1:
+        heads += [*(f"MEAN WAIT ({each.policy})" for each in replays), "CHANGE"]
+    else:
+        heads += ["MEAN WAIT", "P99 WAIT", "LONGEST WAIT", "SLOWDOWN"]
     rows = []
     for name, user in list(own.items())[:USERS_SHOWN]:
         row = [name, f"{user['jobs']:,}", shown_as(user["cpu_share"], "share"), shown_as(user["mean_wait"], "time")]

@@ -18,6 +18,7 @@ SIZES = ("up to 1", *(f"{low + 1} to {high}" for low, high in pairwise(_MOST_CPU
 
 class Overall(Summary):
     timed_out: int
+    never_started: int
     unfinished: int
     gpu_utilisation: float | None
 
@@ -54,6 +55,7 @@ def findings_of(simulation: Simulation) -> Findings:
     overall: Overall = {
         **summary_of(simulation),
         "timed_out": sum(reason is not None and reason.code == "time_limit" for reason in ended),
+        "never_started": sum(life.job.state in FINISHED and life.job.started is None for life in admitted),
         "unfinished": len(admitted) - len(ended),
         "gpu_utilisation": utilisation_of(simulation, "gpu"),
     }

@@ -1,11 +1,10 @@
 """The figures of a simulation, without a view of each job."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import TypedDict
 
-from dibs.core.jobs import FINISHED
 from dibs.simulator.simulation import Life, Simulation
 
 SHORTEST_RUN = 10  # Bounded slowdown counts shorter jobs as this long, so that they do not swamp the mean.
@@ -14,6 +13,8 @@ SHORTEST_RUN = 10  # Bounded slowdown counts shorter jobs as this long, so that 
 class Waits(TypedDict):
     jobs: int
     refused: int
+    waited: int  # How many the waits are of.
+    ran: int  # How many the slowdown is of.
     mean_wait: float
     median_wait: float
     p99_wait: float
@@ -32,7 +33,8 @@ def summary_of(simulation: Simulation) -> Summary:
 def waits_of(lives: Iterable[Life], now: float) -> Waits:
     """A gang counts once, however many ranks it has."""
     lives = [life for life in lives if not life.job.follows]
-    waits = sorted_waits(lives, now) or [0]
+    measured = sorted_waits(lives, now)
+    waits = measured or [0]
     slowdowns = [
         max(1, (life.job.finished - life.job.submitted) / max(life.ran_for, SHORTEST_RUN))
         for life in lives
@@ -41,6 +43,8 @@ def waits_of(lives: Iterable[Life], now: float) -> Waits:
     return {
         "jobs": len(lives),
         "refused": sum(life.refusal is not None for life in lives),
+        "waited": len(measured),
+        "ran": len(slowdowns),
         "mean_wait": fmean(waits),
         "median_wait": percentile(waits, 50),
         "p99_wait": percentile(waits, 99),
@@ -50,12 +54,21 @@ def waits_of(lives: Iterable[Life], now: float) -> Waits:
 
 
 def sorted_waits(lives: Iterable[Life], now: float) -> list[float]:
-    """A job that is still waiting counts with its wait so far, so that starving it cannot flatter the figures."""
-    return sorted(
-        (now if life.job.started is None else life.job.started) - life.job.submitted
-        for life in lives
-        if life.refusal is None and (life.job.started is not None or life.job.state not in FINISHED)
-    )
+    return sorted(end - start for start, end in waiting_times(lives, now))
+
+
+def waiting_times(lives: Iterable[Life], now: float) -> Iterator[tuple[float, float]]:
+    """From when to when. A job that still waits or was given up counts, so that starving it cannot flatter a policy."""
+    for life in lives:
+        job = life.job
+        if life.refusal or job.follows:
+            continue
+        if job.started is not None:
+            yield job.submitted, job.started
+        elif job.finished is None:
+            yield job.submitted, now
+        elif not (job.reason and job.reason.code == "dependency_failed"):
+            yield job.submitted, job.finished
 
 
 def percentile(in_order: Sequence[float], percent: int) -> float:

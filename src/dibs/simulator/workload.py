@@ -17,6 +17,10 @@ class Workload:
     first_lines: dict[str, int] = field(default_factory=dict)  # Of a file: where each cause in `skipped` first arose.
     is_scenario: bool = False  # Written by hand, and not a record of real work.
 
+    @property
+    def skipped_noun(self) -> str:
+        return "row" if self.first_lines else "job"
+
     def under(self, policy: Policy) -> "Workload":
         """A new node must come before its pool gives up on it, or the run might never end."""
         raise_takes = min([self.scenario.raise_takes, *(each.growth.raise_within for each in policy.sources.values())])

@@ -2,7 +2,8 @@ import gzip
 
 import pytest
 
-from dibs.simulator.traces.swf import read_swf
+from dibs.simulator.traces.source import Source
+from dibs.simulator.traces.swf import swf_workload
 from tests.simulator.traces.files import jobs, read, refusal, replay, skipped, starts, swf, swf_row
 
 FIFO = "scheduling: {order: fifo}"
@@ -78,7 +79,7 @@ def test_given_nodes_a_wide_job_is_spread_over_them():
 def test_a_file_is_read_plain_or_gzipped_whatever_its_name_or_line_ends(tmp_path, packed):
     text = b"\xef\xbb\xbf; Installation: Link\xf6ping\r\n" + swf(swf_row()).replace("\n", "\r\n").encode()
     (tmp_path / "log").write_bytes(packed(text))
-    assert jobs(read_swf(tmp_path / "log")) == jobs(read(swf(swf_row())))
+    assert jobs(swf_workload(Source.at(tmp_path / "log"))) == jobs(read(swf(swf_row())))
 
 
 REFUSED = {

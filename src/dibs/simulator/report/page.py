@@ -8,10 +8,11 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dibs.core.units import DAY, HOUR, MINUTE, format_duration, format_roughly
-from dibs.simulator.findings import SIZES, OfSize
-from dibs.simulator.replays import Replay, change_between, counted, figures_of, outline_of, shown_as
+from dibs.simulator.findings import SIZES
+from dibs.simulator.replays import Figures, Replay
 from dibs.simulator.report.timelines import SLICES, Period, queue_plots, use_plots
 from dibs.simulator.summary import sorted_waits
+from dibs.simulator.wording import change_between, counted, direction_of, figures_of, outline_of, shown_as
 from dibs.simulator.workload import Workload
 
 USERS_IN_COLOUR, USERS_AT_FIRST, USERS_LISTED = 7, 15, 100
@@ -49,12 +50,14 @@ def report_of(workload: Workload, replays: Sequence[Replay]) -> str:
     return environment.get_template("report.html").render(
         workload=workload,
         replays=replays,
-        outline=outline_of(replays[0]),
+        outline=outline_of(workload, replays[0]),
+        direction=direction_of(replays),
         figures=list(figures_of(replays, format_roughly)),
         bands=_bands(replays),
         sizes=_sizes(replays),
         timelines=timelines,
         dates=period.ticks(workload.began),
+        first_day=period.first_day(workload.began),
         slice_length=(period.last - period.first) / SLICES,
         has_gpus=has_gpus,
         has_refusals=any(replay.findings["refusals"] for replay in replays),
@@ -75,8 +78,7 @@ def _bands(replays: Sequence[Replay]) -> list[Band]:
     names = ["No wait", f"Up to {ends[0]}", *(f"{low} to {high}" for low, high in pairwise(ends)), f"Over {ends[-1]}"]
     bands = [Band(name, []) for name in names]
     for replay in replays:
-        lives = (life for life in replay.simulation.lives.values() if not life.job.follows)
-        waits = sorted_waits(lives, replay.simulation.state.now)
+        waits = sorted_waits(replay.simulation.lives.values(), replay.simulation.state.now)
         edges = [0, *(bisect_right(waits, longest) for longest in _LONGEST_WAITS), len(waits)]
         for band, (low, high) in zip(bands, pairwise(edges), strict=True):
             band.shares.append((high - low) / (len(waits) or 1))
@@ -85,7 +87,7 @@ def _bands(replays: Sequence[Replay]) -> list[Band]:
     return bands
 
 
-def _sizes(replays: Sequence[Replay]) -> dict[str, list[OfSize | None]]:
+def _sizes(replays: Sequence[Replay]) -> dict[str, list[Figures | None]]:
     """A policy may refuse every job of a size."""
-    by_name = [{size["cpus"]: size for size in replay.findings["sizes"]} for replay in replays]
+    by_name = [replay.sizes for replay in replays]
     return {name: [each.get(name) for each in by_name] for name in SIZES if any(name in each for each in by_name)}

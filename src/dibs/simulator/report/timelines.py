@@ -5,18 +5,19 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from dibs.core.jobs import FINISHED
 from dibs.core.units import DAY, HOUR, MINUTE, WHOLE, format_duration
 from dibs.documents import plots
 from dibs.documents.plots import Step, Tick
 from dibs.simulator.simulation import Simulation
-from dibs.simulator.summary import period_of
+from dibs.simulator.summary import period_of, waiting_times
 
 SLICES = 125
 _MOST_TICKS = 5
+_WHOLE_DATE = "%-d %b %Y"
 _TICK_STEPS = (
-    *(1, 5, 15, MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR),
-    *(days * DAY for days in (1, 2, 7, 14, 30, 90, 180, 365)),
+    *(count * unit for unit in (1, MINUTE) for count in (1, 2, 5, 10, 15, 30)),
+    *(hours * HOUR for hours in (1, 2, 3, 6, 12)),
+    *(days * DAY for days in (1, 2, 4, 7, 14, 30, 60, 90, 180, 365)),
 )
 
 Level = tuple[float, float, float]  # From when, to when, and how much.
@@ -60,11 +61,18 @@ class Period(NamedTuple):
         label = format_duration if began is None else lambda moment: _date(moment, step)
         return [Tick(round(100 * (each * step - origin) / length, 2), label(each * step)) for each in moments]
 
+    def first_day(self, began: float | None) -> str:
+        return "" if began is None else _written(began + self.first, _WHOLE_DATE)
+
 
 def _date(moment: float, step: float) -> str:
     form = "%H:%M:%S" if step < MINUTE else "%H:%M" if step < DAY and moment % DAY else "%-d %b"
+    return _written(moment, form if step < 30 * DAY else _WHOLE_DATE)
+
+
+def _written(moment: float, form: str) -> str:
     try:
-        return datetime.fromtimestamp(moment, UTC).strftime(form if step < 30 * DAY else "%-d %b %Y")
+        return datetime.fromtimestamp(moment, UTC).strftime(form)
     except (ValueError, OverflowError, OSError):  # Past the year 9999.
         return ""
 
@@ -110,11 +118,7 @@ def _stack(simulation: Simulation, period: Period, resource: str, users: Sequenc
 
 
 def _waits(simulation: Simulation) -> Iterable[Level]:
-    for life in simulation.lives.values():
-        job = life.job
-        if life.refusal is None and not job.follows:
-            left = job.finished if job.started is None and job.state in FINISHED else job.started
-            yield job.submitted, simulation.state.now if left is None else left, 1
+    return ((start, end, 1) for start, end in waiting_times(simulation.lives.values(), simulation.state.now))
 
 
 def _axis(most: float) -> tuple[list[Tick], float]:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from pathlib import Path
 from typing import NamedTuple
 
 from dibs.core.playback import Script
@@ -27,10 +26,6 @@ class _Record(NamedTuple):
     requested: float
     time_limit: float
     user: float
-
-
-def read_swf(path: Path) -> Workload:
-    return swf_workload(Source.at(path))
 
 
 def swf_workload(source: Source, nodes: list[NodeSpec] | None = None) -> Workload:

@@ -56,7 +56,7 @@ def run_in(row: Row) -> Run:
     hosts = values.hosts(row.get("nodelist", ""))
     return Run(
         job_id,
-        row.get("jobname") or job_id or "job",
+        " ".join(filter(None, (job_id, row.get("jobname")))) or "job",
         _first(row, "user", "uid", "account") or "user",
         times[0],
         arrives,
