@@ -4,13 +4,14 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import lru_cache
+from itertools import islice, starmap
 
 from sqlalchemy import Executable, Table, bindparam
 from sqlalchemy.dialects.sqlite import Insert, insert  # Our PostgreSQL dialect compiles it too.
 
 from dibs.core.events import Step
-from dibs.core.jobs import Attempt, Job, JobId
+from dibs.core.jobs import NO_TASK, Attempt, Job, JobId, Submission
 from dibs.core.state import State
 from dibs.store import array_totals, daily_use, equal_tasks, levels, rows, schema, service_rows
 from dibs.store.database import Chunk
@@ -20,6 +21,7 @@ from dibs.store.rows import Values
 ROWS_AT_ONCE = 2000  # So that a large array is never in memory as rows all at once.
 
 Write = tuple[Executable, Values]
+Writes = Iterator[tuple[Executable, Iterable[Values]]]
 
 
 @dataclass(slots=True)
@@ -60,52 +62,75 @@ _ADD_STEP = schema.steps.insert().inline()  # Or it would wait to be told the ne
 _SAVE_USAGE = upsert(schema.usage)
 
 
-def chunks(state: State, additions: Additions) -> Iterator[Chunk]:
-    for statement, values in _writes(state, additions):
+def chunks(state: State, additions: Additions, stored_environment: Mapping[str, str] | None) -> Iterator[Chunk]:
+    for statement, values in _writes(state, additions, stored_environment):
         remaining = iter(values)
         while chunk := list(islice(remaining, ROWS_AT_ONCE)):
             yield statement, chunk
 
 
-def _writes(state: State, additions: Additions) -> Iterator[tuple[Executable, Iterable[Values]]]:
-    """In an order that keeps every key and index satisfied."""
-    origins, jobs, drained = additions.origins, state.unsaved.jobs.values(), state.unsaved.drains
-    digests = {number: _digest(origin.environment) for number, origin in origins.items()}
-    environments = {digests[number]: origin.environment for number, origin in origins.items()}
-    changed = (each for number, each in state.unsaved.submissions.items() if number not in origins)
-    in_full, copies = equal_tasks.split(jobs)
-
-    yield _ADD_ENVIRONMENT, ({"digest": digest, "variables": each} for digest, each in environments.items())
-    yield _ADD_SUBMISSION, (_submission_row(state, number, origins[number], digests[number]) for number in origins)
-    yield _CHANGE_GATE, ({"which": each.number, **rows.gate_values(each)} for each in changed)
-    yield _SAVE_JOB, map(rows.job_row, in_full)
-    yield _COPY_JOB, copies
-    yield array_totals.ADD, array_totals.rows_from(state, additions.cpu_time_before)
-    yield _SAVE_LEASES, map(_leases_row, state.unsaved.leases.values())
-    yield _SAVE_ATTEMPT, (rows.attempt_row(job_id, attempt) for job_id, attempt in additions.ended)
-    yield _SAVE_ATTEMPT, (rows.attempt_row(job.id, job.live) for job in jobs if job.live)
-    yield _SAVE_SERVICE, map(service_rows.service_row, state.unsaved.services.values())
-    yield _SAVE_DRAIN, ({"node": node, **state.drains[node]._asdict()} for node in drained if node in state.drains)
-    yield _END_DRAIN, ({"which": node} for node in drained if node not in state.drains)
-    if state.unsaved.raises:
+def _writes(state: State, additions: Additions, stored_environment: Mapping[str, str] | None) -> Writes:
+    """In an order that keeps every key and index satisfied. Most commits are small, and need few of these."""
+    unsaved = state.unsaved
+    yield from _submission_writes(state, additions.origins, stored_environment)
+    yield from _job_writes(state, additions)
+    if unsaved.services:
+        yield _SAVE_SERVICE, map(service_rows.service_row, unsaved.services.values())
+    if drained := unsaved.drains:
+        yield _SAVE_DRAIN, ({"node": node, **state.drains[node]._asdict()} for node in drained if node in state.drains)
+        yield _END_DRAIN, ({"which": node} for node in drained if node not in state.drains)
+    if unsaved.raises:
         yield _CLEAR_RAISES, [{}]
         yield _ADD_RAISE, (each._asdict() | {"known": sorted(each.known)} for each in state.comings.raises.values())
     yield _ADD_STEP, map(rows.step_row, additions.steps)
-    yield _SAVE_USAGE, ({"account": key, **state.usage[key]._asdict()} for key in state.unsaved.accounts)
-    yield daily_use.ADD, daily_use.rows_from(state.unsaved.stretches)
-    yield levels.ADD, additions.levels
-    yield from ((statement, [values]) for statement, values in additions.others)
+    if unsaved.accounts:
+        yield _SAVE_USAGE, ({"account": key, **state.usage[key]._asdict()} for key in unsaved.accounts)
+    if unsaved.stretches:
+        yield daily_use.ADD, daily_use.rows_from(unsaved.stretches)
+    if additions.levels:
+        yield levels.ADD, additions.levels
+    for statement, values in additions.others:
+        yield statement, [values]
+
+
+def _submission_writes(state: State, origins: dict[int, Origin], stored: Mapping[str, str] | None) -> Writes:
+    if fresh := [origin.environment for origin in origins.values() if origin.environment != stored]:
+        by_digest = {_digest(tuple(each.items())): each for each in fresh}
+        yield _ADD_ENVIRONMENT, ({"digest": digest, "variables": each} for digest, each in by_digest.items())
+    if origins:
+        yield _ADD_SUBMISSION, [_submission_row(state.submissions[number], each) for number, each in origins.items()]
+    if changed := [each for number, each in state.unsaved.submissions.items() if number not in origins]:
+        yield _CHANGE_GATE, ({"which": each.number, **rows.gate_values(each)} for each in changed)
+
+
+def _job_writes(state: State, additions: Additions) -> Writes:
+    jobs = state.unsaved.jobs.values()
+    in_full, copies = equal_tasks.split(jobs)
+    yield _SAVE_JOB, map(rows.job_row, in_full)
+    if any(job.id.task != NO_TASK for job in jobs):
+        yield _COPY_JOB, copies
+        yield array_totals.ADD, array_totals.rows_from(state, additions.cpu_time_before)
+    if state.unsaved.leases:
+        yield _SAVE_LEASES, map(_leases_row, state.unsaved.leases.values())
+    if attempts := additions.ended + [(job.id, job.live) for job in jobs if job.live]:
+        yield _SAVE_ATTEMPT, starmap(rows.attempt_row, attempts)
 
 
 def _leases_row(job: Job) -> Values:
     return {"which": job.id.number, "which_task": job.id.task, "replica": rows.replica_value(job.as_replica)}
 
 
-def _digest(environment: Mapping[str, str]) -> str:
-    return hashlib.sha256(json.dumps(environment, sort_keys=True).encode()).hexdigest()
+@lru_cache(maxsize=16)
+def _digest(variables: tuple[tuple[str, str], ...]) -> str:
+    return hashlib.sha256(json.dumps(dict(variables), sort_keys=True).encode()).hexdigest()
 
 
-def _submission_row(state: State, number: int, origin: Origin, digest: str) -> Values:
-    submission = state.submissions[number]
-    own = {"number": number, "environment": digest, "task_limit": submission.limit, "service": submission.service}
-    return origin._asdict() | own | rows.gate_values(submission)
+def _submission_row(submission: Submission, origin: Origin) -> Values:
+    return dict(
+        zip(Origin._fields, origin, strict=True),
+        number=submission.number,
+        environment=_digest(tuple(origin.environment.items())),
+        task_limit=submission.limit,
+        service=submission.service,
+        **rows.gate_values(submission),
+    )

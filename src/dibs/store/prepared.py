@@ -1,15 +1,18 @@
 """Statements in the form that SQLite's driver takes. Going through SQLAlchemy each time costs more than the writing."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple, cast
 
-from sqlalchemy import ClauseElement, Executable
+from sqlalchemy import JSON, Boolean, ClauseElement, Executable
 from sqlalchemy.dialects.sqlite import dialect
 from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.types import TypeEngine
 
 _DIALECT = dialect()
+_encode = json.JSONEncoder(check_circular=False).encode
 
 
 class Prepared(NamedTuple):
@@ -32,6 +35,18 @@ def prepared(statement: Executable, given: tuple[str, ...]) -> Prepared | None:
     names = compiled.positiontup or []
     if len(names) < 2 or not set(names) <= set(given) or compiled.post_compile_params:
         return None
-    converters = (compiled.binds[name].type.dialect_impl(_DIALECT).bind_processor(_DIALECT) for name in names)
+    converters = (_converter(compiled.binds[name].type) for name in names)
     conversions = [(position, convert) for position, convert in enumerate(converters) if convert]
     return Prepared(compiled.string, itemgetter(*names), conversions)
+
+
+def _converter(kind: TypeEngine[Any]) -> Callable[[Any], Any] | None:
+    if isinstance(kind, JSON):
+        return _to_json
+    if isinstance(kind, Boolean):
+        return None  # The driver takes it as it is.
+    return kind.dialect_impl(_DIALECT).bind_processor(_DIALECT)
+
+
+def _to_json(value: object) -> str:
+    return "[]" if value == [] else _encode(value)

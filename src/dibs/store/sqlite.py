@@ -22,7 +22,7 @@ class SQLite(Database):
         path.touch(mode=0o600)  # It holds job environments. SQLite gives its side files the same mode.
         engine = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True)
         event.listen(engine, "connect", _configure)
-        event.listen(engine, "begin", _begin)
+        event.listen(engine, "begin", self._begin)
         try:
             self._connection = engine.connect()
             self._driver = cast(sqlite3.Connection, self._connection.connection.driver_connection)
@@ -45,26 +45,32 @@ class SQLite(Database):
         return self._driver.execute(ready.sql, ready.parameters(parameters)).fetchall()
 
     def write(self, chunks: Iterable[Chunk], epoch: int | None) -> None:
-        with self._connection.begin():
+        """The driver begins and commits. SQLAlchemy joins in only for a statement that cannot be prepared."""
+        driver, connection = self._driver, self._connection
+        try:
+            driver.execute("BEGIN")
             for statement, values in chunks:
-                if (ready := prepared(statement, tuple(values[0]))) is None:
-                    self._connection.execute(statement, values)
-                    continue
-                try:
-                    self._driver.executemany(ready.sql, map(ready.parameters, values))
-                except sqlite3.Error as error:
-                    raise DBAPIError.instance(ready.sql, None, error, sqlite3.Error) from None
+                if ready := prepared(statement, tuple(values[0])):
+                    driver.executemany(ready.sql, map(ready.parameters, values))
+                else:
+                    connection.execute(statement, values)
+            driver.execute("COMMIT")
+        except sqlite3.Error as error:
+            raise DBAPIError.instance(None, None, error, sqlite3.Error) from None
+        finally:  # After a commit, neither has anything to undo.
+            connection.rollback()
+            driver.rollback()
 
     def close(self) -> None:
         self._connection.close()
         self._connection.engine.dispose()
+
+    def _begin(self, _: Connection) -> None:
+        if not self._driver.in_transaction:
+            self._driver.execute("BEGIN")
 
 
 def _configure(driver: sqlite3.Connection, _: object) -> None:
     driver.isolation_level = None  # Left to itself, the driver runs a migration's DDL outside the transaction.
     for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
         driver.execute(f"PRAGMA {pragma}")
-
-
-def _begin(connection: Connection) -> None:
-    connection.connection.cursor().execute("BEGIN")

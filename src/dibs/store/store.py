@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -92,6 +92,7 @@ class Store:
         self._database = open_database(location)
         self._epoch: int | None = None
         self._origins: dict[int, Origin] = {}  # Most launches are of a job that just came in, or of an array's task.
+        self._last_environment: Mapping[str, str] | None = None  # It is stored for good, and likely to come again.
 
     def close(self) -> None:
         self._database.close()
@@ -101,11 +102,12 @@ class Store:
         self._epoch = epoch
 
     def commit(self, state: State, additions: commits.Additions) -> None:
-        chunks = commits.chunks(state, additions)
+        chunks = commits.chunks(state, additions, self._last_environment)
         if first := next(chunks, None):
             self._database.write(chain([first], chunks), self._epoch)
         for number, origin in additions.origins.items():
             self._keep(number, origin)
+            self._last_environment = origin.environment
 
     def read(self, query: Executable, **parameters: Any) -> Sequence[RowMapping]:
         return self._database.read(query, parameters)

@@ -196,7 +196,7 @@ class Attempt:
 
 def _own_high_water() -> int:
     """In KiB. Our own `ru_maxrss` would not do: it remembers the server that we were forked from."""
-    return int(files.read("/proc/self/status").partition("VmHWM:")[2].split(maxsplit=1)[0])
+    return files.read_counters("/proc/self/status", "VmHWM")["VmHWM"]
 
 
 def dismantle(group: Cgroup) -> bool:

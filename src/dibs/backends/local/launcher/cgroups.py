@@ -92,20 +92,21 @@ class Cgroup(ABC):
         return True
 
     def ran_out_of_memory(self) -> bool:
-        return bool(self._memory_counters(self.EVENTS).get("oom_kill"))
+        return bool(self._memory_count(self.EVENTS, "oom_kill"))
 
     def memory_in_use(self) -> int:
         """Without page cache, which the kernel gives back when it has to."""
-        counters = self._memory_counters("memory.stat")
-        return counters.get(self.ANONYMOUS, 0) + counters.get(self.SHARED, 0)
+        return self._memory_count("memory.stat", self.ANONYMOUS, self.SHARED)
 
     def peak_less_cache(self) -> int:
         """An estimate, for a job that ended before it could be watched."""
         peak = int(files.read(f"{self.paths['memory']}/{self.PEAK}") or 0) if "memory" in self.paths else 0
-        return max(0, peak - self._memory_counters("memory.stat").get(self.CACHE, 0))
+        return max(0, peak - self._memory_count("memory.stat", self.CACHE))
 
-    def _memory_counters(self, name: str) -> dict[str, int]:
-        return files.read_counters(f"{self.paths['memory']}/{name}") if "memory" in self.paths else {}
+    def _memory_count(self, file: str, *counters: str) -> int:
+        if "memory" not in self.paths:
+            return 0
+        return sum(files.read_counters(f"{self.paths['memory']}/{file}", *counters).values())
 
     def remove(self) -> bool:
         """With any that the job made inside it. False while the kernel still counts a process in one."""
@@ -168,7 +169,7 @@ class CgroupV2(Cgroup):
     ANONYMOUS, SHARED, CACHE = "anon", "shmem", "file"
 
     def cpu_time(self) -> float | None:
-        counters = files.read_counters(f"{self.directories[0]}/cpu.stat") if self.directories else {}
+        counters = files.read_counters(f"{self.directories[0]}/cpu.stat", "usage_usec") if self.directories else {}
         return counters["usage_usec"] / 1e6 if "usage_usec" in counters else None
 
     def _limit_cpu(self, directory: str, quota: int, period: int) -> None:

@@ -1,6 +1,7 @@
 """Small files, read and written in as few system calls as may be."""
 
 import os
+import re
 
 
 def read(path: str) -> str:
@@ -17,10 +18,10 @@ def read(path: str) -> str:
     return os.fsdecode(content)
 
 
-def read_counters(path: str) -> dict[str, int]:
-    """Lines such as `oom_kill 1` or `RssAnon: 4 kB`."""
-    rows = (line.split() for line in read(path).splitlines())
-    return {row[0].rstrip(":"): int(row[1]) for row in rows if len(row) > 1 and row[1].isdigit()}
+def read_counters(path: str, *names: str) -> dict[str, int]:
+    """Those of them that it has, from lines such as `oom_kill 1` or `RssAnon: 4 kB`."""
+    found = re.findall(rf"\n({'|'.join(names)}):?[ \t]+(\d+)", f"\n{read(path)}")
+    return {name: int(number) for name, number in found}
 
 
 def write(path: str, value: object) -> None:

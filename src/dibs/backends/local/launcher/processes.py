@@ -89,13 +89,12 @@ def send(pids: Iterable[int], number: signal.Signals) -> None:
 
 def resident_memory(pid: int) -> int:
     """Bytes that are not page cache. Cheap, but pages that processes share count in full for each."""
-    counters = files.read_counters(f"/proc/{pid}/status")
-    return 1024 * (counters.get("RssAnon", 0) + counters.get("RssShmem", 0))
+    return 1024 * sum(files.read_counters(f"/proc/{pid}/status", "RssAnon", "RssShmem").values())
 
 
 def proportional_memory(pid: int) -> int:
     """The same with shared pages split between their users, at the cost of a walk over every page."""
-    counters = files.read_counters(f"/proc/{pid}/smaps_rollup")
+    counters = files.read_counters(f"/proc/{pid}/smaps_rollup", "Pss_Anon", "Pss_Shmem", "Pss")
     if "Pss_Anon" in counters:
         return 1024 * (counters["Pss_Anon"] + counters["Pss_Shmem"])
     return 1024 * counters.get("Pss", 0) or resident_memory(pid)
