@@ -10,12 +10,14 @@ from dibs.core.events import Submit
 from dibs.core.forecast import Forecast, forecast, fork_to_forecast, is_too_large_to_play
 from dibs.core.forking import fork_of_front
 from dibs.core.handlers import handle
-from dibs.core.jobs import Job, JobState
+from dibs.core.jobs import Job, JobId, JobState
 from dibs.core.reasons import Reason, Refusal, jobs_listing
+from dibs.core.scheduling.caps import has_caps
 from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.passes import schedule
 from dibs.core.scheduling.ranking import rank
+from dibs.core.scheduling.survey import Survey
 from dibs.core.state import State, gang_of
 from dibs.core.suggestions import Suggestion, suggestion_for
 from dibs.core.waiting import drop_hold
@@ -62,6 +64,8 @@ def _tried(trial: State, event: Submit) -> tuple[State, list[Job]]:
 
 def check_starts_now(state: State, event: Submit) -> None:
     """The state must have had its pass, and must have another straight after the submission."""
+    if _has_nothing_in_its_way(state, event):
+        return
     trial, jobs = _tried(fork_to_forecast(state, also=event.after, for_one_pass=True), event)
     waiting = next((job for job in jobs if job.state is not JobState.RUNNING), None)
     if waiting is None:
@@ -69,6 +73,16 @@ def check_starts_now(state: State, event: Submit) -> None:
     reason = _rehearsed_reason(trial, waiting)
     message = f"It cannot start now. {reason.message} Leave out --immediate to let it wait."
     raise Refusal("not_immediate", message, **reason.details)
+
+
+def _has_nothing_in_its_way(state: State, event: Submit) -> bool:
+    """The plainest case, which is not worth a copy of a large site."""
+    accounts = state.accounts_of(event.user)
+    if state.queue.tasks_of or event.after or len(event.tasks) * event.terms.nodes > 1:
+        return False
+    if has_caps(state) or accounts.capped or accounts.budgeted:
+        return False
+    return Survey(state).has_space_for(Job(JobId(event.number), event.user, event.terms, state.now))
 
 
 def why_rehearsed(trial: State, job: Job) -> Answer:

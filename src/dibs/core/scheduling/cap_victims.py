@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from dibs.core.jobs import Job, Preempt, Wanted
-from dibs.core.scheduling.caps import Caps, Kind, drawn_by, has_caps, live_jobs
+from dibs.core.scheduling.caps import Caps, Kind, drawn_by, has_caps
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.quotas import exceeds_a_quota
 from dibs.core.scheduling.ranking import gives_way_at
@@ -38,7 +38,8 @@ class VictimsUnderCaps:
     @cached_property
     def _candidates(self) -> list[Job]:
         state = self._state
-        requeued = (job for job in live_jobs(state) if job.terms.preempt is Preempt.REQUEUE)
+        tenants = (job for name in state.ledger.preemptible for job in state.nodes[name].tenants.values())
+        requeued = (job for job in tenants if job.terms.preempt is Preempt.REQUEUE)
         willing = (job for job in requeued if would_give_way(state, self._outlooks, job, self._caps.job))
         return sorted(willing, key=lambda job: eviction_order(state, job, state.now))
 

@@ -105,7 +105,7 @@ class Caps:
     @cached_property
     def vacating(self) -> list[Job]:
         """The jobs whose leaving it may count on."""
-        leaving = (job for job in live_jobs(self._state) if job.is_vacating and not job.is_about_to_freeze)
+        leaving = (self._outlooks or Outlooks(self._state)).vacating
         return [job for job in leaving if job.yields_to in (None, self.job.id)]
 
     def route(self, team: Team, leaving: Collection[Job] = ()) -> Route:
@@ -117,6 +117,13 @@ class Caps:
         route = Route(pools, self._pay(team, leaving, draw, full) if self._state.controllers else None, draw, full)
         self._state.capped |= bool(full)
         return route
+
+    def is_full_for_all_like(self, node: Node, route: Route) -> bool:
+        """Whether no other execution node need be tried: controllers serve them all, and so does a job's only pool."""
+        if node.spec.controls or self.job.setback:  # A node that let it down comes last, even if it is a hybrid.
+            return False
+        lacks_only_control = all(each.cap[0] is Kind.CONTROL for each in route.full)
+        return lacks_only_control or len(self.job.terms.request.place.pools) == 1
 
     def route_after_stops(self, team: Team, leaving: Collection[Job] = ()) -> Route:
         route = self.route(team, leaving)

@@ -7,9 +7,9 @@ from dibs.core.reasons import Reason, jobs_listing
 from dibs.core.resources import Request
 from dibs.core.scheduling.budgets import budget_reason, spent_budget
 from dibs.core.scheduling.cap_reasons import cap_reason, short_of_control
-from dibs.core.scheduling.caps import Caps, has_caps
+from dibs.core.scheduling.caps import Caps
 from dibs.core.scheduling.outlook import Outlook, Outlooks
-from dibs.core.scheduling.placement import best_first
+from dibs.core.scheduling.placement import ways_to_start, with_room
 from dibs.core.scheduling.quotas import making_room, quota_reason, shortages
 from dibs.core.scheduling.ranking import rank
 from dibs.core.scheduling.reach import all_possible_nodes, crews, possible_nodes, teams
@@ -52,15 +52,18 @@ def obstacle(state: State, job: Job, outlooks: Outlooks) -> Reason:
     if reason := kept_back(state, job):
         return reason
     caps = Caps(state, outlooks, job)
-    may_be_ready = has_caps(state) or terms.nodes > 1
-    ready = list(best_first(state, outlooks, caps, survey.shelves_for(job))) if may_be_ready else []
-    if ready_teams := list(teams(policy, terms, ready)):
-        routes = [caps.route(team) for team in ready_teams]
-        return cap_reason(state, caps, routes) if all(route.full for route in routes) else _NEXT
+    routes = []
+    for _, route in ways_to_start(state, outlooks, caps, survey):
+        if not route.full:
+            return _NEXT
+        routes.append(route)
+    if routes:
+        return cap_reason(state, caps, routes)
     if terms.nodes == 1:
         held = possible_nodes(state, job, sorted((state.nodes[name] for name in job.holds or ()), key=by_position))
         return _lack_of_room(state, job, outlooks.of(_nearest(job, held) if held else survey.nearest_to(job)))
 
+    ready = list(with_room(outlooks, job, survey.with_space_for(job)))
     crew = max(crews(policy, terms, survey.open_to(job)), key=lambda crew: _promise_of(job, crew, ready))
     reason = _lack_of_room(state, job, outlooks.of(_nearest(job, [node for node in crew if node not in ready])))
     count = sum(node in ready for node in crew)

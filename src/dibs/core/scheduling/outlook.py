@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from operator import attrgetter
 
 from dibs.core.jobs import Job, Preempt
@@ -113,6 +114,12 @@ class Outlooks:
         self.survey = Survey(state)
         self._made: dict[Node, Outlook] = {}
         self._gang_starts: dict[Job, float] = {}
+
+    @cached_property
+    def vacating(self) -> list[Job]:
+        """The jobs that are leaving their nodes altogether."""
+        live = (job for node in self._state.nodes.values() for job in node.tenants.values())
+        return [job for job in live if job.is_vacating and not job.is_about_to_freeze]
 
     def of(self, node: Node) -> Outlook:
         if node not in self._made:

@@ -14,7 +14,7 @@ from dibs.core.scheduling import budgets, holds
 from dibs.core.scheduling.caps import Caps, has_caps
 from dibs.core.scheduling.giving_way import make_room, make_room_under_quotas
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.scheduling.placement import best_first, start_on
+from dibs.core.scheduling.placement import start_on, ways_to_start
 from dibs.core.scheduling.quotas import Shortage, shortages
 from dibs.core.scheduling.ranking import is_overdue, overdue_at
 from dibs.core.scheduling.reach import teams
@@ -149,8 +149,8 @@ class _Walk:
         """Whether it has started."""
         state, outlooks = self.state, self.outlooks
         caps, capped_on = Caps(state, outlooks, job), set[Node]()
-        for team in teams(state.policy, job.terms, best_first(state, outlooks, caps, survey.shelves_for(job))):
-            if not (route := caps.route(team)).full:
+        for team, route in ways_to_start(state, outlooks, caps, survey):
+            if not route.full:
                 start_on(state, outlooks, job, team, route)
                 self.everywhere.note_start(job, team)
                 self.where_changed.note_start(job, team)

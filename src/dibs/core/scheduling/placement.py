@@ -1,8 +1,7 @@
 """Starting a job now: choosing its nodes, its pool and its controller together."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, groupby
 from operator import attrgetter
 
 from dibs.core import lifecycle
@@ -10,8 +9,9 @@ from dibs.core.jobs import Job
 from dibs.core.resources import Amount
 from dibs.core.scheduling.caps import Caps, Route
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.scheduling.reach import Team
-from dibs.core.scheduling.vacancies import Shelves, shelved
+from dibs.core.scheduling.reach import Team, names_for, names_that_could_hold, teams
+from dibs.core.scheduling.survey import Survey
+from dibs.core.scheduling.vacancies import Shelves
 from dibs.core.state import Node, State, gang_of
 
 SHELVES_WEIGHED = 16
@@ -29,28 +29,47 @@ def with_room(outlooks: Outlooks, job: Job, nodes: Iterable[Node]) -> Iterator[N
             yield node
 
 
-def best_first(state: State, outlooks: Outlooks, caps: Caps, shelves: Shelves) -> Iterator[Node]:
-    """Those with room. The preferred pool comes first, then a hybrid node, the least waste of GPUs, and the fullest."""
+def ways_to_start(state: State, outlooks: Outlooks, caps: Caps, survey: Survey) -> Iterator[tuple[Team, Route]]:
+    """Teams that have room, best first, whether or not a cap is in their way."""
     job = caps.job
-    if job.setback or any(map(_LEVEL, job.terms.request.place.pools)):
-        return chain.from_iterable(_in_order(state, outlooks, job, each) for each in _by_preference(caps, shelves))
-    return _in_order(state, outlooks, job, shelves)
+    if job.terms.nodes > 1:
+        for team in teams(state.policy, job.terms, best_first(state, outlooks, job, survey.shelves_for(job))):
+            yield team, caps.route(team)
+        return
+    for level, names in _by_preference(state, job):
+        for node in best_first(state, outlooks, job, survey.shelves_for(job, names)):
+            route = caps.route([node])
+            if level is None or route.pools[0].level <= level:  # Or the preferred of its pools is full.
+                yield [node], route
+            if route.full and caps.is_full_for_all_like(node, route):
+                break
 
 
-def _in_order(state: State, outlooks: Outlooks, job: Job, shelves: Shelves) -> Iterator[Node]:
+def _by_preference(state: State, job: Job) -> Iterator[tuple[int | None, frozenset[str] | None]]:
+    """The nodes of each level of its pools in turn. One whose engine has let it down comes after them all."""
+    terms, place = job.terms, job.terms.request.place
+    if job.live or not any(map(_LEVEL, place.pools)):
+        yield None, None
+        return
+    for level, shares in groupby(sorted(place.pools, key=_LEVEL), key=_LEVEL):
+        request = terms.request._replace(place=place._replace(pools=tuple(shares)))
+        names = names_that_could_hold(state, terms._replace(request=request))
+        yield level, names - {avoided} if (avoided := _let_down_by(job)) else names
+    if avoided := _let_down_by(job):
+        yield None, names_for(state, job) & {avoided}
+
+
+def _let_down_by(job: Job) -> object:
+    return job.setback and job.setback.reason.details.get("node")
+
+
+def best_first(state: State, outlooks: Outlooks, job: Job, shelves: Shelves) -> Iterator[Node]:
+    """Those with room: a hybrid node, then the one where it wastes least of the GPUs, then the fullest."""
     if state.ledger.gpu_mix.jobs:
-        return _least_waste_first(state, job, (with_room(outlooks, job, shelf) for shelf in shelves))
-    return with_room(outlooks, job, chain.from_iterable(shelves))
-
-
-def _by_preference(caps: Caps, shelves: Shelves) -> list[Shelves]:
-    job = caps.job
-    let_down_by = job.setback and job.setback.reason.details.get("node")
-    groups: dict[tuple[bool, int], list[Node]] = defaultdict(list)
-    for node in chain.from_iterable(shelves):
-        level = caps.route([node]).pools[0].level if job.terms.nodes == 1 and not job.live else 0
-        groups[node.spec.name == let_down_by, level].append(node)
-    return [shelved(groups[key]) for key in sorted(groups)]
+        nodes = _least_waste_first(state, job, (with_room(outlooks, job, shelf) for shelf in shelves))
+    else:
+        nodes = with_room(outlooks, job, chain.from_iterable(shelves))
+    return iter(sorted(nodes, key=lambda node: node.spec.name == avoided)) if (avoided := _let_down_by(job)) else nodes
 
 
 def _least_waste_first(state: State, job: Job, shelves: Iterator[Iterator[Node]]) -> Iterator[Node]:

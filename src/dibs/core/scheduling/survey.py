@@ -53,9 +53,9 @@ class Survey:
         name = node.spec.name
         return name in self.nodes and name in names_for(self._state, job) and node.is_open_to(job)
 
-    def shelves_for(self, job: Job) -> Shelves:
+    def shelves_for(self, job: Job, among: frozenset[str] | None = None) -> Shelves:
         """The open nodes with enough that is free, held or not."""
-        names, need = names_for(self._state, job), job.need
+        names, need = names_for(self._state, job) if among is None else among, job.need
         if self._is_small or len(names) <= FEW_NODES:
             return shelved([node for node in self.open_to(job, names) if node.spec.fits(need, node.free)])
         return (
