@@ -26,7 +26,7 @@ def replay(log: Path, *flags: object) -> tuple[dict[str, float], float]:
 @click.argument("logs", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def main(logs: tuple[Path, ...]) -> None:
     """Replays each log in first-come order, which is EASY backfill, and in the default order."""
-    print_heads("Log", "Order", "Mean wait", "99th percentile", "Longest wait", "Mean bounded slowdown", "Replay")
+    print_heads("Log", "Order", "Mean wait", "Longest wait", "Mean bounded slowdown", "Replay")
     for log in logs:
         easy, took = replay(log, "--policy", FIRST_COME)
         name = f"{log.name.partition('.')[0]}, {easy['jobs']:,} jobs"
@@ -36,7 +36,7 @@ def main(logs: tuple[Path, ...]) -> None:
 
 
 def figures(summary: dict[str, float], beside: dict[str, float] | None = None) -> list[str]:
-    forms = dict.fromkeys(("mean_wait", "p99_wait", "max_wait"), "{:,.0f} s") | {"mean_bounded_slowdown": "{:.1f}"}
+    forms = dict.fromkeys(("mean_wait", "max_wait"), "{:,.0f} s") | {"mean_bounded_slowdown": "{:.1f}"}
     return [
         form.format(summary[key]) + (f" ({summary[key] / beside[key]:.2f})" if beside and beside[key] else "")
         for key, form in forms.items()

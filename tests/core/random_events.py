@@ -286,7 +286,8 @@ class Storm(Cluster):
                 outranked |= any(place < places[old.job.id] for place in paid_for)
                 outranked |= any(other in host.controlled and other in promised for other in started)
                 demoted = standing(self.state, old.job) > standings[old.job.id]
-                if old.job is new.job and old.job.id not in started and not (outranked or demoted):
+                waits_elsewhere = new.open_until > new.start  # A gang, for another of its nodes.
+                if old.job is new.job and old.job.id not in started and not (outranked or demoted or waits_elsewhere):
                     assert new.start <= max(old.start, old.open_until, self.state.now), (
                         f"job {old.job.id} was delayed from {old.start} to {new.start}"
                     )

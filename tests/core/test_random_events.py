@@ -27,7 +27,7 @@ def test_random_events_with_services_break_no_invariant(seed):
     play(seed, ServiceStorm)
 
 
-@pytest.mark.parametrize("seed", [*range(16), 76, 101, 213, 627, 10141, 10238])
+@pytest.mark.parametrize("seed", [*range(16), 76, 101, 213, 627, 1148, 10141, 10238])
 def test_random_events_on_a_cluster_break_no_invariant(seed):
     play(seed, ClusterStorm)
 
