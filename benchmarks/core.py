@@ -10,6 +10,7 @@ from typing import NamedTuple
 import click
 
 from benchmarks.markdown import print_heads, print_row
+from dibs.collector import collect_seldom
 from dibs.core.admission import resolve_terms
 from dibs.core.events import AttemptExited, Changes, Decision, Order, Submit
 from dibs.core.handlers import handle
@@ -93,6 +94,7 @@ class Site:
 def measure(case: Case, nodes: int, pending: int) -> list[str]:
     large, small = Site(case, nodes, pending), Site(case, nodes, pending // 10)
     gc.collect()
+    collect_seldom()  # As a server does once it has loaded its jobs.
     rate, placed = large.fill(), len(large.running)
     small.fill()
     rounds = [(large.end_some(), small.end_some()) for _ in range(ROUNDS)]

@@ -1,6 +1,5 @@
 """`dibs simulate`. The simulator is imported only when the command runs, so that `dibs --help` does not wait for it."""
 
-import gc
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,6 +13,7 @@ from dibs.cli.output import json_option, notice, print_json
 from dibs.cli.progress import progress
 from dibs.cli.session import connect
 from dibs.client import DibsError
+from dibs.collector import collect_seldom
 
 if TYPE_CHECKING:
     from dibs.simulator.replays import Replay
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from dibs.simulator.workload import Workload
 
 ORDERS = ("fair", "fifo")
-OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 @click.command()
@@ -141,7 +140,6 @@ def _replay(workload: "Workload", policy: str, scenario: "Scenario", *, is_one_o
     from dibs.simulator.simulation import Simulation
 
     # Nearly all that is made stays to the end, so the collector would go through it again and again for nothing.
-    gc.freeze()
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    collect_seldom()
     with progress(f"Replaying {workload.name}" + (f" ({policy})" if is_one_of_two else "")) as show:
         return Replay(policy, Simulation(scenario).run(lambda simulation: show(simulation.part_done)))

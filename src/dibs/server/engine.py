@@ -39,7 +39,6 @@ Operation = Callable[[Batch], T]
 LONGEST_SLEEP = 60  # The loop's timers stand still while the machine sleeps, and the server's clock does not.
 PAUSE_AFTER_FAILURE = 1
 STREAM = 0.01  # While requests come at most this far apart, a report waits for the next one and shares its commit.
-LULL = 0.0005  # For each running job, up to STREAM in all: how long after a turn reports are gathered for the next.
 
 _NOT_LEADING = Refusal("unavailable", "This server has stopped leading, so nothing changed. Try again.")
 _NOT_KNOWN = Refusal(
@@ -67,7 +66,7 @@ class Engine:
         self._inbox: list[tuple[Operation[Any], asyncio.Future[Any] | None]] = []
         self._last_number = controller.highest_number()
         self._next_turn: asyncio.Handle | None = None
-        self._last_request = self._stream_ends = self._lull_ends = -math.inf
+        self._last_request = self._stream_ends = -math.inf
         self._recovery: asyncio.Task[None] | None = None
         self.fleet = Fleet(controller, self._on_report)
         self.history = History(store)
@@ -174,8 +173,7 @@ class Engine:
             self._last_request = now
             self._plan_turn(self._loop.call_soon(self._take_turn))
         elif len(self._inbox) == 1:
-            wait = max(now, self._stream_ends, self._lull_ends) - now
-            self._plan_turn(self._loop.call_later(wait, self._take_turn))
+            self._plan_turn(self._loop.call_later(max(0, self._stream_ends - now), self._take_turn))
 
     def _plan_turn(self, handle: asyncio.Handle | None) -> None:
         if self._next_turn is not None:
@@ -238,7 +236,6 @@ class Engine:
         self._step_log.write(batch.additions.steps)
         self.watchers.wake({step.job.number for step in batch.additions.steps})
         self.watchers.count_turn()
-        self._lull_ends = time.monotonic() + min(STREAM, LULL * self.state.ledger.total.jobs)
         if not self._inbox:
             delay = math.inf if self._closing else self.state.next_wake - self.clock.now()
             if self.state.ledger.total.jobs and not self._closing:

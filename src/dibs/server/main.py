@@ -19,6 +19,7 @@ import uvloop
 from starlette.types import ASGIApp
 
 from dibs.backends.contract import Tenancy
+from dibs.collector import collect_seldom
 from dibs.core.reasons import Refusal
 from dibs.home import Home, is_root, private
 from dibs.server import sharing
@@ -193,7 +194,7 @@ def _uncollected() -> Iterator[None]:
     gc.disable()
     try:
         yield
-        gc.freeze()
+        collect_seldom()
     finally:
         gc.enable()
 
