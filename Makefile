@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-browser test-clusters lint bench bench-peers bench-clusters screenshot clean
+.PHONY: run test test-browser test-tools test-clusters lint bench bench-peers bench-clusters screenshot clean
 
 ## Watch real jobs go through a throwaway server.
 run: .venv/installed
@@ -14,6 +14,11 @@ test: .venv/installed
 test-browser: .venv/installed
 	tests/web/install
 	$(BIN)/pytest -q -n 3 -m browser $(or $(TESTS),tests/web)
+
+## As root: installs JupyterHub's proxy, Snakemake, Dask, promtool and the like, and runs them against Dibs.
+test-tools: .venv/installed
+	tests/tools/install
+	$(BIN)/pytest -q -n 3 $(or $(TESTS),tests/tools)
 
 ## As root: installs, starts and stops Kubernetes, Nomad and PostgreSQL.
 test-clusters: .venv/installed

@@ -1,0 +1,1 @@
+"""Thin layers over the client, for the tools that people already use."""
