@@ -1,10 +1,11 @@
 """The core on virtual time, driven the way the server drives it. Jobs are written as in a scenario, and go by name."""
 
 import math
+from dataclasses import replace
 
 from dibs.core.admission import resolve_terms
 from dibs.core.events import Cancel, Order, Resume, Retry, Step, Submit, Suspend, Update
-from dibs.core.jobs import NO_TASK, JobId, JobState
+from dibs.core.jobs import NO_TASK, Dependency, JobId, JobState
 from dibs.core.playback import Playback, Script
 from dibs.core.resources import Gpu, NodeSpec
 from dibs.core.scheduling.obstacles import reason_now
@@ -53,6 +54,7 @@ class Backend(Playback):
             named.append(event.job)
         if isinstance(event, Retry) and event.job.number in self.rows.submissions:
             named += self.rows.submissions[event.job.number].after
+        named = [each.job if isinstance(each, Dependency) else each for each in named]
         return [job_id for each in named for job_id in self.rows.recall(self.state, each)]
 
     def send(self, event, now):
@@ -93,6 +95,11 @@ class Cluster:
         name, _, task = name.partition("_")
         return JobId(self.numbers[name], int(task or NO_TASK))
 
+    def dependencies(self, names):
+        """Each is a name, or `name:outcome`."""
+        parts = (name.partition(":") for name in names)
+        return tuple(Dependency.parse(f"{self.id_of(name)}{colon}{outcome}") for name, colon, outcome in parts)
+
     def __getitem__(self, name):
         job_id = self.id_of(name)
         return self.state.job(job_id) or self.rows.jobs[job_id.number][job_id.task]
@@ -100,12 +107,12 @@ class Cluster:
     def event_for(self, entry):
         terms = resolve_terms(self.state, self.state.person(entry.user), entry.name, entry.changes(), entry.choice())
         tasks, limit = entry.array or ([NO_TASK], None)
-        return Submit(self.rows.next_number, entry.user, terms, tasks, limit, tuple(map(self.id_of, entry.after)))
+        return Submit(self.rows.next_number, entry.user, terms, tasks, limit, self.dependencies(entry.after))
 
-    def submit(self, *entries):
+    def submit(self, *entries, **how):
         """All before one pass."""
         for entry in entries:
-            event = self.event_for(entry)
+            event = replace(self.event_for(entry), **how)
             self.backend.send(event, self.state.now)
             runs_for = math.inf if entry.runs_for is None else entry.runs_for
             self.scripts[JobId(event.number)] = Script(runs_for, entry.exit_code, entry.stops_in)
@@ -121,7 +128,7 @@ class Cluster:
         return self.send(command(self.id_of(name), "ada", **options))
 
     def update(self, name, after=None, **keys):
-        after = None if after is None else tuple(map(self.id_of, after))
+        after = None if after is None else self.dependencies(after)
         return self.send(Update(self.id_of(name), "ada", TermsDocument.model_validate(keys).changes(), after))
 
     def wait(self, duration):

@@ -26,7 +26,7 @@ from dibs.core.events import (
 )
 from dibs.core.forking import fork
 from dibs.core.handlers import handle
-from dibs.core.jobs import FINISHED, NO_TASK, JobId, JobState, Preempt, Priority, Wanted
+from dibs.core.jobs import FINISHED, NO_TASK, Dependency, JobId, JobState, Preempt, Priority, Wanted
 from dibs.core.playback import Script
 from dibs.core.reasons import Refusal
 from dibs.core.scheduling.caps import precedence
@@ -108,7 +108,7 @@ class Storm(Cluster):
         return JobId(number, pick([NO_TASK, *self.rows.jobs.get(number, ())]))
 
     def some_dependencies(self):
-        return tuple(dict.fromkeys(self.some_id() for _ in range(self.random.choice([0, 1, 2]))))
+        return tuple(dict.fromkeys(Dependency(self.some_id()) for _ in range(self.random.choice([0, 1, 2]))))
 
     def some_submission(self):
         pick = self.random.choice

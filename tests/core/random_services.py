@@ -55,7 +55,7 @@ class ServiceStorm(Storm):
         revision = Revision(number, terms, pick([None, None, Check(2, 5)]), pick([None] * 5 + [Listen.SOCKET]))
         revision = old.revision if old and not old.stopped and self.random.random() < 0.3 else revision
         settings = Settings(pick(list(TieBreak)), pick(AUTOSCALES), pick([None] * 5 + [30]))
-        after = self.some_dependencies() if self.random.random() < 0.3 else ()
+        after = tuple(job for job, _ in self.some_dependencies()) if self.random.random() < 0.3 else ()
         count = pick([None, 1, 2, 3, 5])
         return events.Declare(service, owner, "pool", "ada", revision, settings, count, pick(DEADLINES), after)
 

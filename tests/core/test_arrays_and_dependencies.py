@@ -1,7 +1,7 @@
 import pytest
 
 from dibs.core.events import AttemptExited, Cancel, Resume, Retry, Submit, Suspend
-from dibs.core.jobs import JobId
+from dibs.core.jobs import Dependency, JobId
 from dibs.core.reasons import Refusal
 from tests.core.cluster import Cluster, job, node
 
@@ -108,7 +108,7 @@ def test_a_dependency_must_exist(unknown):
     cluster = Cluster(running=[job("first")])
 
     with pytest.raises(Refusal, match=f"There is no job {unknown}"):
-        cluster.send(Submit(2, "ada", cluster["first"].terms, after=(unknown,)))
+        cluster.send(Submit(2, "ada", cluster["first"].terms, after=(Dependency(unknown),)))
 
 
 @pytest.mark.parametrize(("after", "cycle"), [("x", "2 after 2"), ("z", "2 after 4 after 3 after 2")])
@@ -123,3 +123,61 @@ def test_update_replaces_dependencies():
     cluster = Cluster().submit(job("endless"), job("quick", runs_for="1m"), job("x", after="endless"))
 
     assert cluster.update("x", after=["quick"]).wait("1h")["x"].started == 60
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+@pytest.mark.parametrize(
+    ("exit_code", "ran"), [(0, ["a", "on success", "either way"]), (1, ["on failure", "either way"])]
+)
+def test_a_job_may_wait_for_success_failure_or_either(exit_code, ran, has_ended):
+    cluster = Cluster().submit(job("a", runs_for="1m", exit_code=exit_code)).wait("2m" if has_ended else 0)
+    waits = {"on success": "a", "on failure": "a:failed", "either way": "a:ended", "never": ["a", "a:failed"]}
+    cluster.submit(*(job(name, after=after, runs_for="1m") for name, after in waits.items()))
+
+    assert cluster.restart().wait("1h").named("succeeded") == ran
+    assert len(cluster.named("cancelled")) == 2
+
+
+def test_an_array_has_failed_only_once_all_its_tasks_have_ended():
+    cluster = Cluster().submit(job("a", array="0-1", runs_for="1m"), job("b"))
+    cluster.submit(job("tidy", after=["a:failed", "b:ended"])).ask(Cancel, "a_0")
+    assert cluster.reason("tidy").message == "It waits for job 1 to fail, and job 2 to end."
+
+    assert cluster.ask(Cancel, "b").wait("1h")["tidy"].started == 60
+
+
+def test_a_job_that_waited_for_a_failure_in_vain_says_so():
+    cluster = Cluster().submit(job("a", runs_for="1m"), job("rescue", after="a:failed")).wait("1h")
+
+    assert cluster["rescue"].reason.message == "It was to run only if job 1 failed, and that succeeded."
+    with pytest.raises(Refusal, match="runs only if job 1 fails"):
+        cluster.ask(Retry, "rescue")
+
+
+def test_a_delayed_array_joins_the_queue_on_time_even_after_a_restart():
+    cluster = Cluster().submit(job("x", array="0-2%2", runs_for="1m"), delay=600)
+    assert cluster.reason("x_0").message == "It joins the queue in 10m, as was asked."
+
+    cluster.restart().wait("1h")
+    assert [cluster[f"x_{task}"].started for task in range(3)] == [600, 600, 660]
+
+
+def test_a_job_submitted_suspended_waits_to_be_resumed():
+    cluster = Cluster().submit(job("x", array="0-2%2"), suspended=True).wait("1h")
+    assert cluster.named("suspended") == ["x_0", "x_1", "x_2"]
+    assert cluster.ask(Resume, "x").running == ["x_0", "x_1"]
+
+
+def test_a_running_job_that_is_retried_starts_over_behind_those_that_wait():
+    cluster = Cluster(node(cpu=1), order="fifo").submit(job("first", runs_for="1m"), job("x", stops_in="1m")).wait("2m")
+    cluster.submit(job("newer", runs_for="1m")).wait("1s").ask(Retry, "x", running_too=True)
+
+    cluster.send(AttemptExited(cluster.id_of("x"), 1, 255))  # By itself, before the order reached it.
+    assert cluster.running == ["newer"]
+    assert (cluster.wait("1m").running, cluster["x"].attempt.number, cluster["x"].failures) == (["x"], 2, 0)
+
+
+def test_a_retry_does_not_undo_a_cancellation():
+    cluster = Cluster().submit(job("x", stops_in="1m")).ask(Cancel, "x")
+    with pytest.raises(Refusal, match="nothing to retry"):
+        cluster.ask(Retry, "x", running_too=True)

@@ -6,6 +6,7 @@ from dibs.core.scheduling.caps import Caps
 from tests.core.random_clusters import ClusterServiceStorm, ClusterStorm
 from tests.core.random_events import play
 from tests.core.random_services import ServiceStorm
+from tests.core.random_steering import SteeringStorm
 
 
 @pytest.mark.parametrize("seed", [*range(24), 148, 362, 706])
@@ -30,6 +31,11 @@ def test_random_events_with_services_break_no_invariant(seed):
 @pytest.mark.parametrize("seed", [*range(16), 76, 101, 213, 627, 1148, 10141, 10238])
 def test_random_events_on_a_cluster_break_no_invariant(seed):
     play(seed, ClusterStorm)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_random_steering_breaks_no_invariant(seed):
+    play(seed, SteeringStorm)
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2, 11])

@@ -37,6 +37,7 @@ ROUTES = {
     "POST /jobs/{id}/suspend": (OWNER, None),
     "POST /jobs/{id}/resume": (OWNER, None),
     "POST /jobs/{id}/retry": (OWNER, None),
+    "POST /jobs/{id}/signal": (OWNER, {"signal": "CONT"}),
     "GET /services": (ANYONE, None),
     "POST /services": (ANYONE, {"name": "other", "command": ["true"], "replicas": 0}),
     "POST /services/dry-run": (ANYONE, {"name": "other", "command": ["true"]}),

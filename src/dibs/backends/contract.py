@@ -63,6 +63,14 @@ class Work(NamedTuple):
     gang: Sequence[Rank] = ()  # Every rank in order, itself included. One controller launches those of a cluster.
 
 
+class Signal(NamedTuple):
+    """For the command's own process, unless it is for everyone or for those having a variable."""
+
+    number: int
+    everyone: bool = False
+    having: str | None = None
+
+
 class Observation(NamedTuple):
     """What a replica has been doing."""
 

@@ -27,7 +27,19 @@ from dibs.core.reasons import listing
 from dibs.core.units import format_bytes, format_count, format_duration
 
 ROWS_ON_A_TERMINAL = 100
-_IN_THE_TABLE = ("name", "user", "state", "resources", "started", "finished", "array", "service", "nodes", "reason")
+_IN_THE_TABLE = (
+    "name",
+    "user",
+    "state",
+    "resources",
+    "started",
+    "attempt_started",
+    "finished",
+    "array",
+    "service",
+    "nodes",
+    "reason",
+)
 
 
 @click.command()
@@ -65,7 +77,8 @@ def _row(job: Json) -> list[object]:
 def _time_since_start(job: Json) -> str | None:
     if job["started"] is None or job["state"] == "pending":
         return None
-    return format_duration(max(0, (job["finished"] or time.time()) - job["started"]))
+    started = job["started"] if job["array"] else job["attempt_started"] or job["started"]
+    return format_duration(max(0, (job["finished"] or time.time()) - started))
 
 
 def _note(job: Json) -> str:

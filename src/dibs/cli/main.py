@@ -15,7 +15,7 @@ _COMMANDS_IN = {
     "starting": ("run", "submit"),
     "looking": ("ls", "show", "why", "events"),
     "following": ("logs", "wait"),
-    "steering": ("cancel", "suspend", "resume", "retry", "update"),
+    "steering": ("cancel", "suspend", "resume", "retry", "signal", "update"),
     "services": ("service",),
     "replica": ("busy", "replica"),
     "nodes": ("nodes", "node"),

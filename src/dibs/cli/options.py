@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -61,9 +62,8 @@ size_options: Callable[[Any], Any] = together(
     click.option("--nodes", metavar="N", help="A gang: this size on each of N nodes, all started at once."),
 )
 
-after_option = click.option(
-    "--after", metavar="ID", multiple=True, callback=split_ids, help="Wait for these jobs to succeed."
-)
+_after_option = partial(click.option, "--after", metavar="ID", multiple=True, callback=split_ids)
+after_option = _after_option(help="Wait for these jobs to succeed.")
 people_argument = click.argument("people", metavar="USER|group:GROUP...", nargs=-1, required=True)
 
 urgency_options: Callable[[Any], Any] = together(
@@ -74,7 +74,7 @@ urgency_options: Callable[[Any], Any] = together(
 terms_options: Callable[[Any], Any] = together(
     click.option("--name", metavar="NAME", help="Default: the app's or the program's name."),
     size_options,
-    after_option,
+    _after_option(help="Wait for these jobs to succeed; or to end or fail, as in 12:ended or 12:failed."),
 )
 
 choice_options: Callable[[Any], Any] = together(

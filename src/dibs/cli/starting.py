@@ -23,6 +23,8 @@ _submission_options: Callable[[Any], Any] = together(
     choice_options,
     click.option("--array", metavar="0-99%10", help="Many tasks, each with DIBS_TASK_ID; after %, how many at once."),
     click.option("--directory", metavar="DIR", help="Where it starts. Default: here."),
+    click.option("--delay", metavar="TIME", help="Keep it out of the queue for this long."),
+    click.option("--suspended", is_flag=True, help="Keep it out of the queue until `dibs resume`."),
     click.option("--immediate", is_flag=True, help="Start now, or be refused."),
     click.option("--housekeeping", is_flag=True, help="For administrators: run it on the control plane."),
     click.option("--dry-run", is_flag=True, help="Say what would happen, and submit nothing."),

@@ -59,10 +59,21 @@ def resume(job_id: str, as_json: bool) -> None:
 @click.command()
 @_job_id
 @click.option("--failed", is_flag=True, help="Only the tasks that failed.")
+@click.option("--running", is_flag=True, help="Also stop what is running, and queue it to start over.")
 @json_option
-def retry(job_id: str, failed: bool, as_json: bool) -> None:
+def retry(job_id: str, as_json: bool, **which: bool) -> None:
     """Run a finished job again."""
-    _report(connect().retry(job_id, failed=failed), as_json)
+    _report(connect().retry(job_id, **which), as_json)
+
+
+@click.command()
+@_job_id
+@click.argument("name", metavar="SIGNAL")
+@click.option("--everyone", is_flag=True, help="To every process of the job, and not only its command.")
+@json_option
+def signal(job_id: str, name: str, everyone: bool, as_json: bool) -> None:
+    """Send a signal, such as USR1, to a running job."""
+    _report(connect().signal(job_id, name, everyone=everyone), as_json)
 
 
 @click.command()

@@ -62,6 +62,8 @@ class Options(Terms, Choices, total=False):
     directory: Word | None
     environment: Mapping[str, str] | None
     array: str | None
+    delay: str | None
+    suspended: bool | None
     immediate: bool | None
     housekeeping: bool | None
 

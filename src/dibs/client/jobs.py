@@ -111,9 +111,15 @@ class JobCalls(Calls):
     def resume(self, job: Id) -> Json:
         return self._object("POST", _path(job, "/resume"))
 
-    def retry(self, job: Id, *, failed: bool = False) -> Json:
-        """With `failed`, only the tasks that failed."""
-        return self._object("POST", _path(job, "/retry"), query={"failed": failed}, repeatable=False)
+    def retry(self, job: Id, *, failed: bool = False, running: bool = False) -> Json:
+        """With `failed`, only the tasks that failed. With `running`, what is running starts over too."""
+        query = {"failed": failed, "running": running}
+        return self._object("POST", _path(job, "/retry"), query=query, repeatable=False)
+
+    def signal(self, job: Id, signal: str | int, *, everyone: bool = False, having: str | None = None) -> Json:
+        """To its command; or to every process; or to each that started with the variable `having`."""
+        body = {"signal": signal, "everyone": everyone, "having": having}
+        return self._object("POST", _path(job, "/signal"), body=body, repeatable=False)
 
     def update(self, job: Id, **changes: Unpack[Terms]) -> Json:
         return self._object("PATCH", _path(job), body=changes)

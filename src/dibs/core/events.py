@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypedDict
 
 from dibs.core.growth.model import RaiseFailed, ReleaseFailed
-from dibs.core.jobs import NO_TASK, JobId, JobState, Preempt, Priority, Terms, Wanted
+from dibs.core.jobs import NO_TASK, Dependency, JobId, JobState, Preempt, Priority, Terms, Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Reason
 from dibs.core.resources import BackendName, Feature, NodeSpec
@@ -43,7 +43,9 @@ class Submit:
     terms: Terms
     tasks: Sequence[int] = (NO_TASK,)
     limit: int | None = None
-    after: tuple[JobId, ...] = ()
+    after: tuple[Dependency, ...] = ()
+    delay: float = 0  # Before it joins the queue.
+    suspended: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +71,7 @@ class Retry:
     job: JobId
     by: str
     only_failed: bool = False
+    running_too: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +79,7 @@ class Update:
     job: JobId
     by: str
     changes: Changes
-    after: tuple[JobId, ...] | None = None
+    after: tuple[Dependency, ...] | None = None
     any_priority: bool = False  # A site administrator may move another's job up, whatever its owner's rules allow.
 
 

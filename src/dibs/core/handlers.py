@@ -1,9 +1,6 @@
 """The one door into the core. A handler that refuses has changed nothing. None of them schedules: see `passes`."""
 
-from collections.abc import Iterable
-
 from dibs.core import books, lifecycle, updates
-from dibs.core.admission import retried_terms
 from dibs.core.events import (
     AttemptExited,
     AttemptNoted,
@@ -26,16 +23,17 @@ from dibs.core.events import (
 from dibs.core.features import name_of
 from dibs.core.growth.model import RaiseFailed, ReleaseFailed
 from dibs.core.growth.setbacks import handle_setback
-from dibs.core.jobs import FINISHED, NO_TASK, Attempt, Job, JobId, JobState, StopCause, Submission, Wanted
+from dibs.core.jobs import NO_TASK, Attempt, Job, JobId, JobState, StopCause, Submission, Wanted
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.reports import take_report
 from dibs.core.resources import BackendName, Feature
+from dibs.core.retries import retry
 from dibs.core.scaling import operating
 from dibs.core.scaling.handlers import handle_scaling
 from dibs.core.scheduling.refusals import check_could_fit
 from dibs.core.state import State
 from dibs.core.units import format_count
-from dibs.core.waiting import closed_gate, dequeue, give_up_place, has_succeeded, line_up, set_unmet
+from dibs.core.waiting import closed_gate, dequeue, give_up_place, line_up
 
 
 def handle(state: State, event: Event, now: float) -> list[Decision]:
@@ -54,7 +52,7 @@ def handle(state: State, event: Event, now: float) -> list[Decision]:
         case Resume():
             _resume(state, event)
         case Retry():
-            _retry(state, event)
+            retry(state, event)
         case Update():
             updates.update(state, event)
         case PolicyChanged():
@@ -72,6 +70,8 @@ def _submit(state: State, event: Submit) -> None:
     ranks = event.terms.nodes
     if ranks > 1 and list(event.tasks) != [NO_TASK]:
         raise Refusal("invalid", "A gang cannot be an array. Leave out --array or --nodes.")
+    if ranks > 1 and event.suspended:
+        raise Refusal("unsupported", "A gang cannot be suspended. Leave out --suspended or --nodes.")
     check_could_fit(state, event.terms)
     updates.check_dependencies(state, event.number, event.after)
 
@@ -81,11 +81,18 @@ def _submit(state: State, event: Submit) -> None:
     for task in tasks:
         job = submission.jobs[task] = Job(JobId(event.number, task), event.user, event.terms, state.now)
         state.touch(job)
+        if event.delay:
+            job.not_before = state.now + event.delay
+            lifecycle.set_timers(state, job)
     what = "it" if NO_TASK in submission.jobs else format_count(len(tasks), "rank" if ranks > 1 else "task") + ", each"
     message = f"{event.user} submitted {what} with {event.terms.request.describe()}."
     _note_on(state, submission, "submitted", Reason("submitted", message))
     updates.await_dependencies(state, submission)
-    if submission.unmet and (gate := closed_gate(state, next(iter(submission.jobs.values())))):
+    if submission.finished:
+        return
+    if event.suspended:
+        _suspend(state, Suspend(JobId(event.number), event.user))
+    elif (submission.unmet or event.delay) and (gate := closed_gate(state, next(iter(submission.jobs.values())))):
         _note_on(state, submission, "waiting", gate)
 
 
@@ -165,38 +172,6 @@ def _resume(state: State, event: Resume) -> None:
         line_up(state, job)
         if job.frozen_on:
             state.wake(state.nodes[job.frozen_on])
-
-
-def _retry(state: State, event: Retry) -> None:
-    eligible = {JobState.FAILED} if event.only_failed else FINISHED
-    jobs = [job for job in state.jobs_named_by(event.job) if job.state in eligible]
-    if not jobs:
-        what = "failed" if event.only_failed else "finished"
-        is_array = event.job.task == NO_TASK and NO_TASK not in state.submissions[event.job.number].jobs
-        subject = f"No task of job {event.job} has" if is_array else f"Job {event.job} has not"
-        raise Refusal("wrong_state", f"{subject} {what}, so there is nothing to retry.")
-    new_terms = {terms: retried_terms(state, jobs[0].user, terms) for terms in {job.terms for job in jobs}}
-    submission = state.submissions[event.job.number]
-    outcomes = {other: has_succeeded(state, other) for other in submission.after}
-    for other, succeeded in outcomes.items():
-        if succeeded is False:
-            message = f"Job {event.job} depends on job {other}, which did not succeed. Retry that one first."
-            raise Refusal("dependency_failed", message)
-
-    set_unmet(state, submission, _still_to_wait_for(submission, outcomes.items()))
-    for job in sorted(jobs, key=lambda job: job.id):  # Not in the order that they came back into memory.
-        job.terms = new_terms[job.terms]
-        job.finished = job.exit_code = job.setback = None
-        job.failures, job.doublings, job.waited, job.passed_over = 0, 0, 0, False
-        lifecycle.move(state, job, "retried", Reason("retried", f"{event.by} asked for it to be run again."))
-        line_up(state, job)
-
-
-def _still_to_wait_for(submission: Submission, outcomes: Iterable[tuple[JobId, bool | None]]) -> tuple[JobId, ...]:
-    """Tasks of an array share one gate, which cannot close again behind those that are already through."""
-    if not submission.finished:
-        return submission.unmet
-    return tuple(other for other, succeeded in outcomes if succeeded is None)
 
 
 def _policy_changed(state: State, event: PolicyChanged) -> None:

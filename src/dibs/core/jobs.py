@@ -31,6 +31,34 @@ class JobId(NamedTuple):
         return cls(int(match[1]), int(match[2] or NO_TASK))
 
 
+class Outcome(StrEnum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"  # Or cancelled. Of an array, any one task.
+    ENDED = "ended"
+
+    @property
+    def verb(self) -> str:
+        return self.removesuffix("ed")
+
+
+class Dependency(NamedTuple):
+    """`12` waits for that job to succeed, `12:failed` for it not to, and `12:ended` for either."""
+
+    job: JobId
+    outcome: Outcome = Outcome.SUCCEEDED
+
+    def __str__(self) -> str:
+        return str(self.job) if self.outcome is Outcome.SUCCEEDED else f"{self.job}:{self.outcome}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Dependency":
+        job, colon, word = text.partition(":")
+        outcome = word.strip().lower() if colon else Outcome.SUCCEEDED
+        if outcome not in list(Outcome):
+            raise ValueError(f"{text!r} is not something to wait for. Write 12, 12:ended or 12:failed, or 12,13.")
+        return cls(JobId.parse(job), Outcome(outcome))
+
+
 class AttemptId(NamedTuple):
     job: JobId
     attempt: int
@@ -87,6 +115,7 @@ class StopCause(StrEnum):
     CANCEL = "cancel"
     TIME_LIMIT = "time_limit"
     REQUEUE = "requeue"
+    RETRY = "retry"  # Unlike a requeue, it starts over even if it ends by itself first.
     UNHEALTHY = "unhealthy"
     GANG = "gang"  # Another rank has ended badly.
 
@@ -289,8 +318,8 @@ class Submission:
 
     number: int
     limit: int | None = None  # The most tasks that may be queued or running at once.
-    after: tuple[JobId, ...] = ()
-    unmet: tuple[JobId, ...] = ()
+    after: tuple[Dependency, ...] = ()
+    unmet: tuple[Dependency, ...] = ()
     jobs: dict[int, Job] = field(default_factory=dict)  # By task; finished ones only until they are committed.
     counts: Counter[JobState] = field(default_factory=Counter)  # Of all its jobs, in memory or not.
     admitted: set[int] | None = None  # With a limit: the tasks that count against it.

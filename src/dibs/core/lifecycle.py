@@ -10,9 +10,11 @@ from dibs.core.jobs import (
     FINISHED,
     NO_CONTROLLER,
     Attempt,
+    Dependency,
     Job,
     JobId,
     JobState,
+    Outcome,
     Preempt,
     StopCause,
     Submission,
@@ -26,7 +28,7 @@ from dibs.core.scheduling.ranking import is_overdue, outranks_at_once, turn_ends
 from dibs.core.services import Service
 from dibs.core.state import Node, State, gang_of
 from dibs.core.units import format_count, format_duration
-from dibs.core.waiting import dequeue, give_up_place, has_succeeded, line_up, set_unmet
+from dibs.core.waiting import dequeue, give_up_place, has_succeeded, is_met, line_up, set_unmet
 
 _STATE_WHILE = {Wanted.RUN: JobState.RUNNING, Wanted.FREEZE: JobState.SUSPENDED, Wanted.STOP: JobState.STOPPING}
 
@@ -229,7 +231,7 @@ def finish(state: State, job: Job, outcome: JobState, reason: Reason, at: float 
             continue
         for ended in dict.fromkeys((job.id, JobId(job.id.number))):
             doomed = _release_dependents(state, ended)
-            ending.extend((other, JobState.CANCELLED, dependency_failed(ended), state.now) for other in doomed)
+            ending.extend((other, JobState.CANCELLED, why, state.now) for other, why in doomed)
         submission = state.submissions[job.id.number]
         if submission.unmet and submission.finished:
             set_unmet(state, submission, ())
@@ -244,24 +246,25 @@ def conclude(state: State, service: Service) -> None:
         for job in submission.jobs.values():
             line_up(state, job)
     for revision in sorted(JobId(submission.number) for submission in awaited):
-        for job in _release_dependents(state, revision):
-            finish(state, job, JobState.CANCELLED, dependency_failed(revision))
+        for job, why in _release_dependents(state, revision):
+            finish(state, job, JobState.CANCELLED, why)
 
 
-def _release_dependents(state: State, job_id: JobId) -> list[Job]:
-    """Returns the jobs that can now never run."""
-    succeeded = has_succeeded(state, job_id) if job_id in state.dependents else None
-    if succeeded is None:
+def _release_dependents(state: State, job_id: JobId) -> list[tuple[Job, Reason]]:
+    """Returns the jobs that can now never run, and why."""
+    if job_id not in state.dependents or has_succeeded(state, job_id) is None:
         return []
-    doomed: list[Job] = []
+    doomed: list[tuple[Job, Reason]] = []
     for submission in list(state.dependents[job_id].values()):
-        if not succeeded and submission.service is not None:
+        missed = next((each for each in submission.unmet if each.job == job_id and not is_met(state, each)), None)
+        if missed and submission.service is not None:
             _give_up_service(state, submission, job_id)
             continue
-        if not succeeded:
-            doomed += submission.jobs.values()
+        if missed:
+            why = dependency_failed(missed)
+            doomed += ((job, why) for job in submission.jobs.values())
             continue
-        set_unmet(state, submission, tuple(other for other in submission.unmet if other != job_id))
+        set_unmet(state, submission, tuple(each for each in submission.unmet if each.job != job_id))
         for job in submission.jobs.values():
             line_up(state, job)
         if service := state.services.get(submission.service or 0):
@@ -285,6 +288,8 @@ def _give_up_service(state: State, submission: Submission, failed: JobId) -> Non
     conclude(state, service)
 
 
-def dependency_failed(job_id: JobId) -> Reason:
-    message = f"It depends on job {job_id}, which did not succeed. Once that has been retried, retry this one."
-    return Reason("dependency_failed", message, {"after": str(job_id)})
+def dependency_failed(missed: Dependency) -> Reason:
+    message = f"It depends on job {missed.job}, which did not succeed. Once that has been retried, retry this one."
+    if missed.outcome is Outcome.FAILED:
+        message = f"It was to run only if job {missed.job} failed, and that succeeded."
+    return Reason("dependency_failed", message, {"after": str(missed.job)})

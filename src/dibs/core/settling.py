@@ -29,6 +29,8 @@ def settle(state: State, job: Job, report: AttemptExited) -> None:
     book(state, job, cpu_time=report.cpu_time or 0)
     state.wake(state.nodes[attempt.node])
     job.exit_code = report.exit_code
+    if attempt.stop_cause is StopCause.RETRY:
+        job.waited = 0  # Or a job that restarts itself would keep the front of the queue.
     if report.cpu_time is not None:
         job.cpu_time = (job.cpu_time or 0) + report.cpu_time
     if report.peak_memory is not None:
@@ -46,6 +48,8 @@ def _verdict(job: Job, attempt: Attempt, report: AttemptExited) -> Verdict | Non
     """None for success."""
     if attempt.stop_cause is StopCause.CANCEL:
         return Verdict(Fate.CANCEL, _cancelled(job))
+    if attempt.stop_cause is StopCause.RETRY:
+        return Verdict(Fate.REQUEUE, _requeued(attempt))
     if report.withdrawn:
         return Verdict(Fate.WITHDRAW, _withdrawal(attempt, report))
     failure = _failure(job, attempt, report)

@@ -7,7 +7,7 @@ from dibs.core.admission import updated_terms
 from dibs.core.events import Update
 from dibs.core.features import lacked_by
 from dibs.core.forking import fork_of_front
-from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Submission, Terms
+from dibs.core.jobs import NO_TASK, Dependency, Job, JobId, JobState, Outcome, Submission, Terms
 from dibs.core.reasons import Reason, Refusal, listing
 from dibs.core.resources import Request
 from dibs.core.scheduling.outlook import Outlooks
@@ -15,7 +15,7 @@ from dibs.core.scheduling.plans import Plan
 from dibs.core.scheduling.refusals import check_could_fit
 from dibs.core.state import State, unknown_job
 from dibs.core.units import format_duration
-from dibs.core.waiting import dequeue, drop_hold, give_up_place, has_succeeded, line_up, set_claim, set_unmet
+from dibs.core.waiting import dequeue, drop_hold, give_up_place, is_met, line_up, set_claim, set_unmet
 
 
 def update(state: State, event: Update) -> None:
@@ -127,17 +127,21 @@ def _check_new_dependencies(state: State, event: Update, submission: Submission)
     check_dependencies(state, submission.number, event.after or ())
 
 
-def check_dependencies(state: State, number: int, after: tuple[JobId, ...]) -> None:
+def check_dependencies(state: State, number: int, after: tuple[Dependency, ...]) -> None:
     """Whoever sends the event has brought the finished jobs that `after` names into memory."""
-    for other in after:
+    for other, outcome in after:
         if other.number not in state.submissions or (other.task != NO_TASK and state.job(other) is None):
             raise unknown_job(other)
         if other.task != NO_TASK and state.submissions[other.number].service is not None:
             message = f"Job {other} is a replica. To wait until its service is up, name {other.number}."
             raise Refusal("invalid", message)
+        if outcome is not Outcome.SUCCEEDED and state.submissions[other.number].service is not None:
+            raise Refusal(
+                "invalid", f"Job {other} is a service. One can only wait until it is up, with --after {other}."
+            )
     if number not in state.submissions:
         return  # Nothing can depend on it yet.
-    waited_for_by = {other.number: number for other in after}
+    waited_for_by = {other.number: number for other, _ in after}
     to_visit = list(waited_for_by)
     while to_visit and number not in waited_for_by:
         submission = state.submissions.get(to_visit.pop())
@@ -158,14 +162,14 @@ def _waits_for(state: State, submission: Submission) -> tuple[JobId, ...]:
     service = state.services.get(submission.service or 0)
     if service is not None and submission.came_up is None and submission.number != service.revision.number:
         return (JobId(service.revision.number),)
-    return submission.after
+    return tuple(each.job for each in submission.after)
 
 
 def await_dependencies(state: State, submission: Submission) -> None:
     """Sends the submission's jobs to the queue, to wait, or to their end, as its dependencies now stand."""
-    outcomes = {other: has_succeeded(state, other) for other in submission.after}
-    failed = next((other for other, succeeded in outcomes.items() if succeeded is False), None)
-    unmet = tuple(other for other, succeeded in outcomes.items() if not succeeded)
+    standing = {each: is_met(state, each) for each in submission.after}
+    failed = next((each for each, met in standing.items() if met is False), None)
+    unmet = tuple(each for each, met in standing.items() if not met)
     set_unmet(state, submission, () if submission.finished else unmet)
     for job in list(submission.jobs.values()):
         if failed is not None:

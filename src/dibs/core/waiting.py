@@ -3,7 +3,19 @@
 import heapq
 from collections.abc import Iterable
 
-from dibs.core.jobs import FINISHED, NO_TASK, Claim, Hold, Job, JobId, JobState, QuotaKey, Submission
+from dibs.core.jobs import (
+    FINISHED,
+    NO_TASK,
+    Claim,
+    Dependency,
+    Hold,
+    Job,
+    JobId,
+    JobState,
+    Outcome,
+    QuotaKey,
+    Submission,
+)
 from dibs.core.reasons import Reason, jobs_listing
 from dibs.core.resources import Amount
 from dibs.core.state import Node, State
@@ -16,10 +28,12 @@ def closed_gate(state: State, job: Job) -> Reason | None:
     if job.paused:
         return Reason("suspended", f"It waits for `dibs resume {job.id}`.")
     if submission.unmet:
-        after = [str(job_id) for job_id in submission.unmet]
-        return Reason("dependency", f"It waits for {jobs_listing(after)} to succeed.", {"after": after})
+        after = list(map(str, submission.unmet))
+        return Reason("dependency", f"It waits for {_awaited(submission.unmet)}.", {"after": after})
     if job.not_before is not None:
         delay = format_duration(max(0, job.not_before - state.now))
+        if job.attempt is None:
+            return Reason("delayed", f"It joins the queue in {delay}, as was asked.", {"until": job.not_before})
         if job.setback:
             code, message = job.setback.reason.code, f"{job.setback.reason.message} It is tried again in {delay}."
             return Reason(code, message, {**job.setback.reason.details, "until": job.not_before})
@@ -32,6 +46,11 @@ def closed_gate(state: State, job: Job) -> Reason | None:
         message = f"Array {submission.number} runs at most {format_count(submission.limit, 'task')} at once."
         return Reason("array_limit", message, {"limit": submission.limit})
     return None
+
+
+def _awaited(unmet: tuple[Dependency, ...]) -> str:
+    jobs = {outcome: [str(each.job) for each in unmet if each.outcome is outcome] for outcome in Outcome}
+    return ", and ".join(f"{jobs_listing(ids)} to {outcome.verb}" for outcome, ids in jobs.items() if ids)
 
 
 def _wants_a_place(submission: Submission, job: Job) -> bool:
@@ -163,13 +182,21 @@ def has_succeeded(state: State, job_id: JobId) -> bool | None:
     return job.state is JobState.SUCCEEDED if job.state in FINISHED else None
 
 
-def set_unmet(state: State, submission: Submission, unmet: tuple[JobId, ...]) -> None:
-    for job_id in submission.unmet:
+def is_met(state: State, dependency: Dependency) -> bool | None:
+    """None while that is still open."""
+    succeeded = has_succeeded(state, dependency.job)
+    if succeeded is None:
+        return None
+    return dependency.outcome in (Outcome.ENDED, Outcome.SUCCEEDED if succeeded else Outcome.FAILED)
+
+
+def set_unmet(state: State, submission: Submission, unmet: tuple[Dependency, ...]) -> None:
+    for job_id, _ in submission.unmet:
         dependents = state.dependents.get(job_id, {})
         dependents.pop(submission.number, None)
         if not dependents:
             state.dependents.pop(job_id, None)
     submission.unmet = unmet
-    for job_id in unmet:
+    for job_id, _ in unmet:
         state.dependents.setdefault(job_id, {})[submission.number] = submission
     state.unsaved.submissions[submission.number] = submission

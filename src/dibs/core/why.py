@@ -52,8 +52,12 @@ def rehearse(state: State, event: Submit) -> tuple[State, list[Job]]:
     """What submitting would lead to, with the state left as it is. Refuses whatever a real submission would."""
     if state.is_settled and is_too_large_to_play(state):
         # The lines are stuck already. At most they could take room that the first task frees for the others.
-        return _tried(fork_of_front(state, 0, also=event.after, for_one_pass=True), event)
-    return _tried(fork_to_forecast(state, also=event.after, for_one_pass=True), event)
+        return _tried(fork_of_front(state, 0, also=_awaited_by(event), for_one_pass=True), event)
+    return _tried(fork_to_forecast(state, also=_awaited_by(event), for_one_pass=True), event)
+
+
+def _awaited_by(event: Submit) -> list[JobId]:
+    return [each.job for each in event.after]
 
 
 def _tried(trial: State, event: Submit) -> tuple[State, list[Job]]:
@@ -66,7 +70,7 @@ def check_starts_now(state: State, event: Submit) -> None:
     """The state must have had its pass, and must have another straight after the submission."""
     if _has_nothing_in_its_way(state, event):
         return
-    trial, jobs = _tried(fork_to_forecast(state, also=event.after, for_one_pass=True), event)
+    trial, jobs = _tried(fork_to_forecast(state, also=_awaited_by(event), for_one_pass=True), event)
     waiting = next((job for job in jobs if job.state is not JobState.RUNNING), None)
     if waiting is None:
         return
@@ -78,7 +82,13 @@ def check_starts_now(state: State, event: Submit) -> None:
 def _has_nothing_in_its_way(state: State, event: Submit) -> bool:
     """The plainest case, which is not worth a copy of a large site."""
     accounts = state.accounts_of(event.user)
-    if state.queue.tasks_of or event.after or len(event.tasks) * event.terms.nodes > 1:
+    if (
+        state.queue.tasks_of
+        or event.after
+        or event.delay
+        or event.suspended
+        or len(event.tasks) * event.terms.nodes > 1
+    ):
         return False
     if has_caps(state) or accounts.capped or accounts.budgeted:
         return False

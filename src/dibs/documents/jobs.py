@@ -11,11 +11,12 @@ from dibs.documents.fields import (
     MAX_NAME_LENGTH,
     Array,
     Cpu,
+    Dependencies,
     Document,
+    DurationOrZero,
     GpuModel,
     Gpus,
     Image,
-    JobIds,
     Memory,
     Name,
     PoolList,
@@ -23,6 +24,7 @@ from dibs.documents.fields import (
     PriorityName,
     Ranks,
     Retries,
+    SignalName,
     Slots,
     TimeLimit,
     Truth,
@@ -113,7 +115,11 @@ class JobSpec(PlainJob):
     directory: Directory | None = Field(None, description="Default: your home.")
     environment: Variables = Field(default_factory=dict)
     array: Array | None = Field(None, description="Task indexes, such as '0-99' or, ten at once, '0-99%10'.")
-    after: JobIds = Field((), description="Jobs, arrays or tasks that must succeed first.")
+    after: Dependencies = Field(
+        (), description="Jobs, arrays or tasks that must succeed first; or end or fail, as '12:ended' or '12:failed'."
+    )
+    delay: DurationOrZero = Field(0, description="How long it stays out of the queue, such as '2h'.")
+    suspended: Truth = Field(False, description="It stays out of the queue until it is resumed.")
     immediate: Truth = Field(False, description="Start now, or be refused.")
 
     def asked(self) -> dict[str, object]:
@@ -128,4 +134,12 @@ def name_for(command: Sequence[str]) -> str:
 
 
 class JobUpdate(TermsDocument):
-    after: JobIds | None = Field(None, description="Replaces the job's dependencies.")
+    after: Dependencies | None = Field(None, description="Replaces the job's dependencies.")
+
+
+class SignalRequest(Document):
+    """Without `everyone` or `having`, it goes to the command's own process."""
+
+    signal: SignalName = Field(description="Such as 'USR1', 'SIGINT' or 15.")
+    everyone: Truth = Field(False, description="To every process of the job.")
+    having: Name | None = Field(None, description="To each process that started with this variable set.")

@@ -75,6 +75,7 @@ class JobView(TermsView):
     preemptions: int
     submitted: float
     started: float | None
+    attempt_started: float | None
     finished: float | None
     cpu_time: float | None
     peak_memory: int | None
@@ -194,6 +195,7 @@ def job_view(job: Job, reason: Reason | None) -> JobView:
         "preemptions": job.preemptions,
         "submitted": job.submitted,
         "started": job.started,
+        "attempt_started": placed.started if placed else None,
         "finished": job.finished,
         "cpu_time": job.cpu_time,
         "peak_memory": job.peak_memory,

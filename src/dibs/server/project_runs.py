@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from dibs.core.events import Submit
-from dibs.core.jobs import JobId
+from dibs.core.jobs import Dependency, JobId
 from dibs.core.projects import Project, ProjectStep, in_running_order, judge
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.scaling.operating import check_declarations
@@ -65,7 +65,7 @@ async def run(engine: Engine, caller: Caller, project: Project, request: RunRequ
                 run.services[step.name], started[step.name] = ready.event.service, JobId(ready.event.revision.number)
             else:
                 batch.submit(
-                    Submit(batch.last_number + 1, user, ready.terms, after=after),
+                    Submit(batch.last_number + 1, user, ready.terms, after=tuple(map(Dependency, after))),
                     Origin(user, *ready.program, ready.terms.nodes > 1, asked=ready.asked),
                 )
                 run.jobs[step.name] = started[step.name] = JobId(batch.last_number)

@@ -1,7 +1,7 @@
 """What would become of a service, if it were started now."""
 
 from dibs.core.events import Submit
-from dibs.core.jobs import NO_TASK
+from dibs.core.jobs import NO_TASK, Dependency
 from dibs.core.scaling.operating import check_declarations
 from dibs.core.why import rehearse, why_rehearsed
 from dibs.documents.views import RehearsalView, rehearsal_view
@@ -22,7 +22,9 @@ async def rehearse_service(engine: Engine, caller: Caller, wish: Wish) -> Rehear
         number = batch.last_number + 1
         planned = plan(engine, caller, wish, batch, number)
         check_declarations(batch.state, [planned.event])
-        stand_in = Submit(number, wish.owner, planned.event.revision.terms, [NO_TASK], None, wish.after)
+        stand_in = Submit(
+            number, wish.owner, planned.event.revision.terms, [NO_TASK], None, tuple(map(Dependency, wish.after))
+        )
         trial, (replica,) = rehearse(batch.state, stand_in)
         return rehearsal_view(why_rehearsed(trial, replica), 1, planned.notices + notices)
 

@@ -51,10 +51,10 @@ def _operation(engine: Engine, caller: Caller, event: JobEvent, job: Job) -> Ope
         batch.meet(job.user)
         batch.recall(event.job, every_task=isinstance(event, Retry | Update))
         if isinstance(event, Retry):
-            for other in batch.state.submissions[event.job.number].after:
+            for other, _ in batch.state.submissions[event.job.number].after:
                 batch.recall(other)
         elif isinstance(event, Update):
-            for other in event.after or ():
+            for other, _ in event.after or ():
                 batch.recall(other)
         steps_before = len(batch.additions.steps)
         batch.send(event)

@@ -120,10 +120,10 @@ def _check_may_keep_house(caller: Caller, spec: JobSpec) -> None:
 
 
 def _event(batch: Batch, user: str, spec: JobSpec, terms: Terms) -> Submit:
-    for job_id in spec.after:
+    for job_id, _ in spec.after:
         batch.recall(job_id)
     tasks, limit = spec.array or ([NO_TASK], None)
-    event = Submit(batch.last_number + 1, user, terms, tasks, limit, spec.after)
+    event = Submit(batch.last_number + 1, user, terms, tasks, limit, spec.after, spec.delay, spec.suspended)
     if spec.immediate:
         batch.schedule()
         check_starts_now(batch.state, event)

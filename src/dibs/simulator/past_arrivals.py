@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from dibs.core.events import Cancel, Changes
-from dibs.core.jobs import NO_TASK, JobId, JobState, Terms
+from dibs.core.jobs import NO_TASK, Dependency, JobId, JobState, Terms
 from dibs.core.playback import Script
 from dibs.core.state import State
 from dibs.documents.fields import TaskRange
@@ -88,16 +88,17 @@ class PastArrivals:
 
     def _add(self, part: _Part) -> None:
         submission, asked, first = part.submission, part.asked, part.runs[0].job
-        after = [] if part.held else [JobId.parse(text) for text in submission["after"]]
-        if not self._suspended.isdisjoint(after):
+        after = [] if part.held else [Dependency.parse(text) for text in submission["after"]]
+        if not self._suspended.isdisjoint(each.job for each in after):
             for run in part.runs:
                 self._leave_suspended(submission, run.job)
             return
         number, is_gang = self._number_for(submission), first["nodes"] > 1
         ids = [JobId(number, NO_TASK if is_gang else run.job["task"]) for run in part.runs]
         scripts = {job_id.task: self._scripts(part, run, job_id) for job_id, run in zip(ids, part.runs, strict=True)}
-        # Whatever is not among those replayed had succeeded before the period, or is a service that came up.
-        dependencies = tuple(dict.fromkeys(each for other in after for each in self._replayed_as.get(other, ())))
+        # Whatever is not among those replayed had ended before the period, or is a service that came up.
+        replayed = (other._replace(job=each) for other in after for each in self._replayed_as.get(other.job, ()))
+        dependencies = tuple(dict.fromkeys(replayed))
         if not submission["is_service"]:
             self._replayed_as[JobId(submission["number"])].append(JobId(number))
             for job_id in ids:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dibs.core.admission import NO_CHOICE, Choice
 from dibs.core.events import Changes
-from dibs.core.jobs import NO_TASK, Job, JobId, Terms
+from dibs.core.jobs import NO_TASK, Dependency, Job, Terms
 from dibs.core.metering import Days
 from dibs.core.playback import Script
 from dibs.core.policy.model import Policy
@@ -28,7 +28,7 @@ class Recorded(NamedTuple):
 
     number: int
     real_number: int  # Another, where one submission is replayed in several parts.
-    after: tuple[JobId, ...]
+    after: tuple[Dependency, ...]
     scripts: Mapping[int, Sequence[Script]]  # By task, or one for a whole gang; then by how often it has failed.
     peak_memory: Mapping[int, int]  # Of those that succeeded.
     settle: Callable[[State], Terms] | None  # In place of a job's usual admission.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dibs.core.admission import resolve_terms
 from dibs.core.events import Cancel, Decision, Event, Order, Step, Submit
 from dibs.core.growth.review import review_growth
-from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState, Terms
+from dibs.core.jobs import FINISHED, NO_TASK, Dependency, Job, JobId, JobState, Terms
 from dibs.core.metering import Meter
 from dibs.core.playback import Playback, Script
 from dibs.core.reasons import Reason, Refusal
@@ -179,10 +179,10 @@ class Simulation:
             raise Refusal(answer.code, answer.message, **answer.details)
         return answer._replace(name=answer.name or arrival.name)
 
-    def _dependencies(self, arrival: Arrival) -> tuple[JobId, ...]:
-        after = tuple(job_id for name in arrival.after for job_id in self._by_name[name])
+    def _dependencies(self, arrival: Arrival) -> tuple[Dependency, ...]:
+        after = tuple(Dependency(job_id) for name in arrival.after for job_id in self._by_name[name])
         after += arrival.recorded.after if arrival.recorded else ()
-        for job_id in after:
+        for job_id, _ in after:
             if job_id.number not in self.state.submissions:
                 raise Refusal("dependency_failed", f"It depends on job {job_id}, which was refused.")
         return after

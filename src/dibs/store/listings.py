@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import BigInteger, bindparam, exists, func, select, tuple_
 
 from dibs.core.events import Step
-from dibs.core.jobs import FINISHED, NO_TASK, Job, JobId, JobState
+from dibs.core.jobs import FINISHED, NO_TASK, Dependency, Job, JobId, JobState
 from dibs.store import loading
 from dibs.store.job_filters import Filter, Page
 from dibs.store.schema import array_totals, jobs, steps, submissions
@@ -42,7 +42,7 @@ class Entry(NamedTuple):
     job: Job
     command: list[str]
     directory: str
-    after: tuple[JobId, ...]
+    after: tuple[Dependency, ...]
     limit: int | None
     counts: Counter[JobState] | None = None  # Only for a whole array.
 
@@ -52,7 +52,7 @@ class Entry(NamedTuple):
 
 
 def _entry(job: Job, command: str, directory: str, after: str, limit: int | None, *_: Any) -> Entry:
-    return Entry(job, _decoded(command), _decoded(directory), loading.job_ids(after), limit)
+    return Entry(job, _decoded(command), _decoded(directory), loading.dependencies(after), limit)
 
 
 _decoded = lru_cache(loading.SHARED)(json.loads)

@@ -17,6 +17,7 @@ from dibs.core.events import Step
 from dibs.core.jobs import (
     Attempt,
     Claim,
+    Dependency,
     Fate,
     Hold,
     Job,
@@ -152,12 +153,12 @@ SUBMISSIONS = select(*map(undecoded, submissions.c["number", "task_limit", "afte
 def submission_from(row: Sequence[Any]) -> Submission:
     """Without its jobs, or their counts."""
     number, limit, after, unmet, service, came_up = row
-    return Submission(number, limit, job_ids(after), job_ids(unmet), service=service, came_up=came_up)
+    return Submission(number, limit, dependencies(after), dependencies(unmet), service=service, came_up=came_up)
 
 
 @lru_cache(SHARED)
-def job_ids(text: str) -> tuple[JobId, ...]:
-    return tuple(map(JobId.parse, json.loads(text)))
+def dependencies(text: str) -> tuple[Dependency, ...]:
+    return tuple(map(Dependency.parse, json.loads(text)))
 
 
 def step_from(row: RowMapping) -> Step:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dibs.backends import logs, old_logs
-from dibs.backends.contract import LogChunk, Measurement, NodeFacts, Observation, Program, Work
+from dibs.backends.contract import LogChunk, Measurement, NodeFacts, Observation, Program, Signal, Work
 from dibs.backends.local import capacity, enforcement, orders, programs
 from dibs.backends.local.capacity import Declared
 from dibs.backends.local.dialling import dial_port, dial_socket
@@ -103,6 +103,10 @@ class LocalBackend:
             self._observer.watch(AttemptId(order.job, order.attempt), work.amount.gpus)
         if self._link is not None:
             self._link.send(command)
+
+    def signal(self, attempt: AttemptId, signal: Signal) -> None:
+        if self._link is not None:
+            self._link.send({"kind": "signal", "job": str(attempt.job), "attempt": attempt.attempt, "signal": signal})
 
     def stop_all_but(self, attempts: Collection[AttemptId]) -> None:
         for job, number in [key for key, command in self._live.items() if command["kind"] != "stop"]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dibs.core import lifecycle
 from dibs.core.admission import retried_terms
 from dibs.core.events import Cancel
-from dibs.core.jobs import NO_TASK, Job, JobId, Submission
+from dibs.core.jobs import NO_TASK, Dependency, Job, JobId, Submission
 from dibs.core.reasons import Reason, Refusal, listing
 from dibs.core.replicas import Leave
 from dibs.core.scaling import moves
@@ -89,7 +89,7 @@ def _check_dependencies(state: State, service: Service | None, event: Declare) -
         return
     if service is not None and state.submissions[service.revision.number].came_up is None:
         number = service.revision.number  # What waits for that one will wait for this.
-    check_dependencies(state, number, event.after)
+    check_dependencies(state, number, tuple(map(Dependency, event.after)))
     for other in event.after:
         if has_succeeded(state, other) is False:
             message = f"Service {event.name} depends on job {other}, which did not succeed. Retry that one first."
@@ -107,7 +107,7 @@ def _change(state: State, service: Service, event: Declare, wanted: int) -> None
         unfinished_floor = service.floor if any(is_outdated(service, job) for job in staying) else 0
         service.floor, service.rollout_deadline = max(unfinished_floor, sum(map(is_up, staying))), None
         before, service.revision = state.submissions[service.revision.number], event.revision
-        inherited = (other for other in before.unmet if _is_under_way(state, other))
+        inherited = (other for other, _ in before.unmet if _is_under_way(state, other))
         _open_revision(state, service, tuple(dict.fromkeys((*inherited, *event.after))))
         state.unsaved.submissions[before.number] = before
         message = f"{event.by} began revision {event.revision.number}, with {event.revision.terms.request.describe()}."
@@ -126,8 +126,8 @@ def _change(state: State, service: Service, event: Declare, wanted: int) -> None
 
 def _open_revision(state: State, service: Service, after: tuple[JobId, ...]) -> None:
     number = service.revision.number
-    submission = state.submissions[number] = Submission(number, after=after, service=service.id)
-    set_unmet(state, submission, tuple(other for other in after if not has_succeeded(state, other)))
+    submission = state.submissions[number] = Submission(number, after=tuple(map(Dependency, after)), service=service.id)
+    set_unmet(state, submission, tuple(each for each in submission.after if not has_succeeded(state, each.job)))
 
 
 def service_in(state: State, service_id: int) -> Service:

@@ -13,13 +13,14 @@ from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
 from dibs.core.jobs import JobId, JobState
 from dibs.core.reasons import Reason, suggestion_among
 from dibs.documents.fields import Document, JobIds, Name
-from dibs.documents.jobs import JobSpec, JobUpdate
+from dibs.documents.jobs import JobSpec, JobUpdate, SignalRequest
 from dibs.documents.views import AnswerView, ReasonView, RehearsalView, StepView, reason_view, step_view
 from dibs.server import reading, submitting
 from dibs.server.api.call import Call, Id, call_of, read_job_id
 from dibs.server.api.replies import reply, reply_in_lines
 from dibs.server.api.routing import Route, router_for
 from dibs.server.reading import StoredJobView, SubmittedJobView
+from dibs.server.signalling import send_signal
 from dibs.server.steering import cancel_each, steer
 from dibs.store import listings
 from dibs.store.job_filters import Filter, Page
@@ -227,7 +228,17 @@ async def resume(call: Call, job: Id) -> Response:
 
 @router.post("/{id}/retry", response_model=StoredJobView)
 async def retry(
-    call: Call, job: Id, failed: Annotated[bool, Query(description="Only the tasks that failed.")] = False
+    call: Call,
+    job: Id,
+    failed: Annotated[bool, Query(description="Of those that have finished, only the tasks that failed.")] = False,
+    running: Annotated[bool, Query(description="Also stop what is running, and queue it to start over.")] = False,
 ) -> Response:
     """Runs a finished job again, under the same id."""
-    return await _steered(call, Retry(job, call.caller.label, failed))
+    return await _steered(call, Retry(job, call.caller.label, failed, running))
+
+
+@router.post("/{id}/signal", response_model=StoredJobView)
+async def signal(call: Call, job: Id, request: SignalRequest) -> Response:
+    """To a job that is running on the local back end, or to each running task of an array."""
+    await send_signal(call.engine, call.caller, job, request)
+    return reply(reading.job(call.engine, call.caller, job))

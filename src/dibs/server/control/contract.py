@@ -4,7 +4,7 @@ import socket
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from dibs.backends.contract import LogChunk, Measurement, Observation, Program, Work
+from dibs.backends.contract import LogChunk, Measurement, Observation, Program, Signal, Work
 from dibs.core.events import Order
 from dibs.core.jobs import AttemptId
 from dibs.core.policy.model import Policy
@@ -30,6 +30,9 @@ class Controller(Protocol):
     async def catch_up(self) -> None: ...
 
     def obey(self, order: Order, work: Work | None) -> None: ...
+
+    def signal(self, attempt: AttemptId, signal: Signal) -> None:
+        """Only on its own machine."""
 
     def release(self, where: Whereabouts) -> None: ...
 

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from dibs.backends import old_logs
-from dibs.backends.contract import Backend, ClusterBackend, LogChunk, Measurement, Observation, Program, Work
+from dibs.backends.contract import Backend, ClusterBackend, LogChunk, Measurement, Observation, Program, Signal, Work
 from dibs.backends.kept_logs import KeptLogs
 from dibs.backends.local.backend import LocalBackend
 from dibs.core.events import NodeGone, NodeLost, NodeSeen, Order, Report
@@ -83,6 +83,9 @@ class OwnController:
         if order.backend in self.clusters:
             self._watched[AttemptId(order.job, order.attempt)] = order.backend
         self.backends[order.backend].obey(order, work and self.doors.shown_to(work, order.backend))
+
+    def signal(self, attempt: AttemptId, signal: Signal) -> None:
+        self.local.signal(attempt, signal)
 
     def release(self, where: Whereabouts) -> None:
         self._watched.pop(where.attempt, None)

@@ -7,7 +7,7 @@ from functools import partial
 from importlib.metadata import version
 from itertools import count
 
-from dibs.backends.contract import Measurement, Observation, Program, Work
+from dibs.backends.contract import Measurement, Observation, Program, Signal, Work
 from dibs.core.events import AttemptExited, AttemptNoted, NodeSeen, Order, Report
 from dibs.core.jobs import AttemptId
 from dibs.core.resources import BackendName
@@ -121,6 +121,9 @@ class _CallsFromTheLeader:
 
     def obey(self, order: Order, work: Work | None) -> None:
         self._when_sure(partial(self._own.obey, order, work))
+
+    def signal(self, attempt: AttemptId, signal: Signal) -> None:
+        self._when_sure(partial(self._own.signal, attempt, signal))
 
     def release(self, where: Whereabouts) -> None:
         self._when_sure(partial(self._own.release, where))

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 
 from pydantic import TypeAdapter
 
-from dibs.backends.contract import LogChunk, Measurement, Observation, Program, Work
+from dibs.backends.contract import LogChunk, Measurement, Observation, Program, Signal, Work
 from dibs.core.events import Order
 from dibs.core.jobs import AttemptId
 from dibs.core.policy.model import Policy
@@ -42,6 +42,9 @@ class RemoteController:
 
     def obey(self, order: Order, work: Work | None) -> None:
         self.link.tell("obey", order, work)
+
+    def signal(self, attempt: AttemptId, signal: Signal) -> None:
+        self.link.tell("signal", attempt, signal)
 
     def release(self, where: Whereabouts) -> None:
         self.link.tell("release", where)

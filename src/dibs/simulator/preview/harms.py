@@ -36,7 +36,7 @@ def admissions_in(simulation: Simulation) -> list[Admitted]:
     for arrival in simulation.scenario.arrivals:
         if (recorded := arrival.recorded) is None or recorded.was_running:
             continue
-        if any(other.number in refused for other in recorded.after):
+        if any(other.number in refused for other, _ in recorded.after):
             refused[recorded.number] = _AFTER_A_REFUSAL
         try:
             outcome = refused.get(recorded.number) or simulation.terms_for(arrival)

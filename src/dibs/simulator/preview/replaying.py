@@ -89,7 +89,7 @@ def _waits(simulation: Simulation, now: float) -> dict[JobId, float]:
         ends[JobId(job_id.number)] = max(end, ends.get(JobId(job_id.number), 0))
     waits, ready_at = {}, dict[int, float]()
     for number, recorded in simulation.recorded.items():
-        ready_at[number] = max((ends.get(other, math.inf) for other in recorded.after), default=0)
+        ready_at[number] = max((ends.get(other, math.inf) for other, _ in recorded.after), default=0)
     for job_id, life in simulation.lives.items():
         job = life.job
         ready, end = max(job.submitted, ready_at[job_id.number]), now if job.finished is None else job.finished

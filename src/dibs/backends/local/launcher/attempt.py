@@ -58,6 +58,7 @@ class Attempt:
         self.memory_limit = memory_limit
         self.due = uptime() + PATROL  # When `tend` should next be called.
         self.adopted_start: int | None = None  # The shim's start time, if it is not our child and has to be polled.
+        self.signals: list[tuple[int, bool, str | None]] = []  # They wait here until the command has started.
         self._shim_gone = False
         self._usage: resource.struct_rusage | None = None
         self._result: Result | None = None
@@ -121,6 +122,8 @@ class Attempt:
             return SOON
         self.family.keeper = int(facts["started"])
         self._watch_memory(facts)
+        while self.signals and "exited" not in facts:
+            self.family.deliver(*self.signals.pop(0))
         if "exited" in facts:
             self._see_out()
         elif self._kill_at is None and self._grace is not None:

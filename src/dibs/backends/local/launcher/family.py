@@ -1,8 +1,9 @@
 """All the processes of one attempt, by its cgroup where it has one and by descent from its shim in any case."""
 
+import math
 import signal
 
-from dibs.backends.local.launcher import processes
+from dibs.backends.local.launcher import files, processes
 from dibs.backends.local.launcher.cgroups import Cgroup
 
 REMEASURE_AFTER_GROWTH = 1.05
@@ -62,6 +63,16 @@ class Family:
         processes.send(members, number)
         self.cgroup.set_frozen(False)
         processes.send([*members, -self.shim], signal.SIGCONT)  # `kill -STOP 0` in a job stops the shim's group.
+
+    def deliver(self, number: int, to_everyone: bool, having: str | None) -> None:
+        if having is not None:
+            targets = [pid for pid in self.members() if f"\0{having}=" in "\0" + files.read(f"/proc/{pid}/environ")]
+        elif to_everyone:
+            targets = list(self.members())
+        else:  # The shim's other children are orphans, which started later.
+            children = processes.children(self.shim) - {self.keeper}
+            targets = sorted(children, key=lambda pid: (processes.start_time(pid) or math.inf, pid))[:1]
+        processes.send(targets, signal.Signals(number))
 
     def cpu_time(self) -> float:
         """Seconds so far. Short of a cgroup's count, a process that has ended is counted by whoever waited for it."""

@@ -60,6 +60,8 @@ def main(spool: str, cgroups: str, server_pid: str, server_uid: str = "") -> Non
                         supervisor.measure(set(message["sharing_gpus"]))
                     elif message["kind"] == "remove":
                         supervisor.remove(message["job"])
+                    elif message["kind"] == "signal":
+                        supervisor.deliver(message)
                     else:
                         supervisor.obey(message)
                 supervisor.start_prepared()

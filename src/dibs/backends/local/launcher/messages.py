@@ -59,6 +59,13 @@ class Measure(TypedDict):
     sharing_gpus: list[str]  # The jobs whose processes are wanted too.
 
 
+class Deliver(TypedDict):
+    kind: Literal["signal"]
+    job: str
+    attempt: int
+    signal: tuple[int, bool, str | None]  # The arguments of `Family.deliver`.
+
+
 class Remove(TypedDict):
     """All that is kept of a finished job."""
 
@@ -136,7 +143,7 @@ class Exited(TypedDict):
     outcome: Outcome
 
 
-ToLauncher = Command | Sync | Observe | Measure | Remove
+ToLauncher = Command | Deliver | Sync | Observe | Measure | Remove
 FromLauncher = Ready | Exited | Sync | Observed | Measured | Listening
 
 
@@ -150,7 +157,9 @@ def decode_order(line: bytes) -> ToLauncher:
     if message["kind"] == "sync" or message["kind"] == "observe" or message["kind"] == "measure":
         return message
     numbers = []
-    if message["kind"] != "remove":
+    if message["kind"] == "signal":
+        numbers += [message["attempt"], message["signal"][0]]
+    elif message["kind"] != "remove":
         numbers.append(message["attempt"])
         sidecars = message["replica"]["sidecars"].values() if "replica" in message else ()
         for launch in filter(None, (message["launch"], *sidecars)):

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from dibs.backends.local.launcher.addresses import Addresses
 from dibs.backends.local.launcher.attempt import Attempt, Result
-from dibs.backends.local.launcher.messages import Command, FromLauncher, Key
+from dibs.backends.local.launcher.messages import Command, Deliver, FromLauncher, Key
 from dibs.backends.local.launcher.replica import Replica
 from dibs.backends.local.launcher.spool import Record, uptime
 from dibs.backends.local.launcher.starter import Prepared, Starter, never_started
@@ -43,6 +43,12 @@ class Supervisor:
         prepared, self._prepared = self._prepared, {}
         for key, each in prepared.items():
             self._follow(key, self._starter.start(key, each))
+
+    def deliver(self, message: Deliver) -> None:
+        key = (message["job"], message["attempt"])
+        if isinstance(attempt := self._attempts.get(key), Attempt):
+            attempt.signals.append(message["signal"])
+            self._tend(key)
 
     def observe(self) -> None:
         replicas = (each for each in self._attempts.values() if isinstance(each, Replica))
