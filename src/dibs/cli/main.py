@@ -29,9 +29,10 @@ _COMMANDS_IN = {
     "server": ("server",),
     "database": ("database",),
     "simulate": ("simulate",),
+    "slurm": ("sbatch", "srun", "squeue", "sacct", "sinfo", "scancel", "scontrol", "slurm"),
 }
 _MODULE_OF = {command: module for module, commands in _COMMANDS_IN.items() for command in commands}
-_FOR_NO_USER = ("replica", "database", "simulate")
+_FOR_NO_USER = ("replica", "database", "simulate", "slurm")
 
 
 class _LoadedOnDemand(click.Group):

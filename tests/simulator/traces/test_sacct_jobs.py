@@ -2,8 +2,9 @@
 
 import pytest
 
+from dibs.core.hostlists import hosts
 from dibs.core.units import DAY, GIB, HOUR, MIB, MINUTE
-from dibs.simulator.traces.sacct.values import hosts, moment
+from dibs.simulator.traces.sacct.values import moment
 from tests.simulator.traces.files import jobs, read, skipped, starts
 
 USUAL = {"User": "ada", "Submit": "2026-03-01T10:00:00", "Elapsed": "01:00:00", "NCPUS": "4"}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from dibs.core import hostlists
 from dibs.core.units import MAX_BYTES, MAX_CPUS, MAX_GPUS, MINUTE
 from dibs.simulator.traces.machine import Size
 from dibs.simulator.traces.sacct import values
@@ -53,7 +54,7 @@ def run_in(row: Row) -> Run:
         raise Skip("a Submit time that is not written like 2026-03-29T14:09:03")
     started = values.moment(row.get("start", ""))
     arrives = max(times) if started is None else max(times[0], min(times[-1], started))
-    hosts = values.hosts(row.get("nodelist", ""))
+    hosts = hostlists.hosts(row.get("nodelist", ""))
     return Run(
         job_id,
         " ".join(filter(None, (job_id, row.get("jobname")))) or "job",

@@ -1,7 +1,5 @@
 """How sacct writes a value. Each reader gives None for a cell that holds none, or that was cut off too soon."""
 
-import itertools
-import math
 import re
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -9,7 +7,6 @@ from functools import lru_cache
 from dibs.core.units import DAY, HOUR, KIB, MIB, MINUTE
 
 CUT = "+"  # Ends a value that is wider than its column.
-MAX_HOSTS = 100_000
 
 _PREFIXES = "kmgtp"
 _PER_CPU_FLAGS = (2**63, 2**31)  # Some versions print a figure for each CPU with its flag still in it.
@@ -87,23 +84,3 @@ def gpus_in_gres(text: str) -> int:
     """Such as gpu, gpu:2 or gpu:v100:2, from the columns that Slurm had before 20.11."""
     found = (re.fullmatch(r"(?:.*[:/])?gpu(?::.*?)??(?::([0-9]{1,4}))?", item) for item in text.lower().split(","))
     return sum(int(match[1] or 1) for match in found if match and not match[0].endswith(CUT))
-
-
-@lru_cache(maxsize=4096)
-def hosts(text: str) -> tuple[str, ...]:
-    """The names in a list such as a[01-03,07],b2. Empty if it cannot be read."""
-    names: list[str] = []
-    if not re.fullmatch(r"(?:[\w.,-]|\[[0-9]{1,9}(?:[,-][0-9]{1,9})*\])+", text, re.ASCII):
-        return ()
-    for pattern in re.findall(r"(?:[^,\[]|\[.*?\])+", text):
-        pieces = [_numbers(piece) if index % 2 else [piece] for index, piece in enumerate(re.split(r"[][]", pattern))]
-        if len(names) + math.prod(map(len, pieces)) > MAX_HOSTS:
-            return ()
-        names += map("".join, itertools.product(*pieces))
-    return tuple(dict.fromkeys(names))
-
-
-def _numbers(ranges: str) -> list[str]:
-    ends = (each.split("-") for each in ranges.split(","))
-    numbers = (f"{number:0{len(each[0])}}" for each in ends for number in range(int(each[0]), int(each[-1]) + 1))
-    return list(itertools.islice(numbers, MAX_HOSTS + 1))

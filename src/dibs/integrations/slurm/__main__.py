@@ -1,0 +1,3 @@
+from dibs.integrations.slurm.dispatch import main
+
+main()

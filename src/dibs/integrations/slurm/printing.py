@@ -1,0 +1,13 @@
+"""Users' text stays text: it cannot move the cursor or start a line."""
+
+import sys
+
+
+def as_text(text: str) -> str:
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def complain(command: str, message: str, kind: str = "error") -> None:
+    """As in `sbatch: error: ...` or `sbatch: warning: ...`, on each line."""
+    for line in message.split("\n"):
+        print(f"{command}: {kind}: {as_text(line)}", file=sys.stderr, flush=True)
