@@ -3,6 +3,14 @@ import pytest
 pytest.register_assert_rewrite("tests.site")
 
 from tests.site import POLICY, Site  # noqa: E402
+from tests.terminal import Terminal  # noqa: E402
+
+
+@pytest.fixture
+def terminal():
+    made = Terminal()
+    yield made
+    made.close()
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from threading import Thread
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from dibs.cli.options import FLAGS_FIRST, choice_options, terms_options, togethe
 from dibs.cli.output import Json, json_option, notice, pass_on_notices, print_json, resources_text, say, state_line
 from dibs.cli.session import connect
 from dibs.client import Client, DibsError
+from dibs.client.jobs import FINISHED
 from dibs.core.units import format_count
 
 ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM}
@@ -25,6 +27,7 @@ _submission_options: Callable[[Any], Any] = together(
     click.option("--directory", metavar="DIR", help="Where it starts. Default: here."),
     click.option("--delay", metavar="TIME", help="Keep it out of the queue for this long."),
     click.option("--suspended", is_flag=True, help="Keep it out of the queue until `dibs resume`."),
+    click.option("--webhook", metavar="URL", help="Call this when it has ended. The policy must allow it."),
     click.option("--immediate", is_flag=True, help="Start now, or be refused."),
     click.option("--housekeeping", is_flag=True, help="For administrators: run it on the control plane."),
     click.option("--dry-run", is_flag=True, help="Say what would happen, and submit nothing."),
@@ -52,8 +55,9 @@ def submit(command: tuple[str, ...], dry_run: bool, as_json: bool, **options: An
 
 
 @click.command(context_settings=FLAGS_FIRST, options_metavar="[FLAGS] --")
+@click.option("-t", "--tty", is_flag=True, help="Give it this terminal, as for a shell. Keys then go to the job.")
 @_submission_options
-def run(command: tuple[str, ...], dry_run: bool, as_json: bool, **options: Any) -> int:
+def run(command: tuple[str, ...], tty: bool, dry_run: bool, as_json: bool, **options: Any) -> int:
     """Submit a job, show its output, and exit with its status.
 
     Ctrl-C cancels the job. With --json the output goes to stderr, and the finished job to stdout.
@@ -63,6 +67,8 @@ def run(command: tuple[str, ...], dry_run: bool, as_json: bool, **options: Any) 
     if dry_run:
         _print_rehearsal(client.dry_run(command, **options), as_json)
         return 0
+    if tty:
+        return _run_on_this_terminal(client, command, as_json, options)
     with _CancelOnSignal(client) as signals:
         job = client.submit(command, **options)
         signals.aim_at(job["id"])
@@ -87,6 +93,26 @@ def run(command: tuple[str, ...], dry_run: bool, as_json: bool, **options: Any) 
     if job["array"] or job["reason"]["code"] != "exit_code" or job["exit_code"] > 128:
         tell_failure(client, job)
     return int(job["exit_code"] or 1)
+
+
+def _run_on_this_terminal(client: Client, command: tuple[str, ...], as_json: bool, options: Json) -> int:
+    from dibs.integrations.terminal import run_attached
+
+    def tell(job: Json) -> None:
+        for message in job.get("notices", ()):
+            notice(message)
+        if job["state"] not in ("running", *FINISHED):
+            notice(state_line(job))
+
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        ending = run_attached(client, command, tty=True, tell=tell, **options)
+    if ending.caught == signal.SIGHUP and not sys.stdin.isatty():
+        return ending.status  # There is nobody left to tell.
+    if as_json:
+        print_json(ending.job)
+    if ending.caught or ending.job["reason"]["code"] not in ("succeeded", "exit_code"):
+        notice(state_line(ending.job))
+    return ending.status
 
 
 def _check_where_flags_end(command: tuple[str, ...]) -> None:

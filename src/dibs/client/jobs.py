@@ -102,6 +102,15 @@ class JobCalls(Calls):
             if found["state"] in FINISHED or time.monotonic() >= deadline:
                 return found
 
+    def watch(self, job: Id) -> Iterator[Json]:
+        """The job as it stands, and then within a second of each change of its state or reason, until it finishes."""
+        found = self._object("GET", _path(job), patient=True)
+        yield found
+        while found["state"] not in FINISHED:
+            before, found = found, self._object("GET", _path(job), query={"wait": 1}, patient=True)
+            if any(found[key] != before[key] for key in ("state", "reason")):
+                yield found
+
     def cancel(self, job: Id) -> Json:
         return self._object("POST", _path(job, "/cancel"))
 
