@@ -38,6 +38,8 @@ ROUTES = {
     "POST /jobs/{id}/resume": (OWNER, None),
     "POST /jobs/{id}/retry": (OWNER, None),
     "POST /jobs/{id}/signal": (OWNER, {"signal": "CONT"}),
+    "GET /tasks/unfinished": (ANYONE, None),
+    "GET /tasks/finished": (ANYONE, None),
     "GET /services": (ANYONE, None),
     "POST /services": (ANYONE, {"name": "other", "command": ["true"], "replicas": 0}),
     "POST /services/dry-run": (ANYONE, {"name": "other", "command": ["true"]}),
@@ -49,6 +51,7 @@ ROUTES = {
     "POST /services/{name}/stop": (UNSEEN_BY_OTHERS, None),
     "PUT /services/{name}/demand": (UNSEEN_BY_OTHERS, {"demand": 1}),
     "PATCH /services/{name}/replicas/{id}": (UNSEEN_BY_OTHERS, {"cost": 1}),
+    "GET /services/{name}/replicas/{id}/address": ((401, 404, 422, 404, 422), None),  # It listens on a socket.
     "POST /services/{name}/share": (UNSEEN_BY_OTHERS, {"with": "nobody"}),
     "POST /services/{name}/unshare": (UNSEEN_BY_OTHERS, {"with": "nobody"}),
     "POST /services/{name}/link": ((401, 404, 200, 404, 403), None),
@@ -96,6 +99,7 @@ ROUTES = {
     "POST /tokens": (ANYONE, {}),
     "POST /tokens/{id}/expire": (UNSEEN_BY_OTHERS, {}),
     "POST /tokens/{id}/revoke": (UNSEEN_BY_OTHERS, None),
+    "POST /webhooks/secret": (ANYONE, {"url": "https://hooks.test"}),
     "GET /me": (ANYONE, None),
     "POST /me/link": (ANYONE, None),
     "GET /server": (ANYONE, None),
@@ -111,6 +115,7 @@ class Scene:
         admins: [{lab.dee}]
         groups: {{imaging: {{members: [{lab.ada}], admins: [{lab.cy}]}}}}
         apps: {{study: {{}}}}
+        webhooks: {{allowed: ["https://hooks.test"]}}
         """
         lab.site.client.apply_policy(self.policy)
         users = dict(zip(CALLERS[1:], (lab.bo, lab.ada, lab.cy, lab.dee), strict=True))

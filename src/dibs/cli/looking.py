@@ -123,6 +123,7 @@ def show(job_id: str, as_json: bool) -> None:
         "Preempt": job["preempt"],
         "Retries": job["retries"] or None,
         "After": listing(job["after"]),
+        "Webhook": job["webhook"],
         "Slots": job["slots"] or None,
         "Node": job["node"],
         "Controller": job["controller"] if job["controller"] != job["node"] else None,

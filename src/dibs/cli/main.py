@@ -25,6 +25,7 @@ _COMMANDS_IN = {
     "usage": ("usage",),
     "policy": ("policy", "audit"),
     "tokens": ("token",),
+    "webhooks": ("webhook",),
     "pages": ("open",),
     "server": ("server",),
     "database": ("database",),

@@ -326,6 +326,7 @@ class Submission:
     parked: list[int] | None = None  # With a limit: a heap of the tasks that wait for a place.
     service: int | None = None
     came_up: bool | None = None  # Of a service: what success is to a job. False if it was stopped first.
+    webhook: str | None = None  # For the server to call when all its jobs have finished.
 
     def __post_init__(self) -> None:
         if self.limit is not None:

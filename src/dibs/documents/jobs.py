@@ -30,6 +30,7 @@ from dibs.documents.fields import (
     Truth,
     is_printable,
 )
+from dibs.documents.webhooks import WebhookUrl
 
 
 class TermsDocument(Document):
@@ -121,6 +122,7 @@ class JobSpec(PlainJob):
     delay: DurationOrZero = Field(0, description="How long it stays out of the queue, such as '2h'.")
     suspended: Truth = Field(False, description="It stays out of the queue until it is resumed.")
     immediate: Truth = Field(False, description="Start now, or be refused.")
+    webhook: WebhookUrl | None = Field(None, description="Called when it has ended. The policy must allow it.")
 
     def asked(self) -> dict[str, object]:
         """All that bears on its scheduling, in the core's units."""

@@ -35,6 +35,7 @@ from dibs.documents.policy_fields import (
     Weight,
     WholeNumber,
 )
+from dibs.documents.webhooks import WebhooksSection
 from dibs.documents.yaml_file import YamlFile
 
 SMALLEST_LOG = 64 * KIB
@@ -145,6 +146,7 @@ class PolicyDocument(Document):
     nomad: NomadSection = NomadSection()
     housekeeping: dict[Key, ChoreSection] = Field(default_factory=dict)
     oidc: OidcSection = OidcSection()
+    webhooks: WebhooksSection = WebhooksSection()
 
     def policy(self) -> Policy:
         return Policy(
@@ -162,6 +164,7 @@ class PolicyDocument(Document):
             Control(**self.control.given()),
             {name: section.chore() for name, section in self.housekeeping.items()},
             self.oidc.settings(),
+            self.webhooks.settings(),
         )
 
 

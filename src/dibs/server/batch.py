@@ -37,6 +37,7 @@ class Batch:
         self.send(event)
         self.last_number = event.number
         self.additions.origins[event.number] = origin
+        self.state.submissions[event.number].webhook = origin.webhook
         if origin.idempotency_key is not None:
             self._keys[origin.user, origin.idempotency_key] = event.number, origin.fingerprint
 
@@ -99,8 +100,8 @@ class Batch:
                 submission.jobs.setdefault(job.id.task, job)
                 self._recalled.append(job.id)
 
-    def commit(self) -> None:
-        self.store.commit(self.state, self.additions)
+    def commit(self) -> bool:
+        return self.store.commit(self.state, self.additions)
 
     def forget_finished(self) -> None:
         self.state.mark_saved()

@@ -23,6 +23,7 @@ from dibs.server.clock import Clock
 from dibs.server.control.contract import Whereabouts
 from dibs.server.control.fleet import Fleet
 from dibs.server.control.own import OwnController
+from dibs.server.metrics.counts import Counts
 from dibs.server.overview.gauge import Gauge
 from dibs.server.overview.history import History
 from dibs.server.people import Directory
@@ -56,7 +57,8 @@ class Engine:
         self.store, self._step_log = store, step_log
         self.credentials = Credentials(store.signing_key("replicas"))
         self.clock = Clock(store)
-        self.watchers = Watchers()
+        self.watchers, self.counts = Watchers(), Counts()
+        self.before_commit: list[Operation[None]] = []  # Each sees all that a batch has led to, and may add to it.
         self.check_output: dict[JobId, str] = {}  # Of failing health commands. Unlike a reason, it is not for everyone.
         self.has_services, self.opened, self.deposed = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self.policy_changed, self.growth_changed = asyncio.Event(), asyncio.Event()
@@ -195,10 +197,8 @@ class Engine:
         try:
             results = [_attempt(operation, batch) for operation in operations]
             if not self._closing:
-                batch.schedule()
-                batch.review_growth(is_blind=any(each.trouble() for each in self.fleet.own.clusters.values()))
-            self.history.before_commit(self.state.now, batch.additions, is_last=self._closing)
-            batch.commit()
+                self._make_pass(batch)
+            self._commit(batch)
         except (Deposed, Unreachable) as error:
             log.warning("This server no longer leads. %s", error)
             self.depose()
@@ -206,12 +206,28 @@ class Engine:
         except Exception as error:
             log.exception("A batch was not saved. Going back to what is stored.")
             cause = getattr(error, "orig", error)
+            self.counts.failed_commits += 1
             self._fall_back()
             return [Refusal("unavailable", f"The server could not save that, so nothing changed: {cause}.")] * len(
                 operations
             )
         self._carry_out(batch)
         return results
+
+    def _make_pass(self, batch: Batch) -> None:
+        began = time.perf_counter()
+        batch.schedule()
+        batch.review_growth(is_blind=any(each.trouble() for each in self.fleet.own.clusters.values()))
+        self.counts.passes.observe(time.perf_counter() - began)
+
+    def _commit(self, batch: Batch) -> None:
+        self.history.before_commit(self.state.now, batch.additions, is_last=self._closing)
+        for add_to in self.before_commit:
+            add_to(batch)
+        began = time.perf_counter()
+        if batch.commit():
+            self.counts.commits.observe(time.perf_counter() - began)
+        self.counts.count_steps(self.state, batch.additions.steps)
 
     def _carry_out(self, batch: Batch) -> None:
         self._last_number = batch.last_number

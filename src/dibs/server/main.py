@@ -33,6 +33,7 @@ from dibs.server.engine import stored_policy
 from dibs.server.flags import Address, Flags, read_flags
 from dibs.server.listeners import HttpServer, host_of, tcp_listener, unix_listener, url_of
 from dibs.server.people import user_name
+from dibs.server.probes import Probes
 from dibs.server.step_log import StepLog
 from dibs.server.term import Server, Term
 from dibs.store.store import Store, Unreachable
@@ -44,6 +45,9 @@ class Life(Protocol):
     """Of a server that is alone, or of one among several."""
 
     def is_in_touch(self) -> bool: ...
+
+    def is_ready(self) -> bool:
+        """Whether a request would be served now, and not held or refused."""
 
     async def begin(self, server: Server) -> ASGIApp: ...
 
@@ -58,6 +62,9 @@ class _Alone:
 
     def is_in_touch(self) -> bool:
         return True
+
+    def is_ready(self) -> bool:
+        return self._term.engine.is_ready
 
     async def begin(self, server: Server) -> ASGIApp:
         self._term = Term(server)
@@ -181,7 +188,7 @@ async def _serve(server: Server, life: Life, listeners: list[socket.socket], ann
         with _uncollected():
             app = await life.begin(server)
         try:
-            await HttpServer(app, while_serving).serve(listeners)
+            await HttpServer(Probes(app, life.is_ready), while_serving).serve(listeners)
         finally:
             await life.end()
     finally:

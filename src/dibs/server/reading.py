@@ -42,12 +42,13 @@ class ArrayView(TypedDict):
 class StoredJobView(JobView):
     """A whole array has `array`, its totals, and the rest from its first task in the array's `state`.
 
-    `command` and `directory` are null in other people's jobs. `may_cancel` says whether the caller may cancel,
-    suspend and resume it, as the administrator of its pool may too.
+    `command` and `directory` are null in other people's jobs, and `webhook` even for an administrator. `may_cancel`
+    says whether the caller may cancel, suspend and resume it, as the administrator of its pool may too.
     """
 
     command: list[str] | None
     directory: str | None
+    webhook: str | None
     after: list[str]
     array: ArrayView | None
     may_cancel: bool
@@ -110,12 +111,17 @@ def job_views(engine: Engine, caller: Caller, listed: Iterable[Entry]) -> Iterat
     return map(view, listed)
 
 
+def as_stored(state: State, caller: Caller, entry: Entry) -> StoredJobView:
+    return _view(state, caller, entry, entry.job, entry.job.reason)
+
+
 def _view(state: State, caller: Caller, entry: Entry, job: Job, reason: Reason | None) -> StoredJobView:
     own = caller.speaks_for(job.user)
     shown = cast(StoredJobView, job_view(job, reason))  # Added to in place, as a copy would cost a third more.
     if counts := entry.counts:
         shown["id"], shown["task"] = str(entry.id), None
     shown["command"], shown["directory"] = (entry.command, entry.directory) if own else (None, None)
+    shown["webhook"] = entry.webhook if caller.user == job.user else None
     shown["after"] = list(map(str, entry.after))
     shown["array"] = {"tasks": counts.total(), "limit": entry.limit, "states": counts} if counts else None
     shown["may_cancel"] = own or caller.runs_the_pool_of(state, entry.job)
@@ -145,8 +151,8 @@ def submitted(engine: Engine, caller: Caller, job_id: JobId) -> StoredJobView:
     if (new := state.job(job_id)) is None or new.reason is None or new.submitted != state.now:
         return job(engine, caller, job_id)
     origin, submission = engine.store.origin(job_id.number), state.submissions[job_id.number]
-    as_stored = Entry(new, list(origin.command), origin.directory, submission.after, submission.limit)
-    return _view(state, caller, as_stored, new, new.reason)
+    given = list(origin.command), origin.directory, submission.after, submission.limit, origin.webhook
+    return as_stored(state, caller, Entry(new, *given))
 
 
 def answer(engine: Engine, job_id: JobId) -> AnswerView:

@@ -37,6 +37,8 @@ class Prepared(NamedTuple):
 
 def prepare(engine: Engine, state: State, person: Person, spec: JobSpec) -> Prepared:
     """What the policy makes of a request."""
+    if spec.webhook:
+        state.policy.webhooks.check_allows(spec.webhook)
     asked = spec.changes()
     offer = offer_for(state, person, asked, spec.choice())
     app, profile = offer.app, offer.profile
@@ -90,7 +92,8 @@ async def submit(engine: Engine, caller: Caller, spec: JobSpec, key: str | None)
         current = prepared if batch.state.policy is policy else prepare(engine, batch.state, person, spec)
         event = _event(batch, user, spec, current.terms)
         has_tasks = spec.array is not None or current.terms.nodes > 1
-        batch.submit(event, Origin(user, *current.program, has_tasks, key or None, fingerprint, asked=current.asked))
+        given = user, *current.program, has_tasks, key or None, fingerprint
+        batch.submit(event, Origin(*given, asked=current.asked, webhook=spec.webhook))
         if caller.really or spec.housekeeping:
             batch.audit(caller, "job.submit", event.number)
         if spec.immediate:

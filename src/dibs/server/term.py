@@ -18,6 +18,7 @@ from dibs.server.proxy.front import Proxy
 from dibs.server.services.monitor import Monitor
 from dibs.server.services.visiting import Visits
 from dibs.server.step_log import StepLog
+from dibs.server.webhooks.courier import Courier
 from dibs.store.store import Store
 
 
@@ -40,7 +41,12 @@ class Term:
         addresses = Addresses(server.view["proxy_url"], server.store.signing_key("visitors"))
         self._visits = Visits(engine, server.site, addresses)
         self.proxy = Proxy(server.proxy_port, addresses, self._visits)
-        self._chores = Sweeper(engine, objects_stand_for), Grower(engine, self.start), Housekeeper(engine, server.site)
+        self._chores = (
+            Sweeper(engine, objects_stand_for),
+            Grower(engine, self.start),
+            Housekeeper(engine, server.site),
+            Courier(engine, self.start),
+        )
         self._tasks: set[asyncio.Task[None]] = set()
         self.app = create_app(engine, server.view, server.site, self._visits, self.stop_server)
 

@@ -17,7 +17,7 @@ from dibs.store.job_filters import Filter, Page
 from dibs.store.schema import array_totals, jobs, steps, submissions
 from dibs.store.store import Store
 
-_GIVEN = list(map(loading.undecoded, submissions.c["command", "directory", "after", "task_limit"]))
+_GIVEN = list(map(loading.undecoded, submissions.c["command", "directory", "after", "task_limit", "webhook"]))
 _ENTRIES = loading.JOBS.add_columns(*_GIVEN).join(submissions, submissions.c.number == jobs.c.number)
 _NUMBERS = bindparam("numbers", expanding=True, type_=BigInteger)
 _PLAIN_ENTRIES = _ENTRIES.where(jobs.c.number.in_(_NUMBERS), jobs.c.task == NO_TASK)
@@ -44,6 +44,7 @@ class Entry(NamedTuple):
     directory: str
     after: tuple[Dependency, ...]
     limit: int | None
+    webhook: str | None
     counts: Counter[JobState] | None = None  # Only for a whole array.
 
     @property
@@ -51,8 +52,10 @@ class Entry(NamedTuple):
         return self.job.id if self.counts is None else JobId(self.job.id.number)
 
 
-def _entry(job: Job, command: str, directory: str, after: str, limit: int | None, *_: Any) -> Entry:
-    return Entry(job, _decoded(command), _decoded(directory), loading.dependencies(after), limit)
+def _entry(
+    job: Job, command: str, directory: str, after: str, limit: int | None, webhook: str | None, *_: Any
+) -> Entry:
+    return Entry(job, _decoded(command), _decoded(directory), loading.dependencies(after), limit, webhook)
 
 
 _decoded = lru_cache(loading.SHARED)(json.loads)

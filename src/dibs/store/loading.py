@@ -147,13 +147,15 @@ def _amount(text: str) -> Amount:
     return Amount(amount["cpu"], amount["memory"], tuple(amount["gpus"]), amount["seats"], amount["slots"])
 
 
-SUBMISSIONS = select(*map(undecoded, submissions.c["number", "task_limit", "after", "unmet", "service", "came_up"]))
+_OF_A_SUBMISSION = ("number", "task_limit", "after", "unmet", "service", "came_up", "webhook")
+SUBMISSIONS = select(*map(undecoded, submissions.c[_OF_A_SUBMISSION]))
 
 
 def submission_from(row: Sequence[Any]) -> Submission:
     """Without its jobs, or their counts."""
-    number, limit, after, unmet, service, came_up = row
-    return Submission(number, limit, dependencies(after), dependencies(unmet), service=service, came_up=came_up)
+    number, limit, after, unmet, service, came_up, webhook = row
+    gates = limit, dependencies(after), dependencies(unmet)
+    return Submission(number, *gates, service=service, came_up=came_up, webhook=webhook)
 
 
 @lru_cache(SHARED)

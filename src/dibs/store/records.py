@@ -17,6 +17,7 @@ class Origin(NamedTuple):
     recipe: Mapping[str, Any] | None = None  # Of a revision of a service: what was asked for, in the core's units.
     listen: str | None = None
     asked: Mapping[str, Any] | None = None  # Of a job: only what its owner chose, for a replay under another policy.
+    webhook: str | None = None
 
 
 class PolicyVersion(NamedTuple):

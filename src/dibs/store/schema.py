@@ -60,6 +60,7 @@ submissions = Table(
     Column("idempotency_key", Text),
     Column("fingerprint", Text),
     Column("asked", Json),
+    Column("webhook", Text),
     # These four are for a revision of a service.
     Column("service", BigInteger),
     Column("came_up", Boolean),
@@ -128,6 +129,7 @@ jobs = Table(
     _partial_index("jobs_not_yet_queued", "state", "waiting_since", where=NOT_YET_QUEUED),
     Index("jobs_of_a_user", "user", "number"),
     Index("jobs_in_a_state", "state", "number", "task"),
+    _partial_index("jobs_by_their_end", "finished", "number", "task", where="finished IS NOT NULL"),
     _partial_index("jobs_of_an_app", "app", "number", where="app IS NOT NULL"),
 )
 
@@ -184,6 +186,22 @@ steps = Table(
     Column("state", Text, nullable=False),
     Column("reason", Json, nullable=False),
     Index("steps_of_a_job", "number", "task"),
+)
+
+# The calls to webhooks that are still owed. `user` asked for it, or else the policy did.
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("number", BigInteger, ForeignKey("submissions.number"), nullable=False),
+    Column("user", Text),
+    Column("url", Text, nullable=False),
+    Column("receiver", Text, nullable=False),
+    Column("due", Double, nullable=False),
+    Column("tries", Integer, nullable=False),
+    Column("body", Text),
+    Index("deliveries_in_turn", "receiver", "due"),
+    _partial_index("deliveries_without_a_body", "number", where="body IS NULL"),
 )
 
 # A name keeps its id, and so its address, however often it is stopped and started.

@@ -22,7 +22,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.sqlite import insert
 
 from dibs.core.growth.model import Raise
-from dibs.core.jobs import NO_TASK, Job, JobId, JobState, Submission
+from dibs.core.jobs import NO_TASK, UNFINISHED, Job, JobId, JobState, Submission
 from dibs.core.metering import Days
 from dibs.core.periods import LONGEST_PERIOD
 from dibs.core.scheduling.fairness import Usage
@@ -63,6 +63,7 @@ _WITH_WORK_LEFT = union(
     select(submissions.c.number).where(submissions.c.service.is_not(None), submissions.c.came_up.is_(None)),
 )
 _NOT_YET_QUEUED = select(func.count().label("jobs")).select_from(jobs).where(text(NOT_YET_QUEUED))
+_BY_STATE = select(jobs.c.state, func.count()).where(jobs.c.state.in_(sorted(UNFINISHED))).group_by(jobs.c.state)
 # A page at a time, since PostgreSQL's driver holds a whole answer in memory.
 _NEXT_UNFINISHED = (
     loading.JOBS.where(jobs.c.finished.is_(None))
@@ -101,13 +102,15 @@ class Store:
         """On PostgreSQL a commit raises Deposed unless the epoch given here is the election's current one."""
         self._epoch = epoch
 
-    def commit(self, state: State, additions: commits.Additions) -> None:
+    def commit(self, state: State, additions: commits.Additions) -> bool:
+        """Whether there was anything to write."""
         chunks = commits.chunks(state, additions, self._last_environment)
         if first := next(chunks, None):
             self._database.write(chain([first], chunks), self._epoch)
         for number, origin in additions.origins.items():
             self._keep(number, origin)
             self._last_environment = origin.environment
+        return first is not None
 
     def read(self, query: Executable, **parameters: Any) -> Sequence[RowMapping]:
         return self._database.read(query, parameters)
@@ -169,6 +172,9 @@ class Store:
     def not_yet_queued(self) -> int:
         """How many jobs wait for another job, for a place in their array, or for a time."""
         return int(self.read(_NOT_YET_QUEUED)[0]["jobs"])
+
+    def unfinished_by_state(self) -> dict[JobState, int]:
+        return {JobState(state): count for state, count in self.read_tuples(_BY_STATE)}
 
     def last_number(self) -> int:
         return self.read(select(func.max(submissions.c.number).label("last")))[0]["last"] or 0

@@ -14,6 +14,7 @@ from dibs.core.policy.housekeeping import Chore
 from dibs.core.policy.kubernetes import Kubernetes
 from dibs.core.policy.nomad import Nomad
 from dibs.core.policy.oidc import Oidc
+from dibs.core.policy.webhooks import Webhooks
 from dibs.core.resources import CONTROL_PLANE, DEFAULT_POOL, Labels
 from dibs.core.units import DAY, GIB, HOUR, MIB, WHOLE
 
@@ -247,6 +248,7 @@ class Policy:
     control: Control = Control()
     housekeeping: Mapping[str, Chore] = field(default_factory=dict)
     oidc: Oidc = field(default_factory=Oidc)
+    webhooks: Webhooks = field(default_factory=Webhooks)
 
     def person(self, user: str, outside_groups: Iterable[str] = ()) -> Person:
         groups = {group for entry in (user, *outside_groups) for group in self._groups_by_member.get(entry, ())}

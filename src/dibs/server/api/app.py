@@ -10,6 +10,7 @@ from dibs.server.access import Site
 from dibs.server.api import (
     jobs,
     limits,
+    metrics,
     overview,
     policy,
     profiles,
@@ -18,8 +19,10 @@ from dibs.server.api import (
     replica,
     services,
     session,
+    tasks,
     tokens,
     usage,
+    webhooks,
 )
 from dibs.server.api import site as site_routes
 from dibs.server.api.callers import KnownCallersOnly
@@ -40,6 +43,7 @@ def create_app(
     modules = (
         replica,
         jobs,
+        tasks,
         services,
         limits,
         profiles,
@@ -48,6 +52,7 @@ def create_app(
         policy,
         replays,
         tokens,
+        webhooks,
         site_routes,
         overview,
         session,
@@ -56,6 +61,7 @@ def create_app(
     # Both of FastAPI's own pages load their scripts from outside.
     app = FastAPI(openapi_url=f"{PREFIX}/openapi.json", docs_url=None, redoc_url=None)
     app.router.routes += routes
+    app.add_api_route(metrics.PATH, metrics.metrics)
     app.openapi = cache(partial(openapi_of, routes, server["version"]))  # type: ignore[method-assign]
     app.state.engine, app.state.server, app.state.site, app.state.stop = engine, server, site, stop
     app.state.policies, app.state.projects, app.state.visits = Policies(engine, site), Projects(engine, site), visits

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class PagesHost:
-    """Sends /api/ to the API and the rest to the pages, which are loaded when a browser first comes."""
+    """Sends /api/ and /metrics to the API, and the rest to the pages, which are loaded when a browser first comes."""
 
     def __init__(self, api: ASGIApp, engine: Engine, site: Site, sessions: Sessions, proxy_url: str) -> None:
         self._api, self._engine, self._site = api, engine, site
@@ -27,7 +27,8 @@ class PagesHost:
         self.services_origin = proxy_url.replace("://", "://*.", 1)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self._api if scope["path"].startswith("/api/") else self._pages)(scope, receive, send)
+        is_for_the_api = scope["path"].startswith("/api/") or scope["path"] == "/metrics"
+        await (self._api if is_for_the_api else self._pages)(scope, receive, send)
 
     @cached_property
     def _pages(self) -> ASGIApp:

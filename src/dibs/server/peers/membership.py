@@ -63,6 +63,9 @@ class Membership:
     def is_in_touch(self) -> bool:
         return self._role is not None and self._role.is_in_touch
 
+    def is_ready(self) -> bool:
+        return self.is_in_touch() and (not isinstance(self._role, Leader) or self._role.term.engine.is_ready)
+
     async def _way(self, patience: float) -> Way | str | None:
         await _until(lambda: self.is_in_touch() or self._server.stopping.is_set(), patience)
         if self._server.stopping.is_set():

@@ -184,6 +184,7 @@ def upgrade() -> None:
         sa.Column("idempotency_key", sa.Text()),
         sa.Column("fingerprint", sa.Text()),
         sa.Column("asked", sa.JSON()),
+        sa.Column("webhook", sa.Text()),
         sa.Column("service", sa.BigInteger()),
         sa.Column("came_up", sa.Boolean()),
         sa.Column("recipe", sa.JSON()),
@@ -198,6 +199,27 @@ def upgrade() -> None:
         ["service"],
         sqlite_where=sa.text("service IS NOT NULL"),
         postgresql_where=sa.text("service IS NOT NULL"),
+    )
+    op.create_table(
+        "deliveries",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("user", sa.Text()),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("receiver", sa.Text(), nullable=False),
+        sa.Column("due", sa.Double(), nullable=False),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("body", sa.Text()),
+        sa.ForeignKeyConstraint(["number"], ["submissions.number"], name="deliveries_to_submissions"),
+        sa.PrimaryKeyConstraint("id", name="deliveries_key"),
+    )
+    op.create_index("deliveries_in_turn", "deliveries", ["receiver", "due"])
+    op.create_index(
+        "deliveries_without_a_body",
+        "deliveries",
+        ["number"],
+        sqlite_where=sa.text("body IS NULL"),
+        postgresql_where=sa.text("body IS NULL"),
     )
     op.create_table(
         "jobs",
@@ -264,6 +286,13 @@ def upgrade() -> None:
         postgresql_where=sa.text("state = 'pending' AND waiting_since IS NULL AND (nodes = 1 OR task = 0)"),
     )
     op.create_index("jobs_of_a_user", "jobs", ["user", "number"])
+    op.create_index(
+        "jobs_by_their_end",
+        "jobs",
+        ["finished", "number", "task"],
+        sqlite_where=sa.text("finished IS NOT NULL"),
+        postgresql_where=sa.text("finished IS NOT NULL"),
+    )
     op.create_index(
         "jobs_of_an_app",
         "jobs",

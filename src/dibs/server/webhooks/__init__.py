@@ -1,0 +1,1 @@
+"""Signed calls to outside addresses when a job has ended."""
