@@ -6,7 +6,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY src src
 RUN python -m venv /opt/dibs \
-    && /opt/dibs/bin/pip install --no-cache-dir --constraint constraints.txt '.[kubernetes,postgresql]'
+    && /opt/dibs/bin/pip install --no-cache-dir --constraint constraints.txt '.[kubernetes,postgresql,prometheus]'
 
 FROM ${BASE}
 COPY --from=build /opt/dibs /opt/dibs
@@ -19,5 +19,6 @@ ENV PATH=/opt/dibs/bin:$PATH DIBS_HOME=/var/lib/dibs/home
 WORKDIR /var/lib/dibs
 VOLUME /var/lib/dibs
 EXPOSE 8642 8643
+HEALTHCHECK --start-period=5m CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8642/readyz')"]
 ENTRYPOINT ["dibs"]
 CMD ["server", "run", "--listen=0.0.0.0:8642", "--proxy-listen=0.0.0.0:8643"]

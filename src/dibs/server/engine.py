@@ -6,18 +6,16 @@ import math
 import socket
 import time
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from typing import Any, TypeVar
 
 from dibs.core.events import AttemptExited, AttemptNoted, Event, NodeLost, NodeSeen, Order, Report
 from dibs.core.jobs import AttemptId, JobId, Wanted
 from dibs.core.metering import day_of
-from dibs.core.policy.model import Person, Policy
+from dibs.core.policy.model import Person
 from dibs.core.reasons import Refusal
 from dibs.core.resources import BackendName
 from dibs.core.restore import People, restore
 from dibs.core.state import State
-from dibs.documents.policy import read_policy
 from dibs.server.batch import Batch
 from dibs.server.clock import Clock
 from dibs.server.control.contract import Whereabouts
@@ -29,6 +27,7 @@ from dibs.server.overview.history import History
 from dibs.server.people import Directory
 from dibs.server.services.credentials import Credentials
 from dibs.server.step_log import StepLog
+from dibs.server.stored_policy import stored_policy
 from dibs.server.watchers import Watchers
 from dibs.server.work import work_for
 from dibs.store import claimed_groups, services
@@ -291,14 +290,6 @@ class Engine:
                 self.depose()
 
         self._recovery = self._loop.create_task(resume())
-
-
-def stored_policy(store: Store) -> Policy:
-    stored = store.policy()
-    return _read_once(stored.text, f"policy {stored.version}") if stored else Policy()
-
-
-_read_once = lru_cache(maxsize=1)(read_policy)  # The back ends and the engine both start from it; it can take seconds.
 
 
 def _attempt(operation: Operation[T], batch: Batch) -> T | Refusal:

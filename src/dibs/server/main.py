@@ -29,12 +29,12 @@ from dibs.server.auth.settings import SECRET_VARIABLE, ProviderSettings, remembe
 from dibs.server.control.assembly import Clusters, claim_namespaces, cluster_backends, local_backend
 from dibs.server.control.doors import Doors
 from dibs.server.control.own import OwnController
-from dibs.server.engine import stored_policy
 from dibs.server.flags import Address, Flags, read_flags
 from dibs.server.listeners import HttpServer, host_of, tcp_listener, unix_listener, url_of
 from dibs.server.people import user_name
 from dibs.server.probes import Probes
 from dibs.server.step_log import StepLog
+from dibs.server.stored_policy import stored_policy
 from dibs.server.term import Server, Term
 from dibs.store.store import Store, Unreachable
 

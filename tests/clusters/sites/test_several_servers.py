@@ -10,8 +10,10 @@ import pytest
 
 from dibs import Client, DibsError
 from tests.clusters.sites.servers import Server, Servers
+from tests.monitoring.scraping import probes, scrape, values_in
 from tests.pool import Pool
 from tests.site import POLICY, gated, is_alive, until, visit
+from tests.webhooks.receiver import Receiver, outcomes
 
 ON_EACH = f"{POLICY}\npools: {{on-a: {{nodes: [a]}}, on-b: {{nodes: [b]}}}}"
 PAGE = """
@@ -171,10 +173,35 @@ def test_jobs_run_on_while_the_database_is_away(servers, postgresql):
     try:
         a.release("a"), a.release("b")
         until(lambda: b.client.server()["troubles"] == ["The database is away. Running jobs go on."])
+        until(lambda: probes(a.url) == probes(b.url) == [200, 503], "both to be alive and not ready")
     finally:
         postgresql.start()
     assert [b.client.wait(job)["state"] for job in jobs] == ["succeeded"] * 2
     assert len(a.lines("a.started") + a.lines("b.started")) == 2
+    until(lambda: probes(a.url) == probes(b.url) == [200, 200], "both to be ready")
+
+
+def test_only_the_leader_reports_the_site_and_its_heir_makes_the_calls_that_it_owed(servers):
+    a, b, token = servers.a, servers.b, servers.a.client.create_token()["token"]
+    with Receiver() as receiver:
+        a.client.apply_policy(f"{ON_EACH}\nwebhooks: {{allowed: ['{receiver.url}']}}")
+        secret = b.client.webhook_secret(receiver.url)["secret"]
+        receiver.answering.clear()
+        gang = b.submit(["true"], nodes=2, webhook=receiver.url)
+        (cut_off,) = receiver.heard()
+        assert values_in(scrape(b.url, token)) == {"dibs_leader": 0}
+        assert values_in(scrape(a.url, token)).items() >= {"dibs_nodes ready": 2, "dibs_webhook_backlog": 1}.items()
+
+        a.kill()
+        receiver.answering.set()
+        until(lambda: probes(b.url) == [200, 503], "the follower to miss its leader")
+        assert [each["code"] for each in outcomes(b.client, gang)] == ["webhook_delivered"]
+    _, again = receiver.calls
+    assert (again.headers["webhook-id"], again.verified(secret)) == (
+        cut_off.headers["webhook-id"],
+        cut_off.verified(secret),
+    )
+    assert values_in(scrape(b.url, token)).items() >= {"dibs_leader": 1, "dibs_webhook_backlog": 0}.items()
 
 
 def test_only_the_sites_own_servers_get_in(servers, tmp_path):

@@ -91,14 +91,16 @@ spec:
             - {name: proxy, containerPort: 8643}
             - {name: peers, containerPort: 8644}
           startupProbe:
-            tcpSocket: {port: api}
+            httpGet: {path: /healthz, port: api}
             periodSeconds: 2
             failureThreshold: 150
           readinessProbe:
-            tcpSocket: {port: api}
+            httpGet: {path: /readyz, port: api}
             periodSeconds: 5
+            timeoutSeconds: 5
           livenessProbe:
-            tcpSocket: {port: api}
+            httpGet: {path: /healthz, port: api}
+            timeoutSeconds: 10  # A server stands still while it waits for the database.
             failureThreshold: 6
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
