@@ -3,15 +3,19 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypedDict
 from urllib.parse import quote
 
-from dibs.client.connection import Connection
+from dibs.client.connection import Connection, as_json
 from dibs.client.errors import DibsError
+from dibs.client.records.jobs import Job
+from dibs.client.records.record import Listing, R
 
 Json = dict[str, Any]
-Id = str | int
+Id = Job | str | int
+Duration = str | timedelta
 Word = str | os.PathLike[str]
 
 PAGE = 2000
@@ -41,7 +45,7 @@ class Sizes(TypedDict, total=False):
     instance_type: str | None
     slots: int | str | None
     nodes: int | str | None
-    time_limit: str | None
+    time_limit: Duration | None
     priority: str | None
     preempt: str | None
     retries: int | str | None
@@ -62,9 +66,10 @@ class Options(Terms, Choices, total=False):
     directory: Word | None
     environment: Mapping[str, str] | None
     array: str | None
-    delay: str | None
+    delay: Duration | None
     suspended: bool | None
     immediate: bool | None
+    webhook: str | None
     housekeeping: bool | None
 
 
@@ -74,16 +79,16 @@ class Calls:
     def _object(self, method: str, path: str, query: Mapping[str, object] | None = None, **how: Any) -> Json:
         return dict(self._connection.request(method, path, query=_as_typed(query or {}), **how).json())
 
-    def _list(self, path: str, query: Mapping[str, object]) -> list[Json]:
-        return list(self._connection.request("GET", path, query=_as_typed(query)).json())
+    def _list(self, kind: type[R], path: str, query: Mapping[str, object]) -> list[R]:
+        return Listing(map(kind, self._connection.request("GET", path, query=_as_typed(query)).json()))
 
     def _about(self, kind: str, label: str, method: str, action: str = "", **how: Any) -> Json:
         """Of a project or a service. Someone else's is called "owner/name"."""
         owner, _, name = label.rpartition("/")
         return self._object(method, f"/{kind}/{segment(name)}{action}", query={"owner": owner or None}, **how)
 
-    def _newest(self, path: str, query: Mapping[str, object], limit: int | None) -> list[Json]:
-        return list(map(json.loads, self._newest_texts(path, query, limit)))
+    def _newest(self, kind: type[R], path: str, query: Mapping[str, object], limit: int | None) -> list[R]:
+        return Listing(map(kind, map(json.loads, self._newest_texts(path, query, limit))))
 
     def _newest_texts(self, path: str, query: Mapping[str, object], limit: int | None) -> list[str]:
         """These routes write one item to a line, so only the last of each page has to be read."""
@@ -100,7 +105,22 @@ class Calls:
 
 def _as_typed(query: Mapping[str, object]) -> dict[str, object]:
     """An argument need not be UTF-8."""
-    return {name: os.fsencode(value) if isinstance(value, str) else value for name, value in query.items()}
+    plain = {name: as_json(value) if isinstance(value, timedelta) else value for name, value in query.items()}
+    return {name: os.fsencode(value) if isinstance(value, str) else value for name, value in plain.items()}
+
+
+def id_of(job: Id) -> str:
+    return job.id if isinstance(job, Job) else str(job).strip()
+
+
+def ids_of(jobs: Id | Sequence[Id]) -> list[str]:
+    return [id_of(jobs)] if isinstance(jobs, Id) else list(map(id_of, jobs))
+
+
+def with_ids(options: Mapping[str, Any]) -> Json:
+    """Jobs in `after` give way to their ids."""
+    after = options.get("after")
+    return {**options, "after": ids_of(after)} if isinstance(after, Job | list | tuple) else dict(options)
 
 
 def segment(name: str) -> str:

@@ -1,4 +1,4 @@
-"""What a program can ask of Dibs. Answers are the API's JSON, as dictionaries."""
+"""What a program can ask of Dibs. Answers are the API's JSON, as dictionaries with typed attributes."""
 
 import os
 from typing import Self

@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import timedelta
 from http.client import HTTPConnection, HTTPException, HTTPMessage, HTTPResponse, HTTPSConnection
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -36,6 +37,13 @@ class Reply(NamedTuple):
 
 def notify(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def as_json(value: object) -> str:
+    """For what JSON has no type for."""
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}".rstrip("0").rstrip(".") + "s"
+    raise TypeError(f"Dibs cannot send {value!r}. Use text, a plain number or a timedelta.")
 
 
 class _UnixConnection(HTTPConnection):
@@ -99,7 +107,7 @@ class Connection:
         """A patient request waits for a server that has gone away. One that is not repeatable is sent at most once."""
         given = {name: value for name, value in (query or {}).items() if value is not None}
         target = f"{path}?{urlencode(given, doseq=True)}" if given else path
-        content = None if body is None else json.dumps(body).encode()
+        content = None if body is None else json.dumps(body, default=as_json).encode()
         if not repeatable:
             self.close()  # A socket kept from earlier may be dead, and that only shows after sending.
         tries_left, has_others = TRIES, len(self._urls) > 1

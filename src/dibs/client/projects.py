@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Unpack
 
-from dibs.client.calls import Calls, Choices, Json, Sizes, Word, segment, surroundings
+from dibs.client.calls import Calls, Choices, Sizes, Word, segment, surroundings
+from dibs.client.records.projects import Project, ProjectRun, Sharing
 
 
 class StepChanges(Sizes, Choices, total=False):
@@ -11,19 +12,19 @@ class StepChanges(Sizes, Choices, total=False):
 
 
 class ProjectCalls(Calls):
-    def projects(self) -> list[Json]:
+    def projects(self) -> list[Project]:
         """Your own, and those that are shared with you."""
-        return self._list("/projects", {})
+        return self._list(Project, "/projects", {})
 
-    def project(self, name: str) -> Json:
-        return self._about("projects", name, "GET")
+    def project(self, name: str) -> Project:
+        return Project(self._about("projects", name, "GET"))
 
-    def apply_project(self, text: str, file_name: str = "project") -> Json:
+    def apply_project(self, text: str, file_name: str = "project") -> Project:
         """`text` is YAML or JSON."""
-        return self._object("POST", "/projects", body={"text": text, "file_name": file_name})
+        return Project(self._object("POST", "/projects", body={"text": text, "file_name": file_name}))
 
-    def set_step(self, name: str, step: str, **changes: Unpack[StepChanges]) -> Json:
-        return self._about("projects", name, "PATCH", f"/steps/{segment(step)}", body=changes)
+    def set_step(self, name: str, step: str, **changes: Unpack[StepChanges]) -> Project:
+        return Project(self._about("projects", name, "PATCH", f"/steps/{segment(step)}", body=changes))
 
     def run_project(
         self,
@@ -32,23 +33,25 @@ class ProjectCalls(Calls):
         fit: bool = False,
         directory: Word | None = None,
         environment: Mapping[str, str] | None = None,
-    ) -> Json:
+    ) -> ProjectRun:
         """Starts every step or none. With `fit`, a step that you cannot have gets the nearest that you can."""
-        return self._about(
-            "projects",
-            name,
-            "POST",
-            "/run",
-            body={"fit": fit, **surroundings(directory, environment)},
-            repeatable=False,
+        return ProjectRun(
+            self._about(
+                "projects",
+                name,
+                "POST",
+                "/run",
+                body={"fit": fit, **surroundings(directory, environment)},
+                repeatable=False,
+            )
         )
 
-    def share_project(self, name: str, people: str | Sequence[str], *, confirm: bool = False) -> Json:
+    def share_project(self, name: str, people: str | Sequence[str], *, confirm: bool = False) -> Sharing:
         """Reports what they could not run or afford. Shares only with `confirm`."""
-        return self._about("projects", name, "POST", "/share", body={"with": people, "confirm": confirm})
+        return Sharing(self._about("projects", name, "POST", "/share", body={"with": people, "confirm": confirm}))
 
-    def unshare_project(self, name: str, people: str | Sequence[str]) -> Json:
-        return self._about("projects", name, "POST", "/unshare", body={"with": people}, repeatable=False)
+    def unshare_project(self, name: str, people: str | Sequence[str]) -> Project:
+        return Project(self._about("projects", name, "POST", "/unshare", body={"with": people}, repeatable=False))
 
-    def delete_project(self, name: str) -> Json:
-        return self._about("projects", name, "DELETE", repeatable=False)
+    def delete_project(self, name: str) -> Project:
+        return Project(self._about("projects", name, "DELETE", repeatable=False))

@@ -7,13 +7,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from datetime import timedelta
 from functools import cache
 from http.client import HTTPException
 from typing import TypeVar
 from urllib.parse import quote, urlencode
 
-from dibs.client.connection import RECONNECT_EVERY, RESTART_AFTER, Connection, notify
-from dibs.client.errors import DibsError, Retiring
+from dibs.client.calls import Duration
+from dibs.client.connection import RECONNECT_EVERY, RESTART_AFTER, Connection, as_json, notify
+from dibs.client.errors import DibsError
 from dibs.home import Home
 
 T = TypeVar("T")
@@ -24,7 +26,7 @@ _outer_lease: ContextVar["_Lease | None"] = ContextVar("dibs_lease", default=Non
 
 
 @contextmanager
-def busy(*, ttl: str | None = None) -> Iterator[None]:
+def busy(*, ttl: Duration | None = None) -> Iterator[None]:
     """Protects this replica for the length of the block. Take the task inside it, and finish all of it there.
 
     Raises Retiring, before the block, if the replica must take no new task. If this process dies, the lease ends
@@ -32,7 +34,7 @@ def busy(*, ttl: str | None = None) -> Iterator[None]:
     """
     lease = _outer_lease.get()
     if lease is None or not lease.join():
-        lease = _Lease(_server(), ttl)
+        lease = _Lease(_server(), as_json(ttl) if isinstance(ttl, timedelta) else ttl)
     outer = _outer_lease.set(lease)
     try:
         yield
@@ -93,10 +95,7 @@ class _Lease:
         self._query = urlencode({"hold": "true", **({"ttl": os.fsencode(ttl)} if ttl is not None else {})})
         self._holders = 1
         self._turn = threading.Lock()  # So that it is never taken again after it has been ended.
-        try:
-            _patiently(self._take)
-        except DibsError as error:
-            raise Retiring(error.code, error.message, error.details) if error.code == "retiring" else error from None
+        _patiently(self._take)
         threading.Thread(target=self._keep, name="dibs-lease", daemon=True).start()
 
     def join(self) -> bool:

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
-from dibs.client.calls import Calls, Choices, Id, Json, Sizes, Word, segment, surroundings, words_of
+from dibs.client.calls import Calls, Choices, Duration, Id, Json, Sizes, Word, segment, surroundings, with_ids, words_of
+from dibs.client.records.jobs import Event
+from dibs.client.records.services import ScaledService, Service
 
 
 class ServiceOptions(Sizes, Choices, total=False):
@@ -17,42 +19,44 @@ class ServiceOptions(Sizes, Choices, total=False):
     listen: str | None
     health_command: Sequence[str] | str | None
     health_path: str | None
-    health_interval: str | None
-    health_timeout: str | None
+    health_interval: Duration | None
+    health_timeout: Duration | None
     health_failures: int | str | None
-    health_start: str | None
+    health_start: Duration | None
     tie_break: str | None
     min_replicas: int | str | None
     max_replicas: int | str | None
     per_replica: float | str | None
     busy_share: float | str | None
-    cooldown: str | None
-    idle_timeout: str | None
+    cooldown: Duration | None
+    idle_timeout: Duration | None
     after: Id | Sequence[Id] | None
     unset: str | Sequence[str] | None
 
 
 class ServiceChanges(ServiceOptions, total=False):
     restart: bool | None
-    deadline: str | None
+    deadline: Duration | None
     force: bool | None
 
 
 class ServiceCalls(Calls):
-    def services(self, *, all: bool = False) -> list[Json]:
+    def services(self, *, all: bool = False) -> list[Service]:
         """Your own, and those that are shared with you. With `all`, stopped ones too."""
-        return self._list("/services", {"all": all})
+        return self._list(Service, "/services", {"all": all})
 
-    def service(self, name: str) -> Json:
-        return self._about("services", name, "GET")
+    def service(self, name: str) -> Service:
+        return Service(self._about("services", name, "GET"))
 
-    def start_service(self, name: str, command: Sequence[Word] = (), **options: Unpack[ServiceOptions]) -> Json:
+    def start_service(self, name: str, command: Sequence[Word] = (), **options: Unpack[ServiceOptions]) -> Service:
         """With no command or app, a stopped service starts again as it was."""
-        return self._object("POST", "/services", body={"name": name, **_spec(command, options)}, repeatable=False)
+        return Service(
+            self._object("POST", "/services", body={"name": name, **_spec(command, options)}, repeatable=False)
+        )
 
-    def update_service(self, name: str, command: Sequence[Word] = (), **changes: Unpack[ServiceChanges]) -> Json:
+    def update_service(self, name: str, command: Sequence[Word] = (), **changes: Unpack[ServiceChanges]) -> Service:
         """It keeps whatever is not named. A new command takes this process's directory and environment with it."""
-        return self._about("services", name, "PATCH", body=_spec(command, changes), repeatable=False)
+        return Service(self._about("services", name, "PATCH", body=_spec(command, changes), repeatable=False))
 
     def apply_service(
         self,
@@ -62,13 +66,13 @@ class ServiceCalls(Calls):
         directory: Word | None = None,
         environment: Mapping[str, str] | None = None,
         restart: bool = False,
-        deadline: str | None = None,
+        deadline: Duration | None = None,
         force: bool = False,
-    ) -> Json:
+    ) -> Service:
         """Starts the service in `text`, which is YAML or JSON, or makes the running one match it."""
         body = {"text": text, "file_name": file_name, "restart": restart, "deadline": deadline, "force": force}
-        return self._object(
-            "PUT", "/services", body=body | surroundings(directory, environment), repeatable=not restart
+        return Service(
+            self._object("PUT", "/services", body=body | surroundings(directory, environment), repeatable=not restart)
         )
 
     def scale_service(
@@ -77,44 +81,48 @@ class ServiceCalls(Calls):
         replicas: int | str,
         *,
         remove: str | Sequence[str] | None = None,
-        deadline: str | None = None,
+        deadline: Duration | None = None,
         force: bool = False,
         dry_run: bool = False,
-    ) -> Json:
+    ) -> ScaledService:
         """Returns at once. The answer's `plan` says who goes, and why."""
         body = {"replicas": replicas, "remove": remove, "deadline": deadline, "force": force, "dry_run": dry_run}
-        return self._about("services", name, "POST", "/scale", body=body, repeatable=not remove)
+        return ScaledService(self._about("services", name, "POST", "/scale", body=body, repeatable=not remove))
 
-    def stop_service(self, name: str, *, deadline: str | None = None, force: bool = False) -> Json:
-        return self._about("services", name, "POST", "/stop", body={"deadline": deadline, "force": force})
+    def stop_service(self, name: str, *, deadline: Duration | None = None, force: bool = False) -> Service:
+        return Service(self._about("services", name, "POST", "/stop", body={"deadline": deadline, "force": force}))
 
-    def push_demand(self, name: str, demand: float | str) -> Json:
-        return self._about("services", name, "PUT", "/demand", body={"demand": demand})
+    def push_demand(self, name: str, demand: float | str) -> Service:
+        return Service(self._about("services", name, "PUT", "/demand", body={"demand": demand}))
 
     def mark_replica(
         self, name: str, replica: str, *, protected: bool | None = None, cost: int | str | None = None
-    ) -> Json:
+    ) -> Service:
         body = {"protected": protected, "cost": cost}
-        return self._about("services", name, "PATCH", f"/replicas/{segment(replica)}", body=body)
+        return Service(self._about("services", name, "PATCH", f"/replicas/{segment(replica)}", body=body))
 
-    def share_service(self, name: str, people: str | Sequence[str]) -> Json:
-        return self._about("services", name, "POST", "/share", body={"with": people})
+    def replica_address(self, name: str, replica: str) -> Json:
+        """The `host` and `port` where the server reaches it. Refused with `wrong_state` until it listens."""
+        return self._about("services", name, "GET", f"/replicas/{segment(replica)}/address")
 
-    def unshare_service(self, name: str, people: str | Sequence[str]) -> Json:
-        return self._about("services", name, "POST", "/unshare", body={"with": people}, repeatable=False)
+    def share_service(self, name: str, people: str | Sequence[str]) -> Service:
+        return Service(self._about("services", name, "POST", "/share", body={"with": people}))
+
+    def unshare_service(self, name: str, people: str | Sequence[str]) -> Service:
+        return Service(self._about("services", name, "POST", "/unshare", body={"with": people}, repeatable=False))
 
     def service_link(self, name: str) -> str:
         """It signs a browser in to that service, once."""
         return str(self._about("services", name, "POST", "/link")["url"])
 
-    def service_events(self, name: str, *, limit: int | None = None) -> list[Json]:
+    def service_events(self, name: str, *, limit: int | None = None) -> list[Event]:
         """The latest steps of the service and its replicas, oldest first."""
         owner, _, name = name.rpartition("/")
-        return self._list(f"/services/{segment(name)}/events", {"owner": owner or None, "limit": limit})
+        return self._list(Event, f"/services/{segment(name)}/events", {"owner": owner or None, "limit": limit})
 
 
 def _spec(command: Sequence[Word], options: ServiceOptions) -> Json:
     """Where no new program is named, the service keeps the directory and environment that it has."""
     here = surroundings(options.get("directory"), options.get("environment"))
     taken = {key: value for key, value in here.items() if command or options.get("app") or options.get(key) is not None}
-    return {**options, "command": words_of(command), **taken}
+    return {**with_ids(options), "command": words_of(command), **taken}

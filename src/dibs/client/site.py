@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import TypedDict, Unpack
 
-from dibs.client.calls import Calls, Json, segment
+from dibs.client.calls import Calls, Duration, Json, segment
+from dibs.client.records.accounts import AppliedPolicy, AuditEntry, NewToken, Policy, PolicyVersion, Token, Usage
+from dibs.client.records.site import App, Limits, Node, Profile, Server
 
 REPLAY_WAIT = 60
 
@@ -27,67 +29,67 @@ class SiteCalls(Calls):
         """Signs a browser in to the pages. It works once, within five minutes."""
         return str(self._object("POST", "/me/link")["url"])
 
-    def nodes(self) -> list[Json]:
-        return self._list("/nodes", {})
+    def nodes(self) -> list[Node]:
+        return self._list(Node, "/nodes", {})
 
     def drain_node(
-        self, name: str, *, deadline: str | None = None, force: bool = False, note: str | None = None
-    ) -> Json:
+        self, name: str, *, deadline: Duration | None = None, force: bool = False, note: str | None = None
+    ) -> Node:
         """With no deadline, it waits for jobs to end and for replicas to be idle, however long that takes."""
         body = {"deadline": deadline, "force": force, "note": note}
-        return self._object("POST", f"/nodes/{segment(name)}/drain", body=body)
+        return Node(self._object("POST", f"/nodes/{segment(name)}/drain", body=body))
 
-    def resume_node(self, name: str) -> Json:
-        return self._object("POST", f"/nodes/{segment(name)}/resume")
+    def resume_node(self, name: str) -> Node:
+        return Node(self._object("POST", f"/nodes/{segment(name)}/resume"))
 
     def forget_node(self, name: str) -> None:
         """For a server that will not come back. The jobs that it was running itself fail."""
         self._connection.request("DELETE", f"/nodes/{segment(name)}", repeatable=False)
 
-    def remove_logs(self, older_than: str) -> int:
+    def remove_logs(self, older_than: Duration) -> int:
         """Of finished jobs that have written nothing for so long. Returns how many."""
         return int(self._object("POST", "/logs/remove", body={"older_than": older_than})["removed"])
 
-    def limits(self, *, app: str | None = None, profile: str | None = None, pool: str | None = None) -> Json:
+    def limits(self, *, app: str | None = None, profile: str | None = None, pool: str | None = None) -> Limits:
         """Your default and maximum, the largest job that the cluster can hold, and where each figure came from."""
-        return self._object("GET", "/limits", query={"app": app, "profile": profile, "pool": pool})
+        return Limits(self._object("GET", "/limits", query={"app": app, "profile": profile, "pool": pool}))
 
-    def apps(self) -> list[Json]:
+    def apps(self) -> list[App]:
         """Every version that you may run."""
-        return self._list("/apps", {})
+        return self._list(App, "/apps", {})
 
-    def policy(self, version: int | None = None) -> Json:
-        return self._object("GET", "/policy", query={"version": version})
+    def policy(self, version: int | None = None) -> Policy:
+        return Policy(self._object("GET", "/policy", query={"version": version}))
 
     def apply_policy(
         self, text: str, file_name: str = "policy", *, based_on: int | str | None = None, dry_run: bool = False
-    ) -> Json:
+    ) -> AppliedPolicy:
         """Refused if it would undo a change made after `based_on`, or else after the version that you last saw."""
         body = {"text": text, "file_name": file_name, "based_on": based_on, "dry_run": dry_run}
-        return self._object("PUT", "/policy", body=body)
+        return AppliedPolicy(self._object("PUT", "/policy", body=body))
 
-    def preview_policy(self, text: str, file_name: str = "policy", *, since: str | None = None) -> Json:
+    def preview_policy(self, text: str, file_name: str = "policy", *, since: Duration | None = None) -> Json:
         """What it would have done to the jobs of the last 7 days, or of `since`, and to those that wait now."""
         body = {"text": text, "file_name": file_name, "since": since}
         return self._object("POST", "/policy/preview", query={"wait": REPLAY_WAIT}, body=body)
 
-    def history(self, since: str = "7d") -> Json:
+    def history(self, since: Duration = "7d") -> Json:
         """The latest jobs, the nodes and the policy, for `dibs.simulator.history.workload_from`."""
         return self._object("GET", "/history", query={"since": since, "wait": REPLAY_WAIT})
 
-    def policy_history(self) -> list[Json]:
-        return self._list("/policy/history", {})
+    def policy_history(self) -> list[PolicyVersion]:
+        return self._list(PolicyVersion, "/policy/history", {})
 
-    def rollback_policy(self, version: int | None = None) -> Json:
-        return self._object("POST", "/policy/rollback", body={"version": version}, repeatable=False)
+    def rollback_policy(self, version: int | None = None) -> AppliedPolicy:
+        return AppliedPolicy(self._object("POST", "/policy/rollback", body={"version": version}, repeatable=False))
 
-    def audit(self, *, limit: int | None = None) -> list[Json]:
+    def audit(self, *, limit: int | None = None) -> list[AuditEntry]:
         """The latest `limit` changes, oldest first."""
-        return self._newest("/audit", {}, limit)
+        return self._newest(AuditEntry, "/audit", {}, limit)
 
-    def profiles(self) -> list[Json]:
+    def profiles(self) -> list[Profile]:
         """The ones that you may use, as they come out on today's nodes."""
-        return self._list("/profiles", {})
+        return self._list(Profile, "/profiles", {})
 
     def generate_profiles(self, **source: Unpack[NodeSource]) -> list[Json]:
         """Cuts nodes into shares. Like the next two, it changes nothing."""
@@ -99,26 +101,32 @@ class SiteCalls(Calls):
     def export_profiles(self) -> Json:
         return self._object("GET", "/profiles/export")
 
-    def usage(self, *, by: str = "user", since: str | None = None, until: str | None = None) -> Json:
+    def usage(self, *, by: str = "user", since: Duration | None = None, until: Duration | None = None) -> Usage:
         """By user, group or app, with advice from measured use."""
-        return self._object("GET", "/usage", query={"by": by, "since": since, "until": until})
+        return Usage(self._object("GET", "/usage", query={"by": by, "since": since, "until": until}))
 
-    def create_token(self, *, name: str | None = None, expires_in: str | None = None) -> Json:
+    def create_token(self, *, name: str | None = None, expires_in: Duration | None = None) -> NewToken:
         """The answer's `token` cannot be had again."""
-        return self._object("POST", "/tokens", body={"name": name, "expires_in": expires_in}, repeatable=False)
+        return NewToken(
+            self._object("POST", "/tokens", body={"name": name, "expires_in": expires_in}, repeatable=False)
+        )
 
-    def tokens(self, *, all: bool = False) -> list[Json]:
-        return self._list("/tokens", {"all": all})
+    def tokens(self, *, all: bool = False) -> list[Token]:
+        return self._list(Token, "/tokens", {"all": all})
 
-    def expire_token(self, token_id: str, *, expires_in: str | None = None) -> Json:
-        return self._object("POST", f"/tokens/{segment(token_id)}/expire", body={"expires_in": expires_in})
+    def expire_token(self, token_id: str, *, expires_in: Duration | None = None) -> Token:
+        return Token(self._object("POST", f"/tokens/{segment(token_id)}/expire", body={"expires_in": expires_in}))
 
-    def revoke_token(self, token_id: str) -> Json:
-        return self._object("POST", f"/tokens/{segment(token_id)}/revoke")
+    def revoke_token(self, token_id: str) -> Token:
+        return Token(self._object("POST", f"/tokens/{segment(token_id)}/revoke"))
 
-    def server(self) -> Json:
-        return self._object("GET", "/server")
+    def webhook_secret(self, url: str, *, every_job: bool = False, rotate: bool = False) -> Json:
+        """The answer's `secret` signs the calls about your jobs to that scheme, host and port."""
+        return self._object("POST", "/webhooks/secret", body={"url": url, "every_job": every_job, "rotate": rotate})
 
-    def stop_server(self) -> Json:
+    def server(self) -> Server:
+        return Server(self._object("GET", "/server"))
+
+    def stop_server(self) -> Server:
         """Running jobs go on, and the next server adopts them."""
-        return self._object("POST", "/server/stop", repeatable=False)
+        return Server(self._object("POST", "/server/stop", repeatable=False))

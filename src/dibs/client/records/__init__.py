@@ -1,0 +1,1 @@
+"""What the API answers, with types. A test holds these to the OpenAPI document."""
