@@ -24,7 +24,7 @@ from pathlib import Path
 import psutil
 from big_site import layout
 from big_site.multiplying import fill_gaps
-from big_site.running import BigSite
+from big_site.running import BigSite, Visitor
 from big_site.seeding import seed_with_gaps
 
 from benchmarks.markdown import print_heads, print_row
@@ -146,6 +146,15 @@ def time_the_whole_list(site: BigSite) -> None:
     row(f"`dibs ls` into a pipe, which gets all {jobs:,} unfinished jobs", f"{took:.1f} s")
 
 
+def time_scrapes(site: BigSite) -> None:
+    prometheus, spent = Visitor(site, layout.ADMIN), []
+    for _ in range(SAMPLES):
+        before = site.end_jobs(1).cpu_seconds
+        series = sum(line.startswith("dibs_") for line in prometheus.fetch("/metrics").splitlines())
+        spent.append(site.end_jobs(0).cpu_seconds - before)
+    row(f"A scrape of `/metrics`, with {series:,} series", f"{1000 * statistics.median(spent):.0f} ms of CPU")
+
+
 def compare_costs(long: BigSite, short: BigSite) -> None:
     """The two servers take turns, with the same work."""
 
@@ -186,6 +195,7 @@ def measure(folder: Path, options: argparse.Namespace) -> None:
         time_restart(site, stopped)
         time_commands(site)
         time_the_whole_list(site)
+        time_scrapes(site)
         report_memory(site, "Memory after all that")
         report_memory(site, "Its peak", "VmHWM")
 
