@@ -8,7 +8,11 @@ _ACTING_AS = "dibs.acting_as"
 
 
 def connect(*, start_server: bool = True) -> Client:
-    return Client(acting_as=click.get_current_context().meta.get(_ACTING_AS), start_server=start_server)
+    return Client(acting_as=acting_as(), start_server=start_server)
+
+
+def acting_as() -> str | None:
+    return click.get_current_context().meta.get(_ACTING_AS)
 
 
 def _remember(context: click.Context, _: click.Parameter, user: str | None) -> None:

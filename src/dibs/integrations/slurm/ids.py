@@ -5,9 +5,10 @@ task's id: 12_3 is 1000000120000003. It has more digits than any job's number ma
 """
 
 import re
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from dibs.core.spans import spans
 
 MAX_TASK = 9_999_999  # The last index that has a number. Slurm's own stop at 4,000,000.
 _FIRST_NUMBER = 10**15
@@ -69,17 +70,13 @@ def dibs_id(text: str) -> str:
     return f"{number}_{tasks[0].start}"
 
 
-def spans(numbers: Iterable[int]) -> list[tuple[int, int]]:
-    """The first and last of each unbroken run."""
-    runs = ([each for _, each in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
-    return [(run[0], run[-1]) for run in runs]
-
-
 def format_tasks(tasks: Sequence[int]) -> str:
-    """Rising indexes, as between the brackets of 12_[1,3-5]. Over ten at even steps are written as 0-40:4."""
-    if len(tasks) > 10 and (step := tasks[1] - tasks[0]) > 1 and [*tasks] == [*range(tasks[0], tasks[-1] + 1, step)]:
-        return f"{tasks[0]}-{tasks[-1]}:{step}"
-    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in spans(tasks))
+    """Rising indexes, as between the brackets of 12_[1,3-5]. Many at even steps are written as 0-40:4."""
+    first, last = tasks[0], tasks[-1]
+    step = tasks[1] - first if len(tasks) > 5 and last - first > 10 else 1
+    if step > 1 and list(tasks) == list(range(first, last + 1, step)):
+        return f"{first}-{last}:{step}"
+    return ",".join(str(low) if low == high else f"{low}-{high}" for low, high in spans(tasks))
 
 
 def _invalid(text: str) -> ValueError:

@@ -1,4 +1,4 @@
-"""Slurm's commands under their bare names. Each is a two-line script that names this Python, so it needs no PATH."""
+"""Slurm's commands under their bare names. Each is a short script that names this Python, so it needs no PATH."""
 
 import os
 import shlex
@@ -9,14 +9,21 @@ from pathlib import Path
 from dibs.client.errors import DibsError
 from dibs.integrations.slurm.dispatch import COMMANDS
 
-_HEAD = b"#!/bin/sh\n# Made by `dibs slurm link`.\n"
-_IMPORT_ROOT = str(Path(__file__).parents[3])
-_START = "import sys; sys.path.append(sys.argv.pop(1)); from dibs.integrations.slurm.dispatch import main; main()"
+# Isolated, so that a job's own PYTHONPATH, PYTHONHOME or files are not imported in place of ours.
+_PYTHON = (sys.executable, "-I", "-X", "utf8")
+_FIND_DIBS = f"import sys; sys.path.append({str(Path(__file__).parents[3])!a})"
+_MARK = "# Made by `dibs slurm link`.\n"
 
 
-def command_line(name: str) -> list[str]:
-    """Isolated, so that a job's own PYTHONPATH, PYTHONHOME or files are not imported in place of ours."""
-    return [sys.executable, "-I", "-X", "utf8", "-c", _START, _IMPORT_ROOT, name]
+def python_running(module: str) -> list[str]:
+    """A command that calls its `main`."""
+    return [*_PYTHON, "-c", f"{_FIND_DIBS}; from {module} import main; main()"]
+
+
+def text_of(name: str) -> str:
+    """Not a shell script, since sh drops the functions that bash exports, such as `module`."""
+    start = f"from dibs.integrations.slurm.dispatch import run; sys.exit(run({name!r}, sys.argv[1:]))"
+    return f"#!/usr/bin/env -S {shlex.join(_PYTHON)}\n{_MARK}{_FIND_DIBS}; {start}\n"
 
 
 def link(folder: Path, names: tuple[str, ...] = COMMANDS) -> None:
@@ -28,7 +35,7 @@ def link(folder: Path, names: tuple[str, ...] = COMMANDS) -> None:
     for name in names:
         draft = folder / f".{name}.{os.urandom(4).hex()}"  # Renamed into place, as a job may be running the old one.
         with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o755)) as file:
-            file.write(_HEAD + os.fsencode(f'exec {shlex.join(command_line(name))} "$@"\n'))
+            file.write(os.fsencode(text_of(name)))
         draft.replace(folder / name)
 
 
@@ -44,7 +51,7 @@ def is_link(path: Path) -> bool:
     if path.is_symlink() or not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(len(_HEAD)) == _HEAD
+        return _MARK.encode() in file.read(512)
 
 
 def path_warning(folder: Path) -> str | None:

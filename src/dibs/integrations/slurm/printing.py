@@ -11,3 +11,9 @@ def complain(command: str, message: str, kind: str = "error") -> None:
     """As in `sbatch: error: ...` or `sbatch: warning: ...`, on each line."""
     for line in message.split("\n"):
         print(f"{command}: {kind}: {as_text(line)}", file=sys.stderr, flush=True)
+
+
+def as_cell(value: object, delimiter: str = "|") -> str:
+    """Nor can it start another column."""
+    text = as_text(str(value))
+    return text.replace(delimiter, f"\\x{ord(delimiter[0]):02x}{delimiter[1:]}") if delimiter in text else text

@@ -1,6 +1,7 @@
 """Times, sizes and signals in Slurm's spelling. Each parser raises ValueError with the accepted spelling."""
 
 import math
+import os
 import re
 import signal
 import time
@@ -8,7 +9,7 @@ from datetime import datetime, timedelta
 
 from dibs.core.units import DAY, HOUR, KIB, MIB, MINUTE
 
-_PREFIXES = "KMGTP"
+PREFIXES = "KMGTP"
 _UNITS = {"second": 1, "minute": MINUTE, "hour": HOUR, "day": DAY, "week": 7 * DAY}
 _NAMED_HOURS = {"midnight": 0, "elevenses": 11, "noon": 12, "fika": 15, "teatime": 16}
 _MOMENT = re.compile(
@@ -81,7 +82,8 @@ def _on_the_calendar(match: re.Match[str] | None, now: datetime, past: bool) -> 
 
 
 def format_moment(seconds: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(seconds))
+    chosen = os.environ.get("SLURM_TIME_FORMAT", "")
+    return time.strftime(chosen if "%" in chosen else "%Y-%m-%dT%H:%M:%S", time.localtime(seconds))
 
 
 def parse_size(text: str) -> int:
@@ -89,17 +91,17 @@ def parse_size(text: str) -> int:
     match = re.fullmatch(r"([0-9]{1,15}) ?(?:([KMGT])I?B?)?", text.strip().upper())
     if match is None:
         raise ValueError(f"{text!r} is not a size. Write a whole number of K, M, G or T, as in 1500M or 4G.")
-    size: int = int(match[1]) * KIB ** (_PREFIXES.index(match[2] or "M") + 1)
+    size: int = int(match[1]) * KIB ** (PREFIXES.index(match[2] or "M") + 1)
     return -(-size // MIB) * MIB
 
 
 def format_size(size: int, least: str = "M") -> str:
     """In the largest unit of which it is a whole or a half number: 1000M, 4G or 1.50G."""
-    place = _PREFIXES.index(least)
+    place = PREFIXES.index(least)
     amount: float = -(-size // KIB ** (place + 1))
-    while amount >= KIB and amount % (KIB // 2) == 0 and place < len(_PREFIXES) - 1:
+    while amount >= KIB and amount % (KIB // 2) == 0 and place < len(PREFIXES) - 1:
         amount, place = amount / KIB, place + 1
-    return f"{amount:.{2 if amount % 1 else 0}f}{_PREFIXES[place]}" if size else "0"
+    return f"{amount:.{2 if amount % 1 else 0}f}{PREFIXES[place]}" if size else "0"
 
 
 def parse_signal(text: str) -> signal.Signals:
