@@ -35,6 +35,7 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/one_machine.py
 	$(BIN)/python benchmarks/large_policy.py
 	$(BIN)/python benchmarks/services.py
+	$(BIN)/python benchmarks/slurm.py
 	PYTHONPATH=. $(BIN)/python benchmarks/pages.py
 	PYTHONPATH=. $(BIN)/python benchmarks/preview.py
 	$(BIN)/python -m benchmarks.core
