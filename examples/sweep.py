@@ -9,7 +9,6 @@ TRIAL = "import os; n = int(os.environ['DIBS_TASK_ID']); print(n, (n - 5) ** 2, 
 
 with Client() as client, tempfile.TemporaryDirectory() as results:
     trials = client.submit([sys.executable, "-c", TRIAL], name="trial", array="0-9%4", cpu=0.5, directory=results)
-    best = client.submit(["sh", "-c", "sort -nk2 *.loss | head -1"], name="best", after=trials["id"], directory=results)
-    if (job := client.wait(best["id"]))["state"] != "succeeded":
-        sys.exit(job["reason"]["message"])
-    print("Best setting and its loss:", b"".join(client.logs(best["id"])).decode().strip())
+    best = client.submit(["sh", "-c", "sort -nk2 *.loss | head -1"], name="best", after=trials, directory=results)
+    client.wait(best, check=True)
+    print("Best setting and its loss:", client.output(best).strip())

@@ -21,6 +21,12 @@ def test_the_sweep_finds_its_best_setting(site):
     assert output_of("sweep.py", site) == "Best setting and its loss: 5 0\n"
 
 
+def test_the_executor_counts_primes(site, monkeypatch):
+    monkeypatch.setitem(site.environment, "XDG_CACHE_HOME", str(site.work))
+    shown = output_of("executor.py", site).splitlines()
+    assert (shown[0], shown[-1]) == ("[4, 25, 168, 1229]", "3001134")
+
+
 def test_a_scenario_is_simulated_without_a_server(fresh):
     scenario = fresh.work / "scenario.yaml"
     scenario.write_text("""
