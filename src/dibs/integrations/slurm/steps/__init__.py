@@ -1,0 +1,1 @@
+"""What `srun` does inside a job."""
