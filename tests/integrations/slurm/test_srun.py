@@ -79,3 +79,11 @@ def test_what_it_cannot_do_is_refused_by_name(site):
     assert "--mpi=pmix is not supported" in site.refusal("srun", "--mpi=pmix", "true")
     assert "--nodelist is supported only inside a job" in site.refusal("srun", "-w", "n1", "true")
     assert "needs a terminal" in site.refusal("srun", "--pty", "bash")
+
+
+def test_pty_gives_a_shell_in_which_srun_starts_steps(site, terminal):
+    shell = ("srun", "--pty", "-n2", "--mem=200", "bash", "--norc", "--noprofile")
+    terminal.start(site.spawn, *shell, env={"PS1": "ready$ ", "HISTFILE": ""}).expect(r"ready\$ ")
+    terminal.type("echo $(stty size) $SLURM_CPUS_ON_NODE $(srun printenv SLURM_STEP_ID); exit 4\r")
+    terminal.expect("24 80 2 1 1")
+    assert terminal.status() == 4

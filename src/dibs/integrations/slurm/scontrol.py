@@ -1,6 +1,7 @@
 """The part of scontrol that scripts and tools use."""
 
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable
@@ -71,6 +72,8 @@ def main(arguments: list[str]) -> int:
 
 def _act(queries: Queries, choice: Choice, command: str) -> int:
     action = _ACTIONS[command]
+    if command == "requeue":  # A job that requeues itself is stopped at once, and would take our death for a failure.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
     rows = choice.rows(queries, 0 if command == "requeue" else None)
     chosen = list(filter(action.applies, rows))
     if not rows:

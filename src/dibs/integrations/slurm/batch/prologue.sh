@@ -14,7 +14,8 @@ dibs_identify() {
     fi
     [ "$DIBS_ATTEMPT" = 1 ] || export SLURM_RESTART_COUNT=$((DIBS_ATTEMPT - 1))
     [ -z "${SLURM_GPUS_ON_NODE-}" ] || export SLURM_JOB_GPUS="${CUDA_VISIBLE_DEVICES-}"
-    SLURM_JOB_NODELIST=${DIBS_PEERS:-$(uname -n)}
+    dibs_host=$(uname -n)
+    SLURM_JOB_NODELIST=${DIBS_PEERS:-$dibs_host}
     SLURM_JOB_UID=$(id -u)
     export SLURM_JOB_ID SLURM_JOB_NODELIST SLURM_JOB_UID SLURM_JOBID="$SLURM_JOB_ID" SLURM_TASK_PID=$$
     export SLURM_NODELIST="$SLURM_JOB_NODELIST" SLURMD_NODENAME="${SLURM_JOB_NODELIST%%,*}" TMPDIR="${TMPDIR:-/tmp}"
@@ -27,10 +28,10 @@ dibs_make_folder() {
     [ -d "$dibs_folders" ] || mkdir -m 700 "$dibs_folders" 2>/dev/null
     [ -O "$dibs_folders" ] && [ ! -L "$dibs_folders" ] ||
         dibs_fail "The job needs $dibs_folders for its script, and that cannot be made or is someone else's."
-    export DIBS_SLURM_FOLDER="$dibs_folders/$$"
+    export DIBS_SLURM_FOLDER="$dibs_folders/$dibs_host.$$" # Containers may share /tmp, but not pids.
     set --
-    for dibs_old in "$dibs_folders"/[0-9]*; do
-        [ "$dibs_old" != "$DIBS_SLURM_FOLDER" ] && [ -d "/proc/${dibs_old##*/}" ] || set -- "$@" "$dibs_old"
+    for dibs_old in "$dibs_folders/$dibs_host".[0-9]*; do
+        [ "$dibs_old" != "$DIBS_SLURM_FOLDER" ] && [ -d "/proc/${dibs_old##*.}" ] || set -- "$@" "$dibs_old"
     done
     [ $# = 0 ] || rm -rf "$@" 2>/dev/null
     mkdir "$DIBS_SLURM_FOLDER" || dibs_fail "There is no room for the job's script in $dibs_folders."
