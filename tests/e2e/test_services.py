@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from dibs import DibsError
 from tests.pool import WITH_DIBS, Pool
 from tests.site import gated, until, visit
 
@@ -189,6 +190,21 @@ def test_only_what_neither_computes_nor_is_busy_nor_visited_is_stopped_as_idle(s
     (site.work / "go").touch()
     (site.work / "pipe").write_text("")
     assert [reaches(site, name, "stopped")["reason"]["code"] for name in commands] == ["idle"] * 3
+
+
+def test_a_replica_has_an_address_once_it_listens(site):
+    (site.work / "hello.txt").write_text("hello")
+    command = [*gated("files", 'exec "$@"'), "sh", *ON_A_PORT]
+    replica = site.client.start_service("files", command, listen="port", directory=site.work)["replicas"][0]["id"]
+    site.started("files")
+    with pytest.raises(DibsError, match="is not listening"):
+        site.client.replica_address("files", replica)
+    with pytest.raises(DibsError, match="has no replica 0_0"):
+        site.client.replica_address("files", "0_0")
+    site.release("files")
+    until(lambda: site.client.service("files")["state"] == "running")
+    address = site.client.replica_address("files", replica)
+    assert visit("http://{host}:{port}/hello.txt".format(**address)).text == "hello"
 
 
 def test_a_link_signs_a_browser_in_and_it_stays_in_across_a_restart(fresh):

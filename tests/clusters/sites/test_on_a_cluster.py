@@ -1,5 +1,7 @@
 """The everyday commands, through one server on SQLite, on each cluster."""
 
+from urllib.request import urlopen
+
 import pytest
 
 from tests.clusters.sites.engines import engine_named
@@ -117,6 +119,9 @@ def test_the_proxy_reaches_replicas_and_scale_down_spares_the_busy_one(site):
     token, url = {"Authorization": f"Bearer {site.client.create_token()['token']}"}, site.client.service("pool")["url"]
     until(lambda: visit(url, token).text in replicas(), "a page")
     newest = max(replicas())
+    until(lambda: replicas()[newest]["health"] == "healthy", "it to listen")
+    with urlopen("http://{host}:{port}/".format(**site.client.replica_address("pool", newest))) as page:
+        assert page.read().decode() == newest
     (site.work / f"{newest}.task").touch()
     until(lambda: replicas()[newest]["busy"], "the lease")
     site.dibs("service", "scale", "pool", "0")
@@ -148,3 +153,27 @@ def test_a_rollout_to_an_image_that_cannot_be_pulled_leaves_replicas_that_work(k
     assert [each["state"] for each in site.client.service("pool")["replicas"] if each["id"].startswith("1_")] == [
         "running"
     ]
+
+
+def test_an_interactive_job_is_refused_and_the_doctor_finds_no_fault(site, terminal):
+    assert "only on the server's own machine" in site.refusal("run", "--tty", *SMALL, "--", "sh", stdin=terminal.slave)
+    assert "nodes are ready" in site.dibs("doctor").stdout
+
+
+def test_a_batch_script_needs_only_a_shell_there(site):
+    (site.work / "job.sh").write_text(
+        '#!/bin/sh\n#SBATCH -a 3 --mem=64\necho "$1 $(echo $SLURM_ARRAY_TASK_ID) $$" >&2\n'
+    )
+    job = site.dibs("sbatch", "--parsable", "--wait", "job.sh", "${x}").stdout.strip()
+    assert site.lines(f"slurm-{job}_3.out")[0].startswith("${x} 3 ")
+
+
+@pytest.mark.parametrize("_lasting", ["nomad"], indirect=True)  # Its nodes have this Python.
+def test_srun_starts_tasks_on_every_node_of_a_gang(site):
+    task = "sh -c 'echo $SLURM_PROCID $SLURM_NODEID $DIBS_RANK; exit $SLURM_PROCID'"
+    script = f"echo once; srun -l {task} 2>/dev/null >tasks; echo $?"
+    job = site.dibs("sbatch", "--parsable", "--wait", "-N2", "-n3", "--mem=200", "--wrap", script).stdout.strip()
+    assert site.lines(f"slurm-{job}.out") == ["once", "2"]
+    assert sorted(site.lines("tasks")) == ["0: 0 0 0", "1: 1 0 0", "2: 2 1 1"]
+
+    assert site.dibs("srun", "-N2", "--mem=200", "printenv", "DIBS_RANK").stdout.split() in (["0", "1"], ["1", "0"])

@@ -53,8 +53,6 @@ class KnownCallersOnly:
         caller = Caller(user, site.is_admin(policy, user), None, until, vouched_by, identity)
         if (other := headers.get("dibs-as")) is None:
             return caller
-        if not site.shared:
-            raise Refusal("forbidden", "--as is for shared servers. This one runs only its owner's work.")
         caller.must_be_admin("act as someone else")
         try:
             other = parse_key(unquote(other))
@@ -62,6 +60,8 @@ class KnownCallersOnly:
             raise Refusal("invalid", f"--as: {error}") from None
         if other == user:
             return caller
+        if not site.shared:
+            raise Refusal("forbidden", "--as is for shared servers. This one runs only its owner's work.")
         return Caller(other, site.is_admin(policy, other), user, until, vouched_by or user, identity)
 
 

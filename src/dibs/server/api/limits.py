@@ -68,7 +68,7 @@ class AppView(TypedDict):
 async def limits(
     call: Call,
     app: Annotated[str | None, Query(description="Such as solver or solver@2.1.")] = None,
-    profile: str | None = None,
+    profile: Annotated[str | None, Query(description="Empty for none, not even the default one.")] = None,
     pool: str | None = None,
     user: Annotated[Key | None, Query(description="Someone else's: for those who may read the policy.")] = None,
 ) -> Response:
@@ -77,6 +77,8 @@ async def limits(
         call.policies.check_may_read(call.caller)
     user = user or call.user
     state, asked = call.engine.state, Changes(pool=pool) if pool else Changes()
+    if profile == "":
+        asked["gpu_model"] = None  # Naming any part of a size sets the default profile aside.
     offer = offer_for(state, call.engine.person(user), asked, Choice(app, profile))
     rules = offer.limits
     place = place_for(state.policy, offer, pool or None) if rules.pools.value else None

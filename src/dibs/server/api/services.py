@@ -29,6 +29,7 @@ router = router_for("services", "/services")
 
 Skip = Annotated[int, Query(ge=0, description="How many to leave out at the start.")]
 Most = Annotated[int | None, Query(ge=0, description="The most to list. Default: all.")]
+ReplicaId = Annotated[str, Path(description="Such as 12_3.")]
 
 
 class ServiceText(Urgency):
@@ -58,6 +59,11 @@ class LinkView(TypedDict):
     url: str
 
 
+class AddressView(TypedDict):
+    host: str
+    port: int
+
+
 def view_of(call: Call, service_id: int) -> StoredServiceView:
     service = finding.as_it_is_now(call.engine, service_id)
     return service_views(call.engine, call.visits, call.caller, [service])[0]
@@ -65,6 +71,14 @@ def view_of(call: Call, service_id: int) -> StoredServiceView:
 
 def _own(call: Call, name: str, owner: str | None) -> int:
     return finding.find_own(call.engine, call.caller, name, owner).id
+
+
+def _replica_id(name: str, text: str) -> JobId:
+    try:
+        return JobId.parse(text)
+    except ValueError:
+        message = f"{text!r} is not a replica's id. `dibs service show {name}` has them."
+        raise Refusal("unknown_replica", message) from None
 
 
 async def _declared(call: Call, wish: Wish, status: int = 200) -> Response:
@@ -167,18 +181,18 @@ async def push_demand(call: Call, name: str, report: DemandReport, owner: Owner 
     return reply(view_of(call, event.service))
 
 
+@router.get("/{name}/replicas/{id}/address", response_model=AddressView)
+async def replica_address(call: Call, name: str, id: ReplicaId, owner: Owner = None) -> Response:
+    """Where the server reaches its port, for a proxy of your own. Refused until it listens there."""
+    service = finding.find_own(call.engine, call.caller, name, owner)
+    host, port = await call.visits.address_of(service, _replica_id(name, id))
+    return reply({"host": host, "port": port})
+
+
 @router.patch("/{name}/replicas/{id}", response_model=StoredServiceView)
-async def mark_replica(
-    call: Call, name: str, id: Annotated[str, Path(description="Such as 12_3.")], marks: Marks, owner: Owner = None
-) -> Response:
+async def mark_replica(call: Call, name: str, id: ReplicaId, marks: Marks, owner: Owner = None) -> Response:
     """A protected replica is stopped only by a deadline or by force."""
-    service = _own(call, name, owner)
-    try:
-        replica = JobId.parse(id)
-    except ValueError:
-        raise Refusal(
-            "unknown_replica", f"{id!r} is not a replica's id. `dibs service show {name}` has them."
-        ) from None
+    service, replica = _own(call, name, owner), _replica_id(name, id)
     if not marks.given():
         raise Refusal("invalid", "There is nothing to change. Give protected or cost.")
     await operating.mark(call.engine, call.caller, MarkReplica(service, replica, call.caller.label, **marks.given()))

@@ -2,8 +2,10 @@
 
 import socket
 
-from dibs.core.jobs import AttemptId, Job, JobState
+from dibs.core.jobs import AttemptId, Job, JobId, JobState
+from dibs.core.policy.model import Listen
 from dibs.core.reasons import Refusal
+from dibs.core.resources import BackendName
 from dibs.core.scaling.choosing import is_up
 from dibs.core.scaling.status import status_of
 from dibs.core.scheduling.outlook import Outlooks
@@ -32,6 +34,24 @@ class Visits:
     def admits(self, service: Service, user: str) -> bool:
         """Not even an administrator gets in uninvited: whoever does can act as its owner."""
         return user == service.owner or self._engine.person(user).is_in(service.settings.shared_with)
+
+    async def address_of(self, service: Service, replica: JobId) -> tuple[str, int]:
+        """Found by connecting, so it is the back end's word and never the replica's own."""
+        if service.revision.listen is not Listen.PORT:
+            raise Refusal("unsupported", f"Service {service.name} does not listen on a port. See --listen.")
+        if (job := service.replicas.get(replica)) is None:
+            raise Refusal("unknown_replica", f"Service {service.name} has no replica {replica}.")
+        if (live := job.live) is None:
+            raise Refusal("wrong_state", f"Replica {replica} is not running.")
+        if live.backend is BackendName.LOCAL and live.controller != self._engine.fleet.own.name:
+            message = f"Replica {replica} listens on the loopback of {live.node}, where only Dibs's proxy reaches it."
+            raise Refusal("unsupported", message)
+        try:
+            with await self.connect(AttemptId(replica, live.number)) as connection:
+                host, port, *_ = connection.getpeername()
+        except OSError:
+            raise Refusal("wrong_state", f"Replica {replica} is not listening.") from None
+        return host, port
 
     def take_visited(self) -> set[AttemptId]:
         visited, self._visited = self._visited, set()
