@@ -3,8 +3,11 @@
 import fcntl
 import os
 import pwd
+import shlex
 import shutil
 import subprocess
+import sys
+import sysconfig
 import tempfile
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -71,6 +74,28 @@ class Lab:
     def restart(self):
         self.site.dibs("server", "stop")
         self.site.start(*FLAGS, policy=None)
+
+    def install(self, program, module):
+        """Lets every user run a module of this Python's as a program, and returns that program's folder.
+
+        This Python may be where only root can reach it, so the server gets mounts of its own that show it to all.
+        """
+        python, venv, programs = (self.folder / name for name in ("python", "venv", "bin"))
+        for folder in (python, venv, programs):
+            folder.mkdir()
+        packages = venv / Path(sysconfig.get_path("purelib")).relative_to(sys.prefix)
+        interpreter = python / Path(sys.executable).resolve().relative_to(Path(sys.base_prefix).resolve())
+        (programs / program).write_text(f"""#!/bin/sh
+            export PYTHONHOME={python} LD_LIBRARY_PATH={python}/lib PYTHONPATH={packages}
+            export JUPYTERLAB_DIR={venv}/share/jupyter/lab
+            exec {interpreter} -m {module} "$@"
+        """)
+        (programs / program).chmod(0o755)
+        self.site.dibs("server", "stop")
+        mounts = [("mount", "--bind", sys.base_prefix, python), ("mount", "--bind", sys.prefix, venv)]
+        script = " && ".join(shlex.join(map(str, words)) for words in [*mounts, (DIBS, "server", "start", *FLAGS)])
+        subprocess.run(["unshare", "--mount", "sh", "-c", script], env=self.site.environment, check=True)
+        return programs
 
     def _add_user(self, first_name, *options):
         name = f"{first_name}-{self._suffix}"

@@ -2,10 +2,6 @@
 
 import asyncio
 import json
-import shlex
-import subprocess
-import sys
-import sysconfig
 import uuid
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,8 +10,7 @@ import aiohttp
 import pytest
 
 from dibs.client import personal
-from tests.shared.lab import FLAGS
-from tests.site import DIBS, until, visit
+from tests.site import until, visit
 
 EXAMPLE = Path(__file__).parents[2] / "examples/jupyterlab.yaml"
 CELL = """
@@ -26,22 +21,7 @@ print(json.dumps({"uid": os.getuid(), **os.environ}))
 
 @pytest.fixture(scope="module")
 def path_with_jupyter(lab):
-    """This Python may be where only root can reach it, so the server gets mounts of its own that show it to all."""
-    python, venv, programs = (lab.folder / name for name in ("python", "venv", "bin"))
-    for folder in (python, venv, programs):
-        folder.mkdir()
-    packages = venv / Path(sysconfig.get_path("purelib")).relative_to(sys.prefix)
-    interpreter = python / Path(sys.executable).resolve().relative_to(Path(sys.base_prefix).resolve())
-    (programs / "jupyter-lab").write_text(f"""#!/bin/sh
-        export PYTHONHOME={python} LD_LIBRARY_PATH={python}/lib PYTHONPATH={packages}
-        export JUPYTERLAB_DIR={venv}/share/jupyter/lab
-        exec {interpreter} -m jupyterlab "$@"
-    """)
-    (programs / "jupyter-lab").chmod(0o755)
-    lab.site.dibs("server", "stop")
-    mounts = [("mount", "--bind", sys.base_prefix, python), ("mount", "--bind", sys.prefix, venv)]
-    script = " && ".join(shlex.join(map(str, words)) for words in [*mounts, (DIBS, "server", "start", *FLAGS)])
-    subprocess.run(["unshare", "--mount", "sh", "-c", script], env=lab.site.environment, check=True)
+    programs = lab.install("jupyter-lab", "jupyterlab")
     lab.site.client.apply_policy(EXAMPLE.read_text())
     return {"PATH": f"{programs}:/usr/bin:/bin"}
 
