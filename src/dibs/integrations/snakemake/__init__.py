@@ -1,0 +1,1 @@
+"""Snakemake's jobs, run by Dibs."""
