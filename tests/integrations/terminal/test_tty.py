@@ -90,6 +90,15 @@ def test_the_job_is_cancelled_when_its_client_goes(site, terminal, waits, end, s
         assert terminal.settings() == before
 
 
+def test_ctrl_c_is_a_way_out_of_a_suspended_job(site, terminal):
+    shell(terminal, site).expect(PROMPT)
+    site.client.suspend(latest(site)["id"])
+    terminal.expect("is suspended")
+    terminal.type("\x03")
+    assert terminal.status() == 130
+    assert latest(site)["state"] == "cancelled"
+
+
 LIMITS = {
     "time": (["--time-limit", "1s"], "sleep 600", "time limit"),
     "memory": (["--memory", "32Mi"], "tail /dev/zero", "memory limit"),
@@ -175,3 +184,13 @@ def test_without_a_terminal_the_three_streams_are_kept_apart(site):
     command = [sys.executable, "-c", WITH_STREAMS, script]
     done = subprocess.run(command, env=environment, input="text\n", capture_output=True, text=True, timeout=PATIENCE)
     assert (done.returncode, done.stdout, done.stderr) == (4, "TEXT\ny\n", "unset\n")
+
+
+def test_a_server_that_is_reached_only_from_afar_is_refused(site, terminal):
+    by_tcp = {"DIBS_URL": site.client.server()["url"], "DIBS_TOKEN": site.client.create_token()["token"]}
+    site.dibs("run", "--tty", "--", "true", stdin=terminal.slave, env=by_tcp)
+    aside = (site.home / "socket").rename(site.home / "aside")
+    try:
+        assert "on this machine" in site.refusal("run", "--tty", "--", "true", stdin=terminal.slave, env=by_tcp)
+    finally:
+        aside.rename(site.home / "socket")

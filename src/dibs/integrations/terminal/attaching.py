@@ -48,7 +48,8 @@ def run_attached(
     check_place(client, rehearsal)
     options["name"] = rehearsal["name"]
     address = f"dibs-{os.urandom(8).hex()}"
-    caller = [sys.executable, "-IS", in_job.__file__, "tty" if tty else "streams", str(os.geteuid()), address]
+    python = os.path.realpath(sys.executable)  # So that the server can say if the job's user cannot reach it.
+    caller = [python, "-IS", in_job.__file__, "tty" if tty else "streams", str(os.geteuid()), address]
     with socket.socket(socket.AF_UNIX) as door, _ending_signals() as interruptibly:
         door.bind(f"\0{address}")
         door.listen()

@@ -19,6 +19,7 @@ from dibs.integrations.terminal.relay import CHUNK, KEYBOARD, Relay
 
 Json = Mapping[str, Any]
 
+CTRL_C = b"\x03"
 GONE = select.POLLHUP | select.POLLERR | select.POLLNVAL
 
 
@@ -60,6 +61,7 @@ class Attachment:
     def __init__(self, door: socket.socket, uids: Collection[int], guard: Guard, *, tty: bool) -> None:
         self._door, self._uids, self._guard, self._tty = door, uids, guard, tty
         self._relay: Relay | None = None
+        self._is_frozen = False
         self.has_called = False
 
     def attend(self, news: News, tell: Callable[[Json], None]) -> Json:
@@ -74,6 +76,7 @@ class Attachment:
                     if job["state"] in FINISHED:
                         self._see_out(ends_a_line=job["state"] != "succeeded")
                         return job
+                    self._is_frozen = job["state"] == "suspended"
                     if self._relay and job["state"] != "running":
                         self._relay.start_a_line()
                     tell(job)
@@ -109,6 +112,8 @@ class Attachment:
         if relay := self._relay:
             if KEYBOARD in ready:
                 relay.typed = os.read(KEYBOARD, CHUNK)
+                if self._is_frozen and CTRL_C in relay.typed:  # Or its user would have no way out.
+                    raise Interrupted(signal.SIGINT)
             if relay.typed:
                 relay.pass_on_keys()
             if relay.master in ready:
