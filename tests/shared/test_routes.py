@@ -72,6 +72,7 @@ ROUTES = {
     "GET /occupancy": (ANYONE, None),
     "GET /occupancy/history": (ANYONE, None),
     "GET /queue": (ANYONE, None),
+    "GET /findings": (ANYONE, None),
     "GET /usage": (ANYONE, None),
     "GET /profiles": (ANYONE, None),
     "GET /profiles/export": (ANYONE, None),

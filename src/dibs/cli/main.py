@@ -1,6 +1,7 @@
 """The `dibs` command."""
 
 import importlib
+import os
 import signal
 import sys
 
@@ -28,12 +29,15 @@ _COMMANDS_IN = {
     "webhooks": ("webhook",),
     "pages": ("open",),
     "server": ("server",),
+    "top": ("top",),
+    "doctor": ("doctor",),
+    "completion": ("completion",),
     "database": ("database",),
     "simulate": ("simulate",),
     "slurm": ("sbatch", "srun", "squeue", "sacct", "sinfo", "scancel", "scontrol", "slurm"),
 }
 _MODULE_OF = {command: module for module, commands in _COMMANDS_IN.items() for command in commands}
-_FOR_NO_USER = ("replica", "database", "simulate", "slurm")
+_FOR_NO_USER = ("completion", "replica", "database", "simulate", "slurm")
 
 
 class _LoadedOnDemand(click.Group):
@@ -65,6 +69,8 @@ accept_as(dibs)
 
 
 def main() -> None:
+    if "_DIBS_COMPLETE" in os.environ:
+        importlib.import_module("dibs.cli.completion").register_shells()
     try:
         sys.exit(dibs.main(prog_name="dibs", standalone_mode=False))
     except click.ClickException as error:

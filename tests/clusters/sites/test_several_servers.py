@@ -98,6 +98,14 @@ def test_a_leader_that_is_stopped_hands_over_and_only_then_sees_its_stops_throug
     until(lambda: not is_alive(a.pid), "it to stop")
 
 
+def test_an_interactive_job_is_kept_to_the_server_that_was_asked(servers, terminal):
+    b, line = servers.b, ("--", "test", "-t", "0")
+    assert "Keep it to the pool on-b" in b.refusal("run", "--tty", "--pool", "on-a", *line, stdin=terminal.slave)
+    assert "cannot be a gang" in b.refusal("run", "--tty", "--nodes", "2", *line, stdin=terminal.slave)
+    b.dibs("run", "--tty", "--pool", "on-b", "--no-fallback", *line, stdin=terminal.slave)
+    assert "2 of 2 nodes are ready" in b.dibs("doctor").stdout
+
+
 def test_a_query_of_the_election_that_fails_is_tried_again(servers):
     with psycopg.connect(servers.database) as blocker, psycopg.connect(servers.database, autocommit=True) as other:
         blocker.execute("LOCK TABLE servers")

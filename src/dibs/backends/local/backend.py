@@ -56,7 +56,7 @@ class LocalBackend:
         self._owner = owner
         self._standby: Standby | None = None
         self._declared = declared
-        self._use_cgroups = use_cgroups
+        self.use_cgroups = use_cgroups
         self._link: Link | None = None
         self._listener: asyncio.Task[None] | None = None
         self._live: dict[Key, Command] = {}  # The latest order for each attempt, to tell a new launcher.
@@ -68,8 +68,12 @@ class LocalBackend:
 
     def serve_everyone(self, server_uid: int, server_gid: int) -> None:
         """Root calls this before `open`, and may then become that account for good."""
-        self._standby = Standby(self._spool, server_uid, server_gid, use_cgroups=self._use_cgroups)
+        self._standby = Standby(self._spool, server_uid, server_gid, use_cgroups=self.use_cgroups)
         self._jobs = self._standby.jobs
+
+    @property
+    def serves_everyone(self) -> bool:
+        return self._standby is not None
 
     async def open(self, policy: Policy, report: Callable[[Report], None]) -> None:
         self._policy, self._report = policy, report
@@ -77,9 +81,9 @@ class LocalBackend:
         self._listener = asyncio.create_task(self._listen(link))
 
     def set_policy(self, policy: Policy) -> None:
-        before, self._policy = self._node(), policy
-        if self._link is not None and self._node() != before:
-            self._report(NodeSeen(self._node()))
+        before, self._policy = self.node(), policy
+        if self._link is not None and self.node() != before:
+            self._report(NodeSeen(self.node()))
 
     async def check(self, user: str, program: Program, *, command_may_appear: bool) -> Sequence[str]:
         if self._standby is not None:
@@ -132,6 +136,10 @@ class LocalBackend:
         """Of each attempt that can be seen just now. Only this back end measures."""
         return await self._measurer.measure(self._link) if self._link is not None and self._live else {}
 
+    async def processes(self) -> Mapping[JobId, Collection[int]]:
+        """Of each job that can be seen just now."""
+        return await self._measurer.processes(self._link, [job for job, _ in self._live]) if self._link else {}
+
     async def connect(self, replica: AttemptId) -> socket.socket:
         if (address := self._addresses.get((str(replica.job), replica.attempt))) is None:
             raise ConnectionRefusedError(errno.ECONNREFUSED, f"Replica {replica.job} has no address")
@@ -166,6 +174,9 @@ class LocalBackend:
         offer = self._offer()
         return NodeFacts(offer.derivation, *enforcement.describe(self._ready, has_gpus=bool(offer.gpus)))
 
+    def overstated(self) -> dict[str, str]:
+        return capacity.overstated(self._machine, self._declared, self._offer())
+
     async def close(self) -> None:
         self._observer.close()
         if self._listener is not None:
@@ -181,7 +192,7 @@ class LocalBackend:
     def _offer(self) -> capacity.Offer:
         return capacity.offer(self._machine, self._declared, self._policy.reserve)
 
-    def _node(self) -> NodeSpec:
+    def node(self) -> NodeSpec:
         offer, declared = self._offer(), self._declared
         return NodeSpec(
             self.name,
@@ -203,13 +214,13 @@ class LocalBackend:
         return await self._standby.dial_socket(address.user, address.where)
 
     async def _start_launcher(self) -> Link:
-        link, self._ready = await Link.start(self._spool, self._standby, use_cgroups=self._use_cgroups)
+        link, self._ready = await Link.start(self._spool, self._standby, use_cgroups=self.use_cgroups)
         self._link = link
         for command in self._live.values():
             link.send(command)
         for _ in self._syncs:
             link.send({"kind": "sync"})
-        self._report(NodeSeen(self._node()))
+        self._report(NodeSeen(self.node()))
         return link
 
     async def _listen(self, link: Link) -> None:

@@ -71,6 +71,13 @@ def offer(machine: Machine, declared: Declared, reserve: Reserve) -> Offer:
     return Offer(cpu, memory, gpus, [f"CPU: {cpu_story}.", f"Memory: {memory_story}.", f"GPUs: {gpu_story}."])
 
 
+def overstated(machine: Machine, declared: Declared, offered: Offer) -> dict[str, str]:
+    """The derivation of each resource of which more is declared than there is."""
+    real = {"cpu": min(machine.cpu).amount, "memory": min(machine.memory).amount, "gpu": len(machine.gpus.gpus)}
+    stories = dict(zip(real, offered.derivation, strict=True))
+    return {name: stories[name] for name, amount in real.items() if (getattr(declared, name) or 0) > amount}
+
+
 def _derive(bounds: list[Bound], declared: int | None, reserve: int, show: Callable[[int], str]) -> tuple[int, str]:
     whole, tightest = bounds[0], min(bounds, key=lambda bound: bound.amount)
     steps = [f"{bound.source} {show(bound.amount)}" for bound in dict.fromkeys([whole, tightest])]

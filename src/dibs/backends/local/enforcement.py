@@ -3,6 +3,8 @@
 from dibs.backends.local.launcher.attempt import PATROL
 from dibs.backends.local.launcher.messages import Ready
 
+GPUS_NOT_FENCED = "GPUs are assigned, not fenced: a job can change CUDA_VISIBLE_DEVICES, or use more than its fraction."
+
 
 def describe(launcher: Ready, *, has_gpus: bool) -> tuple[dict[str, str], list[str]]:
     cgroup, controllers = f"cgroup v{launcher['cgroup_version']}", launcher["controllers"]
@@ -23,7 +25,5 @@ def describe(launcher: Ready, *, has_gpus: bool) -> tuple[dict[str, str], list[s
     if "freezer" not in controllers:
         gaps.append("Suspension uses SIGSTOP, for want of a cgroup: a SIGCONT from outside wakes the job.")
     if has_gpus:
-        gaps.append(
-            "GPUs are assigned, not fenced: a job can change CUDA_VISIBLE_DEVICES, or use more than its fraction."
-        )
+        gaps.append(GPUS_NOT_FENCED)
     return enforcement, gaps

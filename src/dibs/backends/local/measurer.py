@@ -1,6 +1,7 @@
 """Asks the launcher and NVIDIA's driver what every attempt is using. It shares nothing with the replicas' observer."""
 
 import asyncio
+from collections.abc import Sequence
 
 from dibs.backends.contract import Measurement
 from dibs.backends.local.gpu_activity import GpuActivity, Holder
@@ -40,11 +41,17 @@ class Measurer:
             for (job, attempt), use in uses.items()
         }
 
-    async def _ask_launcher(self, link: Link) -> dict[Key, Use]:
+    async def processes(self, link: Link, jobs: Sequence[str]) -> dict[JobId, list[int]]:
+        if self._asked is link:
+            await self._ask_launcher(link)  # The answer that is on its way lacks them.
+        uses = {} if self._asked is link else await self._ask_launcher(link, jobs)
+        return {JobId.parse(job): use.pids for (job, _), use in uses.items()}
+
+    async def _ask_launcher(self, link: Link, with_pids: Sequence[str] = ()) -> dict[Key, Use]:
         if self._asked is not link or self._answer is None:
             self._asked, self._answer = link, asyncio.get_running_loop().create_future()
             sharing = [job for (job, _), gpus in self._gpus_of.items() if max(gpus) < WHOLE]
-            link.send({"kind": "measure", "sharing_gpus": sharing})
+            link.send({"kind": "measure", "sharing_gpus": [*sharing, *with_pids]})
         done, _ = await asyncio.wait([self._answer], timeout=PATIENCE)
         return {(job, attempt): Use(*use) for answer in done for job, attempt, use in answer.result()["attempts"]}
 

@@ -8,6 +8,7 @@ from starlette.types import ASGIApp
 
 from dibs.server.access import Site
 from dibs.server.api import (
+    doctor,
     jobs,
     limits,
     metrics,
@@ -55,6 +56,7 @@ def create_app(
         webhooks,
         site_routes,
         overview,
+        doctor,
         session,
     )
     routes = [route for module in modules for route in module.router.routes if isinstance(route, Route)]
