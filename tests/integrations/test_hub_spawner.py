@@ -15,7 +15,7 @@ from tornado.web import HTTPError
 from dibs.integrations.jupyterhub import DibsSpawner
 from dibs.integrations.jupyterhub.options import options_in
 from dibs.integrations.jupyterhub.service import service_name
-from tests.site import PATIENCE, POLICY, until, visit
+from tests.site import PATIENCE, POLICY, gated, until, visit
 
 # It answers with its pid, and fills its memory when it is asked for /swell.
 SERVER = """
@@ -93,6 +93,22 @@ def test_a_time_limit_is_told_of(site, spawner_on, run):
     spawner = spawner_on(site, cmd=["sleep", "600"], user_options={"time_limit": "1s"})
     with pytest.raises(HTTPError, match="time limit of 1s"):
         run(spawner.start())
+
+
+def test_a_server_that_gives_way_before_it_listens_waits_again(site, spawner_on, run):
+    gate = site.work / "server"
+    spawner = spawner_on(site, cmd=[*gated(gate, 'exec "$@"'), "sh", sys.executable, "-c", SERVER])
+    starting = run(begun(spawner.start()))
+    run(hears(spawner, "It has room"))
+    first, node = site.started("server"), site.client.nodes()[0]["name"]
+    site.client.drain_node(node, force=True)
+    try:
+        run(hears(spawner, "until a node is resumed"))
+    finally:
+        site.client.resume_node(node)
+    site.release("server")
+    assert int(visit("http://{}:{}".format(*run(starting))).text) == site.started("server") != first
+    assert run(spawner.poll()) is None
 
 
 def test_a_server_that_cannot_start_shows_its_output(site, spawner_on, run):

@@ -48,6 +48,10 @@ class DibsSpawner(Spawner):  # type: ignore[misc]
     def _notice_ends_soon(self) -> int:
         return 10
 
+    @default("env_keep")
+    def _nothing_of_the_hubs(self) -> list[str]:
+        return []
+
     @default("options_form")
     def _own_form(self) -> object:
         return DibsSpawner._form
