@@ -25,6 +25,13 @@ __all__ = [
     "set_removal_cost",
 ]
 
+_MODULE_OF = {
+    "Executor": "dibs.integrations.executor.executor",
+    "Future": "dibs.integrations.executor.future",
+    "Node": "dibs.client.records.site",
+    "Service": "dibs.client.records.services",
+}
+
 if TYPE_CHECKING:
     from dibs.client import (
         Client,
@@ -33,19 +40,19 @@ if TYPE_CHECKING:
         Invalid,
         Job,
         JobFailed,
-        Node,
         NotFound,
         NotPermitted,
         OverLimit,
         Reason,
         Retiring,
-        Service,
         TooLarge,
         Unavailable,
         busy,
         retire,
         set_removal_cost,
     )
+    from dibs.client.records.services import Service
+    from dibs.client.records.site import Node
     from dibs.integrations.executor.executor import Executor
     from dibs.integrations.executor.future import Future
 else:
@@ -56,8 +63,7 @@ else:
             raise AttributeError(f"module 'dibs' has no attribute {name!r}")
         from importlib import import_module
 
-        home = "dibs.integrations.executor.executor" if name in ("Executor", "Future") else "dibs.client"
-        return getattr(import_module(home), name)
+        return getattr(import_module(_MODULE_OF.get(name, "dibs.client")), name)
 
     def __dir__() -> list[str]:
         return __all__

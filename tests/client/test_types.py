@@ -1,4 +1,4 @@
-"""The client's types are written by hand, so that it imports no server code. These tests hold them to the server's."""
+"""The client's types are declared apart from the server's, so that it imports no server code. These keep them equal."""
 
 import inspect
 import re
@@ -12,6 +12,7 @@ import pytest
 
 import dibs
 from dibs import Client, DibsError
+from dibs.client import records
 from dibs.client.records.record import Record, fields_of
 
 ROOT = Path(__file__).parents[2]
@@ -76,8 +77,9 @@ def shape_of_schema(schema, named):
     return schema.get("type", "anything")
 
 
-def descendants(kind):
-    return {each for child in kind.__subclasses__() for each in (child, *descendants(child))}
+def all_records():
+    modules = [records.jobs, *(getattr(records, name) for name in records.__all__)]
+    return {each for module in modules for each in vars(module).values() if is_record(each)}
 
 
 @pytest.fixture
@@ -97,7 +99,7 @@ def test_every_answer_has_the_fields_and_types_that_the_server_gives_it(document
         promised = shape_of_schema(schema.get("items", schema), document["components"]["schemas"])
         in_some_answers = {name for name, _ in inspect.getmembers(kind, lambda each: isinstance(each, property))}
         assert shape_of_hint(kind, reached) == {k: v for k, v in promised.items() if k not in in_some_answers}, name
-    assert descendants(Record) <= reached
+    assert all_records() <= reached
 
 
 @pytest.mark.parametrize(
@@ -113,7 +115,7 @@ def test_the_keywords_are_what_the_server_takes(document, method, schema):
 
 
 def test_every_field_can_be_read_as_an_attribute_and_every_column_is_a_field():
-    for kind in descendants(Record):
+    for kind in all_records():
         assert not fields_of(kind).keys() & set(dir(dict)), kind
         assert {*kind._brief.split(), *kind._columns.split()} <= fields_of(kind).keys(), kind
 
@@ -167,3 +169,8 @@ def test_mypy_follows_a_users_program_and_finds_its_slips(tmp_path):
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     faulted = set(map(int, re.findall(r"^program.py:(\d+): error", said, re.MULTILINE)))
     assert faulted == {n for n, line in enumerate(PROGRAM.splitlines(), 1) if line.endswith("# wrong")}, said
+
+
+def test_every_public_name_needs_only_the_standard_library():
+    program = f"import sys; sys.path.append({str(ROOT / 'src')!r}); from dibs import *; print(Executor.__name__)"
+    assert subprocess.check_output([sys.executable, "-IS", "-B", "-c", program], text=True) == "Executor\n"

@@ -14,8 +14,6 @@ from dibs.client.errors import (
     Unavailable,
 )
 from dibs.client.records.jobs import Job, Reason
-from dibs.client.records.services import Service
-from dibs.client.records.site import Node
 from dibs.client.replica import busy, retire, set_removal_cost
 
 __all__ = [
@@ -25,13 +23,11 @@ __all__ = [
     "Invalid",
     "Job",
     "JobFailed",
-    "Node",
     "NotFound",
     "NotPermitted",
     "OverLimit",
     "Reason",
     "Retiring",
-    "Service",
     "TooLarge",
     "Unavailable",
     "busy",

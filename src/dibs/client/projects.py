@@ -1,10 +1,12 @@
 """The client's calls about projects. Someone else's project is named "owner/name"."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Unpack
 
+from dibs.client import records
 from dibs.client.calls import Calls, Choices, Sizes, Word, segment, surroundings
-from dibs.client.records.projects import Project, ProjectRun, Sharing
 
 
 class StepChanges(Sizes, Choices, total=False):
@@ -12,19 +14,19 @@ class StepChanges(Sizes, Choices, total=False):
 
 
 class ProjectCalls(Calls):
-    def projects(self) -> list[Project]:
+    def projects(self) -> list[records.projects.Project]:
         """Your own, and those that are shared with you."""
-        return self._list(Project, "/projects", {})
+        return self._list(records.projects.Project, "/projects", {})
 
-    def project(self, name: str) -> Project:
-        return Project(self._about("projects", name, "GET"))
+    def project(self, name: str) -> records.projects.Project:
+        return records.projects.Project(self._about("projects", name, "GET"))
 
-    def apply_project(self, text: str, file_name: str = "project") -> Project:
+    def apply_project(self, text: str, file_name: str = "project") -> records.projects.Project:
         """`text` is YAML or JSON."""
-        return Project(self._object("POST", "/projects", body={"text": text, "file_name": file_name}))
+        return records.projects.Project(self._object("POST", "/projects", body={"text": text, "file_name": file_name}))
 
-    def set_step(self, name: str, step: str, **changes: Unpack[StepChanges]) -> Project:
-        return Project(self._about("projects", name, "PATCH", f"/steps/{segment(step)}", body=changes))
+    def set_step(self, name: str, step: str, **changes: Unpack[StepChanges]) -> records.projects.Project:
+        return records.projects.Project(self._about("projects", name, "PATCH", f"/steps/{segment(step)}", body=changes))
 
     def run_project(
         self,
@@ -33,9 +35,9 @@ class ProjectCalls(Calls):
         fit: bool = False,
         directory: Word | None = None,
         environment: Mapping[str, str] | None = None,
-    ) -> ProjectRun:
+    ) -> records.projects.ProjectRun:
         """Starts every step or none. With `fit`, a step that you cannot have gets the nearest that you can."""
-        return ProjectRun(
+        return records.projects.ProjectRun(
             self._about(
                 "projects",
                 name,
@@ -46,12 +48,18 @@ class ProjectCalls(Calls):
             )
         )
 
-    def share_project(self, name: str, people: str | Sequence[str], *, confirm: bool = False) -> Sharing:
+    def share_project(
+        self, name: str, people: str | Sequence[str], *, confirm: bool = False
+    ) -> records.projects.Sharing:
         """Reports what they could not run or afford. Shares only with `confirm`."""
-        return Sharing(self._about("projects", name, "POST", "/share", body={"with": people, "confirm": confirm}))
+        return records.projects.Sharing(
+            self._about("projects", name, "POST", "/share", body={"with": people, "confirm": confirm})
+        )
 
-    def unshare_project(self, name: str, people: str | Sequence[str]) -> Project:
-        return Project(self._about("projects", name, "POST", "/unshare", body={"with": people}, repeatable=False))
+    def unshare_project(self, name: str, people: str | Sequence[str]) -> records.projects.Project:
+        return records.projects.Project(
+            self._about("projects", name, "POST", "/unshare", body={"with": people}, repeatable=False)
+        )
 
-    def delete_project(self, name: str) -> Project:
-        return Project(self._about("projects", name, "DELETE", repeatable=False))
+    def delete_project(self, name: str) -> records.projects.Project:
+        return records.projects.Project(self._about("projects", name, "DELETE", repeatable=False))

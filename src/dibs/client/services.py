@@ -1,11 +1,13 @@
 """The client's calls about services. Someone else's service is named "owner/name"."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
+from dibs.client import records
 from dibs.client.calls import Calls, Choices, Duration, Id, Json, Sizes, Word, segment, surroundings, with_ids, words_of
 from dibs.client.records.jobs import Event
-from dibs.client.records.services import ScaledService, Service
 
 
 class ServiceOptions(Sizes, Choices, total=False):
@@ -41,22 +43,28 @@ class ServiceChanges(ServiceOptions, total=False):
 
 
 class ServiceCalls(Calls):
-    def services(self, *, all: bool = False) -> list[Service]:
+    def services(self, *, all: bool = False) -> list[records.services.Service]:
         """Your own, and those that are shared with you. With `all`, stopped ones too."""
-        return self._list(Service, "/services", {"all": all})
+        return self._list(records.services.Service, "/services", {"all": all})
 
-    def service(self, name: str) -> Service:
-        return Service(self._about("services", name, "GET"))
+    def service(self, name: str) -> records.services.Service:
+        return records.services.Service(self._about("services", name, "GET"))
 
-    def start_service(self, name: str, command: Sequence[Word] = (), **options: Unpack[ServiceOptions]) -> Service:
+    def start_service(
+        self, name: str, command: Sequence[Word] = (), **options: Unpack[ServiceOptions]
+    ) -> records.services.Service:
         """With no command or app, a stopped service starts again as it was."""
-        return Service(
+        return records.services.Service(
             self._object("POST", "/services", body={"name": name, **_spec(command, options)}, repeatable=False)
         )
 
-    def update_service(self, name: str, command: Sequence[Word] = (), **changes: Unpack[ServiceChanges]) -> Service:
+    def update_service(
+        self, name: str, command: Sequence[Word] = (), **changes: Unpack[ServiceChanges]
+    ) -> records.services.Service:
         """It keeps whatever is not named. A new command takes this process's directory and environment with it."""
-        return Service(self._about("services", name, "PATCH", body=_spec(command, changes), repeatable=False))
+        return records.services.Service(
+            self._about("services", name, "PATCH", body=_spec(command, changes), repeatable=False)
+        )
 
     def apply_service(
         self,
@@ -68,10 +76,10 @@ class ServiceCalls(Calls):
         restart: bool = False,
         deadline: Duration | None = None,
         force: bool = False,
-    ) -> Service:
+    ) -> records.services.Service:
         """Starts the service in `text`, which is YAML or JSON, or makes the running one match it."""
         body = {"text": text, "file_name": file_name, "restart": restart, "deadline": deadline, "force": force}
-        return Service(
+        return records.services.Service(
             self._object("PUT", "/services", body=body | surroundings(directory, environment), repeatable=not restart)
         )
 
@@ -84,32 +92,42 @@ class ServiceCalls(Calls):
         deadline: Duration | None = None,
         force: bool = False,
         dry_run: bool = False,
-    ) -> ScaledService:
+    ) -> records.services.ScaledService:
         """Returns at once. The answer's `plan` says who goes, and why."""
         body = {"replicas": replicas, "remove": remove, "deadline": deadline, "force": force, "dry_run": dry_run}
-        return ScaledService(self._about("services", name, "POST", "/scale", body=body, repeatable=not remove))
+        return records.services.ScaledService(
+            self._about("services", name, "POST", "/scale", body=body, repeatable=not remove)
+        )
 
-    def stop_service(self, name: str, *, deadline: Duration | None = None, force: bool = False) -> Service:
-        return Service(self._about("services", name, "POST", "/stop", body={"deadline": deadline, "force": force}))
+    def stop_service(
+        self, name: str, *, deadline: Duration | None = None, force: bool = False
+    ) -> records.services.Service:
+        return records.services.Service(
+            self._about("services", name, "POST", "/stop", body={"deadline": deadline, "force": force})
+        )
 
-    def push_demand(self, name: str, demand: float | str) -> Service:
-        return Service(self._about("services", name, "PUT", "/demand", body={"demand": demand}))
+    def push_demand(self, name: str, demand: float | str) -> records.services.Service:
+        return records.services.Service(self._about("services", name, "PUT", "/demand", body={"demand": demand}))
 
     def mark_replica(
         self, name: str, replica: str, *, protected: bool | None = None, cost: int | str | None = None
-    ) -> Service:
+    ) -> records.services.Service:
         body = {"protected": protected, "cost": cost}
-        return Service(self._about("services", name, "PATCH", f"/replicas/{segment(replica)}", body=body))
+        return records.services.Service(
+            self._about("services", name, "PATCH", f"/replicas/{segment(replica)}", body=body)
+        )
 
     def replica_address(self, name: str, replica: str) -> Json:
         """The `host` and `port` where the server reaches it. Refused with `wrong_state` until it listens."""
         return self._about("services", name, "GET", f"/replicas/{segment(replica)}/address")
 
-    def share_service(self, name: str, people: str | Sequence[str]) -> Service:
-        return Service(self._about("services", name, "POST", "/share", body={"with": people}))
+    def share_service(self, name: str, people: str | Sequence[str]) -> records.services.Service:
+        return records.services.Service(self._about("services", name, "POST", "/share", body={"with": people}))
 
-    def unshare_service(self, name: str, people: str | Sequence[str]) -> Service:
-        return Service(self._about("services", name, "POST", "/unshare", body={"with": people}, repeatable=False))
+    def unshare_service(self, name: str, people: str | Sequence[str]) -> records.services.Service:
+        return records.services.Service(
+            self._about("services", name, "POST", "/unshare", body={"with": people}, repeatable=False)
+        )
 
     def service_link(self, name: str) -> str:
         """It signs a browser in to that service, once."""

@@ -16,7 +16,6 @@ _MOMENTS = (
     *("at", "submitted", "started", "attempt_started", "finished", "since", "until", "deadline"),
     *("created", "expires", "applied"),
 )
-_FIGURES = ("default", "max", "largest")
 _FIRST = ("id", "name", "state", "reason")
 _HIDDEN = ("token", "may_cancel", "may_change", "may_open")
 
@@ -65,11 +64,13 @@ def _text(name: str, value: Any) -> str:
         case {"message": str(message)}:
             return message
         case dict():
-            absent = "no limit" if name in _FIGURES else ""
-            parts = {key: _text(key, each) or absent for key, each in value.items()}
-            return ("\n" if name == "sources" else ", ").join(f"{key}: {text}" for key, text in parts.items() if text)
+            parts = [f"{key}: {text}" for key, each in value.items() if (text := _text(key, each))]
+            return ("\n" if name == "sources" else ", ").join(parts) or ("no limit" if name == "max" else "")
+        case list() if name == "command":
+            return shlex.join(value)
         case list():
-            return shlex.join(value) if name == "command" else ", ".join(_text(name, each) for each in value)
+            parts = [_text(name, each) for each in value]
+            return (" " if all(part.endswith(".") for part in parts) else ", ").join(parts)
         case bool():
             return "yes" if value else "no"
         case int() | float() if name in _SIZES:

@@ -86,7 +86,8 @@ class Watcher:
             finished = self._look()
             took = time.monotonic() - began
             for job_id, ending in finished.items():
-                self._settle(job_id, ending)
+                self._futures[job_id]._end(ending)
+                self._forget(self._futures[job_id])
             if self._futures:
                 time.sleep(min(took * PAUSE_PER_LOOK, LONGEST_PAUSE))
                 quiet = 0 if finished else time.monotonic() - last_news
@@ -104,18 +105,24 @@ class Watcher:
             return bool(self._futures)
 
     def _look(self) -> dict[str, Job | Exception]:
-        with self._turn:
-            ids, doomed = list(self._futures), list(self._to_cancel)
         try:
-            self._server.cancel(doomed)
-            with self._turn:
-                for job_id in doomed:
-                    del self._to_cancel[job_id]
-            return {job.id: job for job in self._server.finished_among(self._worth_a_look(ids))}
+            self._cancel_jobs()
+            ids = self._worth_a_look([future.job_id for future in self._unfinished()])
+            return {job.id: job for job in self._server.finished_among(ids)}
         except Unavailable:
             return {}
         except Exception as error:  # Such as a token that has been revoked. Nobody must wait for ever.
-            return dict.fromkeys(ids, error)
+            return {future.job_id: error for future in self._unfinished()}
+
+    def _cancel_jobs(self) -> None:
+        with self._turn:
+            doomed = list(self._to_cancel)
+        self._server.cancel(doomed)
+        for job_id in doomed:
+            with self._turn:
+                del self._to_cancel[job_id]
+            if (future := self._futures.get(job_id)) and future.cancelled():
+                self._forget(future)
 
     def _worth_a_look(self, ids: list[str]) -> list[str]:
         """The oldest, which start first, and some of the others in turn. So a look costs the same however many wait."""
@@ -123,14 +130,12 @@ class Watcher:
         self._next_in_turn = start + IDS_AT_ONCE
         return ids[:IDS_AT_ONCE] + ids[start : self._next_in_turn]
 
-    def _settle(self, job_id: str, ending: Job | Exception) -> None:
-        future = self._futures[job_id]
-        future._end(ending)
+    def _forget(self, future: Future[Any]) -> None:
         folder = future._call.folder
         with suppress(OSError):
             future._call.remove()
         with self._turn:
-            del self._futures[job_id]
+            del self._futures[future.job_id]
             self._calls_in[folder] -= 1
             if not self._calls_in[folder]:
                 del self._calls_in[folder]
