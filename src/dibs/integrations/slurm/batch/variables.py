@@ -4,7 +4,7 @@ import os
 import re
 import socket
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 from dibs.core.units import MIB
@@ -100,8 +100,9 @@ def _array_variables(text: str) -> dict[str, int]:
         ranges = ids.parse(f"1_[{''.join(text.split()).strip('[]')}]").tasks or ()
     except ValueError:
         raise ValueError(f"{text!r} is not an array. Write it like 0-99, 1,3,8, 0-99:5 or 0-99%10.") from None
-    if max(each[-1] for each in ranges) > ids.MAX_TASK:
+    first, last = min(each[0] for each in ranges), max(each[-1] for each in ranges)
+    if last > ids.MAX_TASK:
         raise ValueError(f"An index may be at most {ids.MAX_TASK}.")
-    tasks = ranges[0] if len(ranges) == 1 else sorted({task for each in ranges for task in each})
-    figures = {"COUNT": len(tasks), "MIN": tasks[0], "MAX": tasks[-1], "STEP": 1 if ranges[1:] else ranges[0].step}
+    count = len(set(islice(chain(*ranges), 10**6)))  # The server refuses far fewer.
+    figures = {"COUNT": count, "MIN": first, "MAX": last, "STEP": 1 if ranges[1:] else ranges[0].step}
     return {f"SLURM_ARRAY_TASK_{name}": figure for name, figure in figures.items()}

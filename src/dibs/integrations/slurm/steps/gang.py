@@ -18,7 +18,7 @@ from queue import Queue
 from socketserver import BaseRequestHandler, ForkingTCPServer
 from threading import Thread
 
-from dibs.integrations.slurm.steps.tasks import Ended, Line, Report, Task, Tasks
+from dibs.integrations.slurm.steps.tasks import BACKLOG, Ended, Line, Report, Task, Tasks
 
 _PATIENCE = 300  # Seconds. Another node may still be pulling its image.
 _OF_THE_NODE = re.compile(r"DIBS_(JOB_ID|RANK|SLURM_JOB)|HOSTNAME|(CUDA|NVIDIA)_VISIBLE_DEVICES|NOMAD_.*|TMPDIR")
@@ -112,8 +112,9 @@ class _Caller(BaseRequestHandler):
             if isinstance(tasks := line.recv(), list):
                 _run(tasks, line)
             else:
+                listener = os.getppid()
                 line.poll(None)
-                os.kill(os.getppid(), signal.SIGALRM)
+                os.kill(listener, signal.SIGALRM)
 
 
 def _serve(rank: int) -> None:
@@ -124,7 +125,8 @@ def _serve(rank: int) -> None:
 
 def _run(wanted: list[Task], line: "Connection[Line | Ended, object]") -> None:
     """Until the caller hangs up, which kills any that are left."""
-    reports: Queue[Line | Ended] = Queue(maxsize=1000)
+    signal.signal(signal.SIGTERM, lambda *_: None)  # Tasks that are told to stop may still have things to write.
+    reports: Queue[Line | Ended] = Queue(maxsize=BACKLOG)
 
     def answer() -> None:
         with suppress(OSError):

@@ -16,7 +16,7 @@ from dibs.integrations.slurm.batch.prologue import parse_open_mode
 from dibs.integrations.slurm.printing import complain
 from dibs.integrations.slurm.steps.allocation import Allocation, claim, wish_of
 from dibs.integrations.slurm.steps.planning import plan
-from dibs.integrations.slurm.steps.tasks import STREAMS, Ended, Line, Task, Tasks, become
+from dibs.integrations.slurm.steps.tasks import BACKLOG, STREAMS, Ended, Line, Task, Tasks, become
 from dibs.integrations.slurm.units import parse_time_limit
 
 _PASSED_ON = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
@@ -37,7 +37,7 @@ def run_step(allocation: Allocation, given: Given, command: list[str]) -> int:
     outputs = _open_outputs(given, tasks)
 
     signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)
-    reports: Queue[Line | Ended] = Queue(maxsize=2 * len(tasks) + 1000)
+    reports: Queue[Line | Ended] = Queue(maxsize=BACKLOG)
     here = Tasks(reports.put)
     senders: list[Callable[[int], None]] = [here.send_signal]
     for task in (task for node, task in placed if node == 0):

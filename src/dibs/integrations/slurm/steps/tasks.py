@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 STREAMS = (1, 2)
 CANNOT_START = 2  # As in Slurm.
+BACKLOG = 100  # Reports. Beyond that, a task waits for its output to be written.
 _LONGEST_LINE = 2**16
 
 
@@ -56,8 +57,7 @@ class Tasks:
             pid = _spawn(task, descriptors or [pipe[1] for pipe in pipes])
         except OSError as error:
             message = f"srun: error: {error.filename or task.command[0]}: {error.strerror}\n"
-            self._report(Line(task.number, 2, os.fsencode(message)))
-            self._report(Ended(task.number, CANNOT_START))
+            Thread(target=self._give_up, args=(task.number, message), daemon=True).start()  # A report may have to wait.
             return
         finally:
             for pipe in pipes:
@@ -69,6 +69,10 @@ class Tasks:
         for pid in list(self._running):
             with suppress(ProcessLookupError):
                 os.kill(pid, number)
+
+    def _give_up(self, task: int, message: str) -> None:
+        self._report(Line(task, 2, os.fsencode(message)))
+        self._report(Ended(task, CANNOT_START))
 
     def _attend(self, task: int, pid: int, copiers: list[Thread]) -> None:
         for copier in copiers:
