@@ -26,13 +26,13 @@ def text_of(name: str) -> str:
     return f"#!/usr/bin/env -S {shlex.join(_PYTHON)}\n{_MARK}{_FIND_DIBS}; {start}\n"
 
 
-def link(folder: Path, names: tuple[str, ...] = COMMANDS) -> None:
+def link(folder: Path) -> None:
     """Replaces links made earlier. If anything else has one of the names, nothing is written."""
-    if taken := [name for name in names if os.path.lexists(folder / name) and not is_link(folder / name)]:
+    if taken := [name for name in COMMANDS if os.path.lexists(folder / name) and not is_link(folder / name)]:
         message = f"{folder} already has {', '.join(taken)}, which Dibs did not put there. Choose another folder."
         raise DibsError("invalid", message)
     folder.mkdir(parents=True, exist_ok=True)
-    for name in names:
+    for name in COMMANDS:
         draft = folder / f".{name}.{os.urandom(4).hex()}"  # Renamed into place, as a job may be running the old one.
         with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o755)) as file:
             file.write(os.fsencode(text_of(name)))

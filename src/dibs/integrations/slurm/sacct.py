@@ -45,6 +45,7 @@ OPTIONS = Options(
         "--delimiter=TEXT": "In place of that |",
         "--units=UNIT": "K, M, G, T or P for every size",
         "--noconvert": "Sizes as Slurm stores them",
+        "-D --duplicates": "No effect: a job's earlier attempts are in `dibs events`",
         "-n --noheader": "No headings",
         **dict.fromkeys(("-c --completion", "-L --allclusters", "--local", "-M --clusters --cluster=NAMES"), ""),
     },
@@ -52,7 +53,6 @@ OPTIONS = Options(
         "-A --accounts --account=NAMES": "Dibs has no accounts. Choose jobs with --user.",
         "-g --gid --group=GROUPS": "Choose jobs with --user, or see `dibs usage --by group`.",
         "-q --qos=NAMES": "Dibs has priorities instead, which -o QOS shows.",
-        "-D --duplicates": "A job's earlier attempts are in `dibs events`.",
         "-T --truncate": "`dibs usage --since` counts what was used in a period.",
         "--json --yaml": "Use `dibs ls --all --json`.",
     },
@@ -67,7 +67,7 @@ def main(arguments: list[str]) -> int:
         print("\n".join(sorted(field.name for field in FIELDS)))
         return 0
     fields, unit = _fields(parsed), _unit(parsed)
-    choice = read_choice(parsed, queries, parsed.every("jobs"))
+    choice = read_choice(parsed, queries, parsed.every("jobs")).as_sbatch_reads_it(queries)
     wanted = states.read_states(listed(parsed, "state"))
     since, until = _period(parsed)
     if parsed.has("allusers"):

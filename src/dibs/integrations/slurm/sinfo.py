@@ -63,7 +63,11 @@ def main(arguments: list[str]) -> int:
     parsed, queries = OPTIONS.parse(arguments), Queries()
     if parsed.words:
         raise invalid(f"Unrecognized option: {parsed.words[0]}. Name pools with -p, and nodes with -n.")
-    members = list(_members(queries, parsed))
+    show(list(_members(queries, parsed)), parsed)
+    return 0
+
+
+def show(members: list[Member], parsed: Parsed) -> None:
     kind, long = next(filter(parsed.has, filter(None, _LAYOUTS)), None), parsed.has("long")
     pool_width = max([9, *(len(each.name) + each.is_default for each, _ in members)])
     node_width = max([9, *(len(node["name"]) for _, node in members if node)])
@@ -78,7 +82,6 @@ def main(arguments: list[str]) -> int:
     else:
         groups = _grouped(members, dividing)
     layout.print(FIELDS.in_order(groups, parsed.last("sort") or ""), heads=not parsed.has("noheader"), dated=long)
-    return 0
 
 
 def _members(queries: Queries, parsed: Parsed) -> Iterator[Member]:

@@ -59,7 +59,7 @@ def main(arguments: list[str]) -> int:
     wanted = states.read_states(listed(parsed, "states") or (["PENDING"] if starts else states.UNFINISHED))
     default = _STARTS if starts else _LONG if long else _PLAIN
     layout = FIELDS.layout(parsed, "SQUEUE_FORMAT", default, overruled=starts or long)
-    choice = read_choice(parsed, queries, parsed.every("jobs")[-1:])
+    choice = read_choice(parsed, queries, parsed.every("jobs")).as_sbatch_reads_it(queries)
 
     found = choice.rows(queries, time.time() - REMEMBERED_FOR if wanted & states.FINISHED.keys() else None)
     if not found and _is_forgotten(queries, choice):

@@ -35,6 +35,10 @@ class Choice(NamedTuple):
         rows = filter(self._matches, rows_of(chain(queries.unfinished(named, self.users), finished)))
         return list(self._narrowed(rows) if self.jobs else rows)
 
+    def as_sbatch_reads_it(self, queries: Queries) -> "Choice":
+        """Where the only pool is `default`, sbatch runs a job there whatever partition it names."""
+        return self._replace(partitions=()) if self.partitions and queries.limits()["pools"] == ["default"] else self
+
     def whole_jobs(self, rows: Iterable[Row]) -> set[int]:
         """The numbers of those of which no single tasks were picked out."""
         if self.names or self.partitions or self.nodes:

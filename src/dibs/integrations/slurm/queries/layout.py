@@ -36,7 +36,8 @@ class Column(NamedTuple, Generic[T]):
     suffix: str
 
     def cell(self, text: str) -> str:
-        cut = text[: self.width or None] if self.field.may_be_cut or not text[:1].isdigit() else text
+        stays_whole = self.to_the_right and not self.field.may_be_cut and text[:1].isdigit()
+        cut = text if stays_whole else text[: self.width or None]
         return (cut.rjust(self.width) if self.to_the_right else cut.ljust(self.width)) + self.suffix
 
 

@@ -3,7 +3,7 @@
 import grp
 import math
 import pwd
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple, cast
 
@@ -161,14 +161,25 @@ def rows_of(items: Iterable[Json]) -> list[Row]:
             folded.append(item)
         else:
             single[item["id"]] = item
-    rows = [Row([item], None if item["task"] is None else [item["task"]]) for item in single.values()]
-    rows += (Row([ranks[rank] for rank in sorted(ranks)]) for ranks in gangs.values())
-    seen = {row.place for row in rows}
+    rows = [Row([ranks[rank] for rank in sorted(ranks)]) for ranks in gangs.values()]
+    rows += _single_rows(single.values())
+    seen = {(row.number, task) for row in rows for task in row.tasks or ()}
     for item in folded:
         number = int(item["id"].partition("_")[0])
         tasks = [task for low, high in item["indexes"] for task in range(low, high + 1) if (number, task) not in seen]
         rows += [Row([item], tasks, folded=True)] if tasks else []
     return sorted(rows, key=lambda row: row.place)
+
+
+def _single_rows(items: Iterable[Json]) -> Iterator[Row]:
+    """Except that tasks which were cancelled together, before they ever ran, share one."""
+    groups: dict[object, list[Json]] = {}
+    for item in items:
+        key = (item["id"].partition("_")[0], item["finished"]) if not item["attempts"] else item["id"]
+        groups.setdefault(key, []).append(item)
+    for first, *others in groups.values():
+        tasks = None if first["task"] is None else sorted(each["task"] for each in (first, *others))
+        yield Row([first], tasks, folded=bool(others))
 
 
 @cache
