@@ -1,6 +1,7 @@
-"""The same scripts on real Slurm and on Dibs leave the same files, but for ids and the names of nodes."""
+"""The same scripts on real Slurm and on Dibs leave the same files, and the same questions get the same answers."""
 
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.site import DIBS, PATIENCE
+from tests.site import DIBS, PATIENCE, POLICY
 
 SLURM_UP = Path(__file__).parents[1] / "clusters/scripts/slurm-up"
 VARIABLES = (
@@ -58,6 +59,33 @@ greet() {{ echo hello; }}; export -f greet; srun -n1 bash -c greet
     "wrap": (["--mem=50", "--export=NONE", "-o", "kept", "--wrap", "echo $SLURM_JOB_NAME ${COLOUR-unset}"], ""),
 }
 
+# {0} is a job, {1} one that depends on it, and {2} an array.
+CONVERSATION = [
+    "squeue -j {0},{1},{2} -S i",
+    "squeue -j {0},{1} -S -i -o '%j|%.9l|%3l|%C %D %m %t %T %r %R %E %B %K %L %M %N %u %Z'",
+    "squeue -j {0} -O name:5,state:.10,username:|,tres-alloc:40,StdOut:",
+    "scancel {2}_[3-5] {2}_20",
+    "squeue -h -j {2} -t PD -o '%i %K'",
+    "squeue -h -j {2}_7,{2}_9 -o %i",
+    "squeue -h -r -j {2} -t PD -S i -o %i",
+    "scontrol update JobId={0} TimeLimit=+30",
+    "squeue -h -j {0} -o %l",
+    "scontrol requeue {0}",
+    "scontrol suspend {0}",
+    "scancel {1} {0} 999999",
+    "squeue -h -j {0}",
+    "squeue -h -j {0} -t all -o '%t %T %R'",
+    "scancel -s USR1 999999",
+    "scancel",
+    "squeue -j 999999",
+    "scontrol show job 999999",
+    "scontrol show hostnames a[08-10],b",
+    "scontrol show hostlist a1,a2,a4,b",
+    "sinfo -o '%9P %.5a %.10l %.6t'",
+    "sinfo -R",
+    "scancel {2}",
+]
+
 
 @pytest.fixture(scope="module")
 def slurm():
@@ -103,3 +131,28 @@ def test_scripts_see_and_write_what_they_do_on_slurm(site, slurm):
     assert [found["slurm", name][0] for name in SCRIPTS] == [3, 3, 0, 0]
     for name in SCRIPTS:
         assert found["dibs", name] == found["slurm", name], name
+
+
+def conversation(program, site):
+    def say(line):
+        words = [program, *shlex.split(line)]
+        said = subprocess.run(words, cwd=site.work, env=site.environment, capture_output=True, text=True, check=False)
+        return said.returncode, said.stdout, said.stderr
+
+    def submit(options):
+        return say(f"sbatch --parsable --wrap true -o out -N1 --mem 1536M {options}")[1].strip()
+
+    held = submit("-H -J a-rather-long-name -c2 -t 1-2")
+    jobs = held, submit(f"-d afterok:{held}"), submit("-H -a 1-20%4")
+    an_id = re.compile(rf" *(?<![-%:,\[_\w])(?:{'|'.join(jobs)})(?=[_(]|$| +main)|(?<=afterok:)\d+", re.MULTILINE)
+    for line in CONVERSATION:
+        status, *texts = say(line.format(*jobs))
+        yield line, status, [an_id.sub("ID", text) for text in texts]
+
+
+def test_questions_get_slurms_answers(site, slurm):
+    node = site.client.nodes()[0]["name"]
+    site.client.apply_policy(f"{POLICY}\npools: {{main: {{nodes: [{node}]}}}}\nrules: [{{for: everyone, pool: main}}]")
+
+    for ours, theirs in zip(conversation(DIBS, site), conversation(slurm, site), strict=True):
+        assert ours == theirs

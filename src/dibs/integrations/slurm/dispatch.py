@@ -4,6 +4,8 @@ import importlib
 import os
 import signal
 import sys
+from io import TextIOWrapper
+from typing import cast
 
 from dibs.client.errors import DibsError
 from dibs.integrations.slurm.printing import complain
@@ -13,6 +15,7 @@ COMMANDS = ("sacct", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun")
 
 def run(name: str, arguments: list[str]) -> int:
     """The exit status."""
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # The locale may lack a name's letters.
     try:
         try:
             return int(importlib.import_module(f"dibs.integrations.slurm.{name}").main(arguments))

@@ -110,7 +110,7 @@ def _show(words: list[str], *, in_one_line: bool) -> int:
         names = _hosts(value)
         print(hostlist(sorted(names, key=lambda name: (len(name), name)) if kind.lower().endswith("sorted") else names))
     else:
-        message = f"`show {kind}` is not supported, only job, hostnames and hostlist. For nodes, use sinfo."
+        message = f"Dibs can show only job, hostnames and hostlist, not {kind!r}. For nodes, use sinfo."
         raise DibsError("unsupported", message)
     return 0
 

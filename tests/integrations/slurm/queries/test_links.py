@@ -52,6 +52,12 @@ def test_dibs_leaves_every_option_to_the_command(site):
     assert "cannot act as another user" in site.refusal("--as", "nobody", "scancel", "--me", status=2)
 
 
+def test_a_name_that_the_terminal_cannot_show_is_escaped(site):
+    site.submit(["true"], name="café", suspended=True)
+
+    assert site.dibs("squeue", "-ho", "%j", env={"PYTHONIOENCODING": "ascii"}).stdout == "caf\\xe9\n"
+
+
 def test_a_closed_pipe_is_no_error(site):
     reading, writing = os.pipe()
     os.close(reading)

@@ -229,7 +229,7 @@ REFUSED = {
     "scancel -s USR3 1": "Unknown job signal",
     "scancel 1.0": "cannot pick out step 1.0",
     "scontrol reqeue 1": "invalid keyword: reqeue. Did you mean requeue?",
-    "scontrol show config": "`show config` is not supported",
+    "scontrol show config": "only job, hostnames and hostlist, not 'config'",
     "scontrol show hostnames 'n[1-'": "Invalid hostlist",
     "scontrol update JobId=1 Nice=5": "Updating nice is not supported",
     "scontrol update TimeLimit=5": "Say which job",
