@@ -176,7 +176,8 @@ wait
 
 
 def test_a_script_like_batchspawners_gets_only_its_variables_and_stops_gracefully(site):
-    server = "trap 'echo stopping; exit' TERM; echo up $HUB_TOKEN ${DIBS_HOME+home} ${PYTEST_VERSION-}; sleep 60 & wait"
+    server = "trap 'echo stopping; exit 0' TERM; "
+    server += "echo up $HUB_TOKEN ${DIBS_HOME+home} ${PYTEST_VERSION-}; sleep 60 & wait"
     text = f"""#!/bin/bash
 #SBATCH --output={site.work}/hub_%j.log
 #SBATCH --chdir={site.work}
