@@ -1,5 +1,3 @@
-import shutil
-
 from tests.integrations.slurm.batches import output_of, sbatch
 
 
@@ -14,4 +12,4 @@ def test_a_script_and_its_files_are_its_owners(lab):
         trespasser = sbatch(ada, "true", "--wait", "-o", bo.work / "out", status=1)
         assert f"cannot be written to {bo.work}/out" in ada.output(trespasser)
     finally:
-        shutil.rmtree(f"/tmp/dibs-slurm-{ada.account.pw_uid}")
+        ada.shell(f"find /tmp -maxdepth 1 -name 'dibs-slurm.*' -user {ada.name} -exec rm -rf {{}} +")

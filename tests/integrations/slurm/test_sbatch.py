@@ -1,5 +1,6 @@
 """sbatch, against a real server."""
 
+import re
 import shlex
 import subprocess
 import sys
@@ -134,8 +135,22 @@ def test_a_job_submitted_from_another_has_only_its_own_variables(site):
     assert site.lines("inner") == ["wrap no no no 1"]
 
 
-def test_a_jobs_folder_is_removed_by_a_later_job(site):
-    (folder,) = output_of(site, sbatch(site, 'dirname "$0"'))
+def test_the_file_for_errors_says_that_a_job_was_stopped_but_not_that_it_ended_itself(site):
+    cancelled = sbatch(site, "echo up; sleep 60", "-t5", "-e", "errors")
+    assert output_of(site, sbatch(site, "trap '' TERM; kill 0; sleep 0.2")) == []
+    until(lambda: site.lines(f"slurm-{cancelled}.out"), "the script")
+    site.client.cancel(cancelled)
+    site.client.wait(cancelled)
+    assert re.fullmatch(rf".* JOB {cancelled} ON \S+ CANCELLED AT [-0-9]+T[0-9:]+ \*\*\*", *site.lines("errors"))
+
+    site.client.apply_policy(f"{POLICY}\nrules: [{{default: {{time_limit: 3s}}}}]")
+    late = sbatch(site, "sleep 60", "--wait", status=143)
+    assert site.lines(f"slurm-{late}.out")[0].endswith(" DUE TO TIME LIMIT ***")
+
+
+def test_a_jobs_folder_is_private_and_is_removed_by_a_later_job(site):
+    folder, mode = output_of(site, sbatch(site, 'dirname "$0"; stat -c %a "${0%/*}"'))
+    assert mode == "700"
     assert output_of(site, sbatch(site, f"test -e {folder}/slurm_script || echo gone")) == ["gone"]
 
 
@@ -192,4 +207,5 @@ echo ended gracefully
     until(lambda: site.lines(f"hub_{job}.log"), "the server")
     site.client.cancel(job)
     site.client.wait(job)
-    assert site.lines(f"hub_{job}.log") == ["up t0 home", "stopping", "SIGTERM received", "ended gracefully"]
+    own = [line for line in site.lines(f"hub_{job}.log") if "CANCELLED AT" not in line]
+    assert own == ["up t0 home", "stopping", "SIGTERM received", "ended gracefully"]

@@ -50,6 +50,7 @@ def for_script(
         "dibs_write slurm_script " + " ".join(f'"${name}"' for name in chunks),
         f"unset {' '.join(chunks)}; shift {len(shown)}",
         *_redirections(given),
+        f"dibs_note_a_stop {int(request.time_limit or 0)}",
         f'set -- {shlex.join(script.interpreter)} "$DIBS_SLURM_FOLDER/slurm_script" "$@"',
     ]
     return _launch(given, request, ["sbatch", *shown, *arguments], lines, chunks | {"ENVIRONMENT": "BATCH"})

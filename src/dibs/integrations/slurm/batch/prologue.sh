@@ -24,25 +24,22 @@ dibs_identify() {
 
 # Nothing of a job outlives its script, so each folder is removed by the user's next job on the machine.
 dibs_make_folder() {
-    dibs_folders=/tmp/dibs-slurm-$SLURM_JOB_UID
-    [ -d "$dibs_folders" ] || mkdir -m 700 "$dibs_folders" 2>/dev/null
-    [ -O "$dibs_folders" ] && [ ! -L "$dibs_folders" ] ||
-        dibs_fail "The job needs $dibs_folders for its script, and that cannot be made or is someone else's."
-    export DIBS_SLURM_FOLDER="$dibs_folders/$dibs_host.$$" # Containers may share /tmp, but not pids.
+    dibs_stem=/tmp/dibs-slurm.$dibs_host # Containers may share /tmp, but not pids.
     set --
-    for dibs_old in "$dibs_folders/$dibs_host".[0-9]*; do
-        [ "$dibs_old" != "$DIBS_SLURM_FOLDER" ] && [ -d "/proc/${dibs_old##*.}" ] || set -- "$@" "$dibs_old"
+    for dibs_old in "$dibs_stem".[0-9]*.??????; do
+        dibs_pid=${dibs_old%.*}
+        [ -d "/proc/${dibs_pid##*.}" ] || [ ! -O "$dibs_old" ] || set -- "$@" "$dibs_old"
     done
     [ $# = 0 ] || rm -rf "$@" 2>/dev/null
-    mkdir "$DIBS_SLURM_FOLDER" || dibs_fail "There is no room for the job's script in $dibs_folders."
-    export PATH="$DIBS_SLURM_FOLDER:$PATH"
+    DIBS_SLURM_FOLDER=$(mktemp -d "$dibs_stem.$$.XXXXXX") || dibs_fail "There is no room for the job's script in /tmp."
+    export DIBS_SLURM_FOLDER PATH="$DIBS_SLURM_FOLDER:$PATH"
 }
 
 # NAME TEXT...
 dibs_write() {
     dibs_file=$DIBS_SLURM_FOLDER/$1
     shift
-    printf %s "$@" >"$dibs_file" || dibs_fail "There is no room for the job's script in $dibs_folders."
+    printf %s "$@" >"$dibs_file" || dibs_fail "There is no room for the job's script in /tmp."
 }
 
 # WHAT FILE. The line that it prints is what `dibs logs` shows.
@@ -64,6 +61,24 @@ dibs_prepare() {
 
 dibs_check_input() {
     [ -r "$1" ] || dibs_fail "The job's input $1 cannot be read, so its script was not run."
+}
+
+# TIME_LIMIT, or 0. Dibs stops a job by sending SIGTERM to all of it, which this watcher notes among the script's errors.
+# It has a session of its own, as a script may end with `kill 0`. Dibs kills it once the script has ended.
+dibs_note_a_stop() {
+    : "$(setsid sh -c '
+        note() {
+            late=$(($(date +%s) - began - limit))
+            [ "$limit" != 0 ] && [ $late -gt -5 ] && [ $late -lt 30 ] && why=" DUE TO TIME LIMIT" || why=
+            echo "sbatch: error: *** JOB $SLURM_JOB_ID ON $SLURMD_NODENAME CANCELLED AT $(date +%FT%T)$why ***"
+            kill -s KILL 0
+        }
+        limit=$1 began=$(date +%s)
+        trap "" HUP USR1 USR2
+        trap note TERM
+        exec >&3 3>&- # The job goes on from here.
+        while [ -d "/proc/$2" ]; do sleep 600 & wait; done
+    ' dibs-watcher "$1" $$ 3>&2 2>/dev/null &)"
 }
 
 # SIGNAL SECONDS. The timer is no child of the script, which might wait for all of those.
