@@ -5,6 +5,7 @@ Each parser raises ValueError with a message that holds the accepted spelling.
 
 import re
 from fractions import Fraction
+from signal import Signals
 
 KIB, MIB, GIB, TIB = 2**10, 2**20, 2**30, 2**40
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -121,6 +122,14 @@ def parse_duration(text: str, *, allow_zero: bool = False) -> float:
     if seconds > MAX_DURATION:
         raise ValueError(f"{text!r} is too long: the most is {format_duration(MAX_DURATION)}.")
     return float(seconds)
+
+
+def parse_signal(text: str) -> Signals:
+    word = text.strip().upper().removeprefix("SIG")
+    try:
+        return Signals(int(word)) if word.isdecimal() else Signals[f"SIG{word}"]
+    except (KeyError, ValueError):
+        raise ValueError(f"{text!r} is not a signal. Write it like USR1, SIGINT or 15.") from None
 
 
 def as_number(thousandths: int) -> int | float:

@@ -119,14 +119,6 @@ def _parse_image(text: str) -> str:
     return text.strip()
 
 
-def _parse_signal(text: str) -> signal.Signals:
-    word = text.strip().upper().removeprefix("SIG")
-    for name, known in signal.Signals.__members__.items():
-        if word in (name.removeprefix("SIG"), str(known.value)):
-            return known
-    raise ValueError(f"{text!r} is not a signal. Write it like USR1, SIGINT or 15.")
-
-
 def _or_none(word: str, parse: Callable[[str], T]) -> Callable[[str], T | None]:
     return lambda text: None if text.strip().lower() == word else parse(text)
 
@@ -197,7 +189,7 @@ Image = Annotated[str, read_by(_parse_image, str)]
 Names = Annotated[tuple[str, ...], list_of(parse_name)]
 JobIds = Annotated[tuple[JobId, ...], list_of(JobId.parse)]
 Dependencies = Annotated[tuple[Dependency, ...], list_of(Dependency.parse)]
-SignalName = Annotated[signal.Signals, read_by(_parse_signal, str | int)]
+SignalName = Annotated[signal.Signals, read_by(units.parse_signal, str | int)]
 Truth = Annotated[bool, PlainValidator(parse_truth, json_schema_input_type=bool)]
 Array = Annotated[TaskRange, read_by(_parse_array, str)]
 Slots = Annotated[int, whole_number(0, MAX_SLOTS)]

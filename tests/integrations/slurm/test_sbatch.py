@@ -66,7 +66,7 @@ def test_where_there_are_pools_a_partition_must_be_one(site):
         (["--wrap=true", "-d", "afterok:"], "lacks a job id"),
         (["--wrap=true", "-d", "afterokay:1"], "Did you mean afterok?"),
         (["--wrap=true", "-a", "5-1"], "--array: '5-1' is not an array"),
-        (["--wrap=true", "--signal=USR3@5"], "--signal: Unknown job signal"),
+        (["--wrap=true", "--signal=USR3@5"], "--signal: 'USR3' is not a signal"),
         (["--wrap=true", "-N2"], "It needs 2 nodes at once"),
     ],
 )

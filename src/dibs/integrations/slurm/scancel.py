@@ -4,13 +4,13 @@ import signal
 from collections.abc import Iterator
 
 from dibs.client import DibsError
+from dibs.core.units import parse_signal
 from dibs.integrations.slurm.options import Options, Parsed, invalid, read
 from dibs.integrations.slurm.printing import complain
 from dibs.integrations.slurm.queries import states
 from dibs.integrations.slurm.queries.calls import Queries
 from dibs.integrations.slurm.queries.choosing import Choice, listed, read_choice, targets
 from dibs.integrations.slurm.queries.rows import Row
-from dibs.integrations.slurm.units import parse_signal
 
 _FILTERS = ("user", "me", "state", "name", "partition", "nodelist")
 

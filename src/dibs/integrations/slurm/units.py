@@ -1,9 +1,8 @@
-"""Times, sizes and signals in Slurm's spelling. Each parser raises ValueError with the accepted spelling."""
+"""Times and sizes in Slurm's spelling. Each parser raises ValueError with the accepted spelling."""
 
 import math
 import os
 import re
-import signal
 import time
 from datetime import datetime, timedelta
 
@@ -102,11 +101,3 @@ def format_size(size: int, least: str = "M") -> str:
     while amount >= KIB and amount % (KIB // 2) == 0 and place < len(PREFIXES) - 1:
         amount, place = amount / KIB, place + 1
     return f"{amount:.{2 if amount % 1 else 0}f}{PREFIXES[place]}" if size else "0"
-
-
-def parse_signal(text: str) -> signal.Signals:
-    word = text.strip().upper().removeprefix("SIG")
-    try:
-        return signal.Signals(int(word)) if word.isdecimal() else signal.Signals[f"SIG{word}"]
-    except (KeyError, ValueError):
-        raise ValueError(f"Unknown job signal: {text!r}. Write it like USR1, SIGINT or 15.") from None

@@ -7,7 +7,7 @@ import pytest
 from dibs import DibsError
 from dibs.core.hostlists import hostlist, hosts
 from dibs.core.jobs import JobId
-from dibs.core.units import GIB, KIB, MIB
+from dibs.core.units import GIB, KIB, MIB, parse_signal
 from dibs.integrations.slurm import ids, units
 from dibs.integrations.slurm.ids import Selection
 from dibs.integrations.slurm.options import Options
@@ -157,7 +157,7 @@ def test_a_size_changes_its_unit_only_at_halves():
     [
         *((units.parse_time, text) for text in ("", "1h", "1:2:3:4", "1.5")),
         *((units.parse_size, text) for text in ("", "1,5G", "-1")),
-        *((units.parse_signal, text) for text in ("", "USR3", "999")),
+        *((parse_signal, text) for text in ("", "USR3", "999")),
         *((lambda text: units.parse_moment(text, 0), text) for text in ("", "5", "2030-02-30", "25:00", "now+1year")),
     ],
 )

@@ -226,7 +226,7 @@ REFUSED = {
     "sacct --units=X": "none of K, M, G, T and P",
     "sinfo -t idel": 'Bad state string: "idel". Did you mean idle?',
     "scancel": "No job identification provided",
-    "scancel -s USR3 1": "Unknown job signal",
+    "scancel -s USR3 1": "'USR3' is not a signal",
     "scancel 1.0": "cannot pick out step 1.0",
     "scontrol reqeue 1": "invalid keyword: reqeue. Did you mean requeue?",
     "scontrol show config": "only job, hostnames and hostlist, not 'config'",

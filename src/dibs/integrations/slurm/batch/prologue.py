@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dibs.client.calls import surroundings
+from dibs.core.units import parse_signal
 from dibs.integrations.slurm import ids, links
 from dibs.integrations.slurm.batch.flags import Given
 from dibs.integrations.slurm.batch.patterns import for_the_shell
@@ -19,7 +20,6 @@ from dibs.integrations.slurm.batch.script import Script
 from dibs.integrations.slurm.batch.terms import Request
 from dibs.integrations.slurm.batch.variables import exported, job_variables, without_outer_job
 from dibs.integrations.slurm.dispatch import COMMANDS
-from dibs.integrations.slurm.units import parse_signal
 
 _CHUNK = 30_000  # Characters. Linux takes 128 KiB in one variable.
 _USUAL_LEAD = 60
