@@ -1,9 +1,10 @@
 """Steps on the other nodes of a gang.
 
 Each of those listens on a port, for callers that know the job's secret. The first node holds a line open to each until
-its script has ended, and they end when it drops.
+its script has ended, and they end when it drops. Messages are JSON.
 """
 
+import json
 import os
 import re
 import signal
@@ -17,6 +18,7 @@ from multiprocessing.connection import Connection, answer_challenge, deliver_cha
 from queue import Queue
 from socketserver import BaseRequestHandler, ForkingTCPServer
 from threading import Thread
+from typing import Any
 
 from dibs.integrations.slurm.steps.tasks import BACKLOG, Ended, Line, Report, Task, Tasks
 
@@ -27,13 +29,13 @@ _OF_THE_NODE = re.compile(r"DIBS_(JOB_ID|RANK|SLURM_JOB)|HOSTNAME|(CUDA|NVIDIA)_
 def start_on(node: int, tasks: list[Task], report: Report) -> Callable[[int], None]:
     """Returns what sends them a signal."""
     line = _call(node)
-    line.send(tasks)
+    _send(line, tasks)
 
     def listen() -> None:
         left = {task.number for task in tasks}
         with suppress(EOFError, OSError):
             while left:
-                report(news := line.recv())
+                report(news := _news_from(_receive(line)))
                 if isinstance(news, Ended):
                     left.remove(news.task)
         for task in left:
@@ -41,7 +43,7 @@ def start_on(node: int, tasks: list[Task], report: Report) -> Callable[[int], No
 
     def send_signal(number: int) -> None:
         with suppress(OSError):
-            line.send(int(number))
+            _send(line, number)
 
     Thread(target=listen, daemon=True).start()
     return send_signal
@@ -66,8 +68,23 @@ def _secret() -> bytes:
     return os.environ["DIBS_SLURM_MEETING"].split()[1].encode()
 
 
-def _call(node: int) -> "Connection[object, Line | Ended]":
-    line: Connection[object, Line | Ended] = Connection(socket.create_connection(_address(node)).detach())
+def _send(line: Connection, message: object) -> None:
+    line.send_bytes(json.dumps(message, default=lambda data: data.decode("latin-1")).encode())
+
+
+def _receive(line: Connection) -> Any:
+    return json.loads(line.recv_bytes())
+
+
+def _news_from(message: list[Any]) -> Line | Ended:
+    match message:
+        case [task, stream, text]:
+            return Line(task, stream, text.encode("latin-1"))
+    return Ended(*message)
+
+
+def _call(node: int) -> Connection:
+    line = Connection(socket.create_connection(_address(node)).detach())
     answer_challenge(line, _secret())
     deliver_challenge(line, _secret())
     return line
@@ -75,7 +92,7 @@ def _call(node: int) -> "Connection[object, Line | Ended]":
 
 def _hold_lines() -> None:
     """Returns once every node has answered, and leaves behind a process that ends with the job's script."""
-    lines: list[Connection[object, Line | Ended]] = []
+    lines: list[Connection] = []
     deadline = time.monotonic() + _PATIENCE
     for node in range(1, int(os.environ["DIBS_NODES"])):
         while len(lines) < node:
@@ -85,7 +102,7 @@ def _hold_lines() -> None:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.1)
-        lines[-1].send(None)
+        _send(lines[-1], None)
     if os.fork() == 0:
         _ignore_warnings()
         while True:
@@ -105,12 +122,12 @@ class _Server(ForkingTCPServer):
 class _Caller(BaseRequestHandler):
     def handle(self) -> None:
         self.server.socket.close()  # type: ignore[attr-defined]
-        line: Connection[Line | Ended, object] = Connection(self.request.detach())
+        line = Connection(self.request.detach())
         with suppress(EOFError, OSError, AuthenticationError):
             deliver_challenge(line, _secret())
             answer_challenge(line, _secret())
-            if isinstance(tasks := line.recv(), list):
-                _run(tasks, line)
+            if tasks := _receive(line):
+                _run([Task(*each) for each in tasks], line)
             else:
                 listener = os.getppid()
                 line.poll(None)
@@ -123,7 +140,7 @@ def _serve(rank: int) -> None:
     _Server(_address(rank), _Caller).serve_forever()
 
 
-def _run(wanted: list[Task], line: "Connection[Line | Ended, object]") -> None:
+def _run(wanted: list[Task], line: Connection) -> None:
     """Until the caller hangs up, which kills any that are left."""
     signal.signal(signal.SIGTERM, lambda *_: None)  # Tasks that are told to stop may still have things to write.
     reports: Queue[Line | Ended] = Queue(maxsize=BACKLOG)
@@ -131,14 +148,14 @@ def _run(wanted: list[Task], line: "Connection[Line | Ended, object]") -> None:
     def answer() -> None:
         with suppress(OSError):
             while True:
-                line.send(reports.get())
+                _send(line, reports.get())
 
     Thread(target=answer, daemon=True).start()
     tasks, own = Tasks(reports.put), {name: value for name, value in os.environ.items() if _OF_THE_NODE.fullmatch(name)}
     try:
         for task in wanted:
             tasks.start(task._replace(environment=task.environment | own))
-        while isinstance(number := line.recv(), int):
-            tasks.send_signal(number)
+        while True:
+            tasks.send_signal(_receive(line))
     finally:
         tasks.send_signal(signal.SIGKILL)
