@@ -51,6 +51,14 @@ def test_with_no_memory_it_gets_its_cpus_share_unless_the_policy_has_a_default(s
     assert held(site, "--mem=0")["resources"]["memory"] == 3 * GIB
 
 
+def test_what_it_did_not_ask_for_stays_within_the_policy(site):
+    site.client.apply_policy(f"{POLICY}\nrules: [{{max: {{memory: 3Gi}}}}]")
+    assert held(site, "-c2")["resources"]["memory"] == 3 * GIB
+    site.client.apply_policy(f"{POLICY}\nrules: [{{may_override: false, preempt: requeue}}]")
+    assert held(site)["resources"]["memory"] == GIB // 2
+    assert "--no-requeue is not permitted" in site.refusal("sbatch", "--no-requeue", "--wrap=true")
+
+
 def test_where_there_are_pools_a_partition_must_be_one(site):
     site.client.apply_policy(f"{POLICY}\npools: {{short: {{min_nodes: 1}}, long: {{min_nodes: 1}}}}")
     assert held(site, "-p", "long,short")["pools"] == ["long", "short"]
@@ -67,6 +75,7 @@ def test_where_there_are_pools_a_partition_must_be_one(site):
         (["--wrap=true", "-d", "afterokay:1"], "Did you mean afterok?"),
         (["--wrap=true", "-a", "5-1"], "--array: '5-1' is not an array"),
         (["--wrap=true", "--signal=USR3@5"], "--signal: 'USR3' is not a signal"),
+        (["--wrap=true", "--mem=2"], "2M of memory is too little. A bare number means megabytes"),
         (["--wrap=true", "-N2"], "It needs 2 nodes at once"),
     ],
 )

@@ -66,6 +66,7 @@ def test_every_bad_directive_is_named_at_once():
         "--memory=2G": "unrecognized option '--memory'. Did you mean --mem?",
         "-J two words": "'words' belongs to no option",
         "-J it's": "never closed",
+        "--output=\u201cout\u201d": "\u201c is a curly quote",
         "-C skylake": "-C (--constraint) is not supported",
         "hetjob": "hetjob is not supported",
         "--time": "requires an argument",

@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+import sys
 
 from tests.integrations.slurm.batches import output_of, sbatch
 from tests.site import gated, until
@@ -87,3 +88,8 @@ def test_pty_gives_a_shell_in_which_srun_starts_steps(site, terminal):
     terminal.type("echo $(stty size) $SLURM_CPUS_ON_NODE $(srun printenv SLURM_STEP_ID); exit 4\r")
     terminal.expect("24 80 2 1 1")
     assert terminal.status() == 4
+
+
+def test_the_servers_advice_names_slurms_flags(site):
+    greedy = (sys.executable, "-c", "import time; held = b'x' * 2**28; time.sleep(60)")
+    assert "Ask for more with --mem.\n" in site.dibs("srun", "--mem=100", *greedy, status=137).stderr

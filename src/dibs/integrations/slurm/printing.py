@@ -1,6 +1,10 @@
 """Users' text stays text: it cannot move the cursor or start a line."""
 
+import re
 import sys
+
+_ADVICE = re.compile(r"(with |Leave out )--([a-z-]+)")
+_OUR_FLAGS = {"memory": "mem", "pool": "partition", "suspended": "hold"}
 
 
 def as_text(text: str) -> str:
@@ -8,7 +12,8 @@ def as_text(text: str) -> str:
 
 
 def complain(command: str, message: str, kind: str = "error") -> None:
-    """As in `sbatch: error: ...` or `sbatch: warning: ...`, on each line."""
+    """As in `sbatch: error: ...` or `sbatch: warning: ...`, on each line. The server's advice gets Slurm's flags."""
+    message = _ADVICE.sub(lambda advice: f"{advice[1]}--{_OUR_FLAGS.get(advice[2], advice[2])}", message)
     for line in message.split("\n"):
         print(f"{command}: {kind}: {as_text(line)}", file=sys.stderr, flush=True)
 

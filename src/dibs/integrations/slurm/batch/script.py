@@ -17,6 +17,7 @@ _MARK = "#SBATCH"
 _PIECE = re.compile(r"""\\(.?)|"([^"]*)"|'([^']*)'|([^\s#])""")
 _WORD = re.compile(rf"#.*|(?:{_PIECE.pattern})+")
 _LONG_DASH = re.compile(r"(?<!\S)-?[\u2010-\u2015\u2212]\S*")
+_CURLY_QUOTE = re.compile(r"[=\s]([\u2018-\u201f])")
 _PLACEHOLDER = re.compile(r"<[^<>]+>|\{\{[^{}]+\}\}")
 
 
@@ -87,6 +88,8 @@ def _options_in(text: str) -> list[tuple[str, str]]:
         name = re.sub(r"^\W+", "", dashed)
         meant = f"-{name}" if re.match(r"\w(?![a-z])", name) else f"--{name}"
         raise invalid(f"{dashed} has a long dash, as pasted from a document. Type {meant}")
+    if curly := _CURLY_QUOTE.search(re.sub(r"""#.*|"[^"]*"|'[^']*'""", "", text)):
+        raise invalid(f'{curly[1]} is a curly quote, as pasted from a document. Type "')
     options, stray = SBATCH.parse(words)
     if stray and (placeholder := _PLACEHOLDER.search(" ".join(words))):
         raise invalid(f"{placeholder[0]} is a placeholder. Fill it in, or remove the line.")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dibs.client import Client, DibsError
 from dibs.client.calls import Json, Options
-from dibs.core.units import MIB
+from dibs.core.units import MIB, MIN_MEMORY
 from dibs.integrations.slurm import ids
 from dibs.integrations.slurm.batch.flags import Given
 from dibs.integrations.slurm.batch.sizing import Shape, gpus_asked, memory_of, shape_of, share_of_memory
@@ -73,6 +73,10 @@ def _shape(client: Client, given: Given, limits: Json) -> Shape:
 
 def _memory(client: Client, given: Given, shape: Shape, limits: Json) -> int:
     if asked := memory_of(given, shape):
+        if asked < MIN_MEMORY:
+            raise invalid(
+                f"{asked // MIB}M of memory is too little. A bare number means megabytes; write 2G for 2 GiB."
+            )
         return asked
     most = min(limits[bound]["memory"] or math.inf for bound in ("max", "largest"))
     if asked == 0 and most < math.inf:
@@ -93,7 +97,9 @@ def _preempt(given: Given, shape: Shape, limits: Json) -> str | None:
     if "requeue" in given and "requeue" in allowed and len(shape.tasks) == 1:
         return "requeue"
     if "no-requeue" in given:
-        return "freeze" if "freeze" in allowed and "never" not in allowed else "never"
+        if mode := next((mode for mode in ("never", "freeze") if mode in allowed), None):
+            return mode
+        raise DibsError("not_permitted", "--no-requeue is not permitted. By the policy, your jobs may be started over.")
     return None
 
 
