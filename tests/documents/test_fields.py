@@ -3,7 +3,7 @@
 import pytest
 from pydantic import ValidationError
 
-from dibs.core.jobs import JobId
+from dibs.core.jobs import Dependency, JobId, Outcome
 from dibs.core.units import MIB
 from dibs.documents.jobs import JobSpec
 from dibs.documents.problems import problems_in
@@ -23,8 +23,8 @@ READ = [
     ("time_limit", "None", None),
     ("priority", " High", "high"),
     ("name", "Cafe\N{COMBINING ACUTE ACCENT} ", "Caf\N{LATIN SMALL LETTER E WITH ACUTE}"),
-    ("after", 12, (JobId(12),)),
-    ("after", ["12", "12_3", 12], (JobId(12), JobId(12, 3))),
+    ("after", 12, (Dependency(JobId(12)),)),
+    ("after", ["12", "12_3: Ended", 12], (Dependency(JobId(12)), Dependency(JobId(12, 3), Outcome.ENDED))),
     ("immediate", "yes", True),
     ("array", "0-3%2", ([0, 1, 2, 3], 2)),
     ("array", "8, 1-5:2,1", ([1, 3, 5, 8], None)),
