@@ -255,6 +255,14 @@ def test_a_job_that_cannot_see_the_folder_says_what_to_do(site, executor):
         future.result()
 
 
+def test_an_interpreter_without_the_extra_says_so_before_it_runs_the_call(site):
+    (site.work / "sitecustomize.py").write_text("import sys; sys.modules['cloudpickle'] = None")
+    with executor_of(site, environment={"PYTHONPATH": str(site.work)}) as executor:
+        future = executor.submit(os.mkdir, "ran")
+    assert "pip install '.[executor]'" in future.output()
+    assert not (site.work / "ran").exists()
+
+
 def test_another_interpreter_is_not_given_the_packages_of_this_one(site):
     other = site.work / "python"
     other.write_text(f'#!/bin/sh\nWRAPPED=yes exec {sys.executable} "$@"')

@@ -104,7 +104,7 @@ def test_without_the_extra_the_route_says_how_to_get_it(fresh, tmp_path):
     fresh.environment["PYTHONPATH"] = str(tmp_path)
     url, token = address_of(fresh.start(policy=None))
     response = visit(f"{url}/metrics", {"Authorization": f"Bearer {token}"})
-    assert (response.status, "pip install 'dibs[prometheus]'" in response.text) == (422, True)
+    assert (response.status, "pip install '.[prometheus]'" in response.text) == (422, True)
 
 
 def test_a_server_that_could_not_save_is_not_ready_until_it_has_recovered(fresh):

@@ -34,6 +34,9 @@ class Member(Site):
     def spawn(self, *arguments, env=None, **options):
         return self._popen([*READ_ANYTHING, DIBS, *arguments], env, **options)
 
+    def python(self, program):
+        return self._popen([*READ_ANYTHING, sys.executable, "-c", program], None).communicate(timeout=PATIENCE)
+
     def shell(self, script):
         """Runs with nothing but the user's own rights, to find out what they cannot do."""
         process = self._popen(["sh", "-c", script], None)

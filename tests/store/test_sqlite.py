@@ -32,4 +32,4 @@ Store("postgresql://127.0.0.1/unused")
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "0\n"
-    assert done.stderr.endswith("Run: pip install 'dibs[postgresql]'\n")
+    assert done.stderr.endswith("pip install '.[postgresql]'\n")

@@ -93,7 +93,7 @@ def check_it_works(venv, folder):
         run("dibs", "server", "stop", **outside)
     assert run("python", "-c", "import dibs; print(dibs.__file__)", **outside).startswith(str(venv))
     lacking = subprocess.run(["python", "-c", "import dibs; dibs.Executor()"], capture_output=True, **outside)
-    assert b"its `executor` extra" in lacking.stderr
+    assert b"pip install '.[executor]'" in lacking.stderr
 
 
 @pytest.mark.timeout(600)

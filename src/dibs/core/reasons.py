@@ -41,3 +41,8 @@ def suggestion_among(typed: str, known: Sequence[str], plural: str) -> str:
     if not known:
         return f"There are no {plural} here."
     return f"The {plural} here are {listing(known[:20], total=len(known))}."
+
+
+def missing_extra(feature: str, extra: str) -> str:
+    """Dibs is in no index, where its bare name could fetch somebody else's project."""
+    return f"{feature} needs an extra that is not installed. In Dibs's source folder, run: pip install '.[{extra}]'"

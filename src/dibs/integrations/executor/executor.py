@@ -12,7 +12,6 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from types import TracebackType
@@ -21,7 +20,7 @@ from typing import Any, ParamSpec, Self, TypeVar, Unpack
 from dibs.client import Client
 from dibs.client.calls import Terms, Word
 from dibs.core.reasons import suggestion_among
-from dibs.integrations.executor.exchange import Arguments, Call, call_each, save_function
+from dibs.integrations.executor.exchange import Arguments, Call, call_each, check_for_extra, save_function
 from dibs.integrations.executor.future import Future
 from dibs.integrations.executor.watcher import Watcher
 
@@ -56,9 +55,7 @@ class Executor(concurrent.futures.Executor):
         python: Word | None = None,
         **options: Unpack[CallOptions],
     ) -> None:
-        if find_spec("cloudpickle") is None:
-            message = "dibs.Executor needs cloudpickle. Install Dibs with its `executor` extra, as dibs[executor]."
-            raise ModuleNotFoundError(message, name="cloudpickle")
+        check_for_extra("dibs.Executor")
         usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "dibs", "executor")
         self._folder = Path(folder or usual).expanduser().absolute()
         self._client, self._python, self._options = client or Client(), python, _checked(options)

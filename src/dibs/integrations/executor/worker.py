@@ -7,16 +7,19 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from dibs.integrations.executor.exchange import Call, load_function
+from dibs.integrations.executor.exchange import Call, check_for_extra, load_function
 
 
 def main(folder: Path) -> None:
     faulthandler.enable()  # So that a crash in compiled code leaves its place in the log.
+    check_for_extra(sys.executable)  # Now, or the call would run and its result be lost.
     if not folder.is_dir():
         sys.exit(
             f"There is no {folder} here. Either its executor has finished with it, or this node does not share it: "
             "give Executor a `folder` that every node can reach."
         )
+    if not os.access(folder, os.W_OK | os.X_OK):
+        sys.exit(f"{folder} is closed to this job's user. An executor's jobs have to run as whoever makes the calls.")
     call = Call(folder, int(os.environ.get("DIBS_TASK_ID", 0)))
     if not call.take():
         sys.exit("The call was cancelled before it began.")

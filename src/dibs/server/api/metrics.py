@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from fastapi import Request, Response
 
-from dibs.core.reasons import Refusal
+from dibs.core.reasons import Refusal, missing_extra
 from dibs.server.api.call import Call, asked_server
 
 PATH = "/metrics"
@@ -13,7 +13,7 @@ TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 
 async def metrics(call: Call, request: Request) -> Response:
     if find_spec("prometheus_client") is None:
-        raise Refusal("unsupported", "Metrics need an extra on the server. Run: pip install 'dibs[prometheus]'")
+        raise Refusal("unsupported", missing_extra("Serving metrics", "prometheus"))
 
     from prometheus_client import generate_latest
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from dibs.backends.contract import ClusterBackend, Tenancy
 from dibs.backends.local.backend import LocalBackend
 from dibs.backends.local.capacity import Declared
-from dibs.core.reasons import Refusal
+from dibs.core.reasons import Refusal, missing_extra
 from dibs.core.resources import BackendName
 from dibs.home import Home
 from dibs.server.flags import IN_CLUSTER, Flags
@@ -42,9 +42,8 @@ def claim_namespaces(store: Store, clusters: Clusters) -> None:
 def _kubernetes(flags: Flags, tenancy: Tenancy) -> ClusterBackend:
     try:
         from dibs.backends.kubernetes.backend import KubernetesBackend
-    except ModuleNotFoundError as error:
-        message = f"--kubernetes needs {error.name}. Install Dibs with that extra: pip install '.[kubernetes]'"
-        raise Refusal("unavailable", message) from None
+    except ModuleNotFoundError:
+        raise Refusal("unavailable", missing_extra("--kubernetes", "kubernetes")) from None
     kubeconfig = None if flags.kubernetes in (None, IN_CLUSTER) else Path(flags.kubernetes or "")
     return KubernetesBackend(tenancy, kubeconfig, flags.namespace)
 

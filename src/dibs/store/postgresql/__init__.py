@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from dibs.core.reasons import Refusal
+from dibs.core.reasons import Refusal, missing_extra
 
 if find_spec("psycopg") is None:
-    raise Refusal("unavailable", "PostgreSQL needs a driver that is not installed. Run: pip install 'dibs[postgresql]'")
+    raise Refusal("unavailable", missing_extra("PostgreSQL", "postgresql"))
