@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from dibs import Client, DibsError
+from dibs.cli.asking import job_texts
 from tests.site import gated
 
 
@@ -146,8 +147,8 @@ def test_a_list_has_a_line_for_each_job_and_only_the_fields_asked_for(site):
     first, second = (site.client.wait(site.submit(words))["id"] for _ in range(2))
 
     assert [job["command"] for job in site.json("ls", "--all", "--limit", "2")] == [words, words]
-    assert site.client.job_texts(all=True, limit=2, fields=["state"]) == [
+    assert job_texts(site.client, 2, all=True, field=["state"]) == [
         f'{{"id":"{job}","state":"succeeded"}}' for job in (first, second)
     ]
     with pytest.raises(DibsError, match=r"A job has no field 'stat'\. Did you mean 'state'"):
-        site.client.job_texts(fields=["stat"])
+        job_texts(site.client, None, field=["stat"])

@@ -3,6 +3,7 @@
 import os
 import pty
 from contextlib import closing, suppress
+from functools import partial
 from http.client import HTTPConnection
 from urllib.parse import urlencode
 
@@ -10,6 +11,7 @@ import psutil
 import pytest
 
 from dibs import DibsError
+from dibs.cli.asking import site_history
 from dibs.core.state import State
 from dibs.core.units import HOUR, MINUTE
 from dibs.documents.policy import read_policy
@@ -87,7 +89,7 @@ def test_a_budget_keeps_jobs_back_until_its_next_period(busy):
 
 
 def test_out_of_time_it_says_so_and_still_finds_every_refusal(busy):
-    history, state = busy.client.history(), State(read_policy(BUSY_POLICY, "today"))
+    history, state = site_history(busy.client), State(read_policy(BUSY_POLICY, "today"))
     proposal = Proposal(read_policy(BUSY_POLICY + TIGHTER, "new"), {}, None)
 
     effects = effects_of(proposal, state, history, deadline=0)
@@ -118,7 +120,7 @@ def test_a_bad_file_is_refused_as_apply_refuses_it(busy, text):
 
 
 def test_a_period_needs_its_unit(busy):
-    for ask in (busy.client.history, lambda since: busy.client.preview_policy("{}", since=since)):
+    for ask in (partial(site_history, busy.client), lambda since: busy.client.preview_policy("{}", since=since)):
         with pytest.raises(DibsError, match=r"since: .*7"):
             ask("7")
 
@@ -193,11 +195,11 @@ def test_jobs_run_meanwhile_a_third_is_refused_and_each_ends_with_its_caller(hel
     assert held.site.output(held.site.submit(["echo", "meanwhile"])) == "meanwhile\n"
     assert not [file for file in replay.open_files() if "dibs.db" in file.path]
     with pytest.raises(DibsError, match="working on 2 replays already"):
-        held.site.client.history()
+        site_history(held.site.client)
 
     command.kill()
     until(lambda: not replay.is_running(), "the replay to end")
-    assert held.site.client.history()["submissions"]
+    assert site_history(held.site.client)["submissions"]
 
 
 def test_it_ends_when_the_page_that_asked_is_left(held):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import click
 
+from dibs.cli.asking import job_texts
 from dibs.cli.output import (
     Json,
     json_option,
@@ -52,7 +53,7 @@ def ls(finished_too: bool, tasks: bool, user: str | None, limit: int | None, as_
     """List the jobs that have not finished."""
     screenful = ROWS_ON_A_TERMINAL if limit is None and sys.stdout.isatty() and not as_json else None
     limit, fields = screenful + 1 if screenful else limit, None if as_json else _IN_THE_TABLE
-    jobs = connect().job_texts(all=finished_too, tasks=tasks, user=user, limit=limit, fields=fields)
+    jobs = job_texts(connect(), limit, all=finished_too, tasks=tasks, user=user, field=fields)
     if as_json:
         print_json_list(jobs)
     elif jobs:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from dibs.cli.asking import site_history
 from dibs.cli.options import file_name
 from dibs.cli.output import json_option, notice, print_json
 from dibs.cli.progress import progress
@@ -111,7 +112,7 @@ def _history(since: str, policy: "Source | None", nodes: "Source | None") -> "Wo
 
     rules, machine = policy_in(policy) if policy else None, nodes_in(nodes) if nodes else None
     with connect() as client:
-        answer = client.history(since)
+        answer = site_history(client, since)
     return workload_from(answer, rules, machine)
 
 

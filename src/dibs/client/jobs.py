@@ -65,18 +65,6 @@ class JobCalls(Calls):
             job for group in groups for job in self._list(Job, "/jobs", {"id": list(map(os.fsencode, group))})
         )
 
-    def job_texts(
-        self,
-        *,
-        all: bool = False,
-        tasks: bool = False,
-        user: str | None = None,
-        limit: int | None = None,
-        fields: Sequence[str] | None = None,
-    ) -> list[str]:
-        """As `jobs`, for long lists: each is left as JSON text. Given `fields`, it has only those and its id."""
-        return self._newest_texts("/jobs", {"all": all, "tasks": tasks, "user": user, "field": fields}, limit)
-
     def tasks(self, job: Id) -> list[Job]:
         """Of an array, in order. A plain job is its own only task."""
         return self._newest(Job, _path(job, "/tasks"), {}, None)

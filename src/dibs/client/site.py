@@ -76,10 +76,6 @@ class SiteCalls(Calls):
         body = {"text": text, "file_name": file_name, "since": since}
         return self._object("POST", "/policy/preview", query={"wait": REPLAY_WAIT}, body=body)
 
-    def history(self, since: Duration = "7d") -> Json:
-        """The latest jobs, the nodes and the policy, for `dibs.simulator.history.workload_from`."""
-        return self._object("GET", "/history", query={"since": since, "wait": REPLAY_WAIT})
-
     def policy_history(self) -> list[records.accounts.PolicyVersion]:
         return self._list(records.accounts.PolicyVersion, "/policy/history", {})
 

@@ -9,6 +9,7 @@ import psycopg
 import pytest
 
 from dibs import Client, DibsError
+from dibs.cli.asking import site_history
 from tests.clusters.sites.servers import Server, Servers
 from tests.monitoring.scraping import probes, scrape, values_in
 from tests.pool import Pool
@@ -235,4 +236,4 @@ def test_a_policy_is_previewed_through_a_follower(servers):
     preview = b.client.preview_policy(f"{ON_EACH}\nrules: [{{for: everyone, max: {{cpu: 1}}}}]")
 
     assert (preview["replay"]["jobs"], [row["id"] for row in preview["refused"]]) == (61, ["2"])
-    assert sum(len(part["jobs"]) for part in b.client.history()["submissions"]) == 61
+    assert sum(len(part["jobs"]) for part in site_history(b.client)["submissions"]) == 61
