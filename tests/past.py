@@ -35,7 +35,8 @@ class Past:
         number = batch.last_number + 1
         self._tries[number] = parse_duration(runs_for), failures, peak_memory
         origin = Origin(user, ["hunter2"], "/hunter2", {"KEY": "hunter2"}, len(tasks) > 1 or terms.nodes > 1)
-        batch.submit(Submit(number, user, terms, tasks, limit, spec.after), origin._replace(asked=spec.asked()))
+        event = Submit(number, user, terms, tasks, limit, spec.after, spec.delay)
+        batch.submit(event, origin._replace(asked=spec.asked()))
         return JobId(number)
 
     def send(self, event):

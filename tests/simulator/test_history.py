@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from dibs.cli.asking import site_history
 from dibs.core.events import Cancel, Retry, Update
 from dibs.core.jobs import JobId, JobState
 from dibs.core.metering import TICKS_AN_HOUR, day_of
@@ -35,6 +36,7 @@ class Lived:
         past = Past(site, POLICY, NODES)
         self.early = past.submit("ada", "early", "1h")
         self.long = past.submit("ada", "long", "5h", cpu=3)
+        past.submit("dee", "late", "10m", delay="9h")
         past.until("2h")
         self.backlog = past.submit("bo", "backlog", "1h", cpu=4, nodes=2)
         past.until("4h")
@@ -55,6 +57,13 @@ class Lived:
         past.until("12h")
         past.send(Retry(self.broken, "ada"))
         past.until("13h")
+        restarted = past.submit("dee", "restarted", "30m")
+        past.submit("dee", "clear up", "5m", after=[f"{restarted}:failed"])
+        past.until("13h20m")
+        past.send(Retry(restarted, "dee", running_too=True))
+        past.until("13h45m")
+        past.send(Cancel(restarted, "dee"))
+        past.until("14h")
         self.jobs, self.began = past.close(), past.began
         self.site = site.start("--cpu", "4", "--memory", "8Gi", policy=POLICY)
 
@@ -76,7 +85,7 @@ def times_of(job):
 
 @pytest.mark.parametrize("since", ["3d", "45h"], ids=["all of it", "from amid a job and a queue"])
 def test_under_the_same_policy_a_replay_is_what_happened(lived, since):
-    workload, replay = lived.replay(history := lived.site.client.history(since))
+    workload, replay = lived.replay(history := site_history(lived.site.client, since))
 
     odd = {lived.doomed, lived.broken, *([lived.early, lived.long] if since == "45h" else [])}
     expected = {job.id: times_of(job) for job in lived.jobs.values() if job.id not in odd}
@@ -90,7 +99,7 @@ def test_under_the_same_policy_a_replay_is_what_happened(lived, since):
 
 
 def test_a_job_that_was_given_up_counts_with_the_time_that_it_waited(lived):
-    _, replay = lived.replay(lived.site.client.history())
+    _, replay = lived.replay(site_history(lived.site.client))
 
     given_up = [life for life in replay.lives.values() if life.job.terms.name == "given up"]
     assert waits_of(given_up, replay.state.now)["max_wait"] == pytest.approx(5 * MINUTE)
@@ -98,7 +107,7 @@ def test_a_job_that_was_given_up_counts_with_the_time_that_it_waited(lived):
 
 
 def test_a_retry_by_hand_arrives_when_it_was_asked_for(lived):
-    _, replay = lived.replay(lived.site.client.history())
+    _, replay = lived.replay(site_history(lived.site.client))
 
     runs = [life for life in replay.lives.values() if life.job.terms.name == "broken"]
     assert [round(life.job.submitted - lived.began) for life in runs] == [10 * HOUR, 12 * HOUR]
@@ -108,14 +117,14 @@ def test_a_retry_by_hand_arrives_when_it_was_asked_for(lived):
 def test_only_what_people_left_open_follows_another_policy(lived):
     other = "rules: [{for: everyone, default: {cpu: 0.5}}]\napps: {solver: {command: [solve], resources: {cpu: 3}}}"
 
-    _, replay = lived.replay(lived.site.client.history(), other)
+    _, replay = lived.replay(site_history(lived.site.client), other)
 
     jobs = lived.early, lived.on_a_task, lived.flaky, lived.changed
     assert [replay.lives[job].job.terms.request.cpu for job in jobs] == [500, 3000, 4000, 2000]
 
 
 def test_budgets_begin_with_what_had_been_spent(lived):
-    history = lived.site.client.history("45h")
+    history = site_history(lived.site.client, "45h")
 
     spent = workload_from(history).scenario.spent["ada"]
 
@@ -125,7 +134,7 @@ def test_budgets_begin_with_what_had_been_spent(lived):
 
 
 def test_nodes_that_have_gone_are_named(lived):
-    assumed = workload_from(lived.site.client.history()).assumed
+    assumed = workload_from(site_history(lived.site.client)).assumed
 
     assert "Jobs ran on nodes that the replay does not have: a and b." in assumed
 
@@ -152,7 +161,7 @@ def test_live_work_is_in_it_without_its_secrets(fresh):
     site.client.suspend(paused)
     site.submit(["true"], after=paused)
 
-    history = site.client.history("1m")
+    history = site_history(site.client, "1m")
     workload = workload_from(history)
     lives = Simulation(workload.scenario).run().lives
 

@@ -126,7 +126,7 @@ class JobSpec(PlainJob):
 
     def asked(self) -> dict[str, object]:
         """All that bears on its scheduling, in the core's units."""
-        chosen = {"immediate": self.immediate, **self.choice()._asdict()}
+        chosen = {"immediate": self.immediate, "delay": self.delay, **self.choice()._asdict()}
         return {**self.changes(), **{key: value for key, value in chosen.items() if value}}
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from dibs.core.events import Cancel, Changes
-from dibs.core.jobs import NO_TASK, Dependency, JobId, JobState, Terms
+from dibs.core.jobs import NO_TASK, Dependency, JobId, JobState, Outcome, Terms
 from dibs.core.playback import Script
 from dibs.core.state import State
 from dibs.documents.fields import TaskRange
@@ -21,9 +21,11 @@ from dibs.store.past_records import JobRecord, SubmissionRecord
 MOMENT = 0.001
 ALWAYS = 1000  # As retries: a replica starts again when it reaches its time limit.
 
-NEVER_READY = "they depended on a job that did not succeed, and never joined the queue"
+NEVER_READY = "a job that they depended on did not end as they needed, so they never joined the queue"
 SUSPENDED = "they are suspended, or depend on a job that is"
 
+# A job that was cancelled as it ran succeeds in a replay, and what really followed its failure must still run.
+_REPLAYED_OUTCOME = {Outcome.FAILED: Outcome.ENDED}
 _FIGURES = ("cpu", "memory", "gpu", "gpu_model", "time_limit", "priority", "preempt", "retries", "nodes", "slots")
 
 
@@ -97,7 +99,11 @@ class PastArrivals:
         ids = [JobId(number, NO_TASK if is_gang else run.job["task"]) for run in part.runs]
         scripts = {job_id.task: self._scripts(part, run, job_id) for job_id, run in zip(ids, part.runs, strict=True)}
         # Whatever is not among those replayed had ended before the period, or is a service that came up.
-        replayed = (other._replace(job=each) for other in after for each in self._replayed_as.get(other.job, ()))
+        replayed = (
+            Dependency(each, _REPLAYED_OUTCOME.get(outcome, outcome))
+            for job, outcome in after
+            for each in self._replayed_as.get(job, ())
+        )
         dependencies = tuple(dict.fromkeys(replayed))
         if not submission["is_service"]:
             self._replayed_as[JobId(submission["number"])].append(JobId(number))
@@ -109,8 +115,9 @@ class PastArrivals:
             for job_id, run in zip(ids, part.runs, strict=True)
             if run.is_latest and run.job["state"] == JobState.SUCCEEDED
         }
+        delay = max(0, first["submitted"] + asked.get("delay", 0) - part.at)
         recorded = Recorded(
-            number, submission["number"], dependencies, scripts, peaks, _settling(part), bool(part.held)
+            number, submission["number"], dependencies, scripts, peaks, _settling(part), bool(part.held), delay
         )
         tasks = None if ids[0].task == NO_TASK else TaskRange(list(scripts), submission["limit"])
         changes = changes_in(asked) | (Changes(housekeeping=True) if asked.get("housekeeping") else Changes())

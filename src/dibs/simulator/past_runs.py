@@ -57,14 +57,16 @@ class Run(NamedTuple):
 
     def scripts(self, since: float, guess: float) -> tuple[Script, ...]:
         """One for each try from `since` on. An attempt that gave way is no try: that is for the replay to decide."""
-        tries = [each for each in self.attempts if each["stop_cause"] != StopCause.REQUEUE]
+        tries = [each for each in self.attempts if each["stop_cause"] not in (StopCause.REQUEUE, StopCause.RETRY)]
         last = tries.pop() if tries and (self.is_known or tries[-1]["ended"] is None) else None
         failed = tries[-self.job["failures"] :] if self.is_latest and self.job["failures"] else []
         ends_badly = self.is_latest and self.job["state"] == JobState.FAILED
         runs_for = last["ran_for"] if last and self.is_known else guess
+        restarted = [each for each in self.attempts if each["stop_cause"] == StopCause.RETRY]
+        lost = sum(_left(each, each["ran_for"], since) for each in restarted if (each["ended"] or math.inf) > since)
         return (
             *(Script(_left(each, each["ran_for"], since), 1) for each in failed if (each["ended"] or 0) > since),
-            Script(_left(last, runs_for, since) if last else runs_for, int(ends_badly)),
+            Script(lost + (_left(last, runs_for, since) if last else runs_for), int(ends_badly)),
         )
 
     @property

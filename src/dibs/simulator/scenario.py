@@ -33,6 +33,7 @@ class Recorded(NamedTuple):
     peak_memory: Mapping[int, int]  # Of those that succeeded.
     settle: Callable[[State], Terms] | None  # In place of a job's usual admission.
     was_running: bool
+    delay: float  # What is left of it as it arrives.
 
     def script_for(self, job: Job) -> Script:
         scripts = self.scripts.get(job.id.task) or self.scripts[NO_TASK]

@@ -145,7 +145,8 @@ class Simulation:
         terms = None
         try:
             terms = self.terms_for(arrival)
-            event = Submit(number, arrival.user, terms, tasks, limit, self._dependencies(arrival))
+            delay = arrival.recorded.delay if arrival.recorded else 0
+            event = Submit(number, arrival.user, terms, tasks, limit, self._dependencies(arrival), delay)
             if arrival.immediate:
                 self._observe(self.playback.schedule(arrival.at))
                 check_starts_now(state, event)
