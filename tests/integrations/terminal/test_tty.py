@@ -114,6 +114,18 @@ def test_a_limit_is_named_and_the_screen_is_put_right(site, terminal, flags, wor
     assert terminal.settings() == before
 
 
+def test_a_cancelled_shell_ends_without_waiting_out_the_grace_period_that_its_program_gets(fresh, terminal):
+    shell(terminal, fresh.start(policy="scheduling: {grace: 1h}")).expect(PROMPT)
+    save = "until [ -e work.go ]; do sleep 0.02; done; echo saved $((6 * 7)); exit"
+    terminal.type(f"sh -c 'trap \"{save}\" TERM; echo $$ > work.started; while :; do sleep 0.02; done'\r")
+    fresh.started("work")
+    fresh.client.cancel(latest(fresh))
+    terminal.expect("is stopping")
+    fresh.release("work")
+    terminal.expect("(?s)saved 42.*was cancelled")
+    assert terminal.status() == 129
+
+
 def test_each_attempt_gets_a_terminal(site, terminal):
     script = "read word; echo $DIBS_ATTEMPT$word; [ $word = b ]"
     terminal.start(site.spawn, "run", "--tty", "--retries", "1", "--", "sh", "-c", f"echo ask; {script}")

@@ -20,6 +20,7 @@ from dibs.integrations.terminal.relay import CHUNK, KEYBOARD, Relay
 Json = Mapping[str, Any]
 
 CTRL_C = b"\x03"
+LOOK_FOR_A_PROMPT_MS = 100
 GONE = select.POLLHUP | select.POLLERR | select.POLLNVAL
 
 
@@ -61,7 +62,7 @@ class Attachment:
     def __init__(self, door: socket.socket, uids: Collection[int], guard: Guard, *, tty: bool) -> None:
         self._door, self._uids, self._guard, self._tty = door, uids, guard, tty
         self._relay: Relay | None = None
-        self._is_frozen = False
+        self._state = "pending"
         self.has_called = False
 
     def attend(self, news: News, tell: Callable[[Json], None]) -> Json:
@@ -76,12 +77,13 @@ class Attachment:
                     if job["state"] in FINISHED:
                         self._see_out(ends_a_line=job["state"] != "succeeded")
                         return job
-                    self._is_frozen = job["state"] == "suspended"
+                    self._state = job["state"]
                     if self._relay and job["state"] != "running":
                         self._relay.start_a_line()
                     tell(job)
                 if self._door.fileno() in ready:
                     self._answer()
+                self._end_a_lingering_shell()
         except OSError as error:
             if error.errno in (errno.EIO, errno.EPIPE):
                 raise Interrupted(signal.SIGHUP if error.errno == errno.EIO else signal.SIGPIPE) from None
@@ -104,7 +106,7 @@ class Attachment:
         poll = select.poll()
         for descriptor, events in wanted.items():
             poll.register(descriptor, events)
-        return dict(poll.poll())
+        return dict(poll.poll(LOOK_FOR_A_PROMPT_MS if self._state == "stopping" else None))
 
     def _carry(self, ready: Mapping[int, int]) -> None:
         if ready.get(KEYBOARD, 0) & GONE:
@@ -112,7 +114,7 @@ class Attachment:
         if relay := self._relay:
             if KEYBOARD in ready:
                 relay.typed = os.read(KEYBOARD, CHUNK)
-                if self._is_frozen and CTRL_C in relay.typed:  # Or its user would have no way out.
+                if self._state == "suspended" and CTRL_C in relay.typed:  # Or its user would have no way out.
                     raise Interrupted(signal.SIGINT)
             if relay.typed:
                 relay.pass_on_keys()
@@ -132,9 +134,17 @@ class Attachment:
                 self._see_out(ends_a_line=True)
                 self._hang_up()
                 self._guard.hold(master)
+                self._state = "running"  # The last news may be of the attempt before.
                 self._relay = Relay(master)
                 self._relay.take_over()
                 link.send(b".")
+
+    def _end_a_lingering_shell(self) -> None:
+        """It ignores SIGTERM, but not a hang-up. Any other program keeps its terminal through the grace period."""
+        if self._state == "stopping" and self._relay and self._relay.is_at_a_prompt():
+            self._see_out(ends_a_line=True)
+            self._hang_up()
+            self._guard.release_terminal()
 
     def _see_out(self, *, ends_a_line: bool) -> None:
         if self._relay:

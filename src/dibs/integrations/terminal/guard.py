@@ -6,7 +6,7 @@ import socket
 import time
 from typing import NoReturn
 
-from dibs.client import Client, DibsError
+from dibs.client import Client, DibsError, Unavailable
 
 TRY_EVERY, TRIES = 1, 600
 
@@ -23,6 +23,9 @@ class Guard:
         """So that the job is cancelled before its terminal hangs up. Otherwise it would fail, and might be retried."""
         socket.send_fds(self._line, [b"."], [master])
 
+    def release_terminal(self) -> None:
+        self._line.send(b".")
+
     def close(self) -> None:
         """Lets go of the job."""
         self._line.close()
@@ -38,9 +41,9 @@ def _stand_guard(client: Client, job_id: str, line: socket.socket) -> NoReturn:
         client.close()
         _close_all_but(line.fileno())
         held: list[int] = []
-        while fresh := socket.recv_fds(line, 1, 1)[1]:
+        while (message := socket.recv_fds(line, 1, 1))[0]:
             _close(held)
-            held = fresh
+            held = message[1]
         for _ in range(TRIES):
             if _cancel(client, job_id):
                 break
@@ -69,5 +72,5 @@ def _cancel(client: Client, job_id: str) -> bool:
     try:
         client.cancel(job_id)
     except DibsError as error:
-        return error.code not in ("unreachable", "not_running", "unavailable")
+        return not isinstance(error, Unavailable)
     return True

@@ -3,11 +3,13 @@
 import os
 import re
 import select
+import signal
 import sys
 import termios
 import tty
 from contextlib import suppress
 from io import TextIOWrapper
+from pathlib import Path
 from typing import cast
 
 KEYBOARD = 0
@@ -41,6 +43,15 @@ class Relay:
     def resize(self) -> None:
         with suppress(termios.error):  # The terminal may have gone.
             termios.tcsetwinsize(self.master, termios.tcgetwinsize(KEYBOARD))
+
+    def is_at_a_prompt(self) -> bool:
+        """Whether a shell with job control is in the foreground. What marks one is that it ignores Ctrl-Z."""
+        try:
+            status = Path(f"/proc/{os.tcgetpgrp(self.master)}/status").read_bytes()
+        except OSError:
+            return False
+        ignored = int(status.partition(b"\nSigIgn:")[2].split()[0], 16)
+        return bool(ignored >> (signal.SIGTSTP - 1) & 1)
 
     def pass_on_keys(self) -> None:
         with suppress(OSError):
