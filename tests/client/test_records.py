@@ -1,6 +1,8 @@
 import json
 import pickle
 import re
+import subprocess
+import sys
 from datetime import timedelta
 from html import unescape
 
@@ -46,6 +48,22 @@ def test_a_job_stands_for_its_id(site):
     assert [job.id for job in client.jobs([second, first])] == [second.id, first.id]
     assert [job.id for job in client.jobs(last) + client.jobs(last.id)] == [last.id] * 2
     assert client.cancel(first).state == client.events(first)[-1].state == "cancelled"
+
+
+def test_a_word_may_be_bytes_a_path_or_a_number(site):
+    assert site.client.submit([b"true", "é".encode(), site.work, 3]).command == ["true", "é", str(site.work), "3"]
+
+
+def test_forked_processes_that_share_a_client_each_get_their_own_answers(site):
+    program = """
+import multiprocessing, dibs
+client = dibs.Client()
+ids = [client.submit(["true"]).id for _ in range(4)] * 20
+def look(job): return client.job(job).id
+with multiprocessing.get_context("fork").Pool(4) as pool:
+    assert pool.map_async(look, ids, 1).get(60) == ids
+"""
+    subprocess.run([sys.executable, "-c", program], env=site.environment, cwd=site.work, check=True)
 
 
 def test_a_timedelta_is_a_duration(site):

@@ -133,7 +133,7 @@ def words_of(command: Sequence[Word]) -> list[str]:
     if isinstance(command, str):
         message = "A command is a list of words, such as ['python', 'train.py'] or ['sh', '-c', line]."
         raise DibsError("invalid", message)
-    return list(map(str, command))
+    return [os.fsdecode(word) if isinstance(word, bytes) else str(word) for word in command]
 
 
 def surroundings(directory: Word | None, environment: Mapping[str, str] | None) -> Json:

@@ -15,7 +15,7 @@ from dibs.home import Home
 class Client(JobCalls, ServiceCalls, ProjectCalls, SiteCalls):
     """Talks to `url` (default: DIBS_URL), or else to the personal server in DIBS_HOME, which it starts if need be.
 
-    Every method raises DibsError when it is refused. One client may be used from several threads.
+    Every method raises DibsError when it is refused. One client may be used from several threads, and after a fork.
     """
 
     def __init__(

@@ -1,6 +1,7 @@
 """Getting a request to the server and its answer back, across restarts."""
 
 import json
+import os
 import socket
 import sys
 import threading
@@ -169,6 +170,9 @@ class Connection:
         raise error
 
     def _link(self, *, patient: bool) -> HTTPConnection:
+        if getattr(self._threads, "pid", None) != os.getpid():
+            self.close()  # After a fork it is the parent's too, and each would read answers meant for the other.
+            self._threads.pid = os.getpid()
         link: HTTPConnection | None = getattr(self._threads, "link", None)
         if link is None:
             try:
