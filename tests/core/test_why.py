@@ -91,6 +91,18 @@ def test_an_unknown_start_names_only_the_endless_job_that_is_in_the_way():
     assert cluster.why("x").forecast == (None, "Its start cannot be known: job 1 (training) has no time limit.")
 
 
+def test_an_unknown_start_after_another_job_blames_no_bystander():
+    cluster = Cluster(running=[job("training"), job("bystander")]).submit(job("x", after="training"))
+
+    assert cluster.why("x").forecast == (None, "Its start cannot be known: there is no telling when job 1 will end.")
+
+
+def test_a_start_after_a_failure_is_not_put_down_to_a_lack_of_room():
+    cluster = Cluster(running=[job("training", time_limit="1h")]).submit(job("x", after="training:failed"))
+
+    assert cluster.why("x").forecast == (None, "Whether it starts depends on how the jobs that it waits for end.")
+
+
 def test_a_forecast_does_not_follow_doubling_quanta_into_the_far_future(monkeypatch):
     cluster = Cluster(node(cpu=1)).submit(job("turns", array="0-1", preempt="requeue"), job("x", after="turns"))
     visited, advance = [], State.advance

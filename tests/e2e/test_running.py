@@ -146,6 +146,7 @@ def test_a_dry_run_answers_and_stores_nothing(site):
     blocker = site.submit(gated("a"), memory="6Gi")
     assert "would start now" in site.dibs("submit", "--dry-run", "--", "true").stdout
     assert "With --memory 2Gi it would start now" in site.dibs("run", "--dry-run", "--memory", "4Gi", "true").stdout
+    assert site.client.dry_run(["true"], suspended=True).reason.message == "It is to be suspended until it is resumed."
     assert site.client.jobs(all=True, limit=1)[0]["id"] == blocker
 
 

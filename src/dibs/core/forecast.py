@@ -8,9 +8,9 @@ from typing import NamedTuple
 from dibs.core.endless import endless_blockers
 from dibs.core.events import Order
 from dibs.core.forking import fork, fork_of_front
-from dibs.core.jobs import PRIORITY_LEVEL, Job, JobId, Preempt, Wanted
+from dibs.core.jobs import PRIORITY_LEVEL, Job, JobId, JobState, Preempt, Wanted
 from dibs.core.playback import Playback, Script
-from dibs.core.reasons import listing
+from dibs.core.reasons import jobs_listing, listing
 from dibs.core.scheduling.budgets import spent_budget
 from dibs.core.scheduling.caps import Caps, live_jobs
 from dibs.core.scheduling.holds import own_plans
@@ -153,6 +153,11 @@ def _kept_out_for_ever(state: State, job: Job) -> Forecast | None:
 
 
 def _never_reached(trial: State, job: Job) -> Forecast:
+    if job.state is JobState.CANCELLED:  # The playback did not end the other job in the way that it needs.
+        return Forecast(None, "Whether it starts depends on how the jobs that it waits for end.")
+    if unmet := trial.submissions[job.id.number].unmet:
+        awaited = jobs_listing(list(dict.fromkeys(str(each.job) for each in unmet)))
+        return Forecast(None, f"Its start cannot be known: there is no telling when {awaited} will end.")
     running = [other for node in trial.nodes.values() for other in node.tenants.values() if not other.frozen_on]
     near = {job_id for node in all_possible_nodes(trial, job) for job_id in node.tenants}
     return _unknown([other for other in running if other.id in near] or running)

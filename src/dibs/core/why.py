@@ -97,11 +97,13 @@ def _has_nothing_in_its_way(state: State, event: Submit) -> bool:
 
 def why_rehearsed(trial: State, job: Job) -> Answer:
     answer = why(trial, job)
-    return replace(answer, reason=_rehearsed_reason(trial, job)) if job.holds else answer
+    return replace(answer, reason=_rehearsed_reason(trial, job)) if job.holds or job.paused else answer
 
 
 def _rehearsed_reason(trial: State, job: Job) -> Reason:
-    """Speaks of no hold or stop that the rehearsal alone has brought about."""
+    """Speaks of no id, hold or stop that the rehearsal alone has brought about."""
+    if job.paused:
+        return Reason("suspended", "It is to be suspended until it is resumed.")
     tenants = (tenant for node in trial.nodes.values() for tenant in node.tenants.values())
     victims = sorted(each.id for each in tenants if each.reason and each.reason.details.get("by") == str(job.id))
     if victims:
