@@ -86,6 +86,8 @@ def test_a_program_is_checked_as_its_user(lab, bo):
     assert f"{adas} is closed to the job's user" in lab.site.refusal(*as_bo, "true", cwd=adas)
     assert f"is in {adas}, which the job's user may not" in lab.site.refusal(*as_bo, "true", cwd=adas / "inner")
     assert f"is in {adas}, which the job's user may not" in lab.site.refusal(*as_bo, adas / "true")
+    (link := lab.folder / "link").symlink_to(adas / "true")
+    assert f"is in {adas}, which the job's user may not" in lab.site.refusal(*as_bo, link)
     assert "use --as USER" in lab.site.refusal("submit", "--", "true")
     assert "no Unix account" in lab.site.refusal("submit", "--as", f"{bo.name}-not", "--", "true")
 

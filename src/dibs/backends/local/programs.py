@@ -24,7 +24,8 @@ def cannot_run(error: NotAllowed) -> str:
 
 def _closed_folder_above(path: Path) -> Path | None:
     """What lies behind one would otherwise seem not to exist."""
-    closed = (above for above in path.parents if os.access(above, os.F_OK) and not os.access(above, os.X_OK))
+    parents = (*path.parents, *Path(os.path.realpath(path)).parents)  # A virtual environment's Python is a link.
+    closed = (above for above in parents if os.access(above, os.F_OK) and not os.access(above, os.X_OK))
     return next((above for above in closed if above.is_dir()), None)
 
 
