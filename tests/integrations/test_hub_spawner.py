@@ -62,7 +62,7 @@ async def begun(awaited):
 
 
 ENDINGS = {
-    "memory": (lambda site, job, url: visit(f"{url}/swell"), "over its memory limit of 64Mi"),
+    "memory": (lambda site, job, url: visit(f"{url}/swell"), "over its memory limit of 64Mi. Ask for more."),
     "exit": (lambda site, job, url: os.kill(int(visit(url).text), 15), "exited with status 143"),
     "drain": (lambda site, job, url: site.client.drain_node(job["node"], force=True), "drained"),
     "cancel": (lambda site, job, url: site.client.cancel(job["id"]), "cancelled it"),

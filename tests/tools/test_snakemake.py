@@ -15,7 +15,7 @@ workdir: "in here"
 envvars: "PASSWORD"
 
 rule all:
-    input: "broken", "hungry", "vast", "second"
+    input: "broken", "hungry", "vast", "tiny", "second"
 
 rule broken:
     output: "broken"
@@ -32,6 +32,11 @@ rule hungry:
 rule vast:
     output: "vast"
     resources: mem_mb=100_000
+    shell: "touch {output}"
+
+rule tiny:
+    output: "tiny"
+    resources: mem_mb=4
     shell: "touch {output}"
 
 rule first:
@@ -128,6 +133,7 @@ def test_failures_are_explained_and_a_retry_asks_for_more(site):
         assert f"Dibs job {job['id']} failed. It exited with status 1. `dibs logs {job['id']}` has its output." in said
     assert "over its memory limit of 300Mi. Ask for more with mem_mb." in said
     assert "Error in rule vast:\n    message: It was refused. No node can ever hold" in said
+    assert "is too little memory. The least is 4Mi." in said
 
 
 def test_the_example_rides_out_a_restart_of_the_server(fresh):

@@ -67,13 +67,9 @@ def _fields(limits: Json, last: Mapping[str, Any]) -> list[Json]:
 def _as_typed(name: str, figure: float | None) -> str:
     if figure is None:
         return ""
-    return (
-        format_bytes(int(figure))
-        if name == "memory"
-        else format_duration(figure)
-        if name == "time_limit"
-        else f"{figure}"
-    )
+    if name == "memory":
+        return format_bytes(int(figure))
+    return format_duration(figure) if name == "time_limit" else f"{figure}"
 
 
 def _in_words(size: Json, time_limit: float | None, gpu_model: str | None = None) -> str:

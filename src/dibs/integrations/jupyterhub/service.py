@@ -78,7 +78,7 @@ class UserService:
             return Ending(service["reason"]["message"])
         replica = current[0]
         if failures := [step for step in self._client.events(replica["id"]) if step["kind"] == "retrying"]:
-            output = b"".join(self._client.logs(replica["id"], tail=_LAST_LINES)).decode(errors="replace").strip()
+            output = self._client.output(replica["id"], tail=_LAST_LINES).strip()
             return Ending(_ending_in(failures[0]).message + (f" Its output ends: {output}" if output else ""))
         if replica["state"] != "running":
             return Waiting(replica["id"], is_placed=False)
@@ -118,6 +118,7 @@ class UserService:
 
 
 def _ending_in(step: Json) -> Ending:
-    """Without the word of a restart, which will not come."""
+    """Without the word of a restart, which will not come, or of a flag, which a hub's user cannot give."""
     details = step["reason"]["details"]
-    return Ending(details.get("failure", step["reason"]["message"]), details.get("exit_code", 1))
+    message = details.get("failure", step["reason"]["message"]).replace(" with --memory", "")
+    return Ending(message, details.get("exit_code", 1))

@@ -26,7 +26,8 @@ def options_for(job: Any, defaults: Mapping[str, object]) -> dict[str, Any]:
     if job.threads > (1 if has_profile else 0):
         options["cpu"] = job.threads
     if not has_profile or any(_MEMORY & _set_by_rule(each, defaults) for each in members):
-        options["memory"] = _memory(job, members, defaults) or None
+        size = _memory(job, members, defaults)
+        options["memory"] = f"{size}B" if size else None  # A small bare number would be taken to lack its unit.
     options["gpu"] = resources.get("gpu")
     if options["gpu"] != 0:
         options["gpu_model"] = resources.get("gpu_model")
