@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from itertools import accumulate
 from math import inf
 
@@ -22,6 +23,7 @@ from dibs.store import deliveries
 
 NODE_STATES = ("ready", "closed", "draining", "drained", "unreachable")
 
+_Kind = type[GaugeMetricFamily | CounterMetricFamily]
 _IN_ONE = {"cpu": WHOLE, "memory": 1, "gpu": WHOLE, "jobs": 1}
 _UNITS = "In cores, bytes and GPUs."
 
@@ -116,18 +118,14 @@ def _amounts(tallies: Mapping[str, Tally]) -> dict[str, dict[str, int]]:
     return {key: {name: tally.of(name) for name in RESOURCES} for key, tally in tallies.items()}
 
 
-def _gauge(name: str, about: str, label: str, values: Iterable[tuple[str, float]]) -> Metric:
-    family = GaugeMetricFamily(name, about, labels=[label])
+def _labelled(kind: _Kind, name: str, about: str, label: str, values: Iterable[tuple[str, float]]) -> Metric:
+    family = kind(name, about, labels=[label])
     for key, value in values:
         family.add_metric([key], value)
     return family
 
 
-def _counter(name: str, about: str, label: str, values: Iterable[tuple[str, float]]) -> Metric:
-    family = CounterMetricFamily(name, about, labels=[label])
-    for key, value in values:
-        family.add_metric([key], value)
-    return family
+_gauge, _counter = partial(_labelled, GaugeMetricFamily), partial(_labelled, CounterMetricFamily)
 
 
 def _of_each(name: str, about: str, label: str, amounts: Mapping[str, Mapping[str, float]]) -> Metric:
