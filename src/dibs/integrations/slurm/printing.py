@@ -3,7 +3,7 @@
 import re
 import sys
 
-_ADVICE = re.compile(r"(with |Leave out )--([a-z-]+)")
+_ADVICE = re.compile(r"(with |give it |Leave out )--([a-z-]+)")
 _OUR_FLAGS = {"memory": "mem", "pool": "partition", "suspended": "hold"}
 
 
