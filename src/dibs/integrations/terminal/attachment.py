@@ -20,7 +20,7 @@ from dibs.integrations.terminal.relay import CHUNK, KEYBOARD, Relay
 Json = Mapping[str, Any]
 
 CTRL_C = b"\x03"
-LOOK_FOR_A_PROMPT_MS = 100
+LONGEST_POLL_MS = 200  # Python heeds a signal that comes just as a poll begins only once that has ended.
 GONE = select.POLLHUP | select.POLLERR | select.POLLNVAL
 
 
@@ -106,7 +106,7 @@ class Attachment:
         poll = select.poll()
         for descriptor, events in wanted.items():
             poll.register(descriptor, events)
-        return dict(poll.poll(LOOK_FOR_A_PROMPT_MS if self._state == "stopping" else None))
+        return dict(poll.poll(LONGEST_POLL_MS))
 
     def _carry(self, ready: Mapping[int, int]) -> None:
         if ready.get(KEYBOARD, 0) & GONE:
