@@ -165,6 +165,7 @@ def test_a_delayed_array_joins_the_queue_on_time_even_after_a_restart():
 def test_a_job_submitted_suspended_waits_to_be_resumed():
     cluster = Cluster().submit(job("x", array="0-2%2"), suspended=True).wait("1h")
     assert cluster.named("suspended") == ["x_0", "x_1", "x_2"]
+    assert cluster.reason("x_0").message == "It waits for `dibs resume 1_0`, or `dibs resume 1` for all tasks."
     assert cluster.ask(Resume, "x").running == ["x_0", "x_1"]
 
 

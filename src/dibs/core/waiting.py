@@ -26,7 +26,8 @@ def closed_gate(state: State, job: Job) -> Reason | None:
     """What keeps a job that is neither running nor finished out of the queue."""
     submission = state.submissions[job.id.number]
     if job.paused:
-        return Reason("suspended", f"It waits for `dibs resume {job.id}`.")
+        whole = f", or `dibs resume {job.id.number}` for all tasks" if submission.counts[job.state] > 1 else ""
+        return Reason("suspended", f"It waits for `dibs resume {job.id}`{whole}.")
     if submission.unmet:
         after = list(map(str, submission.unmet))
         return Reason("dependency", f"It waits for {_awaited(submission.unmet)}.", {"after": after})
