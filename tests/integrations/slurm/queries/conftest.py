@@ -1,4 +1,5 @@
 import shlex
+import signal
 
 import pytest
 
@@ -13,7 +14,11 @@ class Commands:
 
     def run(self, line):
         name, *arguments = shlex.split(line)
-        status = dispatch.run(name, arguments)
+        on_sigterm = signal.getsignal(signal.SIGTERM)
+        try:
+            status = dispatch.run(name, arguments)
+        finally:  # scontrol ignores it, and every process of a later test would inherit that.
+            signal.signal(signal.SIGTERM, on_sigterm)
         return status, *self._capsys.readouterr()
 
     def __call__(self, line):
