@@ -50,7 +50,8 @@ class Kind(NamedTuple):
 
 def measured_runs(store: Store, days: range, user: str | None) -> dict[Kind, list[Run]]:
     """Newest first."""
-    within = (jobs.c.finished >= days.start * DAY, jobs.c.finished < days.stop * DAY)
+    finished = jobs.c.finished + 0  # Or the database would take that column's index, and sort the whole period.
+    within = (finished >= days.start * DAY, finished < days.stop * DAY)
     query = _RUNS.where(*within, jobs.c.peak_memory.is_not(None), *([] if user is None else [jobs.c.user == user]))
     rows = store.read(query.order_by(jobs.c.number.desc(), jobs.c.task.desc()).limit(MOST_RUNS))
     found = defaultdict(list)
