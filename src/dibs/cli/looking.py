@@ -58,7 +58,7 @@ def ls(finished_too: bool, tasks: bool, user: str | None, limit: int | None, as_
         print_json_list(jobs)
     elif jobs:
         heads = ["ID", "NAME", "USER", "STATE", "CPU", "MEMORY", "GPU", "TIME", "NOTE"]
-        print_table(heads, map(_row, map(json.loads, jobs[-(screenful or 0) :])))
+        print_table(heads, map(_row, json.loads(f"[{','.join(jobs[-(screenful or 0) :])}]")))
         if screenful and len(jobs) > screenful:
             notice(f"These are the latest {screenful}. Raise --limit for more.")
     elif user:
