@@ -2,7 +2,9 @@
 
 import json
 import os
+import secrets
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -27,6 +29,13 @@ def until(condition, what="the condition"):
         assert time.monotonic() < deadline, f"Gave up waiting for {what}."
         time.sleep(0.02)
     return value
+
+
+def free_port():
+    """For a program that binds it later. Linux deals out higher ones, so nobody gets it by chance meanwhile."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := 10_000 + secrets.randbelow(10_000))):
+            return port
 
 
 def is_alive(pid):

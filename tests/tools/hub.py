@@ -2,15 +2,14 @@
 
 import json
 import re
-import socket
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import requests
 
-from tests.site import PATIENCE, until
+from tests.site import PATIENCE, free_port, until
 
 ROOT = Path(__file__).parents[2]
 TOKEN = "a-token-for-the-tests"
@@ -29,15 +28,10 @@ c.Spawner.pre_spawn_hook = lambda spawner: spawner.name == "hasty" and setattr(s
 """
 
 
-def _free_ports(count):
-    with ExitStack() as held:
-        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
-
-
 class Hub:
     def __init__(self, folder, environment, command):
         self._folder, self._environment = folder, environment
-        ports = dict(zip(("port", "hub_port", "proxy_port"), _free_ports(3), strict=True))
+        ports = {name: free_port() for name in ("port", "hub_port", "proxy_port")}
         proxy = ROOT / ".tools/hub-proxy/node_modules/.bin/configurable-http-proxy"
         paths = {"example": ROOT / "examples/jupyterhub_config.py", "proxy": proxy, "command": command}
         config = CONFIG.format(token=TOKEN, **ports, **{name: str(path) for name, path in paths.items()})
@@ -83,6 +77,6 @@ class Hub:
     def progress(self, user, name=""):
         """The messages of the page that a user waits on."""
         path = f"/hub/api/users/{user}/{f'servers/{name}' if name else 'server'}/progress"
-        with self.request("GET", path, stream=True) as stream:
-            stream.raise_for_status()
+        # While it clears up after a failed start, the hub answers 400. A response is true unless it is an error.
+        with until(lambda: self.request("GET", path, stream=True), "the hub to tell of the start") as stream:
             yield from (json.loads(line[6:])["message"] for line in stream.iter_lines(1) if line.startswith(b"data: "))

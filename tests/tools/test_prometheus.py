@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import socket
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +12,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from tests.monitoring.scraping import samples_in, scrape
-from tests.site import POLICY, gated, until, visit
+from tests.site import POLICY, free_port, gated, until, visit
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS, CONFIGS = ROOT / ".tools/prometheus/usr/bin", ROOT / "deploy/prometheus"
@@ -84,8 +83,7 @@ def config(busy, tmp_path):
 
 @pytest.fixture
 def query(config):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+    address = f"127.0.0.1:{free_port()}"
 
     def query(expression):
         with suppress(ConnectionRefusedError):

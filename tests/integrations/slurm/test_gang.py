@@ -1,7 +1,6 @@
 """A step on another node of a gang, which here is another process."""
 
 import signal
-import socket
 import subprocess
 from contextlib import suppress
 from queue import Queue
@@ -9,12 +8,11 @@ from queue import Queue
 from dibs.integrations.slurm import links
 from dibs.integrations.slurm.steps import gang
 from dibs.integrations.slurm.steps.tasks import Ended, Line, Task
-from tests.site import PATIENCE, until
+from tests.site import PATIENCE, free_port, until
 
 
 def test_tasks_their_bytes_and_signals_cross_to_another_node(monkeypatch):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     for name, value in {"PEERS": "127.0.0.1,127.0.0.1", "SLURM_MEETING": f"{port - 1} secret", "RANK": "1"}.items():
         monkeypatch.setenv(f"DIBS_{name}", value)
     command = ["/bin/sh", "-c", 'echo "$WORD $DIBS_RANK" >&2; exec /bin/sleep 60']
