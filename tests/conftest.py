@@ -1,9 +1,14 @@
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("tests.site")
 
 from tests.site import POLICY, Site  # noqa: E402
 from tests.terminal import Terminal  # noqa: E402
+
+# A script's background job ignores Ctrl-C, and so would every process that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
