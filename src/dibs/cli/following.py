@@ -11,7 +11,7 @@ from dibs.cli.options import together
 from dibs.cli.output import Json, json_option, notice, print_json, state_line
 from dibs.cli.session import connect
 from dibs.client import Client
-from dibs.client.jobs import FINISHED
+from dibs.client.jobs import FINISHED, exit_status
 from dibs.core.reasons import listing
 
 REDRAW_EVERY = 0.3
@@ -90,7 +90,7 @@ def wait(ids: tuple[str, ...], as_json: bool) -> int:
         tell_failure(client, job)
     if len(failures) > FAILURES_TOLD:
         notice(f"{len(failures) - FAILURES_TOLD} more did not succeed.")
-    return int(failures[0]["exit_code"] or 1) if failures else 0
+    return exit_status(failures[0]) if failures else 0
 
 
 def _count(jobs: Sequence[Json], states: Sequence[str] | None = None) -> int:

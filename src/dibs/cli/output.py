@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from dibs.core.reasons import escaped
 from dibs.core.units import format_bytes, format_duration
 
 Json = Mapping[str, Any]
@@ -32,9 +33,7 @@ def print_json_list(texts: Sequence[str]) -> None:
 
 
 def as_text(value: object) -> str:
-    """Users' text cannot move the cursor or start a line: what is not printable is shown escaped."""
-    text = _NOTHING if value is None else str(value)
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return _NOTHING if value is None else escaped(str(value))
 
 
 def say(message: str, *, err: bool = False) -> None:

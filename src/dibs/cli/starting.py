@@ -15,7 +15,7 @@ from dibs.cli.options import FLAGS_FIRST, choice_options, terms_options, togethe
 from dibs.cli.output import Json, json_option, notice, pass_on_notices, print_json, resources_text, say, state_line
 from dibs.cli.session import connect
 from dibs.client import Client, DibsError
-from dibs.client.jobs import FINISHED
+from dibs.client.jobs import FINISHED, exit_status
 from dibs.core.units import format_count
 
 ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM}
@@ -92,7 +92,7 @@ def run(command: tuple[str, ...], tty: bool, dry_run: bool, as_json: bool, **opt
         return 0
     if job["array"] or job["reason"]["code"] != "exit_code" or job["exit_code"] > 128:
         tell_failure(client, job)
-    return int(job["exit_code"] or 1)
+    return exit_status(job)
 
 
 def _run_on_this_terminal(client: Client, command: tuple[str, ...], as_json: bool, options: Json) -> int:

@@ -3,9 +3,9 @@
 import math
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
-from typing import Unpack
+from typing import Any, Unpack
 from urllib.parse import quote
 
 from dibs.client.calls import (
@@ -192,6 +192,11 @@ class ManyJobs(Calls):
 
     def _read(self, query: Json) -> list[Job]:
         return list(map(Job, self._connection.request("GET", "/jobs", query=query, patient=True).json()))
+
+
+def exit_status(job: Mapping[str, Any]) -> int:
+    """For a command that stands for a finished job. One that was stopped may well have exited with 0."""
+    return 0 if job["state"] == "succeeded" else int(job["exit_code"] or 1)
 
 
 def _in_groups(ids: Sequence[str]) -> Iterator[Sequence[str]]:

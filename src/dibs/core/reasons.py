@@ -32,6 +32,11 @@ def listing(items: Sequence[object], *, total: int | None = None, word: str = "a
     return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
+def escaped(text: str) -> str:
+    """Users' text cannot move the cursor or start a line: what is not printable is shown escaped."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def suggestion_among(typed: str, known: Sequence[str], plural: str) -> str:
     from difflib import get_close_matches  # Every command imports this module, and few get here.
 

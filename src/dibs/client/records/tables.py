@@ -7,6 +7,7 @@ from html import escape
 from typing import Any
 
 from dibs.client.records.record import Listing, Record
+from dibs.core.reasons import escaped
 from dibs.core.units import format_bytes, format_duration
 
 MOST_ROWS = 60
@@ -53,7 +54,7 @@ def _cell(name: str, value: Any) -> str:
         return listing_table(value) if value else ""
     if isinstance(value, Record) and any(isinstance(each, list) and each for each in value.values()):
         return record_table(value)
-    text = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in _text(name, value))
+    text = "\n".join(map(escaped, _text(name, value).split("\n")))
     return f"<pre>{escape(text)}</pre>" if "\n" in text else escape(text)
 
 

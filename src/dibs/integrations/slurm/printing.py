@@ -3,22 +3,20 @@
 import re
 import sys
 
+from dibs.core.reasons import escaped
+
 _ADVICE = re.compile(r"(with |give it |Leave out )--([a-z-]+)")
 _OUR_FLAGS = {"memory": "mem", "pool": "partition", "suspended": "hold"}
-
-
-def as_text(text: str) -> str:
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def complain(command: str, message: str, kind: str = "error") -> None:
     """As in `sbatch: error: ...` or `sbatch: warning: ...`, on each line. The server's advice gets Slurm's flags."""
     message = _ADVICE.sub(lambda advice: f"{advice[1]}--{_OUR_FLAGS.get(advice[2], advice[2])}", message)
     for line in message.split("\n"):
-        print(f"{command}: {kind}: {as_text(line)}", file=sys.stderr, flush=True)
+        print(f"{command}: {kind}: {escaped(line)}", file=sys.stderr, flush=True)
 
 
 def as_cell(value: object, delimiter: str = "|") -> str:
     """Nor can it start another column."""
-    text = as_text(str(value))
+    text = escaped(str(value))
     return text.replace(delimiter, f"\\x{ord(delimiter[0]):02x}{delimiter[1:]}") if delimiter in text else text

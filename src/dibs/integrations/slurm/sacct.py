@@ -7,8 +7,9 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from dibs.core.reasons import escaped
 from dibs.integrations.slurm.options import Options, Parsed, did_you_mean, invalid, read
-from dibs.integrations.slurm.printing import as_cell, as_text
+from dibs.integrations.slurm.printing import as_cell
 from dibs.integrations.slurm.queries import states
 from dibs.integrations.slurm.queries.accounting_fields import FIELDS, Field, Line, start_of
 from dibs.integrations.slurm.queries.calls import Queries
@@ -146,7 +147,7 @@ def _table(fields: Sequence[Field], lines: Sequence[Line], parsed: Parsed) -> It
         yield "".join(_padded(field.name[: abs(field.width)], field.width) for field in fields)
         yield "".join(_padded("-" * abs(field.width), field.width) for field in fields)
     for line in lines:
-        yield "".join(_padded(as_text(str(field.value(line))), field.width) for field in fields)
+        yield "".join(_padded(escaped(str(field.value(line))), field.width) for field in fields)
 
 
 def _parsable(field: Field, line: Line, delimiter: str) -> str:

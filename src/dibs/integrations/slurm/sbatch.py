@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dibs.client import Client
 from dibs.client.calls import Json
+from dibs.client.jobs import exit_status
 from dibs.integrations.slurm.batch import prologue
 from dibs.integrations.slurm.batch.flags import SBATCH, from_variables, merged
 from dibs.integrations.slurm.batch.reporting import tell_rehearsal, warn
@@ -61,4 +62,4 @@ def _script(typed: Parsed) -> tuple[Script, str]:
 def _status_of(client: Client, job: Json) -> int:
     """Of an array, the highest."""
     tasks = client.tasks(job["id"]) if job["array"] else [job]
-    return max(0 if task["state"] == "succeeded" else int(task["exit_code"] or 1) for task in tasks)
+    return max(map(exit_status, tasks))

@@ -8,7 +8,7 @@ from typing import Any
 
 from dibs.client import Client, DibsError
 from dibs.client.calls import Json, Options
-from dibs.client.jobs import FINISHED
+from dibs.client.jobs import FINISHED, exit_status
 from dibs.integrations.slurm.batch import prologue
 from dibs.integrations.slurm.batch.flags import SRUN, Given, merged
 from dibs.integrations.slurm.batch.reporting import inform, tell_rehearsal, warn
@@ -63,7 +63,7 @@ def _run_as_a_job(given: Given, command: list[str]) -> int:
         return 128 + caught
     if job["state"] != "succeeded" and job["reason"]["code"] != "exit_code":
         complain("srun", f"job {job['id']}: {job['reason']['message']}")
-    return 0 if job["state"] == "succeeded" else int(job["exit_code"] or 1)
+    return exit_status(job)
 
 
 def _run_elsewhere(client: Client, command: list[str], options: Options, tell: Callable[[Json], None]) -> Json:

@@ -11,7 +11,7 @@ from typing import NamedTuple, NoReturn, Unpack
 
 from dibs.client import Client
 from dibs.client.calls import Options
-from dibs.client.jobs import FINISHED
+from dibs.client.jobs import FINISHED, exit_status
 from dibs.integrations.terminal import in_job
 from dibs.integrations.terminal.attachment import Attachment, Interrupted, Json, News
 from dibs.integrations.terminal.checking import check_place, check_request
@@ -31,7 +31,7 @@ class Ending(NamedTuple):
         """For the caller to exit with."""
         if self.caught:
             return 128 + self.caught
-        return 0 if self.job["state"] == "succeeded" else int(self.job["exit_code"] or 1)
+        return exit_status(self.job)
 
 
 def run_attached(

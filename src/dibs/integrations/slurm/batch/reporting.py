@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterable
 
 from dibs.client.calls import Json
-from dibs.integrations.slurm.printing import as_text, complain
+from dibs.core.reasons import escaped
+from dibs.integrations.slurm.printing import complain
 from dibs.integrations.slurm.units import format_moment
 
 
@@ -15,7 +16,7 @@ def warn(command: str, warnings: Iterable[str]) -> None:
 
 
 def inform(command: str, message: str) -> None:
-    print(f"{command}: {as_text(message)}", file=sys.stderr, flush=True)
+    print(f"{command}: {escaped(message)}", file=sys.stderr, flush=True)
 
 
 def tell_rehearsal(command: str, rehearsal: Json) -> None:

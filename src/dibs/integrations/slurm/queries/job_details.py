@@ -1,6 +1,6 @@
 """What `scontrol show job` says: Slurm's keys, in its order, for all that Dibs has."""
 
-from dibs.integrations.slurm.printing import as_text
+from dibs.core.reasons import escaped
 from dibs.integrations.slurm.queries.batch_files import files_of
 from dibs.integrations.slurm.queries.layout import NULL
 from dibs.integrations.slurm.queries.queue_fields import end_of
@@ -9,7 +9,7 @@ from dibs.integrations.slurm.units import format_full_time, format_moment, forma
 
 
 def describe(row: Row, *, in_one_line: bool) -> str:
-    lines = (" ".join(f"{key}={as_text(str(value))}" for key, value in line.items()) for line in _lines(row) if line)
+    lines = (" ".join(f"{key}={escaped(str(value))}" for key, value in line.items()) for line in _lines(row) if line)
     return " ".join(lines) if in_one_line else "\n   ".join(lines) + "\n"
 
 
