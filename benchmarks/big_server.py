@@ -28,8 +28,8 @@ from big_site.running import BigSite, Visitor
 from big_site.seeding import seed_with_gaps
 
 from benchmarks.markdown import print_heads, print_row
-from dibs.core.jobs import FINISHED
-from dibs.core.units import WHOLE
+from dibs.core.jobs.model import FINISHED
+from dibs.core.text.units import WHOLE
 from dibs.home import Home
 
 DIBS = str(Path(sys.executable).with_name("dibs"))

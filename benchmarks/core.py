@@ -11,14 +11,14 @@ import click
 
 from benchmarks.markdown import print_heads, print_row
 from dibs.collector import collect_seldom
-from dibs.core.admission import resolve_terms
+from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import AttemptExited, Changes, Decision, Order, Submit
 from dibs.core.handlers import handle
 from dibs.core.policy.model import Policy
 from dibs.core.resources import Gpu, NodeSpec
 from dibs.core.scheduling.passes import schedule
 from dibs.core.state import State
-from dibs.core.units import GIB, HOUR, WHOLE
+from dibs.core.text.units import GIB, HOUR, WHOLE
 
 USERS, ROUNDS, ENDS_A_ROUND = 20, 10, 50
 MACHINES = (32, 128), (64, 256), (64, 512), (128, 512)  # CPUs and GiB.

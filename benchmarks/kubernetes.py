@@ -24,11 +24,11 @@ from dibs.backends.kubernetes.api import Api
 from dibs.backends.kubernetes.credentials import Credentials
 from dibs.backends.kubernetes.manifests import Launch, pod_for
 from dibs.backends.kubernetes.watching import Page
-from dibs.core.jobs import AttemptId, JobId
+from dibs.core.jobs.model import AttemptId, JobId
 from dibs.core.policy.kubernetes import Account
 from dibs.core.resources import Amount
-from dibs.core.units import MIB
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import MIB
+from dibs.documents.policy.spec import read_policy
 from tests.clusters.kubernetes.engine import Kubernetes, running_cluster
 from tests.clusters.kubernetes.parts import Admin, bare_node
 from tests.site import Site

@@ -13,11 +13,11 @@ from contextlib import contextmanager
 from one_machine import DIBS, TRUE, report, seconds_for
 
 from dibs import Client
-from dibs.core.admission import resolve_terms
+from dibs.core.admission.requests import resolve_terms
 from dibs.core.resources import NodeSpec
 from dibs.core.state import State
-from dibs.core.units import TIB
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import TIB
+from dibs.documents.policy.spec import read_policy
 
 USERS, GROUPS, RULES, APPS = 5000, 500, 2000, 50
 GROUPS_EACH = 3

@@ -12,15 +12,15 @@ from one_machine import DIBS, command_ms, median_ms, report, seconds_for
 
 import dibs
 from dibs.core.handlers import handle
-from dibs.core.jobs import AttemptId, Terms
+from dibs.core.jobs.model import AttemptId, Terms
 from dibs.core.policy.model import Policy
 from dibs.core.resources import NodeSpec, Request
 from dibs.core.scaling.events import Declare, EndLease, Scale, TakeLease
 from dibs.core.scaling.operating import plan_scale
+from dibs.core.scaling.services import Revision, Settings, TieBreak
 from dibs.core.scheduling.passes import schedule
-from dibs.core.services import Revision, Settings, TieBreak
 from dibs.core.state import State
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 
 LEASES = 500
 REPLICAS, NODES = 10_000, 100

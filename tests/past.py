@@ -3,16 +3,16 @@
 import socket
 import time
 
-from dibs.core.admission import resolve_terms
+from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import AttemptExited, Order, Submit
-from dibs.core.jobs import NO_TASK, JobId, Wanted
+from dibs.core.jobs.model import NO_TASK, JobId, Wanted
 from dibs.core.resources import NodeSpec
 from dibs.core.state import State
-from dibs.core.units import DAY, GIB, parse_duration
-from dibs.documents.jobs import JobSpec
-from dibs.documents.policy import read_policy
-from dibs.server.batch import Batch
-from dibs.server.people import Directory
+from dibs.core.text.units import DAY, GIB, parse_duration
+from dibs.documents.jobs.spec import JobSpec
+from dibs.documents.policy.spec import read_policy
+from dibs.server.auth.people import Directory
+from dibs.server.writer.batch import Batch
 from dibs.store.records import Origin
 from dibs.store.store import Store
 

@@ -4,9 +4,9 @@ import json
 import random
 
 from dibs.core.events import Changes
-from dibs.core.jobs import Preempt, Priority
+from dibs.core.jobs.model import Preempt, Priority
 from dibs.core.resources import BackendName, Gpu, NodeSpec
-from dibs.core.units import GIB, HOUR, WHOLE
+from dibs.core.text.units import GIB, HOUR, WHOLE
 
 NODES, JOBS, LARGE_ARRAY = 1000, 100_000, 20_000
 ARRAY_NAME = "sweep"

@@ -10,20 +10,20 @@ from contextlib import closing
 from pathlib import Path
 
 from big_site import layout
-from dibs.core import lifecycle
-from dibs.core.admission import Choice, resolve_terms
+from dibs.core.admission.requests import Choice, resolve_terms
 from dibs.core.events import AttemptExited, Submit
-from dibs.core.jobs import NO_TASK, Job, Preempt, Terms
+from dibs.core.jobs import lifecycle
+from dibs.core.jobs.model import NO_TASK, Job, Preempt, Terms
 from dibs.core.resources import NodeSpec, Role
 from dibs.core.state import Node, State
-from dibs.core.units import DAY, HOUR, parse_bytes, parse_cpu
-from dibs.documents.policy import read_policy
-from dibs.server.batch import Batch
+from dibs.core.text.units import DAY, HOUR, parse_bytes, parse_cpu
+from dibs.documents.policy.spec import read_policy
+from dibs.server.auth.people import Directory
 from dibs.server.overview.history import History
-from dibs.server.people import Directory
-from dibs.store import policies
+from dibs.server.writer.batch import Batch
 from dibs.store.records import Origin, PolicyVersion
 from dibs.store.store import Store
+from dibs.store.tables import policies
 
 JOBS_IN_A_COMMIT = 2000
 TRIES_TO_FILL = 30

@@ -6,14 +6,14 @@ import pytest
 
 from dibs.core.policy.delegation import check_delegated
 from dibs.core.reasons import Refusal
-from dibs.documents.policy import read_policy
-from dibs.server.access import Site
+from dibs.documents.policy.spec import read_policy
+from dibs.server.auth.access import Site
 from dibs.server.auth.accounts import first_ordinary_uid
 from dibs.server.auth.claims import groups_in, identity_in
 from dibs.server.auth.identities import user_for
+from dibs.server.auth.people import Directory
 from dibs.server.auth.settings import ProviderSettings
-from dibs.server.people import Directory
-from dibs.server.policy_warnings import about_sign_in
+from dibs.server.policy.warnings import about_sign_in
 
 PROVIDER = ProviderSettings("https://login.test", "dibs", "", ("openid",))
 PERSONAL, MACHINE = Site("ada", provider=PROVIDER), Site("root", shared=True, provider=PROVIDER)

@@ -19,10 +19,10 @@ from dibs.backends.local.interpreter import LAUNCHER
 from dibs.backends.local.launcher.hierarchy import own_cgroups
 from dibs.backends.local.launcher.spool import Record
 from dibs.core.events import AttemptExited, NodeSeen, Order
-from dibs.core.jobs import AttemptId, JobId, Wanted
+from dibs.core.jobs.model import AttemptId, JobId, Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.resources import Amount
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 import shlex
 
 from dibs.backends.contract import HealthCommand, Sidecar
-from dibs.core.jobs import JobId
-from dibs.core.units import MIB
+from dibs.core.jobs.model import JobId
+from dibs.core.text.units import MIB
 from tests.backends.harness import FOR_EVER, PYTHON, Harness
 
 JOB, OTHER = JobId(1), JobId(2)

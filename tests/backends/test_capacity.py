@@ -10,7 +10,7 @@ from dibs.backends.local.launcher.hierarchy import needs_own_scope, own_cgroups,
 from dibs.core.events import NodeSeen
 from dibs.core.policy.model import Logs, Policy, Reserve
 from dibs.core.resources import Gpu, Role
-from dibs.core.units import GIB, MIB
+from dibs.core.text.units import GIB, MIB
 from tests.backends.harness import Harness
 
 V2 = {"proc/cgroup": "0::/lab/dibs\n", "proc/mountinfo": "1 0 0:1 / {root}/c\\040g rw shared:1 - cgroup2 none rw\n"}

@@ -2,9 +2,9 @@ import pytest
 
 from dibs.backends.contract import Program, Work
 from dibs.backends.environment import job_environment
-from dibs.core.jobs import JobId
+from dibs.core.jobs.model import JobId
 from dibs.core.resources import Amount, on_devices
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 
 
 def environment(given: dict[str, str], job: JobId, cpu: int = 1500, gpus: tuple[int, ...] = ()) -> dict[str, str]:

@@ -7,8 +7,8 @@ import pytest
 
 from dibs.backends.contract import HealthCommand
 from dibs.backends.local.launcher.spool import log_segments
-from dibs.core.jobs import Wanted
-from dibs.core.units import MIB
+from dibs.core.jobs.model import Wanted
+from dibs.core.text.units import MIB
 from tests.backends.harness import FOR_EVER, Harness, alive
 from tests.backends.replicas import JOB, OTHER, health, idle
 

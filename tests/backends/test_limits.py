@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 from dibs.backends.contract import Program, Work
-from dibs.core.jobs import JobId, Wanted
+from dibs.core.jobs.model import JobId, Wanted
 from dibs.core.policy.model import Listen
 from dibs.core.resources import Amount
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 from tests.backends.harness import AWAIT_GO, PYTHON, Harness, alive
 
 JOB, OTHER = JobId(1), JobId(2)

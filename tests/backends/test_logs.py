@@ -7,9 +7,9 @@ import pytest
 
 from dibs.backends import logs
 from dibs.backends.contract import LogChunk
-from dibs.core.jobs import AttemptId, JobId
+from dibs.core.jobs.model import AttemptId, JobId
 from dibs.core.policy.model import Logs, Policy
-from dibs.core.units import KIB, MIB
+from dibs.core.text.units import KIB, MIB
 from tests.backends.harness import AWAIT_GO, PYTHON, Harness
 
 JOB, QUIET = JobId(1), JobId(2)

@@ -3,7 +3,7 @@
 import pynvml
 
 from dibs.core.resources import Amount
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 from tests.backends.harness import PYTHON
 from tests.backends.replicas import JOB, OTHER, burn, idle
 from tests.backends.test_observing import fake_driver

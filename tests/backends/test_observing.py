@@ -8,9 +8,9 @@ import pynvml
 import pytest
 
 from dibs.backends.local.gpu_activity import GpuActivity, Holder
-from dibs.core.jobs import Wanted
+from dibs.core.jobs.model import Wanted
 from dibs.core.resources import Amount
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 from tests.backends.harness import AWAIT_GO, FOR_EVER, PATIENCE, Harness
 from tests.backends.replicas import JOB, OTHER, burn, health, idle, sidecar
 

@@ -6,9 +6,9 @@ import stat
 
 import pytest
 
-from dibs.core.jobs import JobId
+from dibs.core.jobs.model import JobId
 from dibs.core.resources import Amount, on_devices
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 from tests.backends.harness import AWAIT_GO, Harness, alive
 
 JOB, OTHER = JobId(1), JobId(2)

@@ -9,9 +9,9 @@ import pytest
 from dibs.backends.contract import Program, Sidecar, Work
 from dibs.backends.local.launcher.spool import Record
 from dibs.core.events import Order
-from dibs.core.jobs import JobId, Wanted
+from dibs.core.jobs.model import JobId, Wanted
 from dibs.core.resources import Amount
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 from tests.backends.harness import AWAIT_GO, FOR_EVER, PYTHON, SMALL, Harness, alive
 from tests.backends.replicas import JOB, health, idle, sidecar
 

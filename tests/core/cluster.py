@@ -3,18 +3,18 @@
 import math
 from dataclasses import replace
 
-from dibs.core.admission import resolve_terms
+from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import Cancel, Order, Resume, Retry, Step, Submit, Suspend, Update
-from dibs.core.jobs import NO_TASK, Dependency, JobId, JobState
+from dibs.core.explaining.why import why
+from dibs.core.jobs.model import NO_TASK, Dependency, JobId, JobState
 from dibs.core.playback import Playback, Script
 from dibs.core.resources import Gpu, NodeSpec
 from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.state import State
-from dibs.core.units import parse_cpu, parse_duration, parse_memory
-from dibs.core.why import why
-from dibs.documents.jobs import TermsDocument
-from dibs.documents.policy import PolicyDocument
+from dibs.core.text.units import parse_cpu, parse_duration, parse_memory
+from dibs.documents.jobs.spec import TermsDocument
+from dibs.documents.policy.spec import PolicyDocument
 from dibs.simulator.entries import JobEntry
 from tests.core import invariants
 from tests.core.rows import Rows

@@ -5,11 +5,11 @@ from dataclasses import fields
 from operator import attrgetter
 
 from dibs.core.control import slots_of
-from dibs.core.jobs import FINISHED, Attempt, Job, Wanted
-from dibs.core.lifecycle import unfinished_state
+from dibs.core.jobs.lifecycle import unfinished_state
+from dibs.core.jobs.model import FINISHED, Attempt, Job, Wanted
+from dibs.core.scaling.services import Service
 from dibs.core.scheduling.budgets import balances
 from dibs.core.scheduling.queue import age_order, shape_of
-from dibs.core.services import Service
 from dibs.core.state import gang_of
 
 _every_field = attrgetter(*(field.name for field in fields(Job) if field.name not in ("attempt", "holds", "replica")))

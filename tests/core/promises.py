@@ -2,7 +2,7 @@
 
 import math
 
-from dibs.core.ledger import Tally
+from dibs.core.accounting.ledger import Tally
 from dibs.core.policy.limits import limits_of
 from dibs.core.scheduling.budgets import spent_budget
 from dibs.core.scheduling.quotas import shortages

@@ -5,15 +5,15 @@
 
 from dataclasses import replace
 
-from dibs.core.admission import resolve_terms
+from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import AttemptNoted, NodeGone, NodeLost, NodeSeen, Submit
-from dibs.core.jobs import Preempt
+from dibs.core.jobs.model import Preempt
 from dibs.core.reasons import Reason
 from dibs.core.resources import Amount, BackendName, Feature, Role
 from dibs.core.scaling.events import DrainNode, ResumeNode
 from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 from tests.core.random_events import Storm, main
 from tests.core.random_policies import USERS
 from tests.core.random_services import ServiceStorm

@@ -8,7 +8,7 @@ import random
 import sys
 from dataclasses import replace
 
-from dibs.core.admission import resolve_terms
+from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import (
     AttemptExited,
     Cancel,
@@ -24,9 +24,11 @@ from dibs.core.events import (
     Update,
     UserSeen,
 )
+from dibs.core.explaining.shared_reasons import Reasons
+from dibs.core.explaining.why import why
 from dibs.core.forking import fork
 from dibs.core.handlers import handle
-from dibs.core.jobs import FINISHED, NO_TASK, Dependency, JobId, JobState, Preempt, Priority, Wanted
+from dibs.core.jobs.model import FINISHED, NO_TASK, Dependency, JobId, JobState, Preempt, Priority, Wanted
 from dibs.core.playback import Script
 from dibs.core.reasons import Refusal
 from dibs.core.scheduling.caps import precedence
@@ -35,9 +37,7 @@ from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlook
 from dibs.core.scheduling.passes import schedule
 from dibs.core.scheduling.ranking import standing
-from dibs.core.shared_reasons import Reasons
-from dibs.core.units import DAY, GIB
-from dibs.core.why import why
+from dibs.core.text.units import DAY, GIB
 from tests.core import promises
 from tests.core.cluster import Backend, Cluster, node, policy
 from tests.core.invariants import facts

@@ -6,20 +6,20 @@
 import math
 import random
 
-from dibs.core.admission import resolve_terms
+from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import Cancel, NodeSeen, Order, PolicyChanged, Step
-from dibs.core.jobs import FINISHED, AttemptId, JobId, Wanted
+from dibs.core.jobs.model import FINISHED, AttemptId, JobId, Wanted
 from dibs.core.playback import Script
 from dibs.core.policy.model import Listen
 from dibs.core.reasons import Refusal
-from dibs.core.replicas import Check
 from dibs.core.scaling import events, leases
 from dibs.core.scaling.draining import awaited
 from dibs.core.scaling.operating import plan_scale
+from dibs.core.scaling.replicas import Check
 from dibs.core.scaling.review import review
+from dibs.core.scaling.services import Autoscale, Revision, Settings, TieBreak
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.services import Autoscale, Revision, Settings, TieBreak
-from dibs.documents.service_views import service_view
+from dibs.documents.services.views import service_view
 from tests.core.cluster import node, policy
 from tests.core.invariants import facts
 from tests.core.random_events import Storm, main

@@ -5,10 +5,10 @@ from collections import Counter
 from copy import copy
 from dataclasses import replace
 
-from dibs.core.jobs import FINISHED, NO_TASK
-from dibs.core.metering import Meter
-from dibs.core.replicas import Lease
+from dibs.core.accounting.metering import Meter
+from dibs.core.jobs.model import FINISHED, NO_TASK
 from dibs.core.restore import People, restore
+from dibs.core.scaling.replicas import Lease
 
 
 def copy_of(job):

@@ -1,7 +1,7 @@
 import pytest
 
-from dibs.core.advice import Run, advise
-from dibs.core.units import parse_memory
+from dibs.core.explaining.advice import Run, advise
+from dibs.core.text.units import parse_memory
 
 
 def run(memory="16Gi", peak="3.1Gi", cpu=1000, used=1000, limit=None, crashed=False, killed=False):

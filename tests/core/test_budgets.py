@@ -4,11 +4,11 @@ from datetime import date, timedelta
 
 import pytest
 
+from dibs.core.accounting.periods import format_day, period_around
 from dibs.core.events import AttemptExited, PolicyChanged, Resume, Suspend
-from dibs.core.periods import format_day, period_around
 from dibs.core.policy.model import Period
 from dibs.core.scheduling.budgets import balances
-from dibs.core.units import DAY, HOUR
+from dibs.core.text.units import DAY, HOUR
 from tests.core.cluster import Cluster, job, node, policy
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from dibs.core.admission import resolve_terms
+from dibs.core.admission.requests import resolve_terms
 from dibs.core.control import slots_of
 from dibs.core.events import Cancel, NodeLost, NodeSeen, PolicyChanged, Suspend
 from dibs.core.reasons import Refusal

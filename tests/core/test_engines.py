@@ -2,14 +2,14 @@
 
 import pytest
 
-from dibs.core.admission import NO_CHOICE, cuts_in, offer_for
+from dibs.core.admission.requests import NO_CHOICE, cuts_in, offer_for
 from dibs.core.events import AttemptExited, AttemptNoted, Cancel, NodeGone, NodeLost, NodeSeen, Retry, Suspend
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.resources import Amount, BackendName, Feature
 from dibs.core.scaling.events import Declare, DrainNode
-from dibs.core.services import Settings
-from dibs.core.units import GIB
-from dibs.documents.recipes import revision_of
+from dibs.core.scaling.services import Settings
+from dibs.core.text.units import GIB
+from dibs.documents.services.recipes import revision_of
 from tests.core.cluster import Cluster, job, node
 
 EVICTED, NO_PULL = Reason("evicted", "It was evicted."), Reason("image_pull", "Its image cannot be pulled.")

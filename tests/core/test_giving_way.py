@@ -3,8 +3,8 @@
 import pytest
 
 from dibs.core.events import Cancel, Resume, Suspend
-from dibs.core.jobs import Wanted
-from dibs.core.units import GIB, HOUR
+from dibs.core.jobs.model import Wanted
+from dibs.core.text.units import GIB, HOUR
 from tests.core.cluster import Cluster, job, node
 
 WHEN_CASES = {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dibs.core.units import DAY, HOUR, MINUTE
+from dibs.core.text.units import DAY, HOUR, MINUTE
 from tests.core.cluster import Cluster, job, node
 
 GROUPS = {

@@ -4,13 +4,13 @@ import random
 
 import pytest
 
-from dibs.core import forecast
 from dibs.core.events import NodeGone, NodeLost, NodeSeen
+from dibs.core.explaining import forecast
+from dibs.core.explaining.why import rehearse, why_rehearsed
 from dibs.core.scheduling import holds, plans, survey
 from dibs.core.scheduling.order import front
 from dibs.core.scheduling.sifting import Sieve
-from dibs.core.units import HOUR
-from dibs.core.why import rehearse, why_rehearsed
+from dibs.core.text.units import HOUR
 from tests.core.cluster import Cluster, job, node
 from tests.core.invariants import facts
 from tests.core.random_clusters import ClusterStorm

@@ -3,9 +3,9 @@
 import pytest
 
 from dibs.core.events import AttemptExited, Cancel, NodeLost, NodeSeen, Resume, Retry, Suspend
-from dibs.core.jobs import JobId, Wanted
+from dibs.core.jobs.model import JobId, Wanted
 from dibs.core.reasons import Refusal
-from dibs.core.units import HOUR
+from dibs.core.text.units import HOUR
 from tests.core.cluster import Cluster, job, node
 
 ENDINGS = {

@@ -6,7 +6,7 @@ import pytest
 
 from dibs.core.resources import Amount, Request
 from dibs.core.scheduling.packing import Gauge
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 from tests.core.cluster import Cluster, job, node
 
 HALF_A_GPU = 1000, GIB, 500

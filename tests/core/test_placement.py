@@ -3,7 +3,7 @@
 import pytest
 
 from dibs.core.events import PolicyChanged, Resume, Suspend
-from dibs.core.units import HOUR, MINUTE
+from dibs.core.text.units import HOUR, MINUTE
 from tests.core.cluster import Cluster, job, node, policy
 
 PROFILES = {"alone": {"dedicated": True, "node_type": "a", "resources": {"cpu": 2, "memory": "1Gi"}}}

@@ -3,10 +3,10 @@
 import pytest
 
 from dibs.core.events import AttemptExited, Cancel, PolicyChanged, Resume, Suspend, UserSeen
-from dibs.core.jobs import JobState
+from dibs.core.explaining.why import check_starts_now
+from dibs.core.jobs.model import JobState
 from dibs.core.reasons import Refusal
-from dibs.core.units import HOUR, MINUTE
-from dibs.core.why import check_starts_now
+from dibs.core.text.units import HOUR, MINUTE
 from tests.core.cluster import Cluster, job, node, policy
 
 

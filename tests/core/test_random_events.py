@@ -1,6 +1,6 @@
 import pytest
 
-from dibs.core.ledger import Ledger
+from dibs.core.accounting.ledger import Ledger
 from dibs.core.scaling import choosing
 from dibs.core.scheduling.caps import Caps
 from tests.core.random_clusters import ClusterServiceStorm, ClusterStorm

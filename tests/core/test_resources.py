@@ -6,7 +6,7 @@ import pytest
 
 from dibs.core.events import Cancel, NodeSeen
 from dibs.core.reasons import Refusal
-from dibs.core.units import GIB, MIB
+from dibs.core.text.units import GIB, MIB
 from tests.core.cluster import Cluster, job, node
 
 

@@ -2,15 +2,15 @@
 
 import pytest
 
-from dibs.core.admission import NO_CHOICE, Choice
+from dibs.core.admission.requests import NO_CHOICE, Choice
 from dibs.core.events import Cancel, Retry
 from dibs.core.playback import Script
 from dibs.core.policy.model import Listen
 from dibs.core.reasons import Refusal
-from dibs.core.replicas import Check
-from dibs.core.services import Autoscale, TieBreak
-from dibs.core.sidecars import terms_with_sidecars
-from dibs.core.units import GIB, MIB
+from dibs.core.scaling.replicas import Check
+from dibs.core.scaling.services import Autoscale, TieBreak
+from dibs.core.scaling.sidecars import terms_with_sidecars
+from dibs.core.text.units import GIB, MIB
 from tests.core.cluster import Cluster, job, node
 from tests.core.pools import Pool
 

@@ -1,6 +1,6 @@
 """The random storms also compare each shared reason with the one that the job would get alone."""
 
-from dibs.core.shared_reasons import Reasons
+from dibs.core.explaining.shared_reasons import Reasons
 from tests.core.cluster import Cluster, job
 
 

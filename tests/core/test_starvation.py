@@ -5,7 +5,7 @@ import random
 import pytest
 
 from dibs.core.events import Resume, Suspend
-from dibs.core.units import DAY, HOUR, MINUTE
+from dibs.core.text.units import DAY, HOUR, MINUTE
 from tests.core.cluster import Cluster, job, node, seconds
 
 QUANTA = pytest.mark.parametrize("quantum", ["1h", "90s"])

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dibs.core import units
-from dibs.core.jobs import JobId
-from dibs.core.units import GIB, MIB, TIB, parse_cpu, parse_duration, parse_gpu, parse_memory
+from dibs.core.jobs.model import JobId
+from dibs.core.text import units
+from dibs.core.text.units import GIB, MIB, TIB, parse_cpu, parse_duration, parse_gpu, parse_memory
 
 repeatable = settings(derandomize=True, database=None, deadline=None)
 

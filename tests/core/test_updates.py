@@ -2,7 +2,7 @@ import pytest
 
 from dibs.core.events import Retry
 from dibs.core.reasons import Refusal
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 from tests.core.cluster import Cluster, job, node
 
 

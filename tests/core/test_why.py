@@ -2,12 +2,12 @@
 
 import pytest
 
-from dibs.core import forecast
 from dibs.core.events import Suspend
+from dibs.core.explaining import forecast
+from dibs.core.explaining.why import check_starts_now, rehearse
 from dibs.core.reasons import Refusal
 from dibs.core.state import State
-from dibs.core.units import GIB, HOUR, MAX_DURATION
-from dibs.core.why import check_starts_now, rehearse
+from dibs.core.text.units import GIB, HOUR, MAX_DURATION
 from tests.core.cluster import Cluster, job, node
 from tests.core.invariants import facts
 

@@ -9,7 +9,7 @@ import pynvml
 import pytest
 
 from dibs.cli.asking import look_up
-from dibs.core.units import GIB, MIB
+from dibs.core.text.units import GIB, MIB
 from tests.doctor.nvidia import Driver
 from tests.site import Site, gated, until
 

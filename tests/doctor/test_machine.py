@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from dibs.backends.local.launcher.hierarchy import UNIFIED, Place
-from dibs.core.units import GIB, MIB
+from dibs.core.text.units import GIB, MIB
 from dibs.home import Home
 from dibs.server.doctor import machine
 

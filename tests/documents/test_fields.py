@@ -3,9 +3,9 @@
 import pytest
 from pydantic import ValidationError
 
-from dibs.core.jobs import Dependency, JobId, Outcome
-from dibs.core.units import MIB
-from dibs.documents.jobs import JobSpec
+from dibs.core.jobs.model import Dependency, JobId, Outcome
+from dibs.core.text.units import MIB
+from dibs.documents.jobs.spec import JobSpec
 from dibs.documents.problems import problems_in
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from dibs.core.policy.model import Logs, Policy, QueueOrder, Reserve, Scheduling
 from dibs.core.reasons import Refusal
-from dibs.core.units import HOUR, MIB
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import HOUR, MIB
+from dibs.documents.policy.spec import read_policy
 from tests.documents.saved import SAVED_AS
 
 TEXT = """\

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dibs.core.reasons import Refusal
-from dibs.documents.yaml_edits import Keyword, edited
-from dibs.documents.yaml_file import YamlFile
+from dibs.documents.yaml.edits import Keyword, edited
+from dibs.documents.yaml.reading import YamlFile
 
 RULES, FOR, MAX, DEFAULT, CPU, MEMORY = map(Keyword, ("rules", "for", "max", "default", "cpu", "memory"))
 NEW = {FOR: "user:bo", MAX: {CPU: "2"}}

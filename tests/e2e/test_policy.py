@@ -5,7 +5,7 @@ import getpass
 import pytest
 
 from dibs import DibsError
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 from tests.site import gated
 
 RULES = """\

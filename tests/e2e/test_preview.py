@@ -13,8 +13,8 @@ import pytest
 from dibs import DibsError
 from dibs.cli.asking import site_history
 from dibs.core.state import State
-from dibs.core.units import HOUR, MINUTE
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import HOUR, MINUTE
+from dibs.documents.policy.spec import read_policy
 from dibs.simulator.preview.effects import Proposal, effects_of
 from dibs.simulator.preview.wording import summary_of
 from tests.past import BUSY_POLICY, TIGHTER, busy_site

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dibs import DibsError
-from dibs.core.units import GIB, MIB
+from dibs.core.text.units import GIB, MIB
 from tests.profiles.parts import container, kube_list, kube_node, kube_pod
 
 NODES, PODS = [kube_node("a")], [kube_pod("p", "a", container("1", "2Gi"))]

@@ -4,7 +4,7 @@ import os
 import pty
 from pathlib import Path
 
-from dibs.core.units import GIB, MIB
+from dibs.core.text.units import GIB, MIB
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 POLICY = """\

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from dibs.server.people import user_name
+from dibs.server.auth.people import user_name
 from tests.site import gated, is_alive, until
 
 ME = user_name(os.getuid())

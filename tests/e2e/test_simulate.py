@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from dibs.cli.progress import LINE_EVERY, progress
+from dibs.cli.simulate.progress import LINE_EVERY, progress
 from dibs.core.resources import NodeSpec
 from tests.past import Past
 from tests.simulator.traces.files import swf, swf_row

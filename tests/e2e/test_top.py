@@ -5,8 +5,8 @@ import re
 import pytest
 from rich.cells import cell_len
 
-from dibs.cli.top import look
-from dibs.cli.top_layout import lay_out
+from dibs.cli.top.command import look
+from dibs.cli.top.layout import lay_out
 from tests.site import gated, until
 
 HOSTILE = "[red]日本語[/] :x:"

@@ -6,9 +6,9 @@ import os
 
 import pytest
 
-from dibs.core.spreadsheets import usage_csv
-from dibs.server.people import user_name
-from dibs.server.usage import days_between
+from dibs.core.text.spreadsheets import usage_csv
+from dibs.server.auth.people import user_name
+from dibs.server.usage.report import days_between
 from tests.site import gated, until
 
 ME = user_name(os.getuid())

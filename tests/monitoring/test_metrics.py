@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 from tests.monitoring.scraping import probes, scrape, values_in
 from tests.site import POLICY, gated, until, visit
 from tests.webhooks.receiver import Receiver

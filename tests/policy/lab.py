@@ -1,11 +1,11 @@
 """A policy and some nodes, with no server."""
 
-from dibs.core.admission import resolve_terms
+from dibs.core.admission.requests import resolve_terms
 from dibs.core.resources import Gpu, NodeSpec
 from dibs.core.state import State
-from dibs.core.units import GIB
-from dibs.documents.jobs import ChoiceDocument
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import GIB
+from dibs.documents.jobs.spec import ChoiceDocument
+from dibs.documents.policy.spec import read_policy
 
 
 def node(name="a", cpu=32, memory=128, gpus=0, **more):

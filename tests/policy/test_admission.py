@@ -2,10 +2,10 @@
 
 import pytest
 
-from dibs.core.admission import Choice, offer_for, retried_terms, updated_terms
+from dibs.core.admission.requests import Choice, offer_for, retried_terms, updated_terms
 from dibs.core.reasons import Refusal
-from dibs.core.units import GIB, HOUR, MIB
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import GIB, HOUR, MIB
+from dibs.documents.policy.spec import read_policy
 from tests.policy.lab import node, state_of, terms_for
 
 POLICY = """

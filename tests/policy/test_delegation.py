@@ -4,7 +4,7 @@ import pytest
 
 from dibs.core.policy.delegation import changed_parts, check_delegated
 from dibs.core.reasons import Refusal
-from dibs.documents.policy import read_policy
+from dibs.documents.policy.spec import read_policy
 
 POLICY = """\
 groups:

@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 
 from dibs.core.reasons import Refusal
-from dibs.documents.policy import read_policy
+from dibs.documents.policy.spec import read_policy
 
 SAME = {
     "members on a line": ("groups: {a: {members: [ada, bo]}}", "groups:\n  a:\n    members: ada, bo"),

@@ -9,8 +9,8 @@ from dibs.core.policy.apps import find_app, version_order
 from dibs.core.policy.limits import limits_of
 from dibs.core.policy.model import Budget, Period
 from dibs.core.reasons import Refusal
-from dibs.core.units import GIB
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import GIB
+from dibs.documents.policy.spec import read_policy
 
 CATALOGUE = """
 groups: {a: {members: [ada]}, b: {members: [ada, bo]}, c: {members: ["unix:staff"]}}

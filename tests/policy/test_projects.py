@@ -4,9 +4,9 @@ import pytest
 
 from dibs.core.projects import judge, judge_today
 from dibs.core.reasons import Refusal
-from dibs.core.units import GIB, MIB
-from dibs.documents.project_text import project_document
-from dibs.documents.projects import read_project
+from dibs.core.text.units import GIB, MIB
+from dibs.documents.projects.spec import read_project
+from dibs.documents.projects.text import project_document
 from dibs.profiles.writing import as_yaml
 from tests.policy.lab import node, state_of
 

@@ -3,7 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from dibs.core.units import GIB, MIB
+from dibs.core.text.units import GIB, MIB
 from dibs.profiles.exporting import export
 from dibs.profiles.importing import import_profiles
 from dibs.profiles.views import listed_for

@@ -5,7 +5,7 @@ import pytest
 
 from dibs.backends.kubernetes.objects import parse_quantity
 from dibs.core.reasons import Refusal
-from dibs.core.units import GIB, MIB
+from dibs.core.text.units import GIB, MIB
 from dibs.profiles.generating import generate_live, source_from_flags
 from dibs.profiles.writing import as_policy
 from tests.profiles.parts import container, generated, kube_list, kube_node, kube_pod, node, state_of, terms

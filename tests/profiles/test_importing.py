@@ -5,8 +5,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from dibs.core.reasons import Refusal
-from dibs.core.units import GIB, MIB
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import GIB, MIB
+from dibs.documents.policy.spec import read_policy
 from dibs.profiles.importing import import_profiles
 from dibs.profiles.writing import as_policy
 from tests.documents.saved import SAVED_AS

@@ -4,7 +4,7 @@ import pytest
 
 from dibs.core.policy.profiles import pull_policy_for
 from dibs.core.reasons import Refusal
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 from dibs.profiles.views import listed_for
 from tests.profiles.parts import node, state_of, terms
 

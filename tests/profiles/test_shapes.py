@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dibs.core.policy.shares import most_shares, share_of
 from dibs.core.resources import Request
-from dibs.core.units import MIN_MEMORY
+from dibs.core.text.units import MIN_MEMORY
 from dibs.profiles.writing import as_policy
 from dibs.simulator.results import results_of
 from dibs.simulator.scenario import read_scenario

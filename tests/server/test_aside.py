@@ -7,7 +7,7 @@ from tests.site import is_alive, until
 
 PARENT = """
 import asyncio, os, threading
-from dibs.server.aside import MORE_MEMORY, computed_aside
+from dibs.server.policy.aside import MORE_MEMORY, computed_aside
 asyncio.run(computed_aside(lambda: {}))
 """
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from dibs.server.clock import Clock
+from dibs.server.writer.clock import Clock
 from dibs.store.store import Store
 
 

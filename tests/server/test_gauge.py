@@ -4,8 +4,8 @@ import pytest
 
 from dibs.backends.contract import Measurement
 from dibs.core.events import Resume, Suspend
-from dibs.core.replicas import Lease, Replica
-from dibs.core.units import GIB
+from dibs.core.scaling.replicas import Lease, Replica
+from dibs.core.text.units import GIB
 from dibs.server.overview.gauge import Gauge, next_reading
 from dibs.server.overview.idleness import idleness
 from tests.core.cluster import Cluster, job, node

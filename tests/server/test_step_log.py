@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 
 from dibs.core.events import Step
-from dibs.core.jobs import JobId, JobState
+from dibs.core.jobs.model import JobId, JobState
 from dibs.core.reasons import Reason
-from dibs.server import step_log
+from dibs.server.writer import step_log
 
 
 @pytest.mark.parametrize("by_copying", [False, True])

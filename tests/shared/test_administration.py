@@ -3,7 +3,7 @@
 import pytest
 
 from dibs import DibsError
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 from tests.site import gated, until
 
 

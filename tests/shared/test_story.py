@@ -1,6 +1,6 @@
 """From a refusal to a shared project, with real Unix users."""
 
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 
 # Prints who it runs as, and the memory limit that the kernel holds it to.
 SOLVER = """\

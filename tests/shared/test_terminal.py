@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from dibs.cli.asking import look_up
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 from dibs.integrations.terminal import in_job
 from tests.doctor.nvidia import Driver
 from tests.shared.lab import FLAGS

@@ -1,6 +1,6 @@
 import pytest
 
-from dibs.core.jobs import Job
+from dibs.core.jobs.model import Job
 from dibs.core.scaling import leases
 from tests.core import rows
 from tests.simulator.churn import play

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from dibs.core.units import DAY, HOUR
+from dibs.core.text.units import DAY, HOUR
 from dibs.simulator.report.page import report_of
 from dibs.simulator.report.timelines import SLICES, Period
 from dibs.simulator.summary import percentile

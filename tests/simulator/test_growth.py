@@ -7,12 +7,12 @@ from types import SimpleNamespace
 import pytest
 
 from dibs.core.events import Cancel, NodeLost, NodeSeen
+from dibs.core.explaining.why import why
 from dibs.core.growth.model import RaiseFailed, ReleaseFailed, is_given_back
-from dibs.core.jobs import JobId
+from dibs.core.jobs.model import JobId
 from dibs.core.reasons import Refusal
-from dibs.core.units import GIB, HOUR, MINUTE
-from dibs.core.why import why
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import GIB, HOUR, MINUTE
+from dibs.documents.policy.spec import read_policy
 from dibs.simulator.results import results_of
 from dibs.simulator.scenario import read_scenario
 from dibs.simulator.simulation import Simulation

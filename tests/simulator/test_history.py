@@ -5,19 +5,19 @@ import json
 import pytest
 
 from dibs.cli.asking import site_history
+from dibs.core.accounting.metering import TICKS_AN_HOUR, day_of
 from dibs.core.events import Cancel, Retry, Update
-from dibs.core.jobs import JobId, JobState
-from dibs.core.metering import TICKS_AN_HOUR, day_of
+from dibs.core.jobs.model import JobId, JobState
 from dibs.core.resources import NodeSpec
-from dibs.core.units import GIB, HOUR, MINUTE
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import GIB, HOUR, MINUTE
+from dibs.documents.policy.spec import read_policy
 from dibs.simulator.findings import findings_of
 from dibs.simulator.history import workload_from
 from dibs.simulator.past_arrivals import NEVER_READY, SUSPENDED
 from dibs.simulator.past_runs import RunTimes
 from dibs.simulator.simulation import Simulation
 from dibs.simulator.summary import waits_of
-from dibs.store import past as stored
+from dibs.store.jobs import past as stored
 from dibs.store.store import Store
 from tests.past import Past
 from tests.site import Site, gated

@@ -7,7 +7,7 @@ import pytest
 from dibs.core.playback import Script
 from dibs.core.policy.model import Policy
 from dibs.core.resources import NodeSpec
-from dibs.core.units import GIB, HOUR
+from dibs.core.text.units import GIB, HOUR
 from dibs.simulator.preview.replaying import Pair, Wait
 from dibs.simulator.preview.waits import compared
 from dibs.simulator.scenario import Arrival, Scenario

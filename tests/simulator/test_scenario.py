@@ -1,7 +1,7 @@
 import pytest
 
 from dibs.core.reasons import Refusal
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 from dibs.simulator.scenario import read_scenario
 from tests.documents.saved import SAVED_AS
 

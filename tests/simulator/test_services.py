@@ -1,8 +1,8 @@
 import pytest
 from click.testing import CliRunner
 
-from dibs.cli.simulate import simulate as command
-from dibs.core.units import GIB, HOUR, MIB, MINUTE
+from dibs.cli.simulate.command import simulate as command
+from dibs.core.text.units import GIB, HOUR, MIB, MINUTE
 from tests.simulator.test_simulation import simulate
 
 TWO_NODES = "until: 2h\nnodes: [{name: a, cpu: 2}, {name: b, cpu: 4}]\n"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from dibs.core.policy.model import Control, Policy, Scheduling
-from dibs.core.units import DAY, GIB, HOUR, MINUTE
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import DAY, GIB, HOUR, MINUTE
+from dibs.documents.policy.spec import read_policy
 from dibs.simulator.results import results_of
 from dibs.simulator.scenario import read_scenario
 from dibs.simulator.simulation import Simulation

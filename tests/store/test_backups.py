@@ -2,9 +2,9 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from dibs.store import policies
-from dibs.store.backups import back_up
 from dibs.store.store import Store
+from dibs.store.tables import policies
+from dibs.store.upkeep.backups import back_up
 from tests.store.writing import note, notes, write
 
 

@@ -2,18 +2,19 @@
 
 import pytest
 
+from dibs.core.accounting.metering import TICKS_AN_HOUR
 from dibs.core.events import AttemptExited, Resume, Submit, Suspend
-from dibs.core.jobs import JobId, Terms
-from dibs.core.metering import TICKS_AN_HOUR
+from dibs.core.jobs.model import JobId, Terms
 from dibs.core.policy.model import Policy, Scheduling
 from dibs.core.resources import NodeSpec, Request
 from dibs.core.restore import People, restore
-from dibs.core.units import GIB, HOUR
-from dibs.server.batch import Batch
-from dibs.server.people import Directory
-from dibs.store import daily_use, schema
+from dibs.core.text.units import GIB, HOUR
+from dibs.server.auth.people import Directory
+from dibs.server.writer.batch import Batch
+from dibs.store import schema
+from dibs.store.jobs.runs import measured_runs
 from dibs.store.records import Origin
-from dibs.store.runs import measured_runs
+from dibs.store.tables import daily_use
 
 JOB = JobId(1)
 

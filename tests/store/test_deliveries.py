@@ -5,16 +5,16 @@ import json
 import pytest
 
 from dibs.core.events import Cancel, Retry, Submit
-from dibs.core.jobs import JobId, Terms
+from dibs.core.jobs.model import JobId, Terms
 from dibs.core.policy.model import Policy
 from dibs.core.resources import NodeSpec, Request
 from dibs.core.state import State
-from dibs.core.units import GIB
-from dibs.server.batch import Batch
-from dibs.server.people import Directory
+from dibs.core.text.units import GIB
+from dibs.server.auth.people import Directory
 from dibs.server.webhooks.outbox import Outbox
-from dibs.store import deliveries
+from dibs.server.writer.batch import Batch
 from dibs.store.records import Origin
+from dibs.store.tables import deliveries
 from tests.store.writing import write
 
 RECEIVER = "https://hooks.test"

@@ -1,14 +1,14 @@
 import pytest
 
 from dibs.core.events import Cancel, Submit
-from dibs.core.jobs import JobId, Terms
+from dibs.core.jobs.model import JobId, Terms
 from dibs.core.policy.model import Policy
 from dibs.core.resources import NodeSpec, Request
 from dibs.core.state import State
-from dibs.core.units import GIB
-from dibs.server.batch import Batch
-from dibs.server.people import Directory
-from dibs.store import endings
+from dibs.core.text.units import GIB
+from dibs.server.auth.people import Directory
+from dibs.server.writer.batch import Batch
+from dibs.store.jobs import endings
 from dibs.store.records import Origin
 
 

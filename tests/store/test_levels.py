@@ -3,7 +3,7 @@
 from sqlalchemy import select
 
 from dibs.core.state import State
-from dibs.core.units import DAY, HOUR
+from dibs.core.text.units import DAY, HOUR
 from dibs.server.overview.history import PERIODS_KEPT, STEPS, History
 from dibs.store.commits import Additions
 from dibs.store.schema import levels

@@ -8,21 +8,23 @@ from types import SimpleNamespace
 import pytest
 
 from dibs.core.events import AttemptExited, Cancel, Retry, Submit
-from dibs.core.jobs import NO_TASK, JobId, JobState, Terms
+from dibs.core.jobs.model import NO_TASK, JobId, JobState, Terms
 from dibs.core.policy.model import Policy
 from dibs.core.projects import Project
 from dibs.core.reasons import Reason
 from dibs.core.resources import NodeSpec, Request
 from dibs.core.state import State
-from dibs.core.units import GIB
-from dibs.server import reading
-from dibs.server.batch import Batch
-from dibs.server.people import Directory
-from dibs.store import audit, job_filters, listings, policies, projects, services, tokens
-from dibs.store.job_filters import Filter, Page
+from dibs.core.text.units import GIB
+from dibs.server.auth.people import Directory
+from dibs.server.jobs import reading
+from dibs.server.writer.batch import Batch
+from dibs.store.jobs import filters as job_filters
+from dibs.store.jobs import listings
+from dibs.store.jobs.filters import Filter, Page
+from dibs.store.jobs.rows import job_row
+from dibs.store.jobs.runs import measured_runs
 from dibs.store.records import Origin
-from dibs.store.rows import job_row
-from dibs.store.runs import measured_runs
+from dibs.store.tables import audit, policies, projects, services, tokens
 from tests.store.writing import note, notes, write
 
 ODD_TEXTS = ["", "\0", "\0\1", "\1", "\1\1", "\1\2", "%s", "B", "_a", "a", "a\0b", "a b", "a-c", "ab", "é", "😀"]

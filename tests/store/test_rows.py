@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy.exc import IntegrityError
 
 from dibs.core.events import AttemptExited, Submit
-from dibs.core.jobs import (
+from dibs.core.jobs.model import (
     Attempt,
     Claim,
     Fate,
@@ -25,15 +25,16 @@ from dibs.core.jobs import (
 )
 from dibs.core.policy.model import Listen, Policy, Scheduling
 from dibs.core.reasons import Reason
-from dibs.core.replicas import Check, Lease, Leave, Replica
 from dibs.core.resources import Amount, BackendName, NodeSpec, Request
 from dibs.core.scaling.events import DrainNode, ResumeNode
-from dibs.core.services import Autoscale, Drain, Lull, Revision, Service, Settings, TieBreak
+from dibs.core.scaling.replicas import Check, Lease, Leave, Replica
+from dibs.core.scaling.services import Autoscale, Drain, Lull, Revision, Service, Settings, TieBreak
 from dibs.core.state import State
-from dibs.server.batch import Batch
-from dibs.server.people import Directory
-from dibs.store import schema, services
+from dibs.server.auth.people import Directory
+from dibs.server.writer.batch import Batch
+from dibs.store import schema
 from dibs.store.records import Origin
+from dibs.store.tables import services
 
 ORIGIN = Origin("ada", ["run", "\udcff"], "/data", {"A": "1"})
 

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy.dialects import sqlite
 
-from dibs.store.runs import measured_runs
+from dibs.store.jobs.runs import measured_runs
 from dibs.store.store import Store
 
 

@@ -1,7 +1,7 @@
 from dibs.core.policy.model import Policy
 from dibs.core.state import State
-from dibs.store import audit
 from dibs.store.commits import Additions
+from dibs.store.tables import audit
 
 
 def write(store, *writes):

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from dibs import DibsError
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 from tests.web.browser import NARROW, Visitor, fits_its_window
 from tests.web.filling import submit
 

@@ -3,7 +3,7 @@ import re
 
 from playwright.sync_api import expect
 
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 from dibs.web.pages.job import TASKS_ON_A_PAGE
 from dibs.web.pages.jobs import PAGE
 from tests.site import gated

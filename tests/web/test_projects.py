@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 from dibs.web.addresses import url
 from tests.web.browser import MARKUP, Visitor
 from tests.web.filling import submit

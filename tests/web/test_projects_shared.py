@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 from tests.web.browser import NARROW, Visitor, fits_its_window, go
 
 POLICY = """\

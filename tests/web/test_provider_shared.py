@@ -15,7 +15,7 @@ import pytest
 from playwright.sync_api import expect
 
 from dibs import Client, DibsError
-from dibs.core.units import DAY, GIB
+from dibs.core.text.units import DAY, GIB
 from tests.auth.stand_in import CLIENT, SECRET, StandIn
 from tests.shared.lab import FLAGS, open_lab
 from tests.site import PATIENCE, gated, until

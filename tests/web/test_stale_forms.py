@@ -1,6 +1,6 @@
 """A form that has been open for a while undoes nothing that has happened since, and a link fills in nothing risky."""
 
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 from dibs.web.addresses import url
 from tests.site import POLICY
 from tests.web.browser import Visitor

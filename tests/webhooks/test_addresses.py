@@ -3,8 +3,8 @@
 import pytest
 
 from dibs.core.reasons import Refusal
-from dibs.documents.policy import read_policy
-from dibs.documents.webhooks import parse_url
+from dibs.documents.policy.spec import read_policy
+from dibs.documents.policy.webhooks import parse_url
 from tests.documents.saved import SAVED_AS
 
 POLICY = """\

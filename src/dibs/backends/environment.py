@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from dibs.backends.contract import Work
-from dibs.core.jobs import NO_TASK, JobId
-from dibs.core.units import WHOLE, as_number
+from dibs.core.jobs.model import NO_TASK, JobId
+from dibs.core.text.units import WHOLE, as_number
 
 DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
 THREAD_COUNTS = (

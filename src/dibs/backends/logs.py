@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dibs.backends.contract import LogChunk
 from dibs.backends.local.launcher.spool import log_segments
-from dibs.core.units import format_bytes
+from dibs.core.text.units import format_bytes
 
 
 def read(directory: Path, offset: int, most: int) -> LogChunk:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from dibs.core.jobs import JobId
+from dibs.core.jobs.model import JobId
 
 
 def find(folder: Path, older_than: float, sparing: Collection[int]) -> list[JobId]:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from dibs.client import Client, DibsError
 from dibs.client.site import REPLAY_WAIT
-from dibs.core.units import format_duration
+from dibs.core.text.units import format_duration
 
 
 def look_up(client: Client, path: str, **query: object) -> Any:

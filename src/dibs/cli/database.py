@@ -39,7 +39,7 @@ def move(url: str, as_json: bool) -> None:
     Stop the server first. Running jobs go on, and the next server adopts them. To keep a password out of `ps`, give
     the URL in DIBS_DATABASE.
     """
-    from dibs.store import moving
+    from dibs.store.upkeep import moving
 
     with _own_home() as home:
         done = moving.move(home, url.strip())
@@ -59,7 +59,7 @@ def move(url: str, as_json: bool) -> None:
 @json_option
 def backup(folder: Path, keep: int | None, as_json: bool) -> None:
     """Write a dated copy of the site into FOLDER, as a SQLite file, and print its path. The server may be running."""
-    from dibs.store import backups
+    from dibs.store.upkeep import backups
 
     with _own_home() as home:
         path = backups.back_up(home.location(), folder)

@@ -13,7 +13,7 @@ from dibs.cli.asking import answered_within, look_up
 from dibs.cli.output import Json, as_text, json_option, print_json, say
 from dibs.cli.session import connect
 from dibs.client import DibsError, personal
-from dibs.core.units import format_count
+from dibs.core.text.units import format_count
 from dibs.home import Home
 from dibs.server.doctor.findings import Finding, ok, problem, warning
 

@@ -13,12 +13,12 @@ from dibs.client import DibsError
 from dibs.core.reasons import Refusal
 
 _COMMANDS_IN = {
-    "starting": ("run", "submit"),
-    "looking": ("ls", "show", "why", "events"),
-    "following": ("logs", "wait"),
-    "steering": ("cancel", "suspend", "resume", "retry", "signal", "update"),
-    "services": ("service",),
-    "replica": ("busy", "replica"),
+    "jobs.starting": ("run", "submit"),
+    "jobs.looking": ("ls", "show", "why", "events"),
+    "jobs.following": ("logs", "wait"),
+    "jobs.steering": ("cancel", "suspend", "resume", "retry", "signal", "update"),
+    "services.commands": ("service",),
+    "services.replica": ("busy", "replica"),
     "nodes": ("nodes", "node"),
     "limits": ("limits", "apps"),
     "profiles": ("profiles",),
@@ -29,15 +29,15 @@ _COMMANDS_IN = {
     "webhooks": ("webhook",),
     "pages": ("open",),
     "server": ("server",),
-    "top": ("top",),
+    "top.command": ("top",),
     "doctor": ("doctor",),
-    "completion": ("completion",),
+    "completion.command": ("completion",),
     "database": ("database",),
-    "simulate": ("simulate",),
+    "simulate.command": ("simulate",),
     "slurm": ("sbatch", "srun", "squeue", "sacct", "sinfo", "scancel", "scontrol", "slurm"),
 }
 _MODULE_OF = {command: module for module, commands in _COMMANDS_IN.items() for command in commands}
-_FOR_NO_USER = ("completion", "replica", "database", "simulate", "slurm")
+_FOR_NO_USER = ("completion.command", "services.replica", "database", "simulate.command", "slurm")
 
 
 class _LoadedOnDemand(click.Group):
@@ -70,7 +70,7 @@ accept_as(dibs)
 
 def main() -> None:
     if "_DIBS_COMPLETE" in os.environ:
-        importlib.import_module("dibs.cli.completion").register_shells()
+        importlib.import_module("dibs.cli.completion.command").register_shells()
     try:
         sys.exit(dibs.main(prog_name="dibs", standalone_mode=False))
     except click.ClickException as error:

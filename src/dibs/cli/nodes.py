@@ -10,7 +10,7 @@ from dibs.cli.output import Json, json_option, moment, notice, print_json, print
 from dibs.cli.session import connect
 from dibs.client import DibsError
 from dibs.core.reasons import listing, suggestion_among
-from dibs.core.units import format_bytes
+from dibs.core.text.units import format_bytes
 
 NODES_IN_FULL = 3
 

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from dibs.core.reasons import escaped
-from dibs.core.units import format_bytes, format_duration
+from dibs.core.text.units import format_bytes, format_duration
 
 Json = Mapping[str, Any]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from dibs.cli.output import Json, notice, print_table, say
-from dibs.core.units import format_count, format_roughly
+from dibs.core.text.units import format_count, format_roughly
 
 ROWS_SHOWN = 15
 

@@ -8,7 +8,7 @@ import click
 from dibs.cli.options import file_name, read_text
 from dibs.cli.output import Json, json_option, notice, print_json, print_table
 from dibs.cli.session import connect
-from dibs.core.units import format_bytes
+from dibs.core.text.units import format_bytes
 
 
 @click.group()

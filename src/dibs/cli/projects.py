@@ -21,7 +21,7 @@ from dibs.cli.output import (
 from dibs.cli.session import connect
 from dibs.client import DibsError
 from dibs.core.reasons import listing
-from dibs.core.units import format_count
+from dibs.core.text.units import format_count
 
 _name = click.argument("name", metavar="PROJECT")
 

@@ -13,7 +13,7 @@ from dibs.cli.output import Json, json_option, moment, notice, print_fields, pri
 from dibs.cli.session import connect
 from dibs.client import Client, DibsError, personal
 from dibs.core.reasons import listing
-from dibs.core.units import format_count
+from dibs.core.text.units import format_count
 from dibs.home import Home, is_root
 
 _server_options: Callable[[Any], Any] = together(

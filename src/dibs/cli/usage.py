@@ -4,8 +4,8 @@ import click
 
 from dibs.cli.output import Json, figure_text, json_option, moment, notice, print_json, print_table, say
 from dibs.cli.session import connect
-from dibs.core.spreadsheets import usage_csv
-from dibs.core.units import format_duration
+from dibs.core.text.spreadsheets import usage_csv
+from dibs.core.text.units import format_duration
 
 _HOURS = ("cpu_hours", "gpu_hours", "memory_gib_hours")
 

@@ -3,8 +3,9 @@
 from fractions import Fraction
 from typing import NamedTuple
 
-from dibs.core import books, lifecycle
-from dibs.core.jobs import Job
+from dibs.core.accounting import books
+from dibs.core.jobs import lifecycle
+from dibs.core.jobs.model import Job
 from dibs.core.reasons import Reason
 from dibs.core.resources import BackendName
 from dibs.core.state import Node, State, gang_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypedDict
 
 from dibs.core.growth.model import RaiseFailed, ReleaseFailed
-from dibs.core.jobs import NO_TASK, Dependency, JobId, JobState, Preempt, Priority, Terms, Wanted
+from dibs.core.jobs.model import NO_TASK, Dependency, JobId, JobState, Preempt, Priority, Terms, Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Reason
 from dibs.core.resources import BackendName, Feature, NodeSpec

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import fields
 from operator import attrgetter
 
-from dibs.core.jobs import NO_TASK, Attempt, Job, JobId, JobState, Preempt, Submission
-from dibs.core.metering import Meter
+from dibs.core.accounting.metering import Meter
+from dibs.core.jobs.model import NO_TASK, Attempt, Job, JobId, JobState, Preempt, Submission
+from dibs.core.jobs.waiting import line_up, set_unmet
 from dibs.core.scheduling.vacancies import Vacancies
 from dibs.core.state import Node, State, Unsaved, gang_of
-from dibs.core.waiting import line_up, set_unmet
 
 # Several times as fast as `copy`, and a large site has thousands of each to copy.
 _JOB_FIELDS, _ATTEMPT_FIELDS = (attrgetter(*(each.name for each in fields(kind))) for kind in (Job, Attempt))

@@ -1,6 +1,7 @@
 """The one door into the core. A handler that refuses has changed nothing. None of them schedules: see `passes`."""
 
-from dibs.core import books, lifecycle, updates
+from dibs.core.accounting import books
+from dibs.core.admission.features import name_of
 from dibs.core.events import (
     AttemptExited,
     AttemptNoted,
@@ -20,20 +21,20 @@ from dibs.core.events import (
     Update,
     UserSeen,
 )
-from dibs.core.features import name_of
 from dibs.core.growth.model import RaiseFailed, ReleaseFailed
 from dibs.core.growth.setbacks import handle_setback
-from dibs.core.jobs import NO_TASK, Attempt, Job, JobId, JobState, StopCause, Submission, Wanted
+from dibs.core.jobs import lifecycle, updates
+from dibs.core.jobs.model import NO_TASK, Attempt, Job, JobId, JobState, StopCause, Submission, Wanted
+from dibs.core.jobs.reports import take_report
+from dibs.core.jobs.retries import retry
+from dibs.core.jobs.waiting import closed_gate, dequeue, give_up_place, line_up
 from dibs.core.reasons import Reason, Refusal
-from dibs.core.reports import take_report
 from dibs.core.resources import BackendName, Feature
-from dibs.core.retries import retry
 from dibs.core.scaling import operating
 from dibs.core.scaling.handlers import handle_scaling
 from dibs.core.scheduling.refusals import check_could_fit
 from dibs.core.state import State
-from dibs.core.units import format_count
-from dibs.core.waiting import closed_gate, dequeue, give_up_place, line_up
+from dibs.core.text.units import format_count
 
 
 def handle(state: State, event: Event, now: float) -> list[Decision]:

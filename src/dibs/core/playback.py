@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dibs.core.events import AttemptExited, Decision, Event, Order
 from dibs.core.handlers import handle
-from dibs.core.jobs import Job, JobId, Wanted
+from dibs.core.jobs.model import Job, JobId, Wanted
 from dibs.core.scheduling.passes import schedule
 from dibs.core.state import State
 

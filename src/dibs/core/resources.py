@@ -9,7 +9,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from dibs.core.reasons import listing
-from dibs.core.units import WHOLE, as_number, format_bytes, format_count, format_cpu, format_gpu
+from dibs.core.text.units import WHOLE, as_number, format_bytes, format_count, format_cpu, format_gpu
 
 RESOURCES = ("cpu", "memory", "gpu")
 DEFAULT_POOL, CONTROL_PLANE = "default", "controlplane"

@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from dibs.core import books, lifecycle
-from dibs.core.jobs import FINISHED, NO_CONTROLLER, Job, Submission
-from dibs.core.metering import Days, Meter
+from dibs.core.accounting import books
+from dibs.core.accounting.metering import Days, Meter
+from dibs.core.jobs import lifecycle
+from dibs.core.jobs.model import FINISHED, NO_CONTROLLER, Job, Submission
+from dibs.core.jobs.waiting import line_up, set_unmet
 from dibs.core.policy.model import Policy
-from dibs.core.replicas import Lease
 from dibs.core.resources import NodeSpec, Role
+from dibs.core.scaling.replicas import Lease
+from dibs.core.scaling.services import Drain, Service
 from dibs.core.scheduling.fairness import Usage
-from dibs.core.services import Drain, Service
 from dibs.core.state import State, Unsaved
-from dibs.core.waiting import line_up, set_unmet
 
 
 class People(NamedTuple):

@@ -5,21 +5,21 @@ import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from dibs.core.accounts import Accounts, accounts_for
+from dibs.core.accounting.accounts import Accounts, accounts_for
+from dibs.core.accounting.ledger import Ledger
+from dibs.core.accounting.metering import Meter, Stretch
 from dibs.core.events import Decision, Order, Step
 from dibs.core.growth.model import Comings
 from dibs.core.growth.prospects import prospects_of
-from dibs.core.jobs import FINISHED, LEGAL_MOVES, NO_TASK, Job, JobId, JobState, Submission
-from dibs.core.ledger import Ledger
-from dibs.core.metering import Meter, Stretch
+from dibs.core.jobs.model import FINISHED, LEGAL_MOVES, NO_TASK, Job, JobId, JobState, Submission
 from dibs.core.policy.membership import pools_of
 from dibs.core.policy.model import Person, Policy
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.resources import Amount, NodeSpec, Request
+from dibs.core.scaling.services import Drain, Service
 from dibs.core.scheduling.fairness import LOOK_AHEAD, Usage, dominant_share
 from dibs.core.scheduling.queue import Queue, Shape
 from dibs.core.scheduling.vacancies import Vacancies
-from dibs.core.services import Drain, Service
 
 
 @dataclass(slots=True, eq=False)

@@ -12,10 +12,10 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 from pydantic import BaseModel, ConfigDict, PlainValidator, model_validator
 from pydantic_core import PydanticCustomError
 
-from dibs.core import units
-from dibs.core.jobs import Dependency, JobId, Preempt, Priority
+from dibs.core.jobs.model import Dependency, JobId, Preempt, Priority
 from dibs.core.policy.model import Listen, QueueOrder
 from dibs.core.reasons import listing
+from dibs.core.text import units
 
 MAX_ARRAY_SIZE = 100_000
 MAX_NAME_LENGTH = 200

@@ -7,8 +7,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from dibs.core.events import Changes
 from dibs.core.reasons import listing
-from dibs.documents.jobs import ChoiceDocument, Passable, TermsDocument
-from dibs.documents.policy_fields import CommandLine, Key, split_command
+from dibs.documents.jobs.spec import ChoiceDocument, Passable, TermsDocument
+from dibs.documents.policy.fields import CommandLine, Key, split_command
 
 
 def _fit_for_a_path(name: str) -> str:

@@ -14,7 +14,7 @@ from dibs.core.policy.profiles import default_profile, profiles_for, pull_policy
 from dibs.core.reasons import Refusal, listing
 from dibs.core.resources import NodeSpec
 from dibs.core.state import State
-from dibs.core.units import WHOLE, as_number
+from dibs.core.text.units import WHOLE, as_number
 from dibs.profiles.writing import without_empties
 
 Json = dict[str, Any]

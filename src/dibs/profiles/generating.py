@@ -7,16 +7,16 @@ from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator, ValidationError
 
+from dibs.core.admission.terms import describe_figure
 from dibs.core.policy.model import Sizes
 from dibs.core.policy.shares import most_shares, share_of
 from dibs.core.reasons import Refusal
 from dibs.core.resources import Request
 from dibs.core.state import State
-from dibs.core.terms import describe_figure
-from dibs.core.units import WHOLE, format_gpu
-from dibs.documents.catalogue import ProfileSection
+from dibs.core.text.units import WHOLE, format_gpu
 from dibs.documents.fields import Cpu, Devices, Document, Memory, Truth, text_of
-from dibs.documents.policy_fields import Key, Margin, parse_share_count
+from dibs.documents.policy.catalogue import ProfileSection
+from dibs.documents.policy.fields import Key, Margin, parse_share_count
 from dibs.documents.problems import problems_in
 from dibs.profiles.kubernetes import read_listing
 from dibs.profiles.node_types import NodeType, kubernetes_types, live_types, type_from_figures

@@ -14,10 +14,10 @@ from typing_extensions import TypedDict
 from dibs.core.policy.model import EVERYONE, GROUP
 from dibs.core.policy.profiles import pull_policy_for
 from dibs.core.reasons import listing
-from dibs.documents.catalogue import ProfileSection
 from dibs.documents.fields import MAX_NAME_LENGTH, is_printable
+from dibs.documents.policy.catalogue import ProfileSection
 from dibs.documents.problems import problems_in
-from dibs.documents.yaml_file import YamlFile
+from dibs.documents.yaml.reading import YamlFile
 from dibs.profiles.overrides import IMAGE_KEYS, Settings, base_settings, definition_of, settings_in
 from dibs.profiles.profile_list import Choice, Entry, Groups, Notices, Option, find_list, read_entries
 from dibs.profiles.views import Definition, DraftView, draft_view

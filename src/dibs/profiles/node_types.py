@@ -11,7 +11,7 @@ from dibs.core.policy.shares import smallest_of
 from dibs.core.reasons import Refusal, listing, suggestion_among
 from dibs.core.resources import NodeSpec, Request
 from dibs.core.state import State
-from dibs.core.units import format_count
+from dibs.core.text.units import format_count
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ from fractions import Fraction
 from typing import Any
 
 from dibs.backends.kubernetes.objects import GPU_RESOURCES, TYPE_LABELS, parse_quantity
-from dibs.core import units
-from dibs.core.units import MAX_BYTES, MIB, WHOLE, format_bytes
+from dibs.core.text import units
+from dibs.core.text.units import MAX_BYTES, MIB, WHOLE, format_bytes
 from dibs.profiles.profile_list import Notices, Value
 from dibs.profiles.views import Definition
 from dibs.profiles.writing import without_empties, written_sizes

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from dibs.core.reasons import listing
 from dibs.documents.fields import Truth, text_of, tidy_key
 from dibs.documents.problems import Path, Problem
-from dibs.documents.yaml_file import YamlFile
+from dibs.documents.yaml.reading import YamlFile
 
 T = TypeVar("T")
 

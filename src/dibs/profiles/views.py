@@ -7,8 +7,9 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from dibs.core.admission import terms_within
-from dibs.core.offers import offer_to
+from dibs.core.admission.offers import offer_to
+from dibs.core.admission.requests import terms_within
+from dibs.core.admission.terms import figure_in_json, figures_of
 from dibs.core.policy.model import FreeImage, ImageChoice, Person, Profile, Sizes
 from dibs.core.policy.profiles import (
     default_profile,
@@ -20,7 +21,6 @@ from dibs.core.policy.profiles import (
 )
 from dibs.core.reasons import Refusal
 from dibs.core.state import State
-from dibs.core.terms import figure_in_json, figures_of
 
 Definition = dict[str, Any]  # What stands under a profile's name in a policy.
 

@@ -10,7 +10,7 @@ from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.representer import RoundTripRepresenter
 
 from dibs.core.policy.model import Sizes
-from dibs.core.units import GIB, KIB, MIB, TIB, as_number
+from dibs.core.text.units import GIB, KIB, MIB, TIB, as_number
 
 # Helm reads YAML 1.1, in which these are truth values and numbers.
 _NOT_TEXT_TO_HELM = re.compile(r"y|n|yes|no|on|off|true|false|[-+]?[0-9][0-9_:.]*", re.IGNORECASE)

@@ -10,7 +10,7 @@ from pydantic import PlainValidator, ValidationError, model_validator
 from dibs.core.reasons import Refusal, listing
 from dibs.core.resources import BackendName, Role
 from dibs.documents import fields
-from dibs.documents.policy_fields import Key, NodeLabels
+from dibs.documents.policy.fields import Key, NodeLabels
 from dibs.documents.problems import problems_in
 from dibs.server.auth.settings import is_confidential
 from dibs.server.proxy.addresses import parse_base_url

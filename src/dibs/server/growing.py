@@ -14,7 +14,7 @@ from dibs.core.growth.model import Raise, RaiseFailed, ReleaseFailed, is_given_b
 from dibs.core.policy.growth import Source
 from dibs.core.reasons import Refusal
 from dibs.core.resources import Request
-from dibs.server.engine import Engine
+from dibs.server.writer.loop import Writer
 
 log = logging.getLogger(__name__)
 
@@ -22,19 +22,19 @@ log = logging.getLogger(__name__)
 class Grower:
     """A command runs at most once: whatever was decided before this term is left to succeed or to time out."""
 
-    def __init__(self, engine: Engine, start: Callable[[Coroutine[Any, Any, None]], None]) -> None:
-        self._engine, self._start = engine, start
-        self._raises, self._leaving = set(engine.state.comings.raises), self._given_back()
+    def __init__(self, writer: Writer, start: Callable[[Coroutine[Any, Any, None]], None]) -> None:
+        self._writer, self._start = writer, start
+        self._raises, self._leaving = set(writer.state.comings.raises), self._given_back()
         self._wanted: list[WantedNode] | None = None
 
     async def run(self) -> None:
         while True:
-            self._engine.growth_changed.clear()
+            self._writer.growth_changed.clear()
             self._act()
-            await self._engine.growth_changed.wait()
+            await self._writer.growth_changed.wait()
 
     def _act(self) -> None:
-        state, wanted = self._engine.state, []
+        state, wanted = self._writer.state, []
         for asked in state.comings.awaited:
             if (source := state.policy.sources.get(asked.node_type)) is None:
                 continue
@@ -49,22 +49,22 @@ class Grower:
         self._raises, self._leaving = set(state.comings.raises), self._given_back()
         if wanted != self._wanted:
             self._wanted = wanted
-            for cluster in self._engine.fleet.own.clusters.values():
+            for cluster in self._writer.fleet.own.clusters.values():
                 cluster.want_nodes(wanted)
 
     def _given_back(self) -> set[tuple[str, float]]:
-        return {(name, drain.since) for name, drain in self._engine.state.drains.items() if is_given_back(drain)}
+        return {(name, drain.since) for name, drain in self._writer.state.drains.items() if is_given_back(drain)}
 
     async def _raise(self, asked: Raise, source: Source) -> None:
         if problem := await _run(source.growth.raise_command, source, {"DIBS_REQUEST": str(asked.number)}):
             with suppress(Refusal):
                 why = f"The raise_command of pool {source.pool} failed for a {asked.node_type}: {problem}"
-                await self._engine.send(RaiseFailed(asked.number, why))
+                await self._writer.send(RaiseFailed(asked.number, why))
 
     async def _release(self, node: str, source: Source) -> None:
         if await _run(source.growth.release_command, source, {"DIBS_NODE": node}):
             with suppress(Refusal):
-                await self._engine.send(ReleaseFailed(node))
+                await self._writer.send(ReleaseFailed(node))
 
 
 async def _run(command: Sequence[str], source: Source, told: Mapping[str, str]) -> str | None:

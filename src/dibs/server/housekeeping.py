@@ -4,39 +4,39 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
-from dibs.core.admission import resolve_terms
+from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import Changes, Submit
-from dibs.core.jobs import UNFINISHED, JobState
+from dibs.core.jobs.model import UNFINISHED, JobState
 from dibs.core.policy.housekeeping import Chore
 from dibs.core.reasons import Refusal
-from dibs.core.units import MINUTE
-from dibs.server.access import Site
-from dibs.server.batch import Batch
-from dibs.server.engine import Engine
-from dibs.server.submitting import home_of
+from dibs.core.text.units import MINUTE
+from dibs.server.auth.access import Site
+from dibs.server.jobs.submitting import home_of
+from dibs.server.writer.batch import Batch
+from dibs.server.writer.loop import Writer
 from dibs.store.records import Origin
 
 LOOK_AGAIN = MINUTE  # For one that was refused, or whose last run has not finished.
 
 
 class Housekeeper:
-    def __init__(self, engine: Engine, site: Site) -> None:
-        self._engine, self._site = engine, site
+    def __init__(self, writer: Writer, site: Site) -> None:
+        self._writer, self._site = writer, site
 
     async def run(self) -> None:
-        engine = self._engine
+        writer = self._writer
         while True:
-            engine.policy_changed.clear()
-            chores, troubles = engine.state.policy.housekeeping, []
+            writer.policy_changed.clear()
+            chores, troubles = writer.state.policy.housekeeping, []
             for name, chore in chores.items():
                 try:
-                    await engine.change(partial(self._submit_if_due, name, chore))
+                    await writer.change(partial(self._submit_if_due, name, chore))
                 except Refusal as refusal:
                     troubles.append(f"The housekeeping called {name} cannot run. {refusal.reason.message}")
-            engine.housekeeping_troubles = troubles
-            waits = [chore.every - engine.clock.now() % chore.every for chore in chores.values()]
+            writer.housekeeping_troubles = troubles
+            waits = [chore.every - writer.clock.now() % chore.every for chore in chores.values()]
             with suppress(TimeoutError):
-                await asyncio.wait_for(engine.policy_changed.wait(), min(LOOK_AGAIN, *waits) if waits else None)
+                await asyncio.wait_for(writer.policy_changed.wait(), min(LOOK_AGAIN, *waits) if waits else None)
 
     def _submit_if_due(self, name: str, chore: Chore, batch: Batch) -> None:
         state, user = batch.state, chore.user or self._site.owner

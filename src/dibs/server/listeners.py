@@ -13,7 +13,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from dibs.core.reasons import Refusal
 from dibs.home import socket_address
-from dibs.server.people import user_name
+from dibs.server.auth.people import user_name
 
 _CREDENTIALS = struct.Struct("iII")  # Process, user, group.
 

@@ -23,19 +23,19 @@ from dibs.collector import collect_seldom
 from dibs.core.reasons import Refusal
 from dibs.home import Home, is_root, private
 from dibs.server import sharing
-from dibs.server.access import Site
 from dibs.server.api.site import OwnView
+from dibs.server.auth.access import Site
+from dibs.server.auth.people import user_name
 from dibs.server.auth.settings import SECRET_VARIABLE, ProviderSettings, remembered_secret, secret_in
 from dibs.server.control.assembly import Clusters, claim_namespaces, cluster_backends, local_backend
 from dibs.server.control.doors import Doors
 from dibs.server.control.own import OwnController
 from dibs.server.flags import Address, Flags, read_flags
 from dibs.server.listeners import HttpServer, host_of, tcp_listener, unix_listener, url_of
-from dibs.server.people import user_name
 from dibs.server.probes import Probes
-from dibs.server.step_log import StepLog
-from dibs.server.stored_policy import stored_policy
 from dibs.server.term import Server, Term
+from dibs.server.writer.step_log import StepLog
+from dibs.server.writer.stored_policy import stored_policy
 from dibs.store.store import Store, Unreachable
 
 Announce = Callable[[OwnView, list[str]], None]
@@ -64,7 +64,7 @@ class _Alone:
         return True
 
     def is_ready(self) -> bool:
-        return self._term.engine.is_ready
+        return self._term.writer.is_ready
 
     async def begin(self, server: Server) -> ASGIApp:
         self._term = Term(server)
@@ -72,7 +72,7 @@ class _Alone:
         return self._term.app
 
     def dismiss(self) -> None:
-        self._term.engine.watchers.dismiss()
+        self._term.writer.watchers.dismiss()
 
     async def end(self) -> None:
         await self._term.close()

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from dibs.core.projects import Project
 from dibs.core.reasons import Refusal, listing, suggestion_among
-from dibs.core.services import Service
+from dibs.core.scaling.services import Service
 
 Owned = TypeVar("Owned", Project, Service)
 

@@ -9,11 +9,11 @@ from dibs.core.resources import BackendName, NodeSpec, Role
 from dibs.core.scaling.draining import awaited, node_named
 from dibs.core.scaling.events import DrainNode, ResumeNode
 from dibs.core.state import Node, State
-from dibs.core.units import as_number
-from dibs.documents.views import ReasonView, ResourcesView, reason_view, resources_view
-from dibs.server.access import Caller
-from dibs.server.batch import Batch
-from dibs.server.engine import Engine
+from dibs.core.text.units import as_number
+from dibs.documents.jobs.views import ReasonView, ResourcesView, reason_view, resources_view
+from dibs.server.auth.access import Caller
+from dibs.server.writer.batch import Batch
+from dibs.server.writer.loop import Writer
 
 
 class GpuView(TypedDict):
@@ -68,7 +68,7 @@ class NodeView(TypedDict):
     not_enforced: list[str]
 
 
-async def change_drain(engine: Engine, caller: Caller, event: DrainNode | ResumeNode) -> NodeView:
+async def change_drain(writer: Writer, caller: Caller, event: DrainNode | ResumeNode) -> NodeView:
     def operation(batch: Batch) -> None:
         node = node_named(batch.state, event.node)
         pools = batch.state.policy.all_pools
@@ -82,11 +82,11 @@ async def change_drain(engine: Engine, caller: Caller, event: DrainNode | Resume
             batch.send(event)
             batch.audit(caller, "node.resume", event.node)
 
-    await engine.change(operation)
-    return node_view(engine, engine.state.nodes[event.node])
+    await writer.change(operation)
+    return node_view(writer, writer.state.nodes[event.node])
 
 
-async def forget(engine: Engine, caller: Caller, name: str) -> None:
+async def forget(writer: Writer, caller: Caller, name: str) -> None:
     caller.must_be_admin("forget a node")
 
     def operation(batch: Batch) -> None:
@@ -101,9 +101,9 @@ async def forget(engine: Engine, caller: Caller, name: str) -> None:
             batch.send(AttemptExited(job_id, attempt.number, None, trouble=trouble))
         batch.audit(caller, "node.forget", name)
 
-    await engine.change(operation)
-    engine.fleet.hear(name, BackendName.LOCAL, NodeGone(name))
-    await engine.change(lambda batch: None)
+    await writer.change(operation)
+    writer.fleet.hear(name, BackendName.LOCAL, NodeGone(name))
+    await writer.change(lambda batch: None)
 
 
 def state_of(node: Node) -> str:
@@ -138,13 +138,13 @@ def _drain_view(state: State, node: Node) -> DrainView | None:
     }
 
 
-def node_view(engine: Engine, node: Node) -> NodeView:
-    spec, used = node.spec, engine.state.ledger.on_node(node.spec.name)
-    facts, slots = engine.fleet.facts(spec.name), slots_of(engine.state, node)
+def node_view(writer: Writer, node: Node) -> NodeView:
+    spec, used = node.spec, writer.state.ledger.on_node(node.spec.name)
+    facts, slots = writer.fleet.facts(spec.name), slots_of(writer.state, node)
     return {
         "name": spec.name,
         "state": state_of(node),
-        "drain": _drain_view(engine.state, node),
+        "drain": _drain_view(writer.state, node),
         "note": spec.closed if node.reachable else node.why_lost,
         "role": spec.role,
         "backend": spec.backend,
@@ -164,7 +164,7 @@ def node_view(engine: Engine, node: Node) -> NodeView:
         "jobs": len(node.tenants),
         "controlled": len(node.controlled),
         "held_for": [str(job_id) for job_id in node.holders],
-        "derivation": [*facts.derivation, _slots_derivation(engine.state, spec)] if spec.cpu else facts.derivation,
+        "derivation": [*facts.derivation, _slots_derivation(writer.state, spec)] if spec.cpu else facts.derivation,
         "enforcement": facts.enforcement,
         "not_enforced": facts.not_enforced,
     }

@@ -9,7 +9,7 @@ from pathlib import Path
 from dibs.backends.local.launcher.accounts import give_up_root
 from dibs.core.reasons import Refusal
 from dibs.home import Home
-from dibs.server.people import account_of, user_name
+from dibs.server.auth.people import account_of, user_name
 
 ACCOUNT = "dibs"
 SPARE_IDS = range(65533, 65519, -1)  # Debian and systemd leave these unused, and a container's 65536 ids hold them.

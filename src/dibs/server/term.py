@@ -5,20 +5,20 @@ import socket
 from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple
 
-from dibs.server.access import Site
 from dibs.server.api.app import create_app
 from dibs.server.api.site import OwnView
+from dibs.server.auth.access import Site
 from dibs.server.control.own import OwnController
 from dibs.server.control.sweeping import Sweeper
-from dibs.server.engine import Engine
 from dibs.server.growing import Grower
 from dibs.server.housekeeping import Housekeeper
 from dibs.server.proxy.addresses import Addresses
 from dibs.server.proxy.front import Proxy
 from dibs.server.services.monitor import Monitor
 from dibs.server.services.visiting import Visits
-from dibs.server.step_log import StepLog
 from dibs.server.webhooks.courier import Courier
+from dibs.server.writer.loop import Writer
+from dibs.server.writer.step_log import StepLog
 from dibs.store.store import Store
 
 
@@ -36,24 +36,24 @@ class Server(NamedTuple):
 
 class Term:
     def __init__(self, server: Server, *, objects_stand_for: float = 0) -> None:
-        self.engine = engine = Engine(server.store, server.controller, server.step_log)
+        self.writer = writer = Writer(server.store, server.controller, server.step_log)
         self.stop_server: Callable[[], None] = server.stopping.set
         addresses = Addresses(server.view["proxy_url"], server.store.signing_key("visitors"))
-        self._visits = Visits(engine, server.site, addresses)
+        self._visits = Visits(writer, server.site, addresses)
         self.proxy = Proxy(server.proxy_port, addresses, self._visits)
         self._chores = (
-            Sweeper(engine, objects_stand_for),
-            Grower(engine, self.start),
-            Housekeeper(engine, server.site),
-            Courier(engine, self.start),
+            Sweeper(writer, objects_stand_for),
+            Grower(writer, self.start),
+            Housekeeper(writer, server.site),
+            Courier(writer, self.start),
         )
         self._tasks: set[asyncio.Task[None]] = set()
-        self.app = create_app(engine, server.view, server.site, self._visits, self.stop_server)
+        self.app = create_app(writer, server.view, server.site, self._visits, self.stop_server)
 
     async def open(self) -> None:
-        await self.engine.open()
+        await self.writer.open()
         self.proxy.open()
-        self.start(Monitor(self.engine, self.proxy, self._visits).run())
+        self.start(Monitor(self.writer, self.proxy, self._visits).run())
         for chore in self._chores:
             self.start(chore.run())
 
@@ -63,8 +63,8 @@ class Term:
         task.add_done_callback(self._tasks.discard)
 
     async def close(self) -> None:
-        self.engine.watchers.dismiss()
+        self.writer.watchers.dismiss()
         await self.proxy.close()
-        await self.engine.close()
+        await self.writer.close()
         for task in self._tasks:
             task.cancel()

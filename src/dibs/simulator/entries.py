@@ -6,13 +6,13 @@ from pydantic import AfterValidator, Field
 
 from dibs.core.policy.model import GROUP
 from dibs.core.resources import Role
-from dibs.core.units import MINUTE, TIB
+from dibs.core.text.units import MINUTE, TIB
 from dibs.documents import fields
 from dibs.documents.fields import Document, one_of, whole_number
-from dibs.documents.jobs import PlainJob
-from dibs.documents.policy import PolicyDocument
-from dibs.documents.policy_fields import CommandLine, Key, NodeLabels
-from dibs.documents.services import Count, ServiceFile, Urgency
+from dibs.documents.jobs.spec import PlainJob
+from dibs.documents.policy.fields import CommandLine, Key, NodeLabels
+from dibs.documents.policy.spec import PolicyDocument
+from dibs.documents.services.spec import Count, ServiceFile, Urgency
 
 MAX_JOBS, MAX_NODES = 1_000_000, 100_000
 RAISE_TAKES = 2 * MINUTE

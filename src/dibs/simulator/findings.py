@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import TypedDict
 
-from dibs.core.jobs import FINISHED
+from dibs.core.jobs.model import FINISHED
 from dibs.core.reasons import Reason
-from dibs.core.units import HOUR, WHOLE
+from dibs.core.text.units import HOUR, WHOLE
 from dibs.simulator.simulation import Life, Simulation
 from dibs.simulator.summary import Summary, Waits, summary_of, utilisation_of, waits_of
 

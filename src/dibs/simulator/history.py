@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
-from dibs.core.metering import TICKS_A_DAY, Days, day_of, ticks
+from dibs.core.accounting.metering import TICKS_A_DAY, Days, day_of, ticks
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import listing
 from dibs.core.resources import NodeSpec
-from dibs.core.units import format_count, format_duration
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import format_count, format_duration
+from dibs.documents.policy.spec import read_policy
 from dibs.simulator.past_arrivals import PastArrivals
 from dibs.simulator.scenario import Scenario
 from dibs.simulator.workload import Workload
-from dibs.store.past_records import History, SubmissionRecord, node_from
+from dibs.store.jobs.past_records import History, SubmissionRecord, node_from
 
 UNREAD = "they were submitted before the period, and there were too many to read"
 

@@ -7,16 +7,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from dibs.core.events import Cancel, Changes
-from dibs.core.jobs import NO_TASK, Dependency, JobId, JobState, Outcome, Terms
+from dibs.core.jobs.model import NO_TASK, Dependency, JobId, JobState, Outcome, Terms
 from dibs.core.playback import Script
 from dibs.core.state import State
 from dibs.documents.fields import TaskRange
-from dibs.documents.recipes import changes_in, choice_in, revision_of
+from dibs.documents.services.recipes import changes_in, choice_in, revision_of
 from dibs.simulator.past_runs import Run, RunTimes, runs_of
 from dibs.simulator.scenario import Arrival, Recorded
 from dibs.simulator.timetable import Timed
-from dibs.store.loading import terms_from
-from dibs.store.past_records import JobRecord, SubmissionRecord
+from dibs.store.jobs.loading import terms_from
+from dibs.store.jobs.past_records import JobRecord, SubmissionRecord
 
 MOMENT = 0.001
 ALWAYS = 1000  # As retries: a replica starts again when it reaches its time limit.

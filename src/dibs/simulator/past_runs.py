@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from statistics import median
 from typing import NamedTuple
 
-from dibs.core.jobs import JobState, StopCause
+from dibs.core.jobs.model import JobState, StopCause
 from dibs.core.playback import Script
-from dibs.core.units import HOUR
-from dibs.store.past_records import AttemptRecord, JobRecord, SubmissionRecord
+from dibs.core.text.units import HOUR
+from dibs.store.jobs.past_records import AttemptRecord, JobRecord, SubmissionRecord
 
 WITH_NOTHING_TO_GO_BY = HOUR
 

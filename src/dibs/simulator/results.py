@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from statistics import fmean
 from typing import Any
 
+from dibs.core.explaining.shared_reasons import Reasons
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.shared_reasons import Reasons
 from dibs.core.state import State
-from dibs.documents.service_views import service_view
-from dibs.documents.views import job_view, reason_view
+from dibs.documents.jobs.views import job_view, reason_view
+from dibs.documents.services.views import service_view
 from dibs.simulator.simulation import Life, Simulation
 from dibs.simulator.summary import summary_of
 from dibs.simulator.workers import Workers

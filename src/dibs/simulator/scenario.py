@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from dibs.core.admission import NO_CHOICE, Choice
+from dibs.core.accounting.metering import Days
+from dibs.core.admission.requests import NO_CHOICE, Choice
 from dibs.core.events import Changes
-from dibs.core.jobs import NO_TASK, Dependency, Job, Terms
-from dibs.core.metering import Days
+from dibs.core.jobs.model import NO_TASK, Dependency, Job, Terms
 from dibs.core.playback import Script
 from dibs.core.policy.model import Policy
 from dibs.core.resources import Gpu, NodeSpec, Role
 from dibs.core.state import State
 from dibs.documents.fields import TaskRange
-from dibs.documents.policy import read_policy
-from dibs.documents.policy_checks import problems_of
+from dibs.documents.policy.checks import problems_of
+from dibs.documents.policy.spec import read_policy
 from dibs.documents.problems import Problem
-from dibs.documents.yaml_file import YamlFile
+from dibs.documents.yaml.reading import YamlFile
 from dibs.simulator.entries import MAX_JOBS, MAX_NODES, RAISE_TAKES, JobEntry, NodeEntry, ScenarioDocument, moments
 from dibs.simulator.timetable import Timed, drain_problems, service_problems, timetable_of
 

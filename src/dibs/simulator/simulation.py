@@ -6,16 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dibs.core.admission import resolve_terms
+from dibs.core.accounting.metering import Meter
+from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import Cancel, Decision, Event, Order, Step, Submit
+from dibs.core.explaining.why import check_starts_now
 from dibs.core.growth.review import review_growth
-from dibs.core.jobs import FINISHED, NO_TASK, Dependency, Job, JobId, JobState, Terms
-from dibs.core.metering import Meter
+from dibs.core.jobs.model import FINISHED, NO_TASK, Dependency, Job, JobId, JobState, Terms
 from dibs.core.playback import Playback, Script
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.resources import Request
 from dibs.core.state import State
-from dibs.core.why import check_starts_now
 from dibs.simulator.cloud import Cloud, with_nodes_given_back
 from dibs.simulator.scenario import Arrival, Recorded, Scenario
 from dibs.simulator.timetable import Rescale, Start, Timed

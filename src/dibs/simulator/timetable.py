@@ -7,8 +7,8 @@ from dibs.core.events import Cancel
 from dibs.core.reasons import Refusal, suggestion_among
 from dibs.core.scaling.events import DrainNode, ResumeNode
 from dibs.documents.problems import Problem
-from dibs.documents.recipes import check_recipe, listen_in, settings_in
-from dibs.documents.services import Asked
+from dibs.documents.services.recipes import check_recipe, listen_in, settings_in
+from dibs.documents.services.spec import Asked
 from dibs.simulator.entries import MAX_JOBS, ScenarioDocument, ServiceEntry, moments
 
 OPERATOR = "operator"

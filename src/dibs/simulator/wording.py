@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from dibs.core.reasons import listing
 from dibs.core.resources import NodeSpec
-from dibs.core.units import WHOLE, format_bytes, format_cpu, format_duration, format_roughly
+from dibs.core.text.units import WHOLE, format_bytes, format_cpu, format_duration, format_roughly
 from dibs.simulator.replays import Replay
 from dibs.simulator.summary import period_of
 from dibs.simulator.traces.machine import AMPLE_MEMORY

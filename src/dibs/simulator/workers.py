@@ -6,13 +6,13 @@ from collections import deque
 from typing import Protocol
 
 from dibs.core.events import Event, Order
-from dibs.core.jobs import AttemptId, Wanted
+from dibs.core.jobs.model import AttemptId, Wanted
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.scaling import events, leases
 from dibs.core.scaling.draining import QUIET_ENOUGH
-from dibs.core.services import Service
+from dibs.core.scaling.services import Service
 from dibs.core.state import State
-from dibs.documents import recipes
+from dibs.documents.services import recipes
 from dibs.simulator.timetable import Rescale, Start, Task
 
 LEASE, TTL = "task", 30

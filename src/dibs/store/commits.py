@@ -11,12 +11,14 @@ from sqlalchemy import Executable, Table, bindparam
 from sqlalchemy.dialects.sqlite import Insert, insert  # Our PostgreSQL dialect compiles it too.
 
 from dibs.core.events import Step
-from dibs.core.jobs import NO_TASK, Attempt, Job, JobId, Submission
+from dibs.core.jobs.model import NO_TASK, Attempt, Job, JobId, Submission
 from dibs.core.state import State
-from dibs.store import array_totals, daily_use, equal_tasks, levels, rows, schema, service_rows
+from dibs.store import schema
 from dibs.store.database import Chunk
+from dibs.store.jobs import array_totals, equal_tasks, rows
+from dibs.store.jobs.rows import Values
 from dibs.store.records import Origin
-from dibs.store.rows import Values
+from dibs.store.tables import daily_use, levels, service_rows
 
 ROWS_AT_ONCE = 2000  # So that a large array is never in memory as rows all at once.
 

@@ -21,17 +21,18 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.sqlite import insert
 
+from dibs.core.accounting.metering import Days
+from dibs.core.accounting.periods import LONGEST_PERIOD
 from dibs.core.growth.model import Raise
-from dibs.core.jobs import NO_TASK, UNFINISHED, Job, JobId, JobState, Submission
-from dibs.core.metering import Days
-from dibs.core.periods import LONGEST_PERIOD
+from dibs.core.jobs.model import NO_TASK, UNFINISHED, Job, JobId, JobState, Submission
+from dibs.core.scaling.services import Drain
 from dibs.core.scheduling.fairness import Usage
-from dibs.core.services import Drain
 from dibs.core.state import State
-from dibs.store import commits, daily_use, loading
+from dibs.store import commits
 from dibs.store.database import Database
 from dibs.store.database import Deposed as Deposed
 from dibs.store.database import Unreachable as Unreachable
+from dibs.store.jobs import loading
 from dibs.store.records import Origin, PolicyVersion
 from dibs.store.schema import (
     NOT_YET_QUEUED,
@@ -50,6 +51,7 @@ from dibs.store.schema import (
     usage,
 )
 from dibs.store.sqlite import SQLite
+from dibs.store.tables import daily_use
 
 _BY_KEY = select(submissions.c.number, submissions.c.fingerprint).where(
     submissions.c.user == bindparam("user"), submissions.c.idempotency_key == bindparam("key")

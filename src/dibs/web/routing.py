@@ -8,7 +8,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from dibs.core.reasons import Reason, Refusal
-from dibs.core.units import KIB, MIB
+from dibs.core.text.units import KIB, MIB
 from dibs.web import live
 from dibs.web.addresses import url
 from dibs.web.api import Refused

@@ -8,8 +8,8 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from dibs.core.terms import figure_from_json
-from dibs.core.units import (
+from dibs.core.admission.terms import figure_from_json
+from dibs.core.text.units import (
     WHOLE,
     format_bytes,
     format_count,
@@ -19,7 +19,7 @@ from dibs.core.units import (
     format_roughly,
     parse_bytes,
 )
-from dibs.documents.project_text import spelt
+from dibs.documents.projects.text import spelt
 from dibs.web.hints import reworded
 
 NOTHING = "\N{EN DASH}"

@@ -2,7 +2,7 @@
 
 from dibs.backends.local.backend import LocalBackend
 from dibs.backends.local.capacity import Declared
-from dibs.core.units import GIB
+from dibs.core.text.units import GIB
 from tests.clusters.conformance.harness import Engine
 
 

@@ -14,10 +14,10 @@ import uvloop
 
 from dibs.backends.contract import Backend, Program, Tenancy, Work
 from dibs.core.events import AttemptExited, AttemptNoted, NodeGone, NodeLost, NodeSeen, Order
-from dibs.core.jobs import AttemptId, JobId, Wanted
+from dibs.core.jobs.model import AttemptId, JobId, Wanted
 from dibs.core.resources import Amount
-from dibs.core.units import MIB
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import MIB
+from dibs.documents.policy.spec import read_policy
 
 PATIENCE = 60
 FOR_EVER = 3600  # A grace period that no test sits out.

@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from dibs.core.jobs import Wanted
+from dibs.core.jobs.model import Wanted
 from dibs.core.policy.model import Listen
 from tests.clusters.conformance.engines import CLUSTERS
 from tests.clusters.conformance.harness import AWAIT_GO, SMALL, Site, attempt, processes_with

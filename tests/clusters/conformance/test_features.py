@@ -1,8 +1,8 @@
 """What only some back ends can do."""
 
-from dibs.core.jobs import Wanted
+from dibs.core.jobs.model import Wanted
 from dibs.core.resources import Amount, Feature
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 from tests.clusters.conformance.features import has
 from tests.clusters.conformance.harness import attempt
 

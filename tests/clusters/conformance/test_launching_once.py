@@ -1,6 +1,6 @@
 """Orders are repeated, and servers restart."""
 
-from dibs.core.jobs import Wanted
+from dibs.core.jobs.model import Wanted
 from tests.clusters.conformance.harness import AWAIT_GO, attempt
 
 JOB = attempt(1)

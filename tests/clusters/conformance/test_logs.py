@@ -1,7 +1,7 @@
 """What a job prints."""
 
-from dibs.core.jobs import Wanted
-from dibs.core.units import KIB
+from dibs.core.jobs.model import Wanted
+from dibs.core.text.units import KIB
 from tests.clusters.conformance.harness import AWAIT_GO, attempt
 
 JOB = attempt(1)

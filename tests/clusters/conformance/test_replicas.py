@@ -5,10 +5,10 @@ import secrets
 import pytest
 
 from dibs.backends.contract import HealthCommand, Sidecar
-from dibs.core.jobs import Wanted
+from dibs.core.jobs.model import Wanted
 from dibs.core.policy.model import Listen
 from dibs.core.resources import Feature
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 from tests.clusters.conformance.features import has
 from tests.clusters.conformance.harness import AWAIT_GO, PATIENCE, attempt, processes_with
 

@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from dibs.core.jobs import Wanted
+from dibs.core.jobs.model import Wanted
 from tests.clusters.conformance.harness import AWAIT_GO, FOR_EVER, attempt, processes_with
 
 JOB = attempt(1)

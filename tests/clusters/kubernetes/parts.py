@@ -3,7 +3,7 @@
 import json
 
 from dibs.backends.kubernetes.names import pod_name
-from dibs.documents.policy import read_policy
+from dibs.documents.policy.spec import read_policy
 from tests.clusters.kubernetes.engine import IMAGE
 
 READY = {"type": "Ready", "status": "True"}

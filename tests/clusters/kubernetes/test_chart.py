@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 from dibs.backends.contract import HealthCommand, Sidecar
 from dibs.backends.kubernetes.manifests import Launch, pod_for
 from dibs.core.policy.kubernetes import Account
-from dibs.documents.policy import read_policy
+from dibs.documents.policy.spec import read_policy
 from tests.clusters.conformance.harness import attempt
 from tests.clusters.kubernetes.engine import CHART, IMAGE, ROOT
 from tests.site import until

@@ -9,7 +9,7 @@ from dibs.backends.kubernetes import view
 from dibs.backends.kubernetes.backend import KubernetesBackend
 from dibs.backends.kubernetes.names import pod_name
 from dibs.core.events import NodeGone, NodeLost, NodeSeen
-from dibs.core.jobs import Wanted
+from dibs.core.jobs.model import Wanted
 from dibs.core.reasons import Refusal
 from tests.clusters.conformance.harness import AWAIT_GO, attempt
 from tests.clusters.kubernetes.parts import bare_node, strangers_pod

@@ -3,8 +3,8 @@
 from dibs.backends.contract import WantedNode
 from dibs.core.events import NodeGone, NodeLost, NodeSeen
 from dibs.core.resources import Amount, Feature, Gpu, Request
-from dibs.core.units import GIB, MIB
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import GIB, MIB
+from dibs.documents.policy.spec import read_policy
 from tests.clusters.conformance.harness import attempt
 from tests.clusters.kubernetes.parts import READY, bare_node, policy_with, strangers_pod
 

@@ -7,10 +7,10 @@ import pytest
 
 from dibs.backends.contract import Program, Rank
 from dibs.backends.kubernetes.names import pod_name
-from dibs.core.jobs import Wanted
+from dibs.core.jobs.model import Wanted
 from dibs.core.reasons import Refusal
 from dibs.core.resources import Amount
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 from tests.clusters.conformance.harness import attempt
 from tests.clusters.kubernetes.parts import policy_with, strangers_pod
 

@@ -3,7 +3,7 @@
 import pytest
 
 from dibs.core.reasons import Refusal
-from dibs.documents.policy import read_policy
+from dibs.documents.policy.spec import read_policy
 
 MISTAKES = {
     "users: {ada: {uid: 0}}": "ada has uid 0, which only root may have",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dibs.core.jobs import Wanted
+from dibs.core.jobs.model import Wanted
 from dibs.core.resources import Amount
 from dibs.profiles.writing import as_policy
 from tests.clusters.conformance.harness import attempt

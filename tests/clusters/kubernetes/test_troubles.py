@@ -4,9 +4,9 @@ import json
 
 from dibs.backends.kubernetes import starting
 from dibs.backends.kubernetes.names import pod_name
-from dibs.core.jobs import Wanted
+from dibs.core.jobs.model import Wanted
 from dibs.core.resources import Amount
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 from tests.clusters.conformance.harness import AWAIT_GO, attempt
 from tests.clusters.kubernetes.parts import policy_with
 

@@ -4,10 +4,10 @@ import secrets
 
 from dibs.backends.contract import Rank
 from dibs.backends.nomad.names import Names
-from dibs.core.jobs import Wanted
+from dibs.core.jobs.model import Wanted
 from dibs.core.resources import Amount
-from dibs.core.units import MIB
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import MIB
+from dibs.documents.policy.spec import read_policy
 from tests.clusters.conformance.harness import AWAIT_GO, attempt, processes_with
 
 JOB = attempt(1)

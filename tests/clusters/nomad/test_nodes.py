@@ -11,8 +11,8 @@ from dibs.backends.nomad.nodes import Node
 from dibs.core.policy.model import Listen, Policy
 from dibs.core.reasons import Refusal
 from dibs.core.resources import Amount, Feature, Gpu
-from dibs.core.units import GIB, MIB
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import GIB, MIB
+from dibs.documents.policy.spec import read_policy
 from tests.clusters.conformance.harness import attempt
 
 PROGRAM = Program(["true"], "/", {})

@@ -5,11 +5,11 @@ import pwd
 import pytest
 
 from dibs.backends.contract import HealthCommand, Program
-from dibs.core.jobs import Wanted
+from dibs.core.jobs.model import Wanted
 from dibs.core.reasons import Refusal
 from dibs.core.resources import Amount, Feature
-from dibs.core.units import MIB
-from dibs.documents.policy import read_policy
+from dibs.core.text.units import MIB
+from dibs.documents.policy.spec import read_policy
 from tests.clusters.conformance.harness import AWAIT_GO, attempt
 
 JOB = attempt(1)

@@ -2,7 +2,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from dibs.store.election import Election
+from dibs.store.postgresql.election import Election
 from dibs.store.store import Store
 from tests.clusters.postgresql.servers import member
 

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 
-from dibs.store.election import Member
+from dibs.store.postgresql.election import Member
 
 
 def member(name):

@@ -10,9 +10,9 @@ import pytest
 from dibs.client import Client
 from dibs.core.reasons import Refusal
 from dibs.home import Home
-from dibs.store.backups import back_up
-from dibs.store.moving import move
 from dibs.store.store import Store
+from dibs.store.upkeep.backups import back_up
+from dibs.store.upkeep.moving import move
 from tests.clusters.postgresql.servers import sql
 from tests.site import gated
 from tests.store.writing import note, notes, write

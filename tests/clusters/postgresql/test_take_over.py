@@ -9,8 +9,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from dibs.store import policies
 from dibs.store.store import Store
+from dibs.store.tables import policies
 from tests.clusters.postgresql.servers import let_the_lease_pass, sql
 from tests.site import until
 from tests.store.writing import note, notes, write

@@ -1,7 +1,7 @@
 import pytest
 
 from dibs.core.resources import Gpu, NodeSpec
-from dibs.core.units import GIB, MIB
+from dibs.core.text.units import GIB, MIB
 from dibs.simulator.traces.alibaba import Pod, read_nodes, read_pods
 from tests.simulator.traces.files import jobs, read, refusal, replay, skipped, starts
 

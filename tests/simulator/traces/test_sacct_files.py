@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from dibs.core.units import GIB, HOUR
+from dibs.core.text.units import GIB, HOUR
 from dibs.simulator.traces.sacct.replay import ADVICE, FORMAT
 from dibs.simulator.traces.sacct.runs import STEP
 from tests.simulator.traces.files import jobs, read, refusal, skipped

@@ -2,8 +2,8 @@
 
 import pytest
 
-from dibs.core.hostlists import hosts
-from dibs.core.units import DAY, GIB, HOUR, MIB, MINUTE
+from dibs.core.text.hostlists import hosts
+from dibs.core.text.units import DAY, GIB, HOUR, MIB, MINUTE
 from dibs.simulator.traces.sacct.values import moment
 from tests.simulator.traces.files import jobs, read, skipped, starts
 

@@ -24,7 +24,7 @@ from dibs.backends.kubernetes.starting import SLOW, Start
 from dibs.backends.kubernetes.states import PodState
 from dibs.backends.kubernetes.transcript import Transcript
 from dibs.core.events import AttemptExited, AttemptNoted, Order, Report
-from dibs.core.jobs import AttemptId, Wanted
+from dibs.core.jobs.model import AttemptId, Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Reason
 

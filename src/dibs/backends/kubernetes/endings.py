@@ -12,7 +12,7 @@ from dibs.backends.kubernetes.api import Refused
 from dibs.backends.kubernetes.programs import SHELL
 from dibs.backends.kubernetes.states import PodState, Terminated
 from dibs.core.events import AttemptExited
-from dibs.core.jobs import AttemptId
+from dibs.core.jobs.model import AttemptId
 from dibs.core.reasons import Reason
 
 KILLED, TERMINATED = 128 + signal.SIGKILL, 128 + signal.SIGTERM

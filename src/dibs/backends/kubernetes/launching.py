@@ -11,7 +11,7 @@ from dibs.backends.kubernetes.nodes import Nodes
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.programs import local_account, problem_with
 from dibs.core.events import AttemptExited
-from dibs.core.jobs import AttemptId
+from dibs.core.jobs.model import AttemptId
 from dibs.core.policy.kubernetes import Account
 from dibs.core.policy.model import Policy
 

@@ -11,11 +11,11 @@ from dibs.backends.kubernetes import names
 from dibs.backends.kubernetes.api import Json
 from dibs.backends.kubernetes.objects import GPU_RESOURCES
 from dibs.backends.kubernetes.programs import command_in, literal
-from dibs.core.jobs import AttemptId
+from dibs.core.jobs.model import AttemptId
 from dibs.core.policy.kubernetes import Account, Kubernetes, Toleration, Volume
 from dibs.core.policy.model import Policy
 from dibs.core.resources import Amount, Request
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 
 PEERS = "DIBS_PEERS"
 NOT_TO_BE_MOVED = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}

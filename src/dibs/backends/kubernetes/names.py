@@ -1,6 +1,6 @@
 """How what is ours is named and labelled."""
 
-from dibs.core.jobs import AttemptId
+from dibs.core.jobs.model import AttemptId
 
 SITE, JOB, ATTEMPT, PLACEHOLDER = "dibs/site", "dibs/job", "dibs/attempt", "dibs/placeholder"  # Labels.
 USER, NAME, DEVICES, VERDICT, NUDGE = (

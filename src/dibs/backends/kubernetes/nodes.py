@@ -12,7 +12,7 @@ from dibs.core.events import NodeGone, NodeLost, NodeSeen, Report
 from dibs.core.policy.kubernetes import Kubernetes
 from dibs.core.reasons import listing
 from dibs.core.resources import Amount, BackendName, Feature, Gpu, NodeSpec, Request, Role, on_devices
-from dibs.core.units import WHOLE, format_count
+from dibs.core.text.units import WHOLE, format_count
 
 LACKED = frozenset({Feature.FREEZE, Feature.GPU_SHARE, Feature.SOCKET})
 MODEL_LABELS = (

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validat
 from pydantic.alias_generators import to_camel
 
 from dibs.core.resources import Request
-from dibs.core.units import WHOLE, unreadable
+from dibs.core.text.units import WHOLE, unreadable
 
 TYPE_LABELS = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
 NAME_LABEL = "kubernetes.io/hostname"

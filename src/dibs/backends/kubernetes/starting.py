@@ -9,7 +9,7 @@ from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.states import PodState, Waiting
 from dibs.core.policy.kubernetes import Kubernetes
 from dibs.core.reasons import Reason
-from dibs.core.units import format_duration
+from dibs.core.text.units import format_duration
 
 SLOW = 10  # Seconds after which a start is worth a word, and between looks at it from then on.
 PULL_PATIENCE = 15  # Long enough for the kubelet's second try.

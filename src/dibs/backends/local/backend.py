@@ -23,7 +23,7 @@ from dibs.backends.local.measurer import Measurer
 from dibs.backends.local.observer import Observer
 from dibs.backends.local.standby_link import Standby
 from dibs.core.events import NodeLost, NodeSeen, Order, Report
-from dibs.core.jobs import AttemptId, JobId, Wanted
+from dibs.core.jobs.model import AttemptId, JobId, Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
 from dibs.core.resources import Feature, NodeSpec, Role

@@ -12,7 +12,7 @@ from dibs.backends.local.launcher.files import read
 from dibs.backends.local.launcher.hierarchy import UNIFIED, Place, own_cgroups
 from dibs.core.policy.model import Reserve
 from dibs.core.resources import Gpu, Labels, Role
-from dibs.core.units import WHOLE, format_bytes, format_count, format_cpu
+from dibs.core.text.units import WHOLE, format_bytes, format_count, format_cpu
 
 
 class Declared(NamedTuple):

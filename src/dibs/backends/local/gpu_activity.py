@@ -5,7 +5,7 @@ from typing import NamedTuple
 import psutil
 import pynvml
 
-from dibs.core.units import WHOLE
+from dibs.core.text.units import WHOLE
 
 
 class Holder(NamedTuple):

@@ -6,7 +6,7 @@ import pynvml
 
 from dibs.core.reasons import listing
 from dibs.core.resources import Gpu
-from dibs.core.units import format_count
+from dibs.core.text.units import format_count
 
 
 class Inventory(NamedTuple):

@@ -6,10 +6,10 @@ from dibs.backends.contract import Sidecar, Work
 from dibs.backends.environment import job_environment
 from dibs.backends.local.launcher.messages import Command, Exited, HealthPlan, Launch
 from dibs.core.events import AttemptExited, Order
-from dibs.core.jobs import JobId, Wanted
+from dibs.core.jobs.model import JobId, Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.resources import Amount
-from dibs.core.units import WHOLE
+from dibs.core.text.units import WHOLE
 
 
 def command_for(order: Order, work: Work | None, policy: Policy, own_user: str | None) -> Command:

@@ -11,7 +11,7 @@ from dibs.backends.nomad.api import Api, Json, NomadError, NotLetIn
 from dibs.backends.nomad.names import SITE_KEY, Names
 from dibs.backends.nomad.nodes import Node
 from dibs.core.events import NodeGone, NodeLost, NodeSeen, Report
-from dibs.core.jobs import AttemptId
+from dibs.core.jobs.model import AttemptId
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
 

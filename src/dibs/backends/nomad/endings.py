@@ -7,7 +7,7 @@ from dibs.backends.nomad.names import GROUP, MAIN
 from dibs.backends.nomad.notes import Notes
 from dibs.backends.nomad.records import Verdict
 from dibs.core.events import AttemptExited
-from dibs.core.jobs import AttemptId
+from dibs.core.jobs.model import AttemptId
 from dibs.core.reasons import Reason, listing
 
 KILLED = 137

@@ -10,12 +10,12 @@ from dibs.backends.nomad import script
 from dibs.backends.nomad.api import Json
 from dibs.backends.nomad.names import GROUP, MAIN, PORT, SITE_KEY, Names, sidecar_task
 from dibs.backends.nomad.nodes import LogRoom, Node
-from dibs.core.jobs import AttemptId
+from dibs.core.jobs.model import AttemptId
 from dibs.core.policy.model import Policy, PullPolicy
 from dibs.core.policy.nomad import Driver
 from dibs.core.reasons import Refusal
 from dibs.core.resources import Amount
-from dibs.core.units import DAY, MIB
+from dibs.core.text.units import DAY, MIB
 
 NANOSECONDS = 10**9
 A_YEAR = int(365 * DAY * NANOSECONDS)

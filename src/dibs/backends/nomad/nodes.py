@@ -10,7 +10,7 @@ from dibs.backends.nomad.api import Json
 from dibs.core.policy.model import Policy
 from dibs.core.policy.nomad import Driver, Nomad
 from dibs.core.resources import Amount, BackendName, Feature, Gpu, Labels, NodeSpec, on_devices
-from dibs.core.units import MIB, WHOLE, format_bytes, format_count, format_cpu
+from dibs.core.text.units import MIB, WHOLE, format_bytes, format_count, format_cpu
 
 NEVER = frozenset({Feature.FREEZE, Feature.GPU_SHARE, Feature.SOCKET})
 FEWEST_LOG_FILES, MOST_LOG_FILES = 16, 64

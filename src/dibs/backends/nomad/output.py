@@ -9,7 +9,7 @@ from pathlib import Path
 from dibs.backends.kept_logs import KeptLog
 from dibs.backends.nomad.api import Api, Json, NomadError
 from dibs.backends.nomad.script import TRAILER
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 
 FOLDER = "alloc/logs"
 OVERTAKEN = b"\n[dibs: Nomad dropped some output here before it could be copied]\n"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from dibs.backends.nomad.api import Api, Json, NomadError
 from dibs.backends.nomad.names import SITE_KEY, Names
-from dibs.core.jobs import AttemptId
+from dibs.core.jobs.model import AttemptId
 from dibs.core.reasons import Refusal
 
 

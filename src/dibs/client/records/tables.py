@@ -8,7 +8,7 @@ from typing import Any
 
 from dibs.client.records.record import Listing, Record
 from dibs.core.reasons import escaped
-from dibs.core.units import format_bytes, format_duration
+from dibs.core.text.units import format_bytes, format_duration
 
 MOST_ROWS = 60
 _SIZES = ("memory", "memory_limit", "peak_memory")

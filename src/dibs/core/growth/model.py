@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dibs.core.jobs import JobId
+from dibs.core.jobs.model import JobId
 from dibs.core.policy.growth import InstanceType
 from dibs.core.resources import NodeSpec
-from dibs.core.services import Drain
+from dibs.core.scaling.services import Drain
 
 _BY, _NOTE = "Dibs", "it is being given back"
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from dibs.core.forecast import fork_to_forecast
+from dibs.core.explaining.forecast import fork_to_forecast
 from dibs.core.growth.reasons import fitting_types, room_for_more
-from dibs.core.jobs import Job, JobId
+from dibs.core.jobs.model import Job, JobId
 from dibs.core.resources import NodeSpec, Request
 from dibs.core.scheduling.caps import Caps
 from dibs.core.scheduling.holds import is_kept_back

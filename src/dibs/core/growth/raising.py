@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from dibs.core.accounting.metering import ticks
 from dibs.core.growth.model import Raise
 from dibs.core.growth.planning import MOST_AT_ONCE, Use, plan
 from dibs.core.growth.setbacks import give_up
-from dibs.core.metering import ticks
 from dibs.core.scheduling.obstacles import obstacle
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.state import State
-from dibs.core.units import DAY, format_duration
+from dibs.core.text.units import DAY, format_duration
 
 STILL_COUNTS_FOR = DAY
 

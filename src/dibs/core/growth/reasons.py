@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from dibs.core.jobs import Job
+from dibs.core.jobs.model import Job
 from dibs.core.reasons import Reason
 from dibs.core.resources import NodeSpec
 from dibs.core.scheduling.reach import could_ever_start, could_hold, usable_pools
 from dibs.core.state import Node, State
-from dibs.core.units import format_count, format_duration
+from dibs.core.text.units import format_count, format_duration
 
 
 def fitting_types(state: State, job: Job) -> list[NodeSpec]:

@@ -2,7 +2,7 @@
 
 from dibs.core.growth.model import RaiseFailed, ReleaseFailed, Setback, is_given_back
 from dibs.core.state import Node, State
-from dibs.core.units import MINUTE
+from dibs.core.text.units import MINUTE
 
 PASSED_OVER_FOR = 5 * MINUTE
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 from typing import NamedTuple
 
+from dibs.core.admission.terms import FIGURES, RESERVATION_OF, describe_figure
 from dibs.core.policy.limits import Limits, generosity, limits_of
 from dibs.core.policy.model import GROUP, OUTSIDE, USER, App, Person, Policy, Rule
 from dibs.core.reasons import Refusal, listing
-from dibs.core.terms import FIGURES, RESERVATION_OF, describe_figure
 
 OutsideGroups = Callable[[str], Iterable[str]]
 

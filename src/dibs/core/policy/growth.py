@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dibs.core.resources import Labels
-from dibs.core.units import MINUTE
+from dibs.core.text.units import MINUTE
 
 
 class InstanceType(NamedTuple):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dibs.core.units import MINUTE
+from dibs.core.text.units import MINUTE
 
 NOBODY = 65534
 

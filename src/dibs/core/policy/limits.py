@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
-from dibs.core.jobs import Preempt, Priority
+from dibs.core.admission.terms import RESERVATION_OF
+from dibs.core.jobs.model import Preempt, Priority
 from dibs.core.policy.apps import version_order
 from dibs.core.policy.model import EVERYONE, GROUP, USER, App, Budget, Period, Person, Policy, Rule
 from dibs.core.resources import Labels
-from dibs.core.terms import RESERVATION_OF
-from dibs.core.units import MIB, WHOLE
+from dibs.core.text.units import MIB, WHOLE
 
 T = TypeVar("T")
 

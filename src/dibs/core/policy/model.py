@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
-from dibs.core.jobs import Preempt, Priority
+from dibs.core.jobs.model import Preempt, Priority
 from dibs.core.policy.growth import Growth, Source
 from dibs.core.policy.housekeeping import Chore
 from dibs.core.policy.kubernetes import Kubernetes
@@ -16,7 +16,7 @@ from dibs.core.policy.nomad import Nomad
 from dibs.core.policy.oidc import Oidc
 from dibs.core.policy.webhooks import Webhooks
 from dibs.core.resources import CONTROL_PLANE, DEFAULT_POOL, Labels
-from dibs.core.units import DAY, GIB, HOUR, MIB, WHOLE
+from dibs.core.text.units import DAY, GIB, HOUR, MIB, WHOLE
 
 EVERYONE = "everyone"
 GROUP, USER = "group:", "user:"

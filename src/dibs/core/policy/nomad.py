@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from dibs.core.units import MINUTE
+from dibs.core.text.units import MINUTE
 
 
 class Driver(StrEnum):

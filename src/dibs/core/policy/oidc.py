@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from dibs.core.units import DAY
+from dibs.core.text.units import DAY
 
 SUBJECT, EMAIL = "sub", "email"
 GUEST_SUFFIX = "@oidc"

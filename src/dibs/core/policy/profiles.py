@@ -8,7 +8,7 @@ from dibs.core.policy.model import ImageChoice, Person, Policy, Profile, PullPol
 from dibs.core.policy.shares import most_shares, share_of, smallest_of
 from dibs.core.reasons import Refusal, listing, suggestion_among
 from dibs.core.resources import NodeSpec
-from dibs.core.units import MIN_MEMORY
+from dibs.core.text.units import MIN_MEMORY
 
 
 def profiles_for(policy: Policy, person: Person) -> list[Profile]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from dibs.core.resources import Request
-from dibs.core.units import GIB, MIN_MEMORY, WHOLE
+from dibs.core.text.units import GIB, MIN_MEMORY, WHOLE
 
 # Room for the overhead to drift, where no margin is given.
 USUAL_MARGIN = Fraction(2, 100)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from dibs.core.jobs import Preempt, Terms
-from dibs.core.ledger import Tally
+from dibs.core.accounting.ledger import Tally
+from dibs.core.admission.terms import describe_figure
+from dibs.core.jobs.model import Preempt, Terms
 from dibs.core.reasons import Refusal, listing
-from dibs.core.services import MOST_REPLICAS, Autoscale, Service
+from dibs.core.scaling.services import MOST_REPLICAS, Autoscale, Service
 from dibs.core.state import State
-from dibs.core.terms import describe_figure
-from dibs.core.units import format_count
+from dibs.core.text.units import format_count
 
 
 def check_count(replicas: int, autoscale: Autoscale | None) -> None:

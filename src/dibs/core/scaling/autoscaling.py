@@ -4,7 +4,7 @@ import math
 
 from dibs.core.reasons import Reason
 from dibs.core.scaling.moves import set_wanted
-from dibs.core.services import Autoscale, Load, Lull, Service
+from dibs.core.scaling.services import Autoscale, Load, Lull, Service
 from dibs.core.state import State
 
 AVERAGED_OVER = 5  # Seconds. A worker that looks into an empty queue is busy for an instant, and should not count.

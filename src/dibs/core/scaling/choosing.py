@@ -7,10 +7,10 @@ from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
 
-from dibs.core.jobs import Job, JobState
-from dibs.core.replicas import Health
+from dibs.core.jobs.model import Job, JobState
 from dibs.core.resources import BackendName
-from dibs.core.services import Service, TieBreak
+from dibs.core.scaling.replicas import Health
+from dibs.core.scaling.services import Service, TieBreak
 from dibs.core.state import State
 
 

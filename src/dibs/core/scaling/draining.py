@@ -1,12 +1,12 @@
 """Emptying a node: nothing new starts there, replicas move when they are idle, and the rest by the deadline."""
 
-from dibs.core import lifecycle
-from dibs.core.jobs import Job, StopCause, Wanted
+from dibs.core.jobs import lifecycle
+from dibs.core.jobs.model import Job, StopCause, Wanted
 from dibs.core.reasons import Reason, Refusal, suggestion_among
 from dibs.core.scaling.events import DrainNode, ResumeNode
-from dibs.core.services import Drain, Service
+from dibs.core.scaling.services import Drain, Service
 from dibs.core.state import Node, State, gang_of
-from dibs.core.units import MINUTE
+from dibs.core.text.units import MINUTE
 
 QUIET_ENOUGH = 5 * MINUTE  # People hold no leases, so an interactive replica moves only after this long unused.
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from dibs.core.jobs import AttemptId, JobId
+from dibs.core.jobs.model import AttemptId, JobId
 from dibs.core.policy.model import Audience
-from dibs.core.services import Revision, Settings
+from dibs.core.scaling.services import Revision, Settings
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,14 +1,14 @@
 """The moves of a service and its replicas. Whoever makes one has the service reviewed afterwards."""
 
-from dibs.core import lifecycle
 from dibs.core.events import Step
-from dibs.core.jobs import Job, JobId, JobState, StopCause
+from dibs.core.jobs import lifecycle
+from dibs.core.jobs.model import Job, JobId, JobState, StopCause
+from dibs.core.jobs.waiting import line_up
 from dibs.core.reasons import Reason
-from dibs.core.replicas import Leave, Replica
 from dibs.core.scaling.choosing import counted
-from dibs.core.services import Service
+from dibs.core.scaling.replicas import Leave, Replica
+from dibs.core.scaling.services import Service
 from dibs.core.state import State
-from dibs.core.waiting import line_up
 
 
 def note(state: State, service: Service, kind: str, reason: Reason) -> None:

@@ -3,24 +3,24 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from dibs.core import lifecycle
-from dibs.core.admission import retried_terms
+from dibs.core.admission.requests import retried_terms
 from dibs.core.events import Cancel
-from dibs.core.jobs import NO_TASK, Dependency, Job, JobId, Submission
+from dibs.core.jobs import lifecycle
+from dibs.core.jobs.model import NO_TASK, Dependency, Job, JobId, Submission
+from dibs.core.jobs.updates import check_dependencies
+from dibs.core.jobs.waiting import has_succeeded, set_unmet
 from dibs.core.reasons import Reason, Refusal, listing
-from dibs.core.replicas import Leave
 from dibs.core.scaling import moves
 from dibs.core.scaling.affording import check_count, check_quotas
 from dibs.core.scaling.choosing import Choice, choose, counted, is_up
 from dibs.core.scaling.events import Declare, MarkReplica, PushDemand, Scale, Share, StopService
+from dibs.core.scaling.replicas import Leave
 from dibs.core.scaling.review import review
 from dibs.core.scaling.rollout import is_outdated
+from dibs.core.scaling.services import Service
 from dibs.core.scheduling.refusals import check_could_fit
-from dibs.core.services import Service
 from dibs.core.state import State
-from dibs.core.units import format_count
-from dibs.core.updates import check_dependencies
-from dibs.core.waiting import has_succeeded, set_unmet
+from dibs.core.text.units import format_count
 
 
 class ScalePlan(NamedTuple):

@@ -2,19 +2,19 @@
 
 import math
 
-from dibs.core import lifecycle
-from dibs.core.jobs import Job, JobState, StopCause, Wanted
+from dibs.core.jobs import lifecycle
+from dibs.core.jobs.model import Job, JobState, StopCause, Wanted
 from dibs.core.reasons import Reason
-from dibs.core.replicas import Leave
 from dibs.core.scaling import moves
 from dibs.core.scaling.autoscaling import follow_demand
 from dibs.core.scaling.choosing import choose, counted
 from dibs.core.scaling.draining import must_move
+from dibs.core.scaling.replicas import Leave
 from dibs.core.scaling.rollout import has_come, is_outdated, roll, settled_at
+from dibs.core.scaling.services import Service
 from dibs.core.scaling.yielding import spare_if_needless
-from dibs.core.services import Service
 from dibs.core.state import State
-from dibs.core.units import format_duration
+from dibs.core.text.units import format_duration
 
 LATE = 1  # A review that comes this long after a lease ran out shows that the server itself was held up.
 

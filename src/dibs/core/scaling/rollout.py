@@ -1,12 +1,12 @@
 """Replacing the replicas of older revisions, a few at a time, so that a broken one cannot take the service down."""
 
-from dibs.core.jobs import Job
+from dibs.core.jobs.model import Job
+from dibs.core.jobs.settling import STEADY_AFTER
 from dibs.core.reasons import Reason
-from dibs.core.replicas import Leave
 from dibs.core.scaling.choosing import choose, is_up
 from dibs.core.scaling.moves import retire
-from dibs.core.services import Service
-from dibs.core.settling import STEADY_AFTER
+from dibs.core.scaling.replicas import Leave
+from dibs.core.scaling.services import Service
 from dibs.core.state import State
 
 SETTLES_IN = 3  # A replica with no health check has to stay up this long to be taken for working.

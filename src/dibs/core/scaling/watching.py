@@ -1,6 +1,6 @@
 """What is seen of replicas from outside: whether they are in use, and whether they pass their health checks."""
 
-from dibs.core.jobs import Wanted
+from dibs.core.jobs.model import Wanted
 from dibs.core.reasons import Reason
 from dibs.core.scaling.choosing import is_unseen
 from dibs.core.scaling.events import Checked, Observed, SidecarEnded

@@ -1,11 +1,11 @@
 """A busy replica gives way to another job only when its task ends. By then, that may no longer be needed."""
 
-from dibs.core import lifecycle
-from dibs.core.jobs import Job, JobState, Wanted
+from dibs.core.jobs import lifecycle
+from dibs.core.jobs.model import Job, JobState, Wanted
+from dibs.core.scaling.services import Service
 from dibs.core.scheduling.ranking import gives_way_at
-from dibs.core.services import Service
 from dibs.core.state import State
-from dibs.core.units import WHOLE
+from dibs.core.text.units import WHOLE
 
 
 def _waiter_for(state: State, job: Job) -> Job | None:

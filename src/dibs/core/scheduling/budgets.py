@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from dibs.core.accounts import Account
-from dibs.core.jobs import Job
-from dibs.core.ledger import needed_by
-from dibs.core.metering import TICKS_A_DAY, TICKS_A_SECOND, TICKS_AN_HOUR, Trend, day_of, open_stretch, ticks
-from dibs.core.periods import format_day, period_around
+from dibs.core.accounting.accounts import Account
+from dibs.core.accounting.ledger import needed_by
+from dibs.core.accounting.metering import TICKS_A_DAY, TICKS_A_SECOND, TICKS_AN_HOUR, Trend, day_of, open_stretch, ticks
+from dibs.core.accounting.periods import format_day, period_around
+from dibs.core.jobs.model import Job
 from dibs.core.policy.model import OUTSIDE, Budget
 from dibs.core.reasons import Reason
 from dibs.core.state import State
-from dibs.core.units import DAY, WHOLE
+from dibs.core.text.units import DAY, WHOLE
 
 _ONE_HOUR = WHOLE * TICKS_AN_HOUR
 

@@ -4,7 +4,7 @@ from dibs.core.reasons import Reason, listing
 from dibs.core.scheduling.caps import NO_CONTROLLER_OPEN, Caps, Full, Kind, Route, drawn_by, limit_and_use
 from dibs.core.scheduling.quotas import making_room
 from dibs.core.state import Node, State
-from dibs.core.units import format_count
+from dibs.core.text.units import format_count
 
 
 def cap_reason(state: State, caps: Caps, routes: list[Route]) -> Reason:

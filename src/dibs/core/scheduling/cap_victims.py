@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from dibs.core.jobs import Job, Preempt, Wanted
+from dibs.core.jobs.model import Job, Preempt, Wanted
 from dibs.core.scheduling.caps import Caps, Kind, drawn_by, has_caps
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.quotas import exceeds_a_quota

@@ -10,7 +10,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from dibs.core.jobs import Job
+from dibs.core.jobs.model import Job
 from dibs.core.resources import Amount, PoolShare
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.ranking import Key, standing

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from dibs.core.ledger import Tally
+from dibs.core.accounting.ledger import Tally
 from dibs.core.resources import Request
-from dibs.core.units import HOUR, MINUTE
+from dibs.core.text.units import HOUR, MINUTE
 
 # What a user is running counts as if it had already run this long, so that one pass deals free room out in turns.
 LOOK_AHEAD = 10 * MINUTE

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from dibs.core import lifecycle
-from dibs.core.jobs import Job, JobId, Preempt, QuotaKey
-from dibs.core.ledger import Tally
+from dibs.core.accounting.ledger import Tally
+from dibs.core.jobs import lifecycle
+from dibs.core.jobs.model import Job, JobId, Preempt, QuotaKey
+from dibs.core.jobs.waiting import grant_hold
 from dibs.core.scheduling.cap_victims import VictimsUnderCaps, would_give_way
 from dibs.core.scheduling.caps import Caps
 from dibs.core.scheduling.holds import drop_holds, is_kept_back
@@ -18,7 +19,6 @@ from dibs.core.scheduling.reach import teams
 from dibs.core.scheduling.survey import Survey, by_position
 from dibs.core.scheduling.victims import cost_of_evicting, eviction_order, freed_by_giving_way
 from dibs.core.state import Node, State
-from dibs.core.waiting import grant_hold
 
 
 class _Option(NamedTuple):

@@ -1,8 +1,8 @@
 """What a group is sure of. A guarantee bears only on jobs that ask for one of the resources that it names."""
 
-from dibs.core.accounts import Account
-from dibs.core.jobs import Job, JobId
-from dibs.core.ledger import NO_USE, Tally, needed_by
+from dibs.core.accounting.accounts import Account
+from dibs.core.accounting.ledger import NO_USE, Tally, needed_by
+from dibs.core.jobs.model import Job, JobId
 from dibs.core.state import State
 
 

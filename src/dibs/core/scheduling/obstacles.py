@@ -1,8 +1,9 @@
 """What stands between a queued job and a start, in words. It reads the same plans that the pass decides by."""
 
-from dibs.core.contact import node_lost, out_of_contact
+from dibs.core.explaining.contact import node_lost, out_of_contact
 from dibs.core.growth.reasons import being_raised, not_yet_raised
-from dibs.core.jobs import FINISHED, Job, JobState
+from dibs.core.jobs.model import FINISHED, Job, JobState
+from dibs.core.jobs.waiting import closed_gate
 from dibs.core.reasons import Reason, jobs_listing
 from dibs.core.resources import Request
 from dibs.core.scheduling.budgets import budget_reason, spent_budget
@@ -16,8 +17,7 @@ from dibs.core.scheduling.reach import all_possible_nodes, crews, possible_nodes
 from dibs.core.scheduling.refusals import why_never
 from dibs.core.scheduling.survey import by_position
 from dibs.core.state import Node, State, gang_of
-from dibs.core.units import format_bytes, format_count, format_cpu, format_gpu
-from dibs.core.waiting import closed_gate
+from dibs.core.text.units import format_bytes, format_count, format_cpu, format_gpu
 
 _NEXT = Reason("next", "There is room for it, and it starts with the next pass.")
 

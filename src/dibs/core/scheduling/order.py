@@ -4,7 +4,7 @@ import heapq
 from bisect import bisect_left
 from typing import NamedTuple
 
-from dibs.core.jobs import Job
+from dibs.core.jobs.model import Job
 from dibs.core.scheduling.ranking import rank
 from dibs.core.state import State
 

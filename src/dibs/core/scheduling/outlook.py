@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from operator import attrgetter
 
-from dibs.core.jobs import Job, Preempt
+from dibs.core.jobs.model import Job, Preempt
 from dibs.core.resources import Amount
 from dibs.core.scheduling.plans import Plan, make_plan
 from dibs.core.scheduling.ranking import Key, standing

@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from dibs.core.resources import Amount, Request
-from dibs.core.units import WHOLE
+from dibs.core.text.units import WHOLE
 
 Shape = tuple[int, int, int]  # CPU, memory and GPU.
 Devices = tuple[int, ...]  # What each has free.

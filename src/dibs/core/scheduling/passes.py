@@ -3,11 +3,13 @@
 import heapq
 import math
 
-from dibs.core import lifecycle
 from dibs.core.control import adopt_orphans
 from dibs.core.events import Decision
-from dibs.core.jobs import Job
-from dibs.core.reports import let_gone_nodes_go
+from dibs.core.explaining.shared_reasons import log_changed_reasons
+from dibs.core.jobs import lifecycle
+from dibs.core.jobs.model import Job
+from dibs.core.jobs.reports import let_gone_nodes_go
+from dibs.core.jobs.waiting import lend_age, set_claim
 from dibs.core.scaling.draining import meet_deadlines
 from dibs.core.scaling.review import review_services
 from dibs.core.scheduling import budgets, holds
@@ -21,9 +23,7 @@ from dibs.core.scheduling.reach import teams
 from dibs.core.scheduling.sifting import CAPPED, KEPT_BACK, Sieve
 from dibs.core.scheduling.survey import FEW_NODES, Survey
 from dibs.core.scheduling.turns import Turns
-from dibs.core.shared_reasons import log_changed_reasons
 from dibs.core.state import Node, State
-from dibs.core.waiting import lend_age, set_claim
 
 
 def schedule(state: State, now: float) -> list[Decision]:

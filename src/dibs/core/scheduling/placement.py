@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 from operator import attrgetter
 
-from dibs.core import lifecycle
-from dibs.core.jobs import Job
+from dibs.core.jobs import lifecycle
+from dibs.core.jobs.model import Job
 from dibs.core.resources import Amount
 from dibs.core.scheduling.caps import Caps, Route
 from dibs.core.scheduling.outlook import Outlooks

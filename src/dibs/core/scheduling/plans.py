@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
-from dibs.core.jobs import Job, Preempt, Wanted
+from dibs.core.jobs.model import Job, Preempt, Wanted
 from dibs.core.resources import Amount, NodeSpec, Request, on_devices
 from dibs.core.scheduling.ranking import gives_way_at
 from dibs.core.scheduling.room import Bound, Freed, Room

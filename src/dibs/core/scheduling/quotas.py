@@ -5,14 +5,14 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from dibs.core.accounts import Account
-from dibs.core.jobs import Job, QuotaKey
-from dibs.core.ledger import Tally, needed_by
+from dibs.core.accounting.accounts import Account
+from dibs.core.accounting.ledger import Tally, needed_by
+from dibs.core.admission.terms import describe_figure, figure_in_json
+from dibs.core.jobs.model import Job, QuotaKey
 from dibs.core.reasons import Reason, jobs_listing, listing
 from dibs.core.scheduling.ranking import Key, standing
 from dibs.core.state import State
-from dibs.core.terms import describe_figure, figure_in_json
-from dibs.core.units import format_bytes
+from dibs.core.text.units import format_bytes
 
 NAMED = 5
 

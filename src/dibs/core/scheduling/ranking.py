@@ -2,8 +2,8 @@
 
 import math
 
-from dibs.core.accounts import has_shares
-from dibs.core.jobs import PRIORITY_LEVEL, Job, JobState, Preempt
+from dibs.core.accounting.accounts import has_shares
+from dibs.core.jobs.model import PRIORITY_LEVEL, Job, JobState, Preempt
 from dibs.core.policy.model import QueueOrder
 from dibs.core.scheduling.fairness import LARGEST_HELPING, dominant_share
 from dibs.core.scheduling.guarantees import entitlements, is_shielded, reclaimed_for

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from operator import attrgetter
 
-from dibs.core.jobs import Job, Terms
+from dibs.core.jobs.model import Job, Terms
 from dibs.core.policy.model import Policy, Pool
 from dibs.core.resources import NodeSpec, PoolShare
 from dibs.core.state import Node, State

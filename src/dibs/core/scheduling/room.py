@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from dibs.core.jobs import Job, JobId
+from dibs.core.jobs.model import Job, JobId
 from dibs.core.resources import Amount
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 
-from dibs.core.jobs import Job
+from dibs.core.jobs.model import Job
 from dibs.core.scheduling.holds import could_take_a_hold, lane_of
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.reach import names_for

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain, islice
 from operator import attrgetter
 
-from dibs.core.jobs import PRIORITY_LEVEL, Job, Preempt
+from dibs.core.jobs.model import PRIORITY_LEVEL, Job, Preempt
 from dibs.core.resources import Amount
 from dibs.core.scheduling.ranking import might_give_way
 from dibs.core.scheduling.reach import names_for

@@ -3,8 +3,8 @@
 import heapq
 from collections.abc import Iterable, Iterator
 
-from dibs.core.accounts import has_shares
-from dibs.core.jobs import Job
+from dibs.core.accounting.accounts import has_shares
+from dibs.core.jobs.model import Job
 from dibs.core.scheduling.ranking import Key, place_of, rank_from
 from dibs.core.state import State
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dibs.core.jobs import PRIORITY_LEVEL, Job, Preempt
+from dibs.core.jobs.model import PRIORITY_LEVEL, Job, Preempt
 from dibs.core.resources import Amount, NodeSpec, Request
 from dibs.core.scheduling.guarantees import covers
 from dibs.core.scheduling.room import Freed, Room

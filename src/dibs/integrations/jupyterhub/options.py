@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from dibs.client import DibsError
 from dibs.client.calls import Json
 from dibs.core.reasons import suggestion_among
-from dibs.core.units import format_bytes, format_count, format_duration
+from dibs.core.text.units import format_bytes, format_count, format_duration
 
 OPTIONS = ("profile", "image", "cpu", "memory", "gpu", "gpu_model", "time_limit", "pool")
 _LABELS = {"cpu": "CPUs", "memory": "Memory", "gpu": "GPUs", "time_limit": "Time limit"}

@@ -14,7 +14,7 @@ from traitlets import Unicode, default
 
 from dibs.client import Client, DibsError, Unavailable
 from dibs.client.calls import Json
-from dibs.core.units import DAY
+from dibs.core.text.units import DAY
 from dibs.integrations.jupyterhub.options import checked, form_for, options_in
 from dibs.integrations.jupyterhub.service import Attempt, Ending, Listening, UserService, service_name
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dibs.core.spans import spans
+from dibs.core.text.spans import spans
 
 MAX_TASK = 9_999_999  # The last index that has a number. Slurm's own stop at 4,000,000.
 _FIRST_NUMBER = 10**15

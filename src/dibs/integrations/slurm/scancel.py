@@ -4,7 +4,7 @@ import signal
 from collections.abc import Iterator
 
 from dibs.client import DibsError
-from dibs.core.units import parse_signal
+from dibs.core.text.units import parse_signal
 from dibs.integrations.slurm.options import Options, Parsed, invalid, read
 from dibs.integrations.slurm.printing import complain
 from dibs.integrations.slurm.queries import states

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from dibs.client import DibsError
 from dibs.client.calls import Terms
-from dibs.core.hostlists import hostlist, hosts
+from dibs.core.text.hostlists import hostlist, hosts
 from dibs.integrations.slurm import ids
 from dibs.integrations.slurm.options import Options, did_you_mean, invalid, read
 from dibs.integrations.slurm.queries.calls import Queries

@@ -6,7 +6,7 @@ import re
 import time
 from datetime import datetime, timedelta
 
-from dibs.core.units import DAY, HOUR, KIB, MIB, MINUTE
+from dibs.core.text.units import DAY, HOUR, KIB, MIB, MINUTE
 
 PREFIXES = "KMGTP"
 _UNITS = {"second": 1, "minute": MINUTE, "hour": HOUR, "day": DAY, "week": 7 * DAY}

@@ -5,7 +5,7 @@ from typing import Any
 
 from dibs.client import DibsError
 from dibs.core.reasons import suggestion_among
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 
 # Each of these resources is passed on as the flag of that name.
 FLAGS = ("dibs_pool", "dibs_priority", "dibs_preempt", "dibs_profile", "dibs_instance_type")

@@ -6,7 +6,6 @@ from functools import cache, partial
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from dibs.server.access import Site
 from dibs.server.api import (
     doctor,
     jobs,
@@ -29,17 +28,18 @@ from dibs.server.api import site as site_routes
 from dibs.server.api.callers import KnownCallersOnly
 from dibs.server.api.replies import explain_errors
 from dibs.server.api.routing import PREFIX, Route, openapi_of
+from dibs.server.auth.access import Site
 from dibs.server.auth.host import PagesHost
 from dibs.server.auth.sessions import Sessions
-from dibs.server.engine import Engine
-from dibs.server.policies import Policies
-from dibs.server.projects import Projects
-from dibs.server.replays import Replays
+from dibs.server.policy.applying import Policies
+from dibs.server.policy.replays import Replays
+from dibs.server.projects.saving import Projects
 from dibs.server.services.visiting import Visits
+from dibs.server.writer.loop import Writer
 
 
 def create_app(
-    engine: Engine, server: site_routes.OwnView, site: Site, visits: Visits, stop: Callable[[], None]
+    writer: Writer, server: site_routes.OwnView, site: Site, visits: Visits, stop: Callable[[], None]
 ) -> ASGIApp:
     modules = (
         replica,
@@ -65,12 +65,12 @@ def create_app(
     app.router.routes += routes
     app.add_api_route(metrics.PATH, metrics.metrics)
     app.openapi = cache(partial(openapi_of, routes, server["version"]))  # type: ignore[method-assign]
-    app.state.engine, app.state.server, app.state.site, app.state.stop = engine, server, site, stop
-    app.state.policies, app.state.projects, app.state.visits = Policies(engine, site), Projects(engine, site), visits
-    app.state.replays = Replays(engine, app.state.policies)
-    app.state.sessions = sessions = Sessions(engine, site)
+    app.state.writer, app.state.server, app.state.site, app.state.stop = writer, server, site, stop
+    app.state.policies, app.state.projects, app.state.visits = Policies(writer, site), Projects(writer, site), visits
+    app.state.replays = Replays(writer, app.state.policies)
+    app.state.sessions = sessions = Sessions(writer, site)
     explain_errors(app)
     app.add_middleware(
-        KnownCallersOnly, engine=engine, site=site, sessions=sessions, for_replicas=f"{replica.router.prefix}/"
+        KnownCallersOnly, writer=writer, site=site, sessions=sessions, for_replicas=f"{replica.router.prefix}/"
     )
-    return PagesHost(app, engine, site, sessions, server["proxy_url"])
+    return PagesHost(app, writer, site, sessions, server["proxy_url"])

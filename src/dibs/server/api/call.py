@@ -5,20 +5,20 @@ from typing import Annotated, Any, NamedTuple
 from fastapi import Depends, Path, Query, Request
 from pydantic import Field
 
-from dibs.core.jobs import JobId
+from dibs.core.jobs.model import JobId
 from dibs.core.policy.model import Person
 from dibs.core.reasons import Refusal
 from dibs.documents.fields import Document
-from dibs.documents.policy_fields import Keys
-from dibs.server.access import Caller, Site
-from dibs.server.engine import Engine
-from dibs.server.policies import Policies
-from dibs.server.projects import Projects
+from dibs.documents.policy.fields import Keys
+from dibs.server.auth.access import Caller, Site
+from dibs.server.policy.applying import Policies
+from dibs.server.projects.saving import Projects
 from dibs.server.services.visiting import Visits
+from dibs.server.writer.loop import Writer
 
 
 class _Call(NamedTuple):
-    engine: Engine
+    writer: Writer
     site: Site
     policies: Policies
     projects: Projects
@@ -31,12 +31,12 @@ class _Call(NamedTuple):
 
     @property
     def person(self) -> Person:
-        return self.engine.person(self.user)
+        return self.writer.person(self.user)
 
 
 async def call_of(request: Request) -> _Call:
     held = request.app.state
-    return _Call(held.engine, held.site, held.policies, held.projects, held.visits, request.state.caller)
+    return _Call(held.writer, held.site, held.policies, held.projects, held.visits, request.state.caller)
 
 
 def asked_server(request: Request, what: str) -> Any:

@@ -7,27 +7,27 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from dibs.core.reasons import Refusal
-from dibs.documents.policy_fields import parse_key
-from dibs.server import tokens
-from dibs.server.access import Caller, Site
+from dibs.documents.policy.fields import parse_key
 from dibs.server.api.replies import DATABASE_AWAY, refusal_reply
+from dibs.server.auth import tokens
+from dibs.server.auth.access import Caller, Site
 from dibs.server.auth.sessions import Sessions
-from dibs.server.engine import Engine
+from dibs.server.writer.loop import Writer
 from dibs.store.store import Unreachable
 
 
 class KnownCallersOnly:
     """In front of every route, so that none can be left open by mistake."""
 
-    def __init__(self, app: ASGIApp, engine: Engine, site: Site, sessions: Sessions, for_replicas: str) -> None:
+    def __init__(self, app: ASGIApp, writer: Writer, site: Site, sessions: Sessions, for_replicas: str) -> None:
         self._sessions = sessions
-        self._app, self._engine, self._site, self._for_replicas = app, engine, site, for_replicas
+        self._app, self._writer, self._site, self._for_replicas = app, writer, site, for_replicas
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         try:
             if scope["path"].startswith(self._for_replicas):
-                scope["state"]["replica"] = self._engine.credentials.replica_with(_bearer_in(headers))
+                scope["state"]["replica"] = self._writer.credentials.replica_with(_bearer_in(headers))
             elif "session" in scope["state"]:  # Only the pages put one there. The API itself takes no cookie.
                 scope["state"]["caller"] = self._sessions.caller_with(scope["state"]["session"])
             else:
@@ -40,9 +40,9 @@ class KnownCallersOnly:
             await self._app(scope, receive, send)
 
     def _caller(self, state: dict[str, Any], headers: Headers) -> Caller:
-        site, policy = self._site, self._engine.state.policy
+        site, policy = self._site, self._writer.state.policy
         if (peer := state["peer"]) is None:
-            token = tokens.redeem(self._engine, site, _bearer_in(headers))
+            token = tokens.redeem(self._writer, site, _bearer_in(headers))
             state["token"] = token.id
             user, until, vouched_by, identity = token.user, token.expires, token.made_by, token.identity
         else:

@@ -10,20 +10,20 @@ from starlette.requests import ClientDisconnect
 from typing_extensions import TypedDict
 
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
-from dibs.core.jobs import JobId, JobState
+from dibs.core.jobs.model import JobId, JobState
 from dibs.core.reasons import Reason, suggestion_among
 from dibs.documents.fields import Document, JobIds, Name
-from dibs.documents.jobs import JobSpec, JobUpdate, SignalRequest
-from dibs.documents.views import AnswerView, ReasonView, RehearsalView, StepView, reason_view, step_view
-from dibs.server import reading, submitting
+from dibs.documents.jobs.spec import JobSpec, JobUpdate, SignalRequest
+from dibs.documents.jobs.views import AnswerView, ReasonView, RehearsalView, StepView, reason_view, step_view
 from dibs.server.api.call import Call, Id, call_of, read_job_id
 from dibs.server.api.replies import reply, reply_in_lines
 from dibs.server.api.routing import Route, router_for
-from dibs.server.reading import StoredJobView, SubmittedJobView
-from dibs.server.signalling import send_signal
-from dibs.server.steering import cancel_each, steer
-from dibs.store import listings
-from dibs.store.job_filters import Filter, Page
+from dibs.server.jobs import reading, submitting
+from dibs.server.jobs.reading import StoredJobView, SubmittedJobView
+from dibs.server.jobs.signalling import send_signal
+from dibs.server.jobs.steering import cancel_each, steer
+from dibs.store.jobs import listings
+from dibs.store.jobs.filters import Filter, Page
 
 LARGEST_PAGE = 5000
 LARGEST_NUMBER = 2**62
@@ -73,8 +73,8 @@ async def submit(
     call: Call, spec: JobSpec, idempotency_key: Annotated[str | None, Header(max_length=LONGEST_KEY)] = None
 ) -> Response:
     """Stores a job and schedules it. Sent again under the same key, it returns the job that was made the first time."""
-    job, notices = await submitting.submit(call.engine, call.caller, spec, idempotency_key)
-    return reply({**reading.submitted(call.engine, call.caller, job), "notices": notices}, 201)
+    job, notices = await submitting.submit(call.writer, call.caller, spec, idempotency_key)
+    return reply({**reading.submitted(call.writer, call.caller, job), "notices": notices}, 201)
 
 
 class _SubmitRoute(Route):
@@ -101,13 +101,13 @@ router.add_api_route(
 @router.post("/dry-run", response_model=RehearsalView)
 async def dry_run(call: Call, spec: JobSpec) -> Response:
     """Refuses whatever a submission would, and otherwise says what would happen. Stores nothing."""
-    return reply(await submitting.dry_run(call.engine, call.caller, spec))
+    return reply(await submitting.dry_run(call.writer, call.caller, spec))
 
 
 @router.post("/cancel", response_model=list[CancellationView])
 async def cancel_several(call: Call, chosen: ChosenJobs) -> Response:
     """In one commit. One that is refused does not keep the others from being cancelled."""
-    outcomes = await cancel_each(call.engine, call.caller, chosen.ids)
+    outcomes = await cancel_each(call.writer, call.caller, chosen.ids)
     return reply([_cancellation_view(job, outcome) for job, outcome in outcomes.items()])
 
 
@@ -131,10 +131,10 @@ async def list_jobs(
 ) -> Response:
     """Newest first, and one to a line. An array is listed if any of its tasks matches."""
     if id is not None:
-        listed = reading.entries(call.engine, list(map(read_job_id, id)))
+        listed = reading.entries(call.writer, list(map(read_job_id, id)))
     else:
-        listed = await reading.listed(call.engine, Filter(all, state, user, app, search), page, tasks=tasks)
-    views: Iterator[Mapping[str, object]] = reading.job_views(call.engine, call.caller, listed)
+        listed = await reading.listed(call.writer, Filter(all, state, user, app, search), page, tasks=tasks)
+    views: Iterator[Mapping[str, object]] = reading.job_views(call.writer, call.caller, listed)
     kept = dict.fromkeys(["id", *field]) if field else None
     return reply_in_lines(({name: view[name] for name in kept} for view in views) if kept else views)
 
@@ -142,26 +142,26 @@ async def list_jobs(
 @router.get("/{id}", response_model=StoredJobView)
 async def show(call: Call, job: Id, wait: Patience = 0) -> Response:
     """With `wait`, answers as soon as the job has finished, or when that time is up."""
-    await reading.until_finished(call.engine, job, wait)
-    return reply(reading.job(call.engine, call.caller, job))
+    await reading.until_finished(call.writer, job, wait)
+    return reply(reading.job(call.writer, call.caller, job))
 
 
 @router.get("/{id}/tasks", response_model=list[StoredJobView])
 async def list_tasks(call: Call, job: Id, page: Annotated[Page, Depends(_page)], state: InState = None) -> Response:
     """The tasks of an array, last first and one to a line. A plain job is its own only task."""
-    if reading.is_array(call.engine, job):
+    if reading.is_array(call.writer, job):
         wanted = Filter(state=state, numbers=range(job.number, job.number + 1))
-        listed = await reading.listed(call.engine, wanted, page, tasks=True)
+        listed = await reading.listed(call.writer, wanted, page, tasks=True)
     else:
-        only = reading.entry(call.engine, job)
+        only = reading.entry(call.writer, job)
         listed = [] if page.before or page.after or state not in (None, only.job.state) else [only]
-    return reply_in_lines(reading.job_views(call.engine, call.caller, listed))
+    return reply_in_lines(reading.job_views(call.writer, call.caller, listed))
 
 
 @router.get("/{id}/why", response_model=AnswerView)
 async def why(call: Call, job: Id) -> Response:
     """What is short, who is ahead, when it should start, and a change that would start it now."""
-    return reply(reading.answer(call.engine, job))
+    return reply(reading.answer(call.writer, job))
 
 
 @router.get("/{id}/events", response_model=list[StepView])
@@ -173,8 +173,8 @@ async def events(
     latest: Annotated[bool, Query(description="Count `skip` and `limit` from the end.")] = False,
 ) -> Response:
     """The timeline, oldest first."""
-    reading.is_array(call.engine, job)  # Refuses an unknown one.
-    steps = listings.timeline(call.engine.store, job, skip=skip, limit=limit, from_the_end=latest)
+    reading.is_array(call.writer, job)  # Refuses an unknown one.
+    steps = listings.timeline(call.writer.store, job, skip=skip, limit=limit, from_the_end=latest)
     return reply(list(map(step_view, steps)))
 
 
@@ -191,15 +191,15 @@ async def log(
     The header `Dibs-Next-Offset` says where to go on. `Dibs-Log` is `more` if more can be read now, `open` if more
     may come, and `ended` once the job has finished and this piece is the last.
     """
-    chunk, ended = await reading.log(call.engine, call.caller, job, offset, wait, sidecar)
+    chunk, ended = await reading.log(call.writer, call.caller, job, offset, wait, sidecar)
     progress = "ended" if ended else "more" if chunk.more else "open"
     headers = {"Dibs-Next-Offset": str(chunk.next_offset), "Dibs-Log": progress, "X-Content-Type-Options": "nosniff"}
     return Response(chunk.data, headers=headers, media_type="application/octet-stream")
 
 
 async def _steered(call: Call, event: JobEvent) -> Response:
-    await steer(call.engine, call.caller, event)
-    return reply(reading.job(call.engine, call.caller, event.job))
+    await steer(call.writer, call.caller, event)
+    return reply(reading.job(call.writer, call.caller, event.job))
 
 
 @router.patch("/{id}", response_model=StoredJobView)
@@ -240,5 +240,5 @@ async def retry(
 @router.post("/{id}/signal", response_model=StoredJobView)
 async def signal(call: Call, job: Id, request: SignalRequest) -> Response:
     """To a job that is running on the local back end, or to each running task of an array."""
-    await send_signal(call.engine, call.caller, job, request)
-    return reply(reading.job(call.engine, call.caller, job))
+    await send_signal(call.writer, call.caller, job, request)
+    return reply(reading.job(call.writer, call.caller, job))

@@ -6,21 +6,21 @@ from typing import Annotated
 from fastapi import Query, Response
 from typing_extensions import TypedDict
 
-from dibs.core.admission import Choice, offer_for, terms_within
+from dibs.core.admission.offers import Offer, largest_in, place_for
+from dibs.core.admission.requests import Choice, offer_for, terms_within
+from dibs.core.admission.terms import FIGURES, figure_in_json, figures_of
 from dibs.core.events import Changes
-from dibs.core.offers import Offer, largest_in, place_for
 from dibs.core.policy.apps import apps_for, find_app
 from dibs.core.policy.limits import SINGLE_SETTINGS, Figure, Figures
 from dibs.core.policy.model import App, Listen
 from dibs.core.reasons import Refusal
 from dibs.core.resources import RESOURCES
 from dibs.core.state import State
-from dibs.core.terms import FIGURES, figure_in_json, figures_of
-from dibs.documents.policy_fields import Key
+from dibs.documents.policy.fields import Key
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.submitting import home_of
+from dibs.server.jobs.submitting import home_of
 
 router = router_for("limits")
 
@@ -76,10 +76,10 @@ async def limits(
     if user not in (None, call.user):
         call.policies.check_may_read(call.caller)
     user = user or call.user
-    state, asked = call.engine.state, Changes(pool=pool) if pool else Changes()
+    state, asked = call.writer.state, Changes(pool=pool) if pool else Changes()
     if profile == "":
         asked["gpu_model"] = None  # Naming any part of a size sets the default profile aside.
-    offer = offer_for(state, call.engine.person(user), asked, Choice(app, profile))
+    offer = offer_for(state, call.writer.person(user), asked, Choice(app, profile))
     rules = offer.limits
     place = place_for(state.policy, offer, pool or None) if rules.pools.value else None
     nowhere: Figure[float] = Figure(0, f"there is no node that {(place and place.describe()) or 'is open to you'}")
@@ -135,10 +135,10 @@ def _app_view(app: App) -> AppView:
 @router.get("/apps", response_model=list[AppView])
 async def list_apps(call: Call) -> Response:
     """Every version that the caller may run, each app's newest first."""
-    return reply(list(map(_app_view, apps_for(call.engine.state.policy, call.person))))
+    return reply(list(map(_app_view, apps_for(call.writer.state.policy, call.person))))
 
 
 @router.get("/apps/{name:path}", response_model=AppView)
 async def show_app(call: Call, name: str) -> Response:
     """`solver@2.1`, or `solver` for the newest version that the caller may run."""
-    return reply(_app_view(find_app(call.engine.state.policy, call.person, name)))
+    return reply(_app_view(find_app(call.writer.state.policy, call.person, name)))

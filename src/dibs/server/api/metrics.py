@@ -19,5 +19,5 @@ async def metrics(call: Call, request: Request) -> Response:
 
     from dibs.server.metrics.families import Scrape
 
-    is_of_the_leader = asked_server(request, "server")["name"] == call.engine.fleet.own.name
-    return Response(generate_latest(Scrape(call.engine, is_of_the_leader=is_of_the_leader)), media_type=TEXT_FORMAT)
+    is_of_the_leader = asked_server(request, "server")["name"] == call.writer.fleet.own.name
+    return Response(generate_latest(Scrape(call.writer, is_of_the_leader=is_of_the_leader)), media_type=TEXT_FORMAT)

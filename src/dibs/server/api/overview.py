@@ -9,24 +9,24 @@ from fastapi import Query, Response
 
 from dibs.core.reasons import Refusal
 from dibs.core.scaling.draining import node_named
-from dibs.core.units import DAY, HOUR, WHOLE, parse_duration
-from dibs.documents.views import ResourcesView
+from dibs.core.text.units import DAY, HOUR, WHOLE, parse_duration
+from dibs.documents.jobs.views import ResourcesView
 from dibs.server.api.call import Call, Id
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.engine import Engine
 from dibs.server.overview.history import step_for
 from dibs.server.overview.holdings import occupied_node
 from dibs.server.overview.occupancy import matching_nodes, totals_and_users
 from dibs.server.overview.use import use_of
 from dibs.server.overview.views import HistoryView, OccupancyView, OccupiedNodeView, PeriodView, QueueView, UseView
 from dibs.server.overview.waiting import QueueFront
+from dibs.server.writer.loop import Writer
 
 Skip = Annotated[int, Query(ge=0, le=10**9)]
 Most = Annotated[int, Query(ge=0, le=1000)]
 
 router = router_for("site")
-_queue_fronts: WeakKeyDictionary[Engine, QueueFront] = WeakKeyDictionary()
+_queue_fronts: WeakKeyDictionary[Writer, QueueFront] = WeakKeyDictionary()
 
 
 @router.get("/occupancy", response_model=OccupancyView)
@@ -41,16 +41,16 @@ async def occupancy(
     users: Annotated[Most, Query(description="The most users to list for the site.")] = 20,
 ) -> Response:
     """Who holds what, and what is held but idle: the site's totals, and a page of its nodes, controllers first."""
-    engine = call.engine
-    engine.gauge.look()
-    matching = matching_nodes(engine.state, pool, state, name)
-    totals, largest = totals_and_users(engine, users)
+    writer = call.writer
+    writer.gauge.look()
+    matching = matching_nodes(writer.state, pool, state, name)
+    totals, largest = totals_and_users(writer, users)
     view: OccupancyView = {
         "totals": totals,
         "users": largest,
-        "user_count": len(engine.state.ledger.users),
+        "user_count": len(writer.state.ledger.users),
         "matching": len(matching),
-        "nodes": [occupied_node(engine, node, skip=0, limit=holders) for node in matching[skip : skip + limit]],
+        "nodes": [occupied_node(writer, node, skip=0, limit=holders) for node in matching[skip : skip + limit]],
     }
     return reply(view)
 
@@ -58,10 +58,10 @@ async def occupancy(
 @router.get("/occupancy/history", response_model=HistoryView)
 async def history(call: Call, span: Annotated[str, Query(description="From 1h to 30d.")] = "1d") -> Response:
     """What was offered, held and waiting, as means in which every job counts for as long as it lasted."""
-    seconds, now = _read_span(span), call.engine.clock.now()
+    seconds, now = _read_span(span), call.writer.clock.now()
     step = step_for(seconds)
     first = math.ceil((now - seconds) / step) * step
-    periods = [_period(start, means) for start, means in call.engine.history.means(step, first, now).items()]
+    periods = [_period(start, means) for start, means in call.writer.history.means(step, first, now).items()]
     view: HistoryView = {"start": first, "end": now, "step": step, "periods": periods}
     return reply(view)
 
@@ -69,25 +69,25 @@ async def history(call: Call, span: Annotated[str, Query(description="From 1h to
 @router.get("/nodes/{name}", response_model=OccupiedNodeView)
 async def show_node(call: Call, name: str, skip: Skip = 0, limit: Most = 200) -> Response:
     """One node, with a page of the jobs on it, largest first."""
-    node = node_named(call.engine.state, name)
-    call.engine.gauge.look()
-    return reply(occupied_node(call.engine, node, skip=skip, limit=limit))
+    node = node_named(call.writer.state, name)
+    call.writer.gauge.look()
+    return reply(occupied_node(call.writer, node, skip=skip, limit=limit))
 
 
 @router.get("/queue", response_model=QueueView)
 async def queue(call: Call, limit: Annotated[int, Query(ge=1, le=100)] = 20) -> Response:
     """The first waiting jobs in the scheduler's order, each with its reason and expected start."""
-    engine = call.engine
-    engine.state.advance(engine.clock.now())
+    writer = call.writer
+    writer.state.advance(writer.clock.now())
     return reply(
-        _queue_fronts.setdefault(engine, QueueFront(engine.store)).view(engine.state, engine.watchers.turns, limit)
+        _queue_fronts.setdefault(writer, QueueFront(writer.store)).view(writer.state, writer.watchers.turns, limit)
     )
 
 
 @router.get("/jobs/{id}/use", response_model=UseView)
 async def use(call: Call, job: Id) -> Response:
     """What a running job is using. Asking starts the measuring, so the first answer may have no figures yet."""
-    return reply(use_of(call.engine, job))
+    return reply(use_of(call.writer, job))
 
 
 def _read_span(text: str) -> float:

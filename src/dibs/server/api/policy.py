@@ -8,13 +8,13 @@ from typing_extensions import TypedDict
 
 from dibs.core.policy.delegation import rules_run_by
 from dibs.documents.fields import Document, Name, Truth, whole_number
-from dibs.documents.policy_views import PartsView, RulesView, group_view, pool_view, rule_view
+from dibs.documents.policy.views import PartsView, RulesView, group_view, pool_view, rule_view
 from dibs.server.api.call import Call
 from dibs.server.api.jobs import LARGEST_NUMBER, Limit
 from dibs.server.api.replies import reply, reply_in_lines
 from dibs.server.api.routing import router_for
-from dibs.server.policies import AppliedView, PolicyView
-from dibs.store import audit, policies
+from dibs.server.policy.applying import AppliedView, PolicyView
+from dibs.store.tables import audit, policies
 
 router = router_for("policy")
 
@@ -71,12 +71,12 @@ async def apply_policy(call: Call, new: PolicyText) -> Response:
 async def policy_parts(call: Call) -> Response:
     """The groups and pools that the caller administers, in the policy in force."""
     call.policies.check_may_read(call.caller)
-    policy, whole_site = call.engine.state.policy, call.caller.is_admin
+    policy, whole_site = call.writer.state.policy, call.caller.is_admin
     groups = (group_view(name, each) for name, each in policy.groups.items() if whole_site or call.user in each.admins)
     open_pools = {name: policy.all_pools[name] for name in policy.open_pools}
     pools = (pool_view(name, each) for name, each in open_pools.items() if whole_site or call.user in each.admins)
     parts = {"groups": list(groups), "pools": list(pools), "apps": list(policy.apps)}
-    return reply({"version": policies.latest_number(call.engine.store), "whole_site": whole_site, **parts})
+    return reply({"version": policies.latest_number(call.writer.store), "whole_site": whole_site, **parts})
 
 
 @router.get("/policy/rules", response_model=RulesView)
@@ -89,14 +89,14 @@ async def policy_rules(
 ) -> Response:
     """The rules in force that the caller may change, in their order."""
     call.policies.check_may_read(call.caller)
-    policy = call.engine.state.policy
+    policy = call.writer.state.policy
     rules = policy.rules if call.caller.is_admin else rules_run_by(policy, call.user)
     if number is not None:
         rules = tuple(rule for rule in rules if rule.number == number)
     for word in search.casefold().split():
         rules = tuple(rule for rule in rules if word in " ".join((*rule.audience, rule.app or "")).casefold())
     page = list(map(rule_view, rules[skip : skip + limit]))
-    return reply({"version": policies.latest_number(call.engine.store), "total": len(rules), "rules": page})
+    return reply({"version": policies.latest_number(call.writer.store), "total": len(rules), "rules": page})
 
 
 @router.get("/policy/history", response_model=list[VersionView])
@@ -107,7 +107,7 @@ async def policy_history(
 ) -> Response:
     """Oldest first. Versions are numbered from 1, with no gaps."""
     call.policies.check_may_read(call.caller)
-    return reply(policies.history(call.engine.store, after, limit))
+    return reply(policies.history(call.writer.store, after, limit))
 
 
 @router.post("/policy/rollback", response_model=AppliedView)
@@ -127,5 +127,5 @@ async def audit_trail(
 ) -> Response:
     """Who changed what, newest first. Only a site administrator sees other people's changes."""
     users = filter(None, [user, None if call.caller.is_admin else call.user])
-    found = audit.latest(call.engine.store, users=users, kind=kind, subject=subject, before=before, limit=limit)
+    found = audit.latest(call.writer.store, users=users, kind=kind, subject=subject, before=before, limit=limit)
     return reply_in_lines(found)

@@ -21,14 +21,14 @@ class ProfileListText(Document):
 @router.get("", response_model=list[views.ProfileView])
 async def list_profiles(call: Call) -> Response:
     """The ones that are open to you, as they come out on today's nodes. `notices` says why one would be refused."""
-    return reply(views.listed_for(call.engine.state, call.person))
+    return reply(views.listed_for(call.writer.state, call.person))
 
 
 @router.post("/generate", response_model=list[views.DraftView])
 async def generate_profiles(call: Call, source: generating.Source) -> Response:
     """Cuts each type of node into shares, for you to put in the policy."""
     if source.is_live:
-        return reply(generating.generate_live(source, call.engine.state))
+        return reply(generating.generate_live(source, call.writer.state))
     return reply(await asyncio.to_thread(generating.generate, source))
 
 
@@ -41,4 +41,4 @@ async def import_profiles(file: ProfileListText) -> Response:
 @router.get("/export", response_model=exporting.Exported)
 async def export_profiles(call: Call) -> Response:
     """The ones that are open to you, for KubeSpawner. A site administrator gets all, with `allowed_groups`."""
-    return reply(exporting.export(call.engine.state, None if call.caller.is_admin else call.person))
+    return reply(exporting.export(call.writer.state, None if call.caller.is_admin else call.person))

@@ -7,15 +7,16 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from dibs.documents.fields import Document, Name, Truth
-from dibs.documents.project_views import BriefProjectView, ProjectTextView, ProjectView, SavedProjectView, SharingView
-from dibs.documents.projects import StepChange
-from dibs.server import project_runs, reading
+from dibs.documents.projects.spec import StepChange
+from dibs.documents.projects.views import BriefProjectView, ProjectTextView, ProjectView, SavedProjectView, SharingView
 from dibs.server.api.call import Call, Owner, Recipients
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
 from dibs.server.api.services import Most, Skip, view_of
-from dibs.server.project_reading import brief_view, full_view, text_view
-from dibs.server.project_runs import RunRequest
+from dibs.server.jobs import reading
+from dibs.server.projects import running as project_runs
+from dibs.server.projects.reading import brief_view, full_view, text_view
+from dibs.server.projects.running import RunRequest
 from dibs.server.services.reading import StoredServiceView
 
 router = router_for("projects", "/projects")
@@ -55,10 +56,10 @@ async def list_projects(
     limit: Most = None,
 ) -> Response:
     """The caller's own, and then those that are shared with them, each by name."""
-    engine, caller = call.engine, call.caller
+    writer, caller = call.writer, call.caller
     found = call.projects.page_for(caller, skip, limit)
     return reply(
-        [brief_view(engine, caller, each) if brief else full_view(engine, caller, each, call.user) for each in found]
+        [brief_view(writer, caller, each) if brief else full_view(writer, caller, each, call.user) for each in found]
     )
 
 
@@ -76,9 +77,9 @@ async def show_project(
     text: Annotated[bool, Query(description="Gives it as a file's text, in place of the steps.")] = False,
 ) -> Response:
     """With what the caller would get for each step, or why they could not."""
-    engine, caller = call.engine, call.caller
+    writer, caller = call.writer, call.caller
     project = call.projects.find(caller, name, owner)
-    return reply(await text_view(engine, caller, project) if text else full_view(engine, caller, project, call.user))
+    return reply(await text_view(writer, caller, project) if text else full_view(writer, caller, project, call.user))
 
 
 @router.delete("/{name}", response_model=ProjectView)
@@ -96,9 +97,9 @@ async def set_step(call: Call, name: str, step: str, change: StepChange, owner: 
 @router.post("/{name}/run", status_code=201, response_model=RunView)
 async def run_project(call: Call, name: str, request: RunRequest, owner: Owner = None) -> Response:
     """Starts a job or a service for every step, or for none, as the caller and under the caller's limits."""
-    engine, caller = call.engine, call.caller
-    jobs, services, notices = await project_runs.run(engine, caller, call.projects.find(caller, name, owner), request)
-    views = reading.job_views(engine, caller, reading.entries(engine, list(jobs.values())))
+    writer, caller = call.writer, call.caller
+    jobs, services, notices = await project_runs.run(writer, caller, call.projects.find(caller, name, owner), request)
+    views = reading.job_views(writer, caller, reading.entries(writer, list(jobs.values())))
     started = {
         "jobs": [{**view, "step": step} for step, view in zip(jobs, views, strict=True)],
         "services": [{**view_of(call, service), "step": step} for step, service in services.items()],

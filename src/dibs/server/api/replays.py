@@ -8,14 +8,14 @@ from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from dibs.core.units import DAY
+from dibs.core.text.units import DAY
 from dibs.documents.fields import Document, Duration, Name
-from dibs.documents.preview_views import PreviewView
+from dibs.documents.policy.preview_views import PreviewView
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.replays import Replays
-from dibs.store.past_records import History
+from dibs.server.policy.replays import Replays
+from dibs.store.jobs.past_records import History
 from dibs.web.leaving import while_they_wait
 
 router = router_for("policy")

@@ -7,27 +7,27 @@ from fastapi import Depends, Path, Query, Request, Response
 from starlette.types import Receive, Scope, Send
 from typing_extensions import TypedDict
 
-from dibs.core.jobs import AttemptId
+from dibs.core.jobs.model import AttemptId
 from dibs.core.reasons import Refusal, listing
 from dibs.core.scaling.events import EndLease, Retire, TakeLease
-from dibs.core.units import DAY, parse_duration
+from dibs.core.text.units import DAY, parse_duration
 from dibs.documents.fields import Document
-from dibs.documents.services import Cost
+from dibs.documents.services.spec import Cost
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.engine import Engine
 from dibs.server.services import leasing
+from dibs.server.writer.loop import Writer
 
 SHORTEST_TTL, LONGEST_TTL = 1, 7 * DAY
 
 router = router_for("replica", "/replica")
 
 
-async def _asker(request: Request) -> tuple[Engine, AttemptId]:
-    return request.app.state.engine, request.state.replica
+async def _asker(request: Request) -> tuple[Writer, AttemptId]:
+    return request.app.state.writer, request.state.replica
 
 
-Asker = Annotated[tuple[Engine, AttemptId], Depends(_asker)]
+Asker = Annotated[tuple[Writer, AttemptId], Depends(_asker)]
 LeaseName = Annotated[str, Path(max_length=200, description="Chosen by the worker, such as its task's id.")]
 
 
@@ -43,9 +43,9 @@ class RemovalCost(Document):
 class _Held(Response):
     """An answer that has begun, and ends only when the lease or the server does. It grows by a newline each beat."""
 
-    def __init__(self, engine: Engine, taken: TakeLease) -> None:
+    def __init__(self, writer: Writer, taken: TakeLease) -> None:
         super().__init__()
-        self._engine, self._taken = engine, taken
+        self._writer, self._taken = writer, taken
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def until_hung_up() -> None:
@@ -60,7 +60,7 @@ class _Held(Response):
         await send({"type": "http.response.body", "body": reply(_view_of(self._taken)).body, "more_body": True})
         hung_up = asyncio.create_task(until_hung_up())
         try:
-            await leasing.hold(self._engine, self._taken, hung_up, show_life)
+            await leasing.hold(self._writer, self._taken, hung_up, show_life)
         finally:
             hung_up.cancel()
         await send({"type": "http.response.body"})
@@ -89,26 +89,26 @@ async def take_lease(
     hold: Annotated[bool, Query(description="Keep the answer open, and the lease with it.")] = False,
 ) -> Response:
     """Takes the lease, or renews it. 409 with the code `retiring` means that the replica must take no new task."""
-    engine, replica = asker
+    writer, replica = asker
     if unknown := request.query_params.keys() - {"ttl", "hold"}:  # A misspelt ttl would leave a task unprotected.
         raise Refusal("invalid", f"A lease takes ttl and hold, and not {listing(sorted(unknown))}.")
     event = TakeLease(replica, name, _seconds(ttl))
-    await leasing.take(engine, event, connected=hold)
-    return _Held(engine, event) if hold else reply(_view_of(event))
+    await leasing.take(writer, event, connected=hold)
+    return _Held(writer, event) if hold else reply(_view_of(event))
 
 
 @router.delete("/leases/{name}", status_code=204)
 async def end_lease(asker: Asker, name: LeaseName) -> None:
     """A replica that was waiting for this to leave is stopped at once, so finish everything about the task first."""
-    engine, replica = asker
-    await engine.send(EndLease(replica, name))
+    writer, replica = asker
+    await writer.send(EndLease(replica, name))
 
 
 @router.post("/retire", status_code=204)
 async def retire_replica(asker: Asker) -> None:
     """Lowers the count by one, and is stopped as soon as it has no lease."""
-    engine, replica = asker
-    await engine.send(Retire(replica))
+    writer, replica = asker
+    await writer.send(Retire(replica))
 
 
 @router.put("/cost", status_code=204)

@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
 from dibs.core.reasons import Reason, Refusal
+from dibs.documents.jobs.views import ReasonView, reason_view
 from dibs.documents.problems import Problem, problems_in
-from dibs.documents.views import ReasonView, reason_view
 from dibs.store.store import Unreachable
 
 _STATUS_OF = {
@@ -58,7 +58,7 @@ def explain_errors(app: FastAPI) -> None:
     @app.exception_handler(Refusal)
     async def refused(_: Request, refusal: Refusal) -> Response:
         reason = refusal.reason
-        if reason.code == "too_large" and (troubles := app.state.engine.fleet.troubles()):  # Nodes may be missing.
+        if reason.code == "too_large" and (troubles := app.state.writer.fleet.troubles()):  # Nodes may be missing.
             reason = replace(reason, message=" ".join([reason.message, *troubles]))
         return refusal_reply(reason)
 

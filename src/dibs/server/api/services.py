@@ -7,23 +7,23 @@ from fastapi import Path, Query, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from dibs.core.jobs import JobId
+from dibs.core.jobs.model import JobId
 from dibs.core.reasons import Refusal
 from dibs.core.scaling.events import MarkReplica, PushDemand, Scale, StopService
 from dibs.documents.fields import Document, JobIds, Name, Truth
-from dibs.documents.jobs import Directory, Variables
-from dibs.documents.services import Cost, Count, Demand, ServiceChange, ServiceSpec, Urgency, read_service
-from dibs.documents.views import RehearsalView, StepView, step_view
-from dibs.server import audiences, rehearsing
+from dibs.documents.jobs.spec import Directory, Variables
+from dibs.documents.jobs.views import RehearsalView, StepView, step_view
+from dibs.documents.services.spec import Cost, Count, Demand, ServiceChange, ServiceSpec, Urgency, read_service
 from dibs.server.api.call import Call, Owner, Recipients
 from dibs.server.api.jobs import Limit
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.services import declaring, finding, operating
+from dibs.server.auth import audiences
+from dibs.server.jobs.submitting import home_of
+from dibs.server.services import declaring, finding, operating, rehearsing
 from dibs.server.services.declaring import Verb, Wish
 from dibs.server.services.reading import DeclaredServiceView, ScaledServiceView, StoredServiceView, service_views
-from dibs.server.submitting import home_of
-from dibs.store import services
+from dibs.store.tables import services
 
 router = router_for("services", "/services")
 
@@ -65,12 +65,12 @@ class AddressView(TypedDict):
 
 
 def view_of(call: Call, service_id: int) -> StoredServiceView:
-    service = finding.as_it_is_now(call.engine, service_id)
-    return service_views(call.engine, call.visits, call.caller, [service])[0]
+    service = finding.as_it_is_now(call.writer, service_id)
+    return service_views(call.writer, call.visits, call.caller, [service])[0]
 
 
 def _own(call: Call, name: str, owner: str | None) -> int:
-    return finding.find_own(call.engine, call.caller, name, owner).id
+    return finding.find_own(call.writer, call.caller, name, owner).id
 
 
 def _replica_id(name: str, text: str) -> JobId:
@@ -82,7 +82,7 @@ def _replica_id(name: str, text: str) -> JobId:
 
 
 async def _declared(call: Call, wish: Wish, status: int = 200) -> Response:
-    service, notices = await declaring.declare(call.engine, call.caller, wish)
+    service, notices = await declaring.declare(call.writer, call.caller, wish)
     return reply({**view_of(call, service), "notices": notices}, status)
 
 
@@ -100,10 +100,10 @@ async def list_services(
     limit: Most = None,
 ) -> Response:
     """The caller's own, and then those that are shared with them. Among each, the stopped ones come last."""
-    found = finding.open_to(call.engine, call.caller, over_too=all)
+    found = finding.open_to(call.writer, call.caller, over_too=all)
     found.sort(key=lambda each: (each.owner != call.user, each.is_over))
     return reply(
-        service_views(call.engine, call.visits, call.caller, found[skip:][:limit], slice(0 if brief else None))
+        service_views(call.writer, call.visits, call.caller, found[skip:][:limit], slice(0 if brief else None))
     )
 
 
@@ -114,7 +114,7 @@ async def start_service(call: Call, spec: ServiceSpec, owner: Owner = None) -> R
     A site administrator may start someone else's again, with no changes.
     """
     if owner and owner != call.user:
-        finding.find_own(call.engine, call.caller, spec.name, owner)
+        finding.find_own(call.writer, call.caller, spec.name, owner)
         if spec.given().keys() != {"name"}:
             raise Refusal("forbidden", f"A service of {owner}'s can only be started as it was. Give its name alone.")
     return await _declared(call, _wish(Verb.START, owner or call.user, spec.name, spec), 201)
@@ -124,7 +124,7 @@ async def start_service(call: Call, spec: ServiceSpec, owner: Owner = None) -> R
 async def dry_run_service(call: Call, spec: ServiceSpec) -> Response:
     """Refuses whatever starting it would, and otherwise says what would become of its first replica. Stores nothing."""
     wish = _wish(Verb.START, call.user, spec.name, spec)
-    return reply(await rehearsing.rehearse_service(call.engine, call.caller, wish))
+    return reply(await rehearsing.rehearse_service(call.writer, call.caller, wish))
 
 
 @router.put("", response_model=DeclaredServiceView)
@@ -140,15 +140,15 @@ async def apply_service(call: Call, file: ServiceText) -> Response:
 @router.get("/{name}", response_model=StoredServiceView)
 async def show_service(call: Call, name: str, owner: Owner = None, skip: Skip = 0, limit: Most = None) -> Response:
     """`skip` and `limit` page its replicas."""
-    service = finding.find(call.engine, call.caller, name, owner)
+    service = finding.find(call.writer, call.caller, name, owner)
     listed = slice(skip, None if limit is None else skip + limit)
-    return reply(service_views(call.engine, call.visits, call.caller, [service], listed)[0])
+    return reply(service_views(call.writer, call.visits, call.caller, [service], listed)[0])
 
 
 @router.patch("/{name}", response_model=DeclaredServiceView)
 async def update_service(call: Call, name: str, change: ServiceChange, owner: Owner = None) -> Response:
     """Changes what is given and keeps the rest. A new command or size rolls the replicas over, idle ones first."""
-    service = finding.find_own(call.engine, call.caller, name, owner)
+    service = finding.find_own(call.writer, call.caller, name, owner)
     if change.name is not None:
         raise Refusal("invalid", "A service cannot be renamed. Start another, and stop this one.")
     if service.owner != call.user and change.environment is not None:
@@ -161,7 +161,7 @@ async def update_service(call: Call, name: str, change: ServiceChange, owner: Ow
 async def scale_service(call: Call, name: str, request: ScaleRequest, owner: Owner = None) -> Response:
     """Records the wish and answers at once, with who goes and why. A busy replica goes when its task ends."""
     event = Scale(_own(call, name, owner), call.caller.label, request.replicas, request.remove, request.interrupts_in)
-    plan = await operating.scale(call.engine, call.caller, event, dry_run=request.dry_run)
+    plan = await operating.scale(call.writer, call.caller, event, dry_run=request.dry_run)
     return reply({**view_of(call, event.service), "plan": plan})
 
 
@@ -169,7 +169,7 @@ async def scale_service(call: Call, name: str, request: ScaleRequest, owner: Own
 async def stop_service(call: Call, name: str, urgency: Urgency | None = None, owner: Owner = None) -> Response:
     """It is `stopping` until its busy replicas have ended their tasks."""
     event = StopService(_own(call, name, owner), call.caller.label, urgency.interrupts_in if urgency else None)
-    await operating.stop(call.engine, call.caller, event)
+    await operating.stop(call.writer, call.caller, event)
     return reply(view_of(call, event.service))
 
 
@@ -177,14 +177,14 @@ async def stop_service(call: Call, name: str, urgency: Urgency | None = None, ow
 async def push_demand(call: Call, name: str, report: DemandReport, owner: Owner = None) -> Response:
     """It stands until the next."""
     event = PushDemand(_own(call, name, owner), report.demand)
-    await operating.push_demand(call.engine, event)
+    await operating.push_demand(call.writer, event)
     return reply(view_of(call, event.service))
 
 
 @router.get("/{name}/replicas/{id}/address", response_model=AddressView)
 async def replica_address(call: Call, name: str, id: ReplicaId, owner: Owner = None) -> Response:
     """Where the server reaches its port, for a proxy of your own. Refused until it listens there."""
-    service = finding.find_own(call.engine, call.caller, name, owner)
+    service = finding.find_own(call.writer, call.caller, name, owner)
     host, port = await call.visits.address_of(service, _replica_id(name, id))
     return reply({"host": host, "port": port})
 
@@ -195,7 +195,7 @@ async def mark_replica(call: Call, name: str, id: ReplicaId, marks: Marks, owner
     service, replica = _own(call, name, owner), _replica_id(name, id)
     if not marks.given():
         raise Refusal("invalid", "There is nothing to change. Give protected or cost.")
-    await operating.mark(call.engine, call.caller, MarkReplica(service, replica, call.caller.label, **marks.given()))
+    await operating.mark(call.writer, call.caller, MarkReplica(service, replica, call.caller.label, **marks.given()))
     return reply(view_of(call, service))
 
 
@@ -203,9 +203,9 @@ async def mark_replica(call: Call, name: str, id: ReplicaId, marks: Marks, owner
 async def share_service(call: Call, name: str, recipients: Recipients, owner: Owner = None) -> Response:
     """They can then see it and go through the proxy to it. What they do there runs as its owner."""
     service = _own(call, name, owner)
-    added = audiences.audience_named(call.engine.state.policy, call.site, recipients.people)
+    added = audiences.audience_named(call.writer.state.policy, call.site, recipients.people)
     await operating.share(
-        call.engine, call.caller, "service.share", service, lambda old: tuple(dict.fromkeys(old + added))
+        call.writer, call.caller, "service.share", service, lambda old: tuple(dict.fromkeys(old + added))
     )
     return reply(view_of(call, service))
 
@@ -214,7 +214,7 @@ async def share_service(call: Call, name: str, recipients: Recipients, owner: Ow
 async def unshare_service(call: Call, name: str, recipients: Recipients, owner: Owner = None) -> Response:
     service = _own(call, name, owner)
     await operating.share(
-        call.engine,
+        call.writer,
         call.caller,
         "service.unshare",
         service,
@@ -226,15 +226,15 @@ async def unshare_service(call: Call, name: str, recipients: Recipients, owner: 
 @router.post("/{name}/link", response_model=LinkView)
 async def link_to_service(call: Call, name: str, owner: Owner = None) -> Response:
     """Signs a browser in to this one service. It works once, within five minutes."""
-    service = finding.find(call.engine, call.caller, name, owner)
+    service = finding.find(call.writer, call.caller, name, owner)
     url = call.visits.link_for(service, call.user)
     if call.caller.really:
-        await call.engine.change(lambda batch: batch.audit(call.caller, "service.open", service.label))
+        await call.writer.change(lambda batch: batch.audit(call.caller, "service.open", service.label))
     return reply({"url": url})
 
 
 @router.get("/{name}/events", response_model=list[StepView])
 async def service_events(call: Call, name: str, limit: Limit = 1000, owner: Owner = None) -> Response:
     """The latest steps of the service and its replicas, oldest first."""
-    service = finding.find(call.engine, call.caller, name, owner)
-    return reply(list(map(step_view, services.latest_steps(call.engine.store, service.id, limit))))
+    service = finding.find(call.writer, call.caller, name, owner)
+    return reply(list(map(step_view, services.latest_steps(call.writer.store, service.id, limit))))

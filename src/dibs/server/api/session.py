@@ -28,7 +28,7 @@ class SignInLinkView(TypedDict):
 
 @router.get("/me", response_model=MeView)
 async def show_me(call: Call) -> Response:
-    policy, user = call.engine.state.policy, call.user
+    policy, user = call.writer.state.policy, call.user
     view: MeView = {
         "user": user,
         "really": call.caller.really,

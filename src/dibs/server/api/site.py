@@ -11,13 +11,13 @@ from dibs.core.reasons import Refusal
 from dibs.core.resources import Role
 from dibs.core.scaling.events import DrainNode, ResumeNode
 from dibs.documents.fields import Document, DurationOrZero, Name
-from dibs.documents.services import Urgency
+from dibs.documents.services.spec import Urgency
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
 from dibs.server.control import logs
-from dibs.server.engine import Engine
 from dibs.server.nodes import NodeView, change_drain, forget, node_view
+from dibs.server.writer.loop import Writer
 
 router = router_for("site")
 
@@ -56,32 +56,32 @@ class RemovedView(TypedDict):
 @router.get("/nodes", response_model=list[NodeView])
 async def list_nodes(call: Call) -> Response:
     """What each node offers, how that was reached, what is in use, and what is enforced."""
-    return reply([node_view(call.engine, node) for node in call.engine.state.nodes.values()])
+    return reply([node_view(call.writer, node) for node in call.writer.state.nodes.values()])
 
 
 @router.post("/nodes/{name}/drain", response_model=NodeView)
 async def drain_node(call: Call, name: str, request: DrainRequest | None = None) -> Response:
     """Nothing new starts there, and replicas move when they are idle. What is left at the deadline is requeued."""
     how = (request.interrupts_in, request.note) if request else (None, None)
-    return reply(await change_drain(call.engine, call.caller, DrainNode(name, call.caller.label, *how)))
+    return reply(await change_drain(call.writer, call.caller, DrainNode(name, call.caller.label, *how)))
 
 
 @router.post("/nodes/{name}/resume", response_model=NodeView)
 async def resume_node(call: Call, name: str) -> Response:
-    return reply(await change_drain(call.engine, call.caller, ResumeNode(name)))
+    return reply(await change_drain(call.writer, call.caller, ResumeNode(name)))
 
 
 @router.delete("/nodes/{name}", status_code=204)
 async def forget_node(call: Call, name: str) -> None:
     """For a server that will not come back. The jobs that it was running itself fail."""
-    await forget(call.engine, call.caller, name)
+    await forget(call.writer, call.caller, name)
 
 
 @router.post("/logs/remove", response_model=RemovedView)
 async def remove_logs(call: Call, request: Removal) -> Response:
     """Of finished jobs that have written nothing for so long, on every server that is there."""
     call.caller.must_be_admin("remove logs")
-    return reply({"removed": await logs.remove(call.engine, call.caller, request.older_than)})
+    return reply({"removed": await logs.remove(call.writer, call.caller, request.older_than)})
 
 
 def _asked(request: Request, what: str) -> Any:
@@ -90,10 +90,10 @@ def _asked(request: Request, what: str) -> Any:
 
 
 def _view(request: Request) -> ServerView:
-    engine, own = cast(Engine, request.app.state.engine), cast(OwnView, _asked(request, "server"))
-    setbacks = (each.message for each in engine.state.comings.setbacks.values())
-    troubles = [*engine.fleet.troubles(), *setbacks, *engine.housekeeping_troubles]
-    return {**own, "leader": engine.fleet.own.name, "servers": sorted(engine.fleet.controllers), "troubles": troubles}
+    writer, own = cast(Writer, request.app.state.writer), cast(OwnView, _asked(request, "server"))
+    setbacks = (each.message for each in writer.state.comings.setbacks.values())
+    troubles = [*writer.fleet.troubles(), *setbacks, *writer.housekeeping_troubles]
+    return {**own, "leader": writer.fleet.own.name, "servers": sorted(writer.fleet.controllers), "troubles": troubles}
 
 
 @router.get("/server", response_model=ServerView)
@@ -107,7 +107,7 @@ async def stop_server(call: Call, request: Request) -> Response:
     call.caller.must_be_admin("stop the server")
     view = _view(request)
     with suppress(Refusal):  # A full disk must not keep it from stopping.
-        await call.engine.change(lambda batch: batch.audit(call.caller, "server.stop", view["pid"], name=view["name"]))
+        await call.writer.change(lambda batch: batch.audit(call.caller, "server.stop", view["pid"], name=view["name"]))
 
     async def stop() -> None:
         _asked(request, "stop")()

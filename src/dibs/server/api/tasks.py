@@ -5,12 +5,12 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Response
 
-from dibs.server import tasks
 from dibs.server.api.call import Call, read_job_id
 from dibs.server.api.jobs import LARGEST_PAGE, Limit
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.tasks import Choice, TaskView
+from dibs.server.jobs import tasks
+from dibs.server.jobs.tasks import Choice, TaskView
 
 router = router_for("jobs", "/tasks")
 
@@ -28,7 +28,7 @@ Chosen = Annotated[Choice, Depends(_choice)]
 @router.get("/unfinished", response_model=list[TaskView])
 async def list_unfinished_tasks(call: Call, choice: Chosen, after: After = "0", limit: Limit = 1000) -> Response:
     """Oldest first. A page goes past `limit` to give all of its last job."""
-    return reply(list(tasks.unfinished(call.engine, call.caller, choice, read_job_id(after).number, limit)))
+    return reply(list(tasks.unfinished(call.writer, call.caller, choice, read_job_id(after).number, limit)))
 
 
 @router.get("/finished", response_model=list[TaskView])
@@ -42,4 +42,4 @@ async def list_finished_tasks(
 ) -> Response:
     """In the order that they ended. For the next page, `since` and `after` are the last one's `finished` and `id`."""
     period = since, math.inf if until is None else until
-    return reply(list(await tasks.finished(call.engine, call.caller, choice, period, read_job_id(after), limit)))
+    return reply(list(await tasks.finished(call.writer, call.caller, choice, period, read_job_id(after), limit)))

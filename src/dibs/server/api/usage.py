@@ -6,11 +6,11 @@ from fastapi import Query, Response
 from typing_extensions import TypedDict
 
 from dibs.documents.fields import one_of
-from dibs.server import usage
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.usage_totals import By, Hours
+from dibs.server.usage import report as usage
+from dibs.server.usage.totals import By, Hours
 
 router = router_for("usage", "/usage")
 
@@ -94,4 +94,4 @@ async def report_usage(
     daily: Annotated[Hours | None, one_of(Hours), Query(description="A figure to give day by day too.")] = None,
 ) -> Response:
     """Everyone's totals, the caller's quotas and budgets, and advice on their jobs (an administrator's: on all)."""
-    return reply(await usage.report(call.engine, call.caller, by, since, until, daily))
+    return reply(await usage.report(call.writer, call.caller, by, since, until, daily))

@@ -9,12 +9,12 @@ from typing_extensions import TypedDict
 from dibs.core.policy.webhooks import receiver_of
 from dibs.core.reasons import Refusal
 from dibs.documents.fields import Document, Truth
-from dibs.documents.webhooks import WebhookUrl
+from dibs.documents.policy.webhooks import WebhookUrl
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.batch import Batch
-from dibs.store import deliveries
+from dibs.server.writer.batch import Batch
+from dibs.store.tables import deliveries
 
 router = router_for("webhooks", "/webhooks")
 
@@ -33,7 +33,7 @@ class SecretView(TypedDict):
 @router.post("/secret", response_model=SecretView)
 async def webhook_secret(call: Call, request: SecretRequest) -> Response:
     """What signs the calls about your jobs to this scheme, host and port. Each user has their own."""
-    webhooks, receiver = call.engine.state.policy.webhooks, receiver_of(request.url)
+    webhooks, receiver = call.writer.state.policy.webhooks, receiver_of(request.url)
     if request.every_job:
         call.caller.must_be_admin("have the secret of the site's webhooks")
         if request.url not in webhooks.every_job:
@@ -47,6 +47,6 @@ async def webhook_secret(call: Call, request: SecretRequest) -> Response:
         batch.audit(call.caller, "webhook.rotate", receiver, every_job=request.every_job)
 
     if request.rotate:
-        await call.engine.change(rotate)
-    secret = b64encode(deliveries.secret(call.engine.store, user, receiver)).decode()
+        await call.writer.change(rotate)
+    secret = b64encode(deliveries.secret(call.writer.store, user, receiver)).decode()
     return reply({"receiver": receiver, "secret": f"whsec_{secret}"}, headers={"Cache-Control": "no-store"})

@@ -1,1 +1,1 @@
-"""Signing a browser in."""
+"""Who is calling, and what that lets them do: people, tokens, and signing a browser in."""

@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from dibs.server.access import Site
-from dibs.server.people import account_of
+from dibs.server.auth.access import Site
+from dibs.server.auth.people import account_of
 from dibs.server.sharing import ACCOUNT
 
 LOGIN_DEFS = Path("/etc/login.defs")

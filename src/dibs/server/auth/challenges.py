@@ -8,7 +8,7 @@ import secrets
 from typing import NamedTuple
 
 from dibs.core.reasons import Refusal
-from dibs.core.units import MINUTE
+from dibs.core.text.units import MINUTE
 
 LIFETIME = 15 * MINUTE
 

@@ -8,8 +8,8 @@ from dibs.core.policy.model import OIDC
 from dibs.core.policy.oidc import EMAIL, Oidc, comparable
 from dibs.core.reasons import Refusal
 from dibs.documents.fields import text_of
-from dibs.documents.oidc import is_identity
-from dibs.documents.policy_fields import parse_provider_group
+from dibs.documents.policy.fields import parse_provider_group
+from dibs.documents.policy.oidc import is_identity
 
 Claims = Mapping[str, Any]
 

@@ -13,7 +13,7 @@ from urllib.parse import quote, urlencode
 import aiohttp
 
 from dibs.core.reasons import Refusal
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 from dibs.server.auth.challenges import Challenge
 from dibs.server.auth.claims import Claims
 from dibs.server.auth.id_tokens import Unsound, claims_of

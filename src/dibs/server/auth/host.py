@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from dibs.server.access import Site
+from dibs.server.auth.access import Site
 from dibs.server.auth.sessions import Sessions
-from dibs.server.engine import Engine
+from dibs.server.writer.loop import Writer
 from dibs.web.host import Answer, Question
 
 if TYPE_CHECKING:
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 class PagesHost:
     """Sends /api/ and /metrics to the API, and the rest to the pages, which are loaded when a browser first comes."""
 
-    def __init__(self, api: ASGIApp, engine: Engine, site: Site, sessions: Sessions, proxy_url: str) -> None:
-        self._api, self._engine, self._site = api, engine, site
+    def __init__(self, api: ASGIApp, writer: Writer, site: Site, sessions: Sessions, proxy_url: str) -> None:
+        self._api, self._writer, self._site = api, writer, site
         self.redeem, self.sign_out = sessions.redeem, sessions.end
-        self.turn_after = engine.watchers.turn_after
-        self.site_id = engine.store.signing_key("site").hex()[:8]
+        self.turn_after = writer.watchers.turn_after
+        self.site_id = writer.store.signing_key("site").hex()[:8]
         self.is_secure = (site.pages_url or "").startswith("https:")
         self.services_origin = proxy_url.replace("://", "://*.", 1)
 
@@ -40,15 +40,15 @@ class PagesHost:
     def provider(self) -> "Provider | None":
         from dibs.server.auth.provider import OpenIdProvider
 
-        return OpenIdProvider(self._engine, self._site) if self._site.provider else None
+        return OpenIdProvider(self._writer, self._site) if self._site.provider else None
 
     @property
     def turns(self) -> int:
-        return self._engine.watchers.turns
+        return self._writer.watchers.turns
 
     @property
     def is_stopping(self) -> bool:
-        return self._engine.watchers.dismissed
+        return self._writer.watchers.dismissed
 
     async def ask(self, session: str, question: Question) -> Answer:
         unread: list[Message] = [{"type": "http.request", "body": question.body}]

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from dibs.core.policy.model import EVERYONE
 from dibs.core.policy.oidc import Oidc
 from dibs.core.reasons import Refusal
-from dibs.server.access import Site
+from dibs.server.auth.access import Site
 from dibs.server.auth.accounts import objection_to
-from dibs.server.engine import Engine
-from dibs.server.people import account_of
+from dibs.server.auth.people import account_of
+from dibs.server.writer.loop import Writer
 
 
 class Identity(NamedTuple):
@@ -49,9 +49,9 @@ def guest_name(site: Site, oidc: Oidc, identity: str) -> str | None:
     return name if name and name != site.owner and account_of(name) is None else None
 
 
-def still_names(site: Site, engine: Engine, identity: str, user: str) -> bool:
+def still_names(site: Site, writer: Writer, identity: str, user: str) -> bool:
     """Whether someone who signed in with that identity would be this user now, with the groups that they last had."""
-    oidc, claimed, then = engine.state.policy.oidc, engine.directory.claimed, Identity.parse(identity)
+    oidc, claimed, then = writer.state.policy.oidc, writer.directory.claimed, Identity.parse(identity)
     if site.provider is None or (then.issuer, then.claim) != (site.provider.issuer, oidc.identity_claim):
         return False
     try:

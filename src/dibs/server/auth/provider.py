@@ -6,15 +6,15 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dibs.core.reasons import Refusal
-from dibs.server.access import Caller, Site
+from dibs.server.auth.access import Caller, Site
 from dibs.server.auth.challenges import Challenges
 from dibs.server.auth.claims import Claims, are_enough, groups_in, identity_in
 from dibs.server.auth.identities import Identity, guest_name, user_for
 from dibs.server.auth.sessions import add_session
-from dibs.server.batch import Batch
-from dibs.server.engine import Engine
-from dibs.store import claimed_groups
-from dibs.store.sessions import Session
+from dibs.server.writer.batch import Batch
+from dibs.server.writer.loop import Writer
+from dibs.store.tables import claimed_groups
+from dibs.store.tables.sessions import Session
 from dibs.web.provider_port import BEGIN_PATH, CALLBACK_PATH
 
 if TYPE_CHECKING:
@@ -22,23 +22,23 @@ if TYPE_CHECKING:
 
 
 class OpenIdProvider:
-    def __init__(self, engine: Engine, site: Site) -> None:
+    def __init__(self, writer: Writer, site: Site) -> None:
         assert site.provider is not None
-        self._engine, self._site, self._settings = engine, site, site.provider
+        self._writer, self._site, self._settings = writer, site, site.provider
         self.name, self.begin_url = site.provider.name, f"{site.pages_url}{BEGIN_PATH}"
-        self._challenges = Challenges(engine.store.signing_key("sign-in"))
+        self._challenges = Challenges(writer.store.signing_key("sign-in"))
         self._exchange: Exchange | None = None
         self._loading = asyncio.Lock()
 
     async def begin(self, browser: str, *, afresh: bool) -> str:
-        challenge = self._challenges.issue(browser, self._engine.clock.now())
+        challenge = self._challenges.issue(browser, self._writer.clock.now())
         return await (await self._loaded()).authorization_url(challenge, afresh=afresh)
 
     async def finish(self, browser: str, answer: Mapping[str, str]) -> str:
-        engine = self._engine
-        challenge = self._challenges.recall(browser, answer.get("state", ""), engine.clock.now())
-        sources = await (await self._loaded()).claims(challenge, answer, partial(are_enough, engine.state.policy.oidc))
-        return await engine.change(partial(self._admit, sources))
+        writer = self._writer
+        challenge = self._challenges.recall(browser, answer.get("state", ""), writer.clock.now())
+        sources = await (await self._loaded()).claims(challenge, answer, partial(are_enough, writer.state.policy.oidc))
+        return await writer.change(partial(self._admit, sources))
 
     async def _loaded(self) -> "Exchange":
         """Its libraries take a good part of a second to import, which the scheduler should not wait for."""
@@ -59,7 +59,7 @@ class OpenIdProvider:
             user = user_for(site, oidc, value, lambda _: groups)
         except Refusal:
             # A guest who has left the groups that let them in loses their other sessions and their tokens too.
-            if (guest := guest_name(site, oidc, value)) and guest in self._engine.directory.claimed:
+            if (guest := guest_name(site, oidc, value)) and guest in self._writer.directory.claimed:
                 self._record(batch, guest, groups)
             raise
         self._record(batch, user, groups)
@@ -68,6 +68,6 @@ class OpenIdProvider:
         return add_session(batch, Session(user, identity=str(identity)))
 
     def _record(self, batch: Batch, user: str, groups: frozenset[str]) -> None:
-        self._engine.directory.claimed[user] = groups  # If the commit fails, the engine reads these again.
+        self._writer.directory.claimed[user] = groups  # If the commit fails, the writer reads these again.
         batch.write(claimed_groups.recording(user, groups, batch.state.now))
         batch.meet(user)

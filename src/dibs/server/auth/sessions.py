@@ -3,14 +3,14 @@
 import secrets
 
 from dibs.core.reasons import Refusal
-from dibs.core.units import HOUR, MINUTE
-from dibs.server.access import Caller, Site
+from dibs.core.text.units import HOUR, MINUTE
+from dibs.server.auth.access import Caller, Site
 from dibs.server.auth.identities import still_names
-from dibs.server.batch import Batch
-from dibs.server.engine import Engine
-from dibs.server.tokens import digest_of, state_of
-from dibs.store import sessions, tokens
-from dibs.store.sessions import Session
+from dibs.server.auth.tokens import digest_of, state_of
+from dibs.server.writer.batch import Batch
+from dibs.server.writer.loop import Writer
+from dibs.store.tables import sessions, tokens
+from dibs.store.tables.sessions import Session
 
 LINK_LIFETIME = 5 * MINUTE
 SESSION_LIFETIME = 12 * HOUR
@@ -26,13 +26,13 @@ def add_session(batch: Batch, session: Session) -> str:
 
 
 class Sessions:
-    def __init__(self, engine: Engine, site: Site) -> None:
-        self._engine, self._site = engine, site
+    def __init__(self, writer: Writer, site: Site) -> None:
+        self._writer, self._site = writer, site
         self._being_spent: set[str] = set()  # A link's row stays until the commit.
 
     async def ticket_for(self, caller: Caller, token: str | None) -> str:
         link = Session(caller.user, caller.really, caller.vouched_by, token, caller.identity, is_link=True)
-        return await self._engine.change(lambda batch: add_session(batch, link))
+        return await self._writer.change(lambda batch: add_session(batch, link))
 
     async def redeem(self, ticket: str) -> str:
         """Spends a link's ticket on a session."""
@@ -47,12 +47,12 @@ class Sessions:
 
         self._being_spent.add(ticket)
         try:
-            return await self._engine.change(operation)
+            return await self._writer.change(operation)
         finally:
             self._being_spent.remove(ticket)
 
     async def end(self, secret: str) -> None:
-        await self._engine.change(lambda batch: batch.write(sessions.removing(digest_of(secret))))
+        await self._writer.change(lambda batch: batch.write(sessions.removing(digest_of(secret))))
 
     def caller_with(self, secret: str) -> Caller:
         session = self._unexpired(secret)
@@ -61,18 +61,18 @@ class Sessions:
         return caller
 
     def _unexpired(self, secret: str) -> Session | None:
-        session = sessions.with_digest(self._engine.store, digest_of(secret))
-        return session if session and self._engine.clock.now() < session.expires else None
+        session = sessions.with_digest(self._writer.store, digest_of(secret))
+        return session if session and self._writer.clock.now() < session.expires else None
 
     def _caller_of(self, session: Session) -> Caller | None:
         """A session is good only while whatever it was begun on would begin it again."""
-        engine, site, policy = self._engine, self._site, self._engine.state.policy
-        token = tokens.with_id(engine.store, session.token) if session.token else None
-        if token and state_of(engine, site, token) != "active":
+        writer, site, policy = self._writer, self._site, self._writer.state.policy
+        token = tokens.with_id(writer.store, session.token) if session.token else None
+        if token and state_of(writer, site, token) != "active":
             return None
         if not all(site.is_admin(policy, admin) for admin in (session.really, session.vouched_by) if admin):
             return None
-        if session.identity and not still_names(site, engine, session.identity, session.vouched_by or session.user):
+        if session.identity and not still_names(site, writer, session.identity, session.vouched_by or session.user):
             return None
         is_admin, until = site.is_admin(policy, session.user), token.expires if token else None
         return Caller(session.user, is_admin, session.really, until, session.vouched_by, session.identity)

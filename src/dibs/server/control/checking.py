@@ -3,15 +3,15 @@
 from dibs.backends.contract import Program
 from dibs.core.reasons import Refusal
 from dibs.core.resources import BackendName, Request
-from dibs.server.engine import Engine
+from dibs.server.writer.loop import Writer
 
 
 async def check_program(
-    engine: Engine, user: str, request: Request, program: Program, *, command_may_appear: bool
+    writer: Writer, user: str, request: Request, program: Program, *, command_may_appear: bool
 ) -> list[str]:
     """Returns what its owner should be told. Of several servers, one speaks for all."""
-    fleet, notices = engine.fleet, list[str]()
-    clusters, servers = clusters_for(engine, request), _servers_for(engine, request)
+    fleet, notices = writer.fleet, list[str]()
+    clusters, servers = clusters_for(writer, request), _servers_for(writer, request)
     for cluster in clusters:
         notices += await fleet.own.check(cluster, user, program, command_may_appear)
     try:
@@ -25,16 +25,16 @@ async def check_program(
     return notices
 
 
-def clusters_for(engine: Engine, request: Request) -> list[BackendName]:
-    if not (clusters := list(engine.fleet.own.clusters)):
+def clusters_for(writer: Writer, request: Request) -> list[BackendName]:
+    if not (clusters := list(writer.fleet.own.clusters)):
         return []
-    able = {spec.backend for spec in engine.state.specs() if spec.could_ever_hold(request)}
+    able = {spec.backend for spec in writer.state.specs() if spec.could_ever_hold(request)}
     return [cluster for cluster in clusters if cluster in able]
 
 
-def _servers_for(engine: Engine, request: Request) -> list[str]:
-    return [name for name in engine.fleet.controllers if _could_hold(engine, name, request)]
+def _servers_for(writer: Writer, request: Request) -> list[str]:
+    return [name for name in writer.fleet.controllers if _could_hold(writer, name, request)]
 
 
-def _could_hold(engine: Engine, name: str, request: Request) -> bool:
-    return name in engine.state.nodes and engine.state.nodes[name].spec.could_ever_hold(request)
+def _could_hold(writer: Writer, name: str, request: Request) -> bool:
+    return name in writer.state.nodes and writer.state.nodes[name].spec.could_ever_hold(request)

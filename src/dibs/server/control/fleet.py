@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from dibs.backends.contract import Measurement, NodeFacts, Observation, Work
 from dibs.core.events import NodeGone, NodeLost, NodeSeen, Order, Report
-from dibs.core.jobs import AttemptId
+from dibs.core.jobs.model import AttemptId
 from dibs.core.reasons import Refusal
 from dibs.core.resources import BackendName, NodeSpec
 from dibs.server.control.contract import Controller, Whereabouts

@@ -12,7 +12,7 @@ from dibs.backends.contract import Backend, ClusterBackend, LogChunk, Measuremen
 from dibs.backends.kept_logs import KeptLogs
 from dibs.backends.local.backend import LocalBackend
 from dibs.core.events import NodeGone, NodeLost, NodeSeen, Order, Report
-from dibs.core.jobs import AttemptId
+from dibs.core.jobs.model import AttemptId
 from dibs.core.policy.model import Policy
 from dibs.core.resources import BackendName, Role
 from dibs.server.control.contract import Whereabouts

@@ -3,9 +3,9 @@
 import asyncio
 import time
 
-from dibs.core.jobs import AttemptId
-from dibs.core.units import HOUR, MINUTE
-from dibs.server.engine import Engine
+from dibs.core.jobs.model import AttemptId
+from dibs.core.text.units import HOUR, MINUTE
+from dibs.server.writer.loop import Writer
 
 EVERY = MINUTE
 # A server that was paused as it launched an attempt finds the name taken for this long.
@@ -13,21 +13,21 @@ STANDS_AMONG_SEVERAL = HOUR
 
 
 class Sweeper:
-    def __init__(self, engine: Engine, stands_for: float) -> None:
-        self._engine, self._stands_for = engine, stands_for
+    def __init__(self, writer: Writer, stands_for: float) -> None:
+        self._writer, self._stands_for = writer, stands_for
         self._first_seen: dict[AttemptId, float] = {}
 
     async def run(self) -> None:
-        while self._engine.fleet.own.clusters:
+        while self._writer.fleet.own.clusters:
             self.sweep(time.monotonic())
             await asyncio.sleep(EVERY)
 
     def sweep(self, now: float) -> None:
         earlier, self._first_seen = self._first_seen, {}
-        if not self._engine.is_ready:
+        if not self._writer.is_ready:
             return
-        for cluster in self._engine.fleet.own.clusters.values():
-            for attempt in [each for each in cluster.standing() if self._engine.whereabouts(each) is None]:
+        for cluster in self._writer.fleet.own.clusters.values():
+            for attempt in [each for each in cluster.standing() if self._writer.whereabouts(each) is None]:
                 self._first_seen[attempt] = earlier.get(attempt, now)
                 if now - self._first_seen[attempt] >= self._stands_for:
                     cluster.release(attempt)

@@ -11,12 +11,12 @@ from dibs.backends.local.enforcement import GPUS_NOT_FENCED
 from dibs.backends.local.gpu_processes import take_census
 from dibs.backends.local.launcher.hierarchy import own_cgroups
 from dibs.core.resources import Role
-from dibs.core.units import format_count
+from dibs.core.text.units import format_count
 from dibs.home import Home
-from dibs.server.access import Caller, Site
+from dibs.server.auth.access import Caller, Site
 from dibs.server.doctor import gpus, machine, site
 from dibs.server.doctor.findings import Finding, ok, problem, warning
-from dibs.server.engine import Engine
+from dibs.server.writer.loop import Writer
 
 T = TypeVar("T")
 
@@ -26,16 +26,16 @@ _THREADS = {check: ThreadPoolExecutor(1) for check in ("home", "gpus", "policy")
 _SUBJECTS = {"cpu": "CPU", "memory": "memory", "gpu": "GPUs", "processes": "suspension"}
 
 
-async def examine(engine: Engine, where: Site, home: Home, caller: Caller) -> list[Finding]:
-    local = engine.fleet.own.local
+async def examine(writer: Writer, where: Site, home: Home, caller: Caller) -> list[Finding]:
+    local = writer.fleet.own.local
     found = await _about_machine(home, shared=local.serves_everyone)
     if local.role is Role.HYBRID:
-        found += [*_about_enforcement(local), *_about_capacity(local), *await _about_gpus(engine, caller)]
-    found += site.about_nodes(engine.state)
-    found += list(site.about_jobs(engine.state)) or [
+        found += [*_about_enforcement(local), *_about_capacity(local), *await _about_gpus(writer, caller)]
+    found += site.about_nodes(writer.state)
+    found += list(site.about_jobs(writer.state)) or [
         ok("jobs", "None is out of contact, and all that are queued could start.")
     ]
-    return found + (await _about_policy(engine, where) if caller.is_admin else [])
+    return found + (await _about_policy(writer, where) if caller.is_admin else [])
 
 
 async def _aside(check: str, look: Callable[[], T]) -> T:
@@ -67,8 +67,8 @@ def _about_capacity(local: LocalBackend) -> Iterator[Finding]:
         yield warning("capacity", message, f"Start it with a lower --{flag}, or with none.", resource=flag)
 
 
-async def _about_gpus(engine: Engine, caller: Caller) -> list[Finding]:
-    local = engine.fleet.own.local
+async def _about_gpus(writer: Writer, caller: Caller) -> list[Finding]:
+    local = writer.fleet.own.local
     offered = [gpu.device for gpu in local.node().gpus]
     fix = "See what `nvidia-smi` says. After an upgrade of the driver, reboot."
     try:
@@ -85,7 +85,7 @@ async def _about_gpus(engine: Engine, caller: Caller) -> list[Finding]:
     ]
     # One that began or ended meanwhile may be a job's, though the launcher did not list it.
     lasting = {each[:2] for each in before.processes}
-    node = engine.state.nodes.get(local.name)
+    node = writer.state.nodes.get(local.name)
     dealt = gpus.Dealt(offered, list(node.tenants.values()) if node else [], pids)
     found += gpus.about_processes([each for each in after.processes if each[:2] in lasting], dealt, caller)
     if found or not after.devices:
@@ -93,10 +93,10 @@ async def _about_gpus(engine: Engine, caller: Caller) -> list[Finding]:
     return [ok("gpus", f"Nothing outside Dibs is computing on the {format_count(len(offered), 'GPU')} that it offers.")]
 
 
-async def _about_policy(engine: Engine, where: Site) -> list[Finding]:
-    messages = site.policy_warnings_from_memory(engine.state, engine.fleet.own.clusters)
+async def _about_policy(writer: Writer, where: Site) -> list[Finding]:
+    messages = site.policy_warnings_from_memory(writer.state, writer.fleet.own.clusters)
     try:
-        messages += await _aside("policy", partial(site.policy_warnings_from_machine, where, engine.state.policy))
+        messages += await _aside("policy", partial(site.policy_warnings_from_machine, where, writer.state.policy))
     except TimeoutError:
         messages.append("The policy's users could not be checked, as this machine is slow to look up accounts.")
     fix = "If that is not meant, edit what `dibs policy show` prints, and apply it."

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from dibs.backends.local.gpu_processes import GpuProcess
-from dibs.core.jobs import Job, JobId
+from dibs.core.jobs.model import Job, JobId
 from dibs.core.reasons import jobs_listing
-from dibs.core.units import MIB, format_bytes
-from dibs.server.access import Caller
+from dibs.core.text.units import MIB, format_bytes
+from dibs.server.auth.access import Caller
 from dibs.server.doctor.findings import Finding, problem, warning
 
 A_DESKTOP = 512 * MIB  # Drawing that takes less is left unsaid.

@@ -15,10 +15,10 @@ from dibs.backends.local.launcher.files import read
 from dibs.backends.local.launcher.hierarchy import UNIFIED, Place
 from dibs.backends.local.launcher.spawn import SHIM_PATH
 from dibs.core.reasons import listing
-from dibs.core.units import GIB, MIB, format_bytes
+from dibs.core.text.units import GIB, MIB, format_bytes
 from dibs.home import Home
+from dibs.server.auth.people import user_name
 from dibs.server.doctor.findings import Finding, ok, problem, warning
-from dibs.server.people import user_name
 
 LITTLE_ROOM, NO_ROOM = GIB, 100 * MIB
 NETWORK_FILE_SYSTEM = re.compile(

@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Collection, Iterator
 
-from dibs.core.contact import node_lost, out_of_contact
-from dibs.core.jobs import Job, JobState
+from dibs.core.explaining.contact import node_lost, out_of_contact
+from dibs.core.jobs.model import Job, JobState
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Reason
 from dibs.core.resources import BackendName
@@ -12,11 +12,11 @@ from dibs.core.scheduling.quotas import quota_reason, shortages
 from dibs.core.scheduling.reach import could_ever_start
 from dibs.core.scheduling.refusals import why_never
 from dibs.core.state import Node, State
-from dibs.core.units import format_count
-from dibs.server import policy_warnings
-from dibs.server.access import Site
+from dibs.core.text.units import format_count
+from dibs.server.auth.access import Site
 from dibs.server.doctor.findings import Finding, ok, problem, the_first_of, warning
 from dibs.server.nodes import state_of
+from dibs.server.policy import warnings as policy_warnings
 
 
 def about_nodes(state: State) -> Iterator[Finding]:

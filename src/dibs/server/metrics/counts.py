@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from enum import StrEnum
 
 from dibs.core.events import Step
-from dibs.core.jobs import FINISHED
+from dibs.core.jobs.model import FINISHED
 from dibs.core.state import State
-from dibs.core.units import DAY, HOUR, MINUTE
+from dibs.core.text.units import DAY, HOUR, MINUTE
 
 WAITS = (1, 10, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, 12 * HOUR, DAY, 2 * DAY, 7 * DAY)
 DURATIONS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)

@@ -10,16 +10,16 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from dibs.core.accounting.ledger import NO_USE, Tally
 from dibs.core.control import slots_of
-from dibs.core.jobs import UNFINISHED
-from dibs.core.ledger import NO_USE, Tally
+from dibs.core.jobs.model import UNFINISHED
 from dibs.core.resources import RESOURCES, Request
 from dibs.core.state import State
-from dibs.core.units import WHOLE
-from dibs.server.engine import Engine
+from dibs.core.text.units import WHOLE
 from dibs.server.metrics.counts import Counts, Histogram
 from dibs.server.nodes import state_of
-from dibs.store import deliveries
+from dibs.server.writer.loop import Writer
+from dibs.store.tables import deliveries
 
 NODE_STATES = ("ready", "closed", "draining", "drained", "unreachable")
 
@@ -31,24 +31,24 @@ _UNITS = "In cores, bytes and GPUs."
 class Scrape(Collector):
     """Only the leader tells of the site, so that scraping every server counts nothing twice."""
 
-    def __init__(self, engine: Engine, *, is_of_the_leader: bool) -> None:
-        self._engine, self._is_of_the_leader = engine, is_of_the_leader
+    def __init__(self, writer: Writer, *, is_of_the_leader: bool) -> None:
+        self._writer, self._is_of_the_leader = writer, is_of_the_leader
 
     def collect(self) -> Iterator[Metric]:
-        engine = self._engine
+        writer = self._writer
         yield GaugeMetricFamily("dibs_leader", "1 if this server leads its site, or is alone.", self._is_of_the_leader)
         if self._is_of_the_leader:
-            yield from _queue(engine)
-            yield from _pools(engine.state)
-            yield from _groups(engine.state)
-            yield from _nodes(engine.state)
-            yield from _counted(engine.counts)
-            yield GaugeMetricFamily("dibs_webhook_backlog", "Calls still owed.", deliveries.count(engine.store))
+            yield from _queue(writer)
+            yield from _pools(writer.state)
+            yield from _groups(writer.state)
+            yield from _nodes(writer.state)
+            yield from _counted(writer.counts)
+            yield GaugeMetricFamily("dibs_webhook_backlog", "Calls still owed.", deliveries.count(writer.store))
 
 
-def _queue(engine: Engine) -> Iterator[Metric]:
-    queue, now = engine.state.queue, engine.clock.now()
-    jobs = dict.fromkeys(sorted(UNFINISHED), 0) | engine.store.unfinished_by_state()
+def _queue(writer: Writer) -> Iterator[Metric]:
+    queue, now = writer.state.queue, writer.clock.now()
+    jobs = dict.fromkeys(sorted(UNFINISHED), 0) | writer.store.unfinished_by_state()
     oldest = min((job.waiting_since or now for job in queue.heads()), default=now)
     yield _gauge("dibs_jobs", "Unfinished jobs, tasks, ranks and replicas.", "state", jobs.items())
     yield GaugeMetricFamily("dibs_queued_jobs", "Jobs that wait for nothing but their turn.", queue.needed.jobs)

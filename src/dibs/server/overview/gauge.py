@@ -7,11 +7,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from dibs.backends.contract import Measurement
-from dibs.core.jobs import AttemptId, Job, JobId, Wanted
+from dibs.core.jobs.model import AttemptId, Job, JobId, Wanted
 from dibs.core.state import State
-from dibs.core.units import WHOLE
-from dibs.server.clock import Clock
+from dibs.core.text.units import WHOLE
 from dibs.server.control.fleet import Fleet
+from dibs.server.writer.clock import Clock
 
 SHORTEST_GAP, USUAL_GAP = 1, 5
 WANTED_FOR = 90  # After the last look: long enough for something that asks once a minute.

@@ -6,10 +6,10 @@ from itertools import product, repeat
 from operator import add
 
 from dibs.core.state import State
-from dibs.core.units import HOUR, MINUTE
-from dibs.store import levels
+from dibs.core.text.units import HOUR, MINUTE
 from dibs.store.commits import Additions
 from dibs.store.store import Store
+from dibs.store.tables import levels
 
 STEPS = (20, 2 * MINUTE, 10 * MINUTE, HOUR, 4 * HOUR)
 PERIODS_KEPT = 180  # Of each step.

@@ -4,24 +4,24 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 
-from dibs.core.jobs import Job
+from dibs.core.jobs.model import Job
 from dibs.core.resources import Amount, Request
 from dibs.core.scheduling.fairness import dominant_share
 from dibs.core.state import Node
-from dibs.core.units import as_number
-from dibs.documents.views import ResourcesView, reason_view, resources_view
-from dibs.server.engine import Engine
+from dibs.core.text.units import as_number
+from dibs.documents.jobs.views import ResourcesView, reason_view, resources_view
 from dibs.server.nodes import node_view
 from dibs.server.overview.idleness import Idle, idleness
 from dibs.server.overview.views import HolderView, HoldView, NodePartView, OccupiedNodeView, ShareView, SlotsView
+from dibs.server.writer.loop import Writer
 
 NOTHING = Amount()
 
 
-def occupied_node(engine: Engine, node: Node, *, skip: int, limit: int) -> OccupiedNodeView:
+def occupied_node(writer: Writer, node: Node, *, skip: int, limit: int) -> OccupiedNodeView:
     """`skip` and `limit` choose among its holders."""
-    capacity, ledger = node.spec.capacity.total, engine.state.ledger
-    idle = {job: found for job in node.tenants.values() if (found := idleness(engine.gauge, job))}
+    capacity, ledger = node.spec.capacity.total, writer.state.ledger
+    idle = {job: found for job in node.tenants.values() if (found := idleness(writer.gauge, job))}
     by_user: dict[str, list[Job]] = defaultdict(list)
     for job in node.tenants.values():
         by_user[job.user].append(job)
@@ -32,11 +32,11 @@ def occupied_node(engine: Engine, node: Node, *, skip: int, limit: int) -> Occup
     holders = heapq.nsmallest(skip + limit, node.tenants.values(), key=lambda job: (-size(job), job.id))
     users = sorted(by_user, key=lambda user: (-sum(map(size, by_user[user])), user))
     return {
-        **node_view(engine, node),
+        **node_view(writer, node),
         "idle": _total(each.amount for each in idle.values()),
         "others_gpus": _shares(node.spec.others),
         "users": [_part(user, by_user[user], idle) for user in users],
-        "holders": [_holder(engine, job, idle.get(job)) for job in holders[skip:]],
+        "holders": [_holder(writer, job, idle.get(job)) for job in holders[skip:]],
         "holds": _holds(node),
         "slots_by_user": _slots_by_user(node),
     }
@@ -67,7 +67,7 @@ def _part(user: str, jobs: list[Job], idle: dict[Job, Idle]) -> NodePartView:
     }
 
 
-def _holder(engine: Engine, job: Job, idle: Idle | None) -> HolderView:
+def _holder(writer: Writer, job: Job, idle: Idle | None) -> HolderView:
     assert job.attempt is not None
     charge = job.attempt.charge
     return {
@@ -79,7 +79,7 @@ def _holder(engine: Engine, job: Job, idle: Idle | None) -> HolderView:
         "started": job.attempt.started,
         "resources": resources_view(charge.total),
         "gpus": _shares(charge),
-        "measured": engine.gauge.has_measured(job),
+        "measured": writer.gauge.has_measured(job),
         "idle": resources_view((idle.amount if idle else NOTHING).total),
         "why_idle": reason_view(idle.reason) if idle else None,
     }

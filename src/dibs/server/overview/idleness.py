@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dibs.core.jobs import Job, Wanted
+from dibs.core.jobs.model import Job, Wanted
 from dibs.core.reasons import Reason
 from dibs.core.resources import Amount
 from dibs.core.state import State
-from dibs.core.units import format_duration
+from dibs.core.text.units import format_duration
 from dibs.server.overview.gauge import Gauge
 
 IDLE_AFTER = 10  # Seconds. A shorter lull is a pause between two pieces of work.

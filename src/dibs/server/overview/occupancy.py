@@ -8,12 +8,12 @@ from functools import lru_cache
 from dibs.core.resources import Amount, Request
 from dibs.core.scheduling.fairness import dominant_share
 from dibs.core.state import Node, State
-from dibs.documents.views import resources_view
-from dibs.server.engine import Engine
+from dibs.documents.jobs.views import resources_view
 from dibs.server.nodes import state_of
 from dibs.server.overview.holdings import NOTHING
 from dibs.server.overview.idleness import idle_jobs
 from dibs.server.overview.views import PartView, TotalsView
+from dibs.server.writer.loop import Writer
 
 
 @lru_cache(maxsize=16_384)
@@ -34,10 +34,10 @@ def matching_nodes(state: State, pool: str | None, wanted_state: str | None, nam
     return sorted(found, key=lambda node: (not node.spec.controls, _as_people_sort(node.spec.name)))
 
 
-def totals_and_users(engine: Engine, most_users: int) -> tuple[TotalsView, list[PartView]]:
-    state, ledger, nodes = engine.state, engine.state.ledger, engine.state.nodes.values()
+def totals_and_users(writer: Writer, most_users: int) -> tuple[TotalsView, list[PartView]]:
+    state, ledger, nodes = writer.state, writer.state.ledger, writer.state.nodes.values()
     idle: dict[str, list[Amount]] = defaultdict(list)
-    for job, found in idle_jobs(state, engine.gauge):
+    for job, found in idle_jobs(state, writer.gauge):
         idle[job.user].append(found.amount)
 
     def part(user: str) -> PartView:
@@ -56,7 +56,7 @@ def totals_and_users(engine: Engine, most_users: int) -> tuple[TotalsView, list[
         "slots": sum(node.spec.slots for node in state.controllers.values()),
         "slots_used": sum(ledger.on_node(name).slots for name in state.controllers),
         "jobs": ledger.total.jobs,
-        "measured": sum(map(engine.gauge.has_measured, filter(None, map(state.job, engine.gauge.readings)))),
+        "measured": sum(map(writer.gauge.has_measured, filter(None, map(state.job, writer.gauge.readings)))),
         "nodes": len(nodes),
         "states": Counter(map(state_of, nodes)),
         "pools": dict(sorted(Counter(pool for node in nodes for pool in node.spec.pools).items())),

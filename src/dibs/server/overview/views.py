@@ -2,8 +2,8 @@
 
 from typing_extensions import TypedDict
 
-from dibs.core.jobs import JobState, Priority
-from dibs.documents.views import ReasonView, ResourcesView, StartView
+from dibs.core.jobs.model import JobState, Priority
+from dibs.documents.jobs.views import ReasonView, ResourcesView, StartView
 from dibs.server.nodes import NodeView
 
 

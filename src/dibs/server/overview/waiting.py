@@ -1,11 +1,11 @@
 """The front of the queue, with why each job waits and when it should start."""
 
-from dibs.core.forecast import forecasts
+from dibs.core.explaining.forecast import forecasts
 from dibs.core.scheduling.obstacles import obstacle
 from dibs.core.scheduling.order import front
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.state import State
-from dibs.documents.views import reason_view, resources_view
+from dibs.documents.jobs.views import reason_view, resources_view
 from dibs.server.overview.views import QueueView, WaitingView
 from dibs.store.store import Store
 
@@ -13,7 +13,7 @@ SHARED_FOR = 2  # Seconds. Its messages say how long is left.
 
 
 class QueueFront:
-    """Viewers share one answer for a moment, unless the engine has taken a turn."""
+    """Viewers share one answer for a moment, unless the writer has taken a turn."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -6,8 +6,8 @@ import threading
 from collections.abc import Callable
 
 from dibs.core.reasons import Refusal
-from dibs.server.clock import since_boot
-from dibs.store.election import LEASE, Election, Leadership
+from dibs.server.writer.clock import since_boot
+from dibs.store.postgresql.election import LEASE, Election, Leadership
 
 EVERY = 0.5
 SURE_FOR = LEASE - 1

@@ -9,14 +9,14 @@ from itertools import count
 
 from dibs.backends.contract import Measurement, Observation, Program, Signal, Work
 from dibs.core.events import AttemptExited, AttemptNoted, NodeSeen, Order, Report
-from dibs.core.jobs import AttemptId
+from dibs.core.jobs.model import AttemptId
 from dibs.core.resources import BackendName
-from dibs.documents.policy import read_policy
-from dibs.server.clock import since_boot
+from dibs.documents.policy.spec import read_policy
 from dibs.server.control.contract import Whereabouts
 from dibs.server.control.own import OwnController
 from dibs.server.peers.link import TICK, Link
 from dibs.server.peers.requests import BYTES, Asked, CutOff, Deliver, Part
+from dibs.server.writer.clock import since_boot
 
 PATIENCE = 30  # A leader may be busy for long. One that has died loses the election sooner.
 

@@ -8,7 +8,7 @@ from typing import Protocol
 from starlette.types import Receive, Scope, Send
 
 from dibs.core.reasons import Reason
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 from dibs.server.api.replies import refusal_reply, reply
 from dibs.server.api.routing import PREFIX
 from dibs.server.api.site import OwnView, ServerView

@@ -17,7 +17,7 @@ from dibs.server.peers.link import Link
 from dibs.server.peers.remote import RemoteController
 from dibs.server.peers.requests import Asked, CutOff, Deliver, Part
 from dibs.server.term import Term
-from dibs.store.election import LEASE
+from dibs.store.postgresql.election import LEASE
 from dibs.store.store import Unreachable
 
 
@@ -29,7 +29,7 @@ class Leader:
 
     @property
     def is_in_touch(self) -> bool:
-        return self.sure_for() > 0 and not self.term.engine.deposed.is_set()
+        return self.sure_for() > 0 and not self.term.writer.deposed.is_set()
 
     async def serve(self, link: Link) -> None:
         calls = _CallsFromAFollower(self, link)
@@ -48,12 +48,12 @@ class Leader:
 
         async def unless_deposed(part: Part) -> None:
             nonlocal cut_off
-            cut_off |= part.status == 503 and self.term.engine.deposed.is_set()
+            cut_off |= part.status == 503 and self.term.writer.deposed.is_set()
             if not cut_off:
                 await deliver(part)
 
-        await self.term.engine.opened.wait()
-        if self.term.engine.deposed.is_set():
+        await self.term.writer.opened.wait()
+        if self.term.writer.deposed.is_set():
             raise CutOff
         await requests.answer(self.term.app, asked, unless_deposed, hung_up, stop)
         if cut_off:
@@ -66,31 +66,31 @@ class Leader:
 
 class _CallsFromAFollower:
     def __init__(self, leader: Leader, link: Link) -> None:
-        self._leader, self._link, self._engine = leader, link, leader.term.engine
+        self._leader, self._link, self._writer = leader, link, leader.term.writer
         self._controller: RemoteController | None = None
         self._node_reports: list[tuple[Report, NodeFacts | None]] | None = []  # Kept back until it has caught up.
         self._hung_up: dict[int, asyncio.Event] = {}
 
     def hello(self, name: str, release: str, epoch: int, host: str, port: int) -> None:
-        fleet, ours = self._engine.fleet, version("dibs")
+        fleet, ours = self._writer.fleet, version("dibs")
         if epoch != self._leader.epoch or name == fleet.own.name:
             self._link.close()
         elif release != ours:
             self._link.tell("refused", f"The leader runs Dibs {ours}, and this server {release}. They must match.")
         else:
-            self._controller = RemoteController(name, self._link, (host, port), self._leader.key, self._engine.store)
+            self._controller = RemoteController(name, self._link, (host, port), self._leader.key, self._writer.store)
             self._link.start(self._take_on(self._controller))
 
     async def _take_on(self, controller: RemoteController) -> None:
         """Its node is not used until it has said what ended meanwhile."""
-        engine = self._engine
+        writer = self._writer
         try:
             await self._link.ask("set_policy", controller.policy_text())
-            if isinstance(earlier := engine.fleet.controllers.get(controller.name), RemoteController):
+            if isinstance(earlier := writer.fleet.controllers.get(controller.name), RemoteController):
                 earlier.link.close()
-            engine.fleet.controllers[controller.name] = controller
-            controller.set_policy(engine.state.policy)  # It may have changed again.
-            controller.keep_only(engine.repeat_orders_to(controller.name))
+            writer.fleet.controllers[controller.name] = controller
+            controller.set_policy(writer.state.policy)  # It may have changed again.
+            controller.keep_only(writer.repeat_orders_to(controller.name))
             await controller.catch_up()
         except (Refusal, Unreachable):
             self._link.close()
@@ -103,7 +103,7 @@ class _CallsFromAFollower:
     def _leave(self) -> None:
         for hung_up in self._hung_up.values():
             hung_up.set()  # So the leases that were held through it run out, unless they are taken again.
-        controller, fleet = self._controller, self._engine.fleet
+        controller, fleet = self._controller, self._writer.fleet
         if controller is not None and fleet.controllers.get(controller.name) is controller:
             del fleet.controllers[controller.name]
             fleet.hear(
@@ -114,7 +114,7 @@ class _CallsFromAFollower:
         if self._node_reports is not None and isinstance(report, NodeSeen | NodeLost):
             self._node_reports.append((report, facts))
         elif self._controller is not None:
-            self._engine.fleet.hear(self._controller.name, backend, report, facts)
+            self._writer.fleet.hear(self._controller.name, backend, report, facts)
 
     def ping(self, sent: float) -> None:
         if self._controller is not None and self._leader.is_in_touch:

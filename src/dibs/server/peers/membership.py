@@ -26,7 +26,7 @@ from dibs.server.peers.leader import Leader
 from dibs.server.peers.link import LONGEST_LINE, Link
 from dibs.server.peers.remote import CONNECTED
 from dibs.server.term import Server, Term
-from dibs.store.election import Election, Leadership, Member
+from dibs.store.postgresql.election import Election, Leadership, Member
 from dibs.store.store import Unreachable
 
 WAIT_FOR_FOLLOWERS = 2  # Before a new leader takes them for dead, and has their jobs adopted.
@@ -64,7 +64,7 @@ class Membership:
         return self._role is not None and self._role.is_in_touch
 
     def is_ready(self) -> bool:
-        return self.is_in_touch() and (not isinstance(self._role, Leader) or self._role.term.engine.is_ready)
+        return self.is_in_touch() and (not isinstance(self._role, Leader) or self._role.term.writer.is_ready)
 
     async def _way(self, patience: float) -> Way | str | None:
         await _until(lambda: self.is_in_touch() or self._server.stopping.is_set(), patience)
@@ -82,7 +82,7 @@ class Membership:
 
     def dismiss(self) -> None:
         if isinstance(self._role, Leader):
-            self._role.term.engine.watchers.dismiss()
+            self._role.term.writer.watchers.dismiss()
         elif self._role is not None:
             self._role.cut_off()
 
@@ -121,10 +121,10 @@ class Membership:
         try:
             await _until(lambda: {self._member.name, *leader.taken_on} >= self._ballot.urls.keys(), WAIT_FOR_FOLLOWERS)
             await term.open()
-            await self._until_over(epoch, asyncio.ensure_future(term.engine.deposed.wait()))
+            await self._until_over(epoch, asyncio.ensure_future(term.writer.deposed.wait()))
         finally:
             self._role = None
-            term.engine.depose()
+            term.writer.depose()
             await term.close()
             leader.close()
 

@@ -4,22 +4,22 @@ from collections.abc import Collection, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
-from dibs.core.jobs import JobId
+from dibs.core.jobs.model import JobId
 from dibs.core.policy.model import Audience, Person
 from dibs.core.reasons import Refusal, listing
 from dibs.core.scaling.events import Declare
 from dibs.core.scaling.operating import running
-from dibs.core.services import Revision, Service
-from dibs.documents import recipes
-from dibs.documents.jobs import JobSpec
-from dibs.documents.services import Asked
-from dibs.server.access import Caller
-from dibs.server.batch import Batch
+from dibs.core.scaling.services import Revision, Service
+from dibs.documents.jobs.spec import JobSpec
+from dibs.documents.services import recipes
+from dibs.documents.services.spec import Asked
+from dibs.server.auth.access import Caller
 from dibs.server.control.checking import check_program, clusters_for
-from dibs.server.engine import Engine
+from dibs.server.jobs.submitting import prepare
 from dibs.server.services.finding import called
-from dibs.server.submitting import prepare
-from dibs.server.work import program_of, sidecars_of
+from dibs.server.writer.batch import Batch
+from dibs.server.writer.loop import Writer
+from dibs.server.writer.work import program_of, sidecars_of
 from dibs.store.records import Origin
 
 
@@ -53,29 +53,29 @@ class Plan(NamedTuple):
     notices: list[str]
 
 
-async def declare(engine: Engine, caller: Caller, wish: Wish) -> tuple[int, list[str]]:
+async def declare(writer: Writer, caller: Caller, wish: Wish) -> tuple[int, list[str]]:
     """Returns the service's id, and what the caller should be told of."""
-    notices = await check_programs(engine, plan(engine, caller, wish), command_may_appear=bool(wish.after))
+    notices = await check_programs(writer, plan(writer, caller, wish), command_may_appear=bool(wish.after))
 
     def operation(batch: Batch) -> tuple[int, list[str]]:
         batch.meet(wish.owner)
         for job_id in wish.after:
             batch.recall(job_id)
-        planned = plan(engine, caller, wish, batch, batch.last_number + 1)  # Much may have moved since.
+        planned = plan(writer, caller, wish, batch, batch.last_number + 1)  # Much may have moved since.
         if batch.declare(planned.event, planned.origin):
             label = f"{wish.owner}/{wish.name}"
             batch.audit(caller, f"service.{wish.verb.name.lower()}", label, revision=planned.event.revision.number)
         return planned.event.service, planned.notices + notices
 
-    return await engine.change(operation)
+    return await writer.change(operation)
 
 
-async def check_programs(engine: Engine, planned: Plan, *, command_may_appear: bool) -> list[str]:
+async def check_programs(writer: Writer, planned: Plan, *, command_may_appear: bool) -> list[str]:
     """Returns what the owner should be told."""
     if (origin := planned.origin) is None or origin.recipe is None:
         return []
     request, notices = planned.event.revision.terms.request, []
-    if clusters_for(engine, request) and engine.fleet.own.doors.are_closed_to_clusters:
+    if clusters_for(writer, request) and writer.fleet.own.doors.are_closed_to_clusters:
         notices.append(
             "The server listens only on loopback, so replicas on the cluster cannot take leases. "
             "An administrator can start it with --listen or --site-url."
@@ -90,41 +90,41 @@ async def check_programs(engine: Engine, planned: Plan, *, command_may_appear: b
             if command:
                 program = program_of(origin)._replace(command=command)
                 notices += await check_program(
-                    engine, origin.user, request, program, command_may_appear=command_may_appear
+                    writer, origin.user, request, program, command_may_appear=command_may_appear
                 )
         except Refusal as refusal:
             raise Refusal(refusal.reason.code, which + refusal.reason.message) from None
     return list(dict.fromkeys(notices))
 
 
-def plan(engine: Engine, caller: Caller, wish: Wish, batch: Batch | None = None, number: int = 0) -> Plan:
+def plan(writer: Writer, caller: Caller, wish: Wish, batch: Batch | None = None, number: int = 0) -> Plan:
     """Changes nothing. `number` is for a new revision."""
-    person, service = engine.person(wish.owner), called(engine, wish.owner, wish.name)
+    person, service = writer.person(wish.owner), called(writer, wish.owner, wish.name)
     _check_verb(wish, service)
     if service is None:
-        revision, origin, notices = _revise(engine, person, wish, number)
-        return Plan(_event(engine, person, caller, wish, number, revision, ()), origin, notices)
+        revision, origin, notices = _revise(writer, person, wish, number)
+        return Plan(_event(writer, person, caller, wish, number, revision, ()), origin, notices)
 
-    old = (batch or engine.store).origin(service.revision.number)
+    old = (batch or writer.store).origin(service.revision.number)
     _check_project(wish, service, old)
     is_whole, shared_with = wish.is_whole, service.settings.shared_with
-    wish = wish if is_whole else _completed(engine, wish, service, old)
+    wish = wish if is_whole else _completed(writer, wish, service, old)
     is_as_before = old.recipe == recipes.recipe_in(wish.asked) and wish.directory in (None, old.directory)
     if is_as_before and not (service.stopped or wish.restart or wish.after):
-        return Plan(_event(engine, person, caller, wish, service.id, service.revision, shared_with), None, [])
+        return Plan(_event(writer, person, caller, wish, service.id, service.revision, shared_with), None, [])
 
-    revision, origin, notices = _revise(engine, person, wish, number)
+    revision, origin, notices = _revise(writer, person, wish, number)
     if shared_with and service.stopped and is_whole and not is_as_before:
         notices.append(f"It is not what was shared with {listing(shared_with)} under that name, so it is not shared.")
         shared_with = ()
-    return Plan(_event(engine, person, caller, wish, service.id, revision, shared_with), origin, notices)
+    return Plan(_event(writer, person, caller, wish, service.id, revision, shared_with), origin, notices)
 
 
 def _event(
-    engine: Engine, person: Person, caller: Caller, wish: Wish, service: int, revision: Revision, shared_with: Audience
+    writer: Writer, person: Person, caller: Caller, wish: Wish, service: int, revision: Revision, shared_with: Audience
 ) -> Declare:
     asked = wish.asked
-    app = None if "idle_timeout" in asked else recipes.app_in(engine.state, person, asked)
+    app = None if "idle_timeout" in asked else recipes.app_in(writer.state, person, asked)
     what = revision, recipes.settings_in(asked, app, shared_with), asked.get("replicas")
     return Declare(service, wish.owner, wish.name, caller.label, *what, wish.deadline, wish.after)
 
@@ -150,9 +150,9 @@ def _check_verb(wish: Wish, service: Service | None) -> None:
         raise Refusal("invalid", f"There is no command. Put one after --, as in: {example}")
 
 
-def _completed(engine: Engine, wish: Wish, service: Service, old: Origin) -> Wish:
+def _completed(writer: Writer, wish: Wish, service: Service, old: Origin) -> Wish:
     """With all that the service has and the wish does not change."""
-    profile = engine.state.policy.profiles.get(service.revision.terms.profile or "")
+    profile = writer.state.policy.profiles.get(service.revision.terms.profile or "")
     own = dict(old.environment.items() - (profile.environment.items() if profile else ()))
     asked = recipes.laid_over(old.recipe or {}, service.settings, wish.asked, wish.unset)
     if service.stopped and "max_replicas" not in asked:
@@ -161,13 +161,13 @@ def _completed(engine: Engine, wish: Wish, service: Service, old: Origin) -> Wis
     return wish._replace(asked=asked, usual_directory=old.directory, environment=environment)
 
 
-def _revise(engine: Engine, person: Person, wish: Wish, number: int) -> tuple[Revision, Origin, list[str]]:
+def _revise(writer: Writer, person: Person, wish: Wish, number: int) -> tuple[Revision, Origin, list[str]]:
     recipe = recipes.recipe_in(wish.asked)
-    revision, warnings = recipes.revision_of(engine.state, person, wish.name, recipe, number)
+    revision, warnings = recipes.revision_of(writer.state, person, wish.name, recipe, number)
     choice, changes = recipes.choice_in(recipe), recipes.changes_in(recipe)
     surroundings: Asked = {"directory": wish.directory or wish.usual_directory, "environment": wish.environment or {}}
     spec = JobSpec.model_construct(**surroundings, **choice._asdict(), **changes, command=recipe.get("command", []))
-    _, program, notices, _ = prepare(engine, engine.state, person, spec)
+    _, program, notices, _ = prepare(writer, writer.state, person, spec)
     return (
         revision,
         Origin(wish.owner, *program, is_array=True, recipe=recipe, listen=revision.listen),

@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from dibs.backends.contract import Observation
-from dibs.core.jobs import AttemptId, Job, JobState
+from dibs.core.jobs.model import AttemptId, Job, JobState
 from dibs.core.reasons import Refusal
-from dibs.core.replicas import Health
 from dibs.core.scaling.events import Checked, Observed, SidecarEnded
 from dibs.core.scaling.leases import replica_in
-from dibs.documents.recipes import Probe, probe_in
-from dibs.server.batch import Batch
-from dibs.server.engine import Engine
+from dibs.core.scaling.replicas import Health
+from dibs.documents.services.recipes import Probe, probe_in
 from dibs.server.proxy.front import Proxy
 from dibs.server.services.visiting import Visits
+from dibs.server.writer.batch import Batch
+from dibs.server.writer.loop import Writer
 
 LOOK_EVERY = 1
 WHILE_STARTING = 0.25  # Between checks, so that a notebook is not kept from its user for a whole interval.
@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 
 
 class Monitor:
-    def __init__(self, engine: Engine, proxy: Proxy, visits: Visits) -> None:
-        self._engine, self._proxy, self._visits = engine, proxy, visits
+    def __init__(self, writer: Writer, proxy: Proxy, visits: Visits) -> None:
+        self._writer, self._proxy, self._visits = writer, proxy, visits
         self._cpu_times: dict[AttemptId, tuple[float, float]] = {}  # When each was last seen, and its total then.
         self._probes: dict[AttemptId, asyncio.Task[None]] = {}
 
@@ -34,7 +34,7 @@ class Monitor:
         """Until it is cancelled. With no service it does not wake at all."""
         try:
             while True:
-                await self._engine.has_services.wait()
+                await self._writer.has_services.wait()
                 await asyncio.sleep(LOOK_EVERY)
                 try:
                     self._start_and_end_probes()
@@ -46,7 +46,7 @@ class Monitor:
                 task.cancel()
 
     async def _look(self) -> None:
-        observations, now = await self._engine.fleet.observe(), self._engine.clock.now()
+        observations, now = await self._writer.fleet.observe(), self._writer.clock.now()
         computing = {attempt for attempt, each in observations.items() if each.gpu_active or each.cpu_time is None}
         totals = {attempt: each.cpu_time for attempt, each in observations.items() if each.cpu_time is not None}
         for attempt in totals.keys() & self._cpu_times.keys():
@@ -65,22 +65,22 @@ class Monitor:
                     batch.send(SidecarEnded(attempt, observation.broken))
 
         if observations or visited:
-            with suppress(Refusal):  # The engine has logged why it could not save.
-                await self._engine.change(operation)
+            with suppress(Refusal):  # The writer has logged why it could not save.
+                await self._writer.change(operation)
 
     def _without_their_output(self, observations: Mapping[AttemptId, Observation]) -> list[Checked]:
-        engine, checks = self._engine, []
+        writer, checks = self._writer, []
         for attempt, observation in observations.items():
             for found in observation.checks:
-                problem, _, engine.check_output[attempt.job] = (found or "").partition(": ")
+                problem, _, writer.check_output[attempt.job] = (found or "").partition(": ")
                 checks.append(Checked(attempt, problem or None))
-        engine.check_output = {job: said for job, said in engine.check_output.items() if said and engine.state.job(job)}
+        writer.check_output = {job: said for job, said in writer.check_output.items() if said and writer.state.job(job)}
         return checks
 
     def _start_and_end_probes(self) -> None:
         checked = {
             AttemptId(job.id, job.live.number): job
-            for service in self._engine.state.services.values()
+            for service in self._writer.state.services.values()
             for job in service.replicas.values()
             if job.live and job.state is JobState.RUNNING and job.as_replica.check
         }
@@ -90,15 +90,15 @@ class Monitor:
             self._probes[attempt] = asyncio.create_task(self._keep_probing(attempt, checked[attempt]))
 
     async def _keep_probing(self, attempt: AttemptId, job: Job) -> None:
-        probe = probe_in(self._engine.store.origin(job.id.number).recipe or {})
+        probe = probe_in(self._writer.store.origin(job.id.number).recipe or {})
         while probe.command is None:  # The back end runs those.
             problem = await self._problem_with(attempt, probe)
-            if (found := replica_in(self._engine.state, attempt)) is None:
+            if (found := replica_in(self._writer.state, attempt)) is None:
                 return
             replica = found[1].as_replica
             if problem or replica.health is not Health.HEALTHY:
                 with suppress(Refusal):
-                    await self._engine.send(Checked(attempt, problem))
+                    await self._writer.send(Checked(attempt, problem))
             await asyncio.sleep(probe.interval if replica.passed else min(probe.interval, WHILE_STARTING))
 
     async def _problem_with(self, attempt: AttemptId, probe: Probe) -> str | None:
@@ -106,7 +106,7 @@ class Monitor:
             return await self._proxy.check(attempt, probe.path, probe.timeout)
         try:
             async with asyncio.timeout(probe.timeout):
-                (await self._engine.connect(attempt)).close()
+                (await self._writer.connect(attempt)).close()
         except OSError:
             return "nothing is listening where DIBS_LISTEN_SOCKET or DIBS_LISTEN_PORT says"
         return None

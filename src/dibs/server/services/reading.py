@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from typing_extensions import TypedDict
 
 from dibs.backends.contract import Sidecar
-from dibs.core.jobs import JobState
+from dibs.core.jobs.model import JobState
+from dibs.core.scaling.services import Service
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.services import Service
-from dibs.core.units import as_number
-from dibs.documents.recipes import Probe, probe_in
-from dibs.documents.service_views import ALL_REPLICAS, ScalePlanView, ServiceView, service_view
-from dibs.server.access import Caller
-from dibs.server.engine import Engine
+from dibs.core.text.units import as_number
+from dibs.documents.services.recipes import Probe, probe_in
+from dibs.documents.services.views import ALL_REPLICAS, ScalePlanView, ServiceView, service_view
+from dibs.server.auth.access import Caller
 from dibs.server.services.visiting import Visits
-from dibs.server.work import sidecars_of
+from dibs.server.writer.loop import Writer
+from dibs.server.writer.work import sidecars_of
 
 
 class SidecarView(TypedDict):
@@ -73,14 +73,14 @@ class ScaledServiceView(StoredServiceView):
 
 
 def service_views(
-    engine: Engine, visits: Visits, caller: Caller, services: Iterable[Service], listed: slice = ALL_REPLICAS
+    writer: Writer, visits: Visits, caller: Caller, services: Iterable[Service], listed: slice = ALL_REPLICAS
 ) -> list[StoredServiceView]:
-    state = engine.state
-    state.advance(engine.clock.now())
+    state = writer.state
+    state.advance(writer.clock.now())
     outlooks = Outlooks(state)
 
     def view(service: Service) -> StoredServiceView:
-        origin, own = engine.store.origin(service.revision.number), caller.speaks_for(service.owner)
+        origin, own = writer.store.origin(service.revision.number), caller.speaks_for(service.owner)
         recipe = origin.recipe or {}
         return {
             **service_view(state, service, outlooks, listed),
@@ -88,7 +88,7 @@ def service_views(
             "directory": origin.directory if own else None,
             "env": list(recipe.get("env", ())) if own else None,
             "sidecars": [_sidecar_view(each, own=own) for each in sidecars_of(origin)],
-            "health": _health_view(engine, service, probe_in(recipe), own=own),
+            "health": _health_view(writer, service, probe_in(recipe), own=own),
             "url": visits.addresses.url_of(service.id) if service.revision.listen else None,
             "tally": _tally_view(service),
             "may_change": own,
@@ -108,7 +108,7 @@ def _sidecar_view(sidecar: Sidecar, *, own: bool) -> SidecarView:
     return {"name": sidecar.name, "command": command, "cpu": as_number(sidecar.cpu), "memory": sidecar.memory}
 
 
-def _health_view(engine: Engine, service: Service, probe: Probe, *, own: bool) -> HealthView | None:
+def _health_view(writer: Writer, service: Service, probe: Probe, *, own: bool) -> HealthView | None:
     if (check := service.revision.check) is None:
         return None
     return {
@@ -118,5 +118,5 @@ def _health_view(engine: Engine, service: Service, probe: Probe, *, own: bool) -
         "timeout": probe.timeout,
         "failures": check.failures,
         "start": check.start_within,
-        "output": {str(job): said for job, said in engine.check_output.items() if own and job in service.replicas},
+        "output": {str(job): said for job, said in writer.check_output.items() if own and job in service.replicas},
     }

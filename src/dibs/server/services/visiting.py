@@ -2,25 +2,25 @@
 
 import socket
 
-from dibs.core.jobs import AttemptId, Job, JobId, JobState
+from dibs.core.jobs.model import AttemptId, Job, JobId, JobState
 from dibs.core.policy.model import Listen
 from dibs.core.reasons import Refusal
 from dibs.core.resources import BackendName
 from dibs.core.scaling.choosing import is_up
+from dibs.core.scaling.services import Service
 from dibs.core.scaling.status import status_of
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.services import Service
-from dibs.server import tokens
-from dibs.server.access import Site
-from dibs.server.engine import Engine
+from dibs.server.auth import tokens
+from dibs.server.auth.access import Site
 from dibs.server.proxy.addresses import Addresses
 from dibs.server.proxy.switchboard import Destination
 from dibs.server.services.finding import with_id
+from dibs.server.writer.loop import Writer
 
 
 class Visits:
-    def __init__(self, engine: Engine, site: Site, addresses: Addresses) -> None:
-        self._engine, self._site, self.addresses = engine, site, addresses
+    def __init__(self, writer: Writer, site: Site, addresses: Addresses) -> None:
+        self._writer, self._site, self.addresses = writer, site, addresses
         self._visited: set[AttemptId] = set()
 
     def link_for(self, service: Service, user: str) -> str:
@@ -33,7 +33,7 @@ class Visits:
 
     def admits(self, service: Service, user: str) -> bool:
         """Not even an administrator gets in uninvited: whoever does can act as its owner."""
-        return user == service.owner or self._engine.person(user).is_in(service.settings.shared_with)
+        return user == service.owner or self._writer.person(user).is_in(service.settings.shared_with)
 
     async def address_of(self, service: Service, replica: JobId) -> tuple[str, int]:
         """Found by connecting, so it is the back end's word and never the replica's own."""
@@ -43,7 +43,7 @@ class Visits:
             raise Refusal("unknown_replica", f"Service {service.name} has no replica {replica}.")
         if (live := job.live) is None:
             raise Refusal("wrong_state", f"Replica {replica} is not running.")
-        if live.backend is BackendName.LOCAL and live.controller != self._engine.fleet.own.name:
+        if live.backend is BackendName.LOCAL and live.controller != self._writer.fleet.own.name:
             message = f"Replica {replica} listens on the loopback of {live.node}, where only Dibs's proxy reaches it."
             raise Refusal("unsupported", message)
         try:
@@ -60,13 +60,13 @@ class Visits:
     # The rest is the proxy's Switchboard.
 
     def now(self) -> float:
-        return self._engine.clock.now()
+        return self._writer.clock.now()
 
     def user_with(self, token: str) -> str:
-        return tokens.redeem(self._engine, self._site, token).user
+        return tokens.redeem(self._writer, self._site, token).user
 
     def look_up(self, service: int, user: str) -> Destination:
-        state, found = self._engine.state, with_id(self._engine, service)
+        state, found = self._writer.state, with_id(self._writer, service)
         if found is None or not self.admits(found, user):
             raise Refusal("forbidden", f"That is no service of {user}'s.")
         serving = [job for job in found.replicas.values() if job.state is JobState.RUNNING and job.as_replica.passed]
@@ -79,10 +79,10 @@ class Visits:
         return Destination(found.label, _attempts(ready), _attempts(serving), status, found.stopped is not None)
 
     async def connect(self, replica: AttemptId) -> socket.socket:
-        return await self._engine.connect(replica)
+        return await self._writer.connect(replica)
 
     def secret_of(self, replica: AttemptId) -> str:
-        return self._engine.credentials.secret_of(replica)
+        return self._writer.credentials.secret_of(replica)
 
     def saw_traffic(self, replica: AttemptId) -> None:
         self._visited.add(replica)

@@ -11,16 +11,16 @@ from http import HTTPStatus
 from typing import Any
 
 from dibs.core.events import Step
-from dibs.core.jobs import JobId, JobState
+from dibs.core.jobs.model import JobId, JobState
 from dibs.core.reasons import Reason, Refusal
-from dibs.core.units import DAY, format_duration
-from dibs.server.batch import Batch
-from dibs.server.engine import LONGEST_SLEEP, Engine
+from dibs.core.text.units import DAY, format_duration
 from dibs.server.metrics.counts import Fate
 from dibs.server.webhooks.outbox import Outbox
-from dibs.store import deliveries
-from dibs.store.deliveries import Delivery
+from dibs.server.writer.batch import Batch
+from dibs.server.writer.loop import LONGEST_SLEEP, Writer
 from dibs.store.store import Unreachable
+from dibs.store.tables import deliveries
+from dibs.store.tables.deliveries import Delivery
 
 AT_ONCE = 16  # For each receiver. The policy bounds how many of those there are.
 PAUSES = (1, 5, 20, 60, 300, 1200, 3600, 4 * 3600, 12 * 3600)
@@ -36,10 +36,10 @@ def fate_of(status: int | None, tries_before: int, age: float) -> Fate:
 
 
 class Courier:
-    def __init__(self, engine: Engine, start: Callable[[Coroutine[Any, Any, None]], None]) -> None:
-        self._engine, self._start, self._outbox = engine, start, Outbox(engine.store)
+    def __init__(self, writer: Writer, start: Callable[[Coroutine[Any, Any, None]], None]) -> None:
+        self._writer, self._start, self._outbox = writer, start, Outbox(writer.store)
         self._under_way: dict[str, set[str]] = defaultdict(set)
-        engine.before_commit.append(self._outbox.before_commit)
+        writer.before_commit.append(self._outbox.before_commit)
 
     async def run(self) -> None:
         outbox = self._outbox
@@ -47,7 +47,7 @@ class Courier:
             outbox.changed.clear()
             try:
                 if outbox.may_lack_bodies:
-                    await self._engine.change(lambda batch: None)
+                    await self._writer.change(lambda batch: None)
                 pause = min(map(self._start_those_due, list(outbox.receivers)), default=None)
             except (Refusal, Unreachable):
                 await asyncio.sleep(PAUSE_AFTER_FAILURE)
@@ -57,8 +57,8 @@ class Courier:
 
     def _start_those_due(self, receiver: str) -> float:
         """Returns the seconds until another falls due."""
-        under_way, now = self._under_way[receiver], self._engine.clock.now()
-        upcoming = deliveries.next_for(self._engine.store, receiver, AT_ONCE - len(under_way), besides=under_way)
+        under_way, now = self._under_way[receiver], self._writer.clock.now()
+        upcoming = deliveries.next_for(self._writer.store, receiver, AT_ONCE - len(under_way), besides=under_way)
         if not upcoming and not under_way:
             self._outbox.receivers.remove(receiver)
         for delivery in upcoming:
@@ -80,17 +80,17 @@ class Courier:
     async def _try(self, delivery: Delivery, body: str) -> None:
         from dibs.server.webhooks.calling import Answer, call  # Most servers never need an HTTP client.
 
-        engine, job = self._engine, json.loads(body)["data"]
-        webhooks = engine.state.policy.webhooks
+        writer, job = self._writer, json.loads(body)["data"]
+        webhooks = writer.state.policy.webhooks
         if webhooks.allows(delivery.url) if delivery.user else delivery.url in webhooks.every_job:
-            secret = deliveries.secret(engine.store, delivery.user, delivery.receiver)
+            secret = deliveries.secret(writer.store, delivery.user, delivery.receiver)
             answer = await call(delivery.url, delivery.id, body, secret)
-            fate = fate_of(answer.status, delivery.tries, engine.clock.now() - job["finished"])
+            fate = fate_of(answer.status, delivery.tries, writer.clock.now() - job["finished"])
         else:
             answer, fate = Answer(None, "is no longer allowed by the policy"), Fate.ABANDONED
         reason = _reason(delivery, fate, answer.words, answer.status)
-        await engine.change(partial(_record, delivery, fate, reason, JobState(job["state"])))
-        engine.counts.webhook_tries[fate] += 1
+        await writer.change(partial(_record, delivery, fate, reason, JobState(job["state"])))
+        writer.counts.webhook_tries[fate] += 1
 
 
 def _reason(delivery: Delivery, fate: Fate, words: str, status: int | None) -> Reason:

@@ -6,16 +6,17 @@ import secrets
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from dibs.core.jobs import FINISHED, JobId, Submission
+from dibs.core.jobs.model import FINISHED, JobId, Submission
 from dibs.core.policy.webhooks import receiver_of
 from dibs.core.state import State
-from dibs.server import reading
-from dibs.server.access import Caller
-from dibs.server.batch import Batch
-from dibs.store import deliveries, listings
-from dibs.store.deliveries import Delivery
-from dibs.store.listings import Entry
+from dibs.server.auth.access import Caller
+from dibs.server.jobs import reading
+from dibs.server.writer.batch import Batch
+from dibs.store.jobs import listings
+from dibs.store.jobs.listings import Entry
 from dibs.store.store import Store
+from dibs.store.tables import deliveries
+from dibs.store.tables.deliveries import Delivery
 
 READ_AT_ONCE = 1000
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from dibs.core.jobs import Terms
+from dibs.core.jobs.model import Terms
 from dibs.core.policy.model import Policy
 from dibs.core.state import State
-from dibs.core.units import format_count
-from dibs.documents.preview_views import EffectsView, QueueView, ReplayView
+from dibs.core.text.units import format_count
+from dibs.documents.policy.preview_views import EffectsView, QueueView, ReplayView
 from dibs.simulator.history import workload_from
 from dibs.simulator.past_runs import RunTimes
 from dibs.simulator.preview.harms import Admitted, admissions_in, gathered, newly_refused, newly_stopped
@@ -20,7 +20,7 @@ from dibs.simulator.preview.replaying import Pair, Wait, shaken_pair, waits_in
 from dibs.simulator.preview.waits import compared
 from dibs.simulator.scenario import Scenario
 from dibs.simulator.workload import Workload
-from dibs.store.past_records import History
+from dibs.store.jobs.past_records import History
 
 ROUNDS_NEEDED, MOST_ROUNDS = 3, 6
 QUICK = 8  # Seconds within which rounds beyond those needed are worth waiting for.

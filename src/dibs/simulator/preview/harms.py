@@ -6,10 +6,10 @@ Admission is quick, so this covers the whole period however far the replay came.
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from dibs.core.jobs import JobId, Terms
+from dibs.core.jobs.model import JobId, Terms
 from dibs.core.reasons import Reason, Refusal
-from dibs.core.units import format_bytes, format_duration
-from dibs.documents.preview_views import HarmView
+from dibs.core.text.units import format_bytes, format_duration
+from dibs.documents.policy.preview_views import HarmView
 from dibs.simulator.scenario import Arrival, Recorded
 from dibs.simulator.simulation import Simulation
 

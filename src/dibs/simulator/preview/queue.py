@@ -11,14 +11,14 @@ from typing import Literal
 
 from dibs.core.events import PolicyChanged, Step, UserSeen
 from dibs.core.forking import fork, fork_of_front
-from dibs.core.jobs import Job, JobId
+from dibs.core.jobs.model import Job, JobId
 from dibs.core.playback import Playback, Script
 from dibs.core.policy.model import Policy
 from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.state import State
-from dibs.core.units import DAY
-from dibs.documents.preview_views import QueueView, WaitingView
+from dibs.core.text.units import DAY
+from dibs.documents.policy.preview_views import QueueView, WaitingView
 from dibs.simulator.past_runs import RunTimes
 from dibs.simulator.preview.waits import matters
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 
-from dibs.documents.preview_views import Change, WaitsView
+from dibs.documents.policy.preview_views import Change, WaitsView
 from dibs.simulator.preview.replaying import Wait
 
 LEAST_SECONDS, LEAST_OF_THE_WAIT, LEAST_OF_THE_RUN = 1, 0.1, 0.01

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from dibs.core.reasons import listing
-from dibs.core.units import format_count, format_roughly
-from dibs.documents.preview_views import EffectsView, HarmView, QueueView, WaitsView
+from dibs.core.text.units import format_count, format_roughly
+from dibs.documents.policy.preview_views import EffectsView, HarmView, QueueView, WaitsView
 
 NAMED = 3
 

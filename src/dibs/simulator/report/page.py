@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dibs.core.units import DAY, HOUR, MINUTE, format_duration, format_roughly
+from dibs.core.text.units import DAY, HOUR, MINUTE, format_duration, format_roughly
 from dibs.simulator.findings import SIZES
 from dibs.simulator.replays import Figures, Replay
 from dibs.simulator.report.timelines import SLICES, Period, queue_plots, use_plots

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from dibs.core.units import DAY, HOUR, MINUTE, WHOLE, format_duration
+from dibs.core.text.units import DAY, HOUR, MINUTE, WHOLE, format_duration
 from dibs.documents import plots
 from dibs.documents.plots import Step, Tick
 from dibs.simulator.simulation import Simulation

@@ -10,7 +10,7 @@ from dibs.core.events import Changes
 from dibs.core.playback import Script
 from dibs.core.reasons import listing
 from dibs.core.resources import Gpu, NodeSpec
-from dibs.core.units import MAX_GPUS, MIB, MIN_MEMORY, WHOLE
+from dibs.core.text.units import MAX_GPUS, MIB, MIN_MEMORY, WHOLE
 from dibs.simulator.scenario import Arrival
 from dibs.simulator.traces.skips import Skip, Skips
 from dibs.simulator.traces.source import Source

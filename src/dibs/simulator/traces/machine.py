@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dibs.core.events import Changes
 from dibs.core.resources import NodeSpec
-from dibs.core.units import MIB, MIN_MEMORY, TIB, WHOLE
+from dibs.core.text.units import MIB, MIN_MEMORY, TIB, WHOLE
 
 POOL = "machine"
 AMPLE_MEMORY = TIB  # For each CPU: so much that it never holds a job back, nor is its largest share of the machine.

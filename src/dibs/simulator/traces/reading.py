@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dibs.core.policy.model import Policy
 from dibs.core.resources import NodeSpec
-from dibs.documents.policy import read_policy
+from dibs.documents.policy.spec import read_policy
 from dibs.simulator.scenario import read_node_list, read_scenario
 from dibs.simulator.traces import alibaba
 from dibs.simulator.traces.sacct import table

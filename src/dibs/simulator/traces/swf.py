@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dibs.core.playback import Script
 from dibs.core.resources import NodeSpec
-from dibs.core.units import MAX_CPUS, MAX_DURATION
+from dibs.core.text.units import MAX_CPUS, MAX_DURATION
 from dibs.simulator.scenario import Arrival
 from dibs.simulator.traces.machine import Size, Spreader, pool_of
 from dibs.simulator.traces.skips import Skip, Skips

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from statistics import fmean
 from typing import NamedTuple
 
-from dibs.core.units import DAY, MINUTE
+from dibs.core.text.units import DAY, MINUTE
 from dibs.documents import plots
 from dibs.documents.plots import Step, Tick
 from dibs.web import wording

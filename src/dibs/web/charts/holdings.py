@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from dibs.core.units import format_count
+from dibs.core.text.units import format_count
 from dibs.web import wording
 from dibs.web.api import Json
 from dibs.web.charts.bars import Part, Segment, segments

@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from dibs.core.jobs import JobState
+from dibs.core.jobs.model import JobState
 from dibs.web.addresses import url
 from dibs.web.api import Json
 from dibs.web.command_lines import line_of

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from starlette.responses import Response, StreamingResponse
 
-from dibs.core.jobs import JobId
+from dibs.core.jobs.model import JobId
 from dibs.core.reasons import Refusal
-from dibs.core.units import KIB
+from dibs.core.text.units import KIB
 from dibs.web import live
 from dibs.web.api import Json, Refused
 from dibs.web.log_text import LogText, Text, from_a_line_start

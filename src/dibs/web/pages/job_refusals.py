@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from dibs.core.admission.terms import RESERVATION_OF
 from dibs.core.reasons import Reason
 from dibs.core.resources import RESOURCES
-from dibs.core.terms import RESERVATION_OF
 from dibs.web.api import Json, Refused
 from dibs.web.forms import refusal_at
 

@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from dibs.core.units import HOUR
+from dibs.core.text.units import HOUR
 from dibs.web.api import Json
 from dibs.web.charts.colours import COLOURS, colours_of
 from dibs.web.charts.history import history_of

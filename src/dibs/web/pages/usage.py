@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from dibs.core.spreadsheets import usage_csv
+from dibs.core.text.spreadsheets import usage_csv
 from dibs.web.api import Refused
 from dibs.web.charts.days import colours_in, days_of
 from dibs.web.forms import Form

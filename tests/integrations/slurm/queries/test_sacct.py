@@ -5,7 +5,7 @@ import re
 
 from dibs.integrations.slurm import ids
 from dibs.integrations.slurm.units import format_moment
-from dibs.store.job_filters import ROWS_IN_A_STRETCH
+from dibs.store.jobs.filters import ROWS_IN_A_STRETCH
 from tests.site import gated
 
 SLEEP = ["sleep", "600"]

@@ -5,9 +5,9 @@ from datetime import datetime
 import pytest
 
 from dibs import DibsError
-from dibs.core.hostlists import hostlist, hosts
-from dibs.core.jobs import JobId
-from dibs.core.units import GIB, KIB, MIB, parse_signal
+from dibs.core.jobs.model import JobId
+from dibs.core.text.hostlists import hostlist, hosts
+from dibs.core.text.units import GIB, KIB, MIB, parse_signal
 from dibs.integrations.slurm import ids, units
 from dibs.integrations.slurm.ids import Selection
 from dibs.integrations.slurm.options import Options

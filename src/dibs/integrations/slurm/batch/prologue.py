@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dibs.client.calls import surroundings
-from dibs.core.units import parse_signal
+from dibs.core.text.units import parse_signal
 from dibs.integrations.slurm import ids, links
 from dibs.integrations.slurm.batch.flags import Given
 from dibs.integrations.slurm.batch.patterns import for_the_shell

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dibs.client import Client, DibsError
 from dibs.client.calls import Json, Options
-from dibs.core.units import MIB, MIN_MEMORY
+from dibs.core.text.units import MIB, MIN_MEMORY
 from dibs.integrations.slurm import ids
 from dibs.integrations.slurm.batch.flags import Given
 from dibs.integrations.slurm.batch.sizing import Shape, gpus_asked, memory_of, shape_of, share_of_memory

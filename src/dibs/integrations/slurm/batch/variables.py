@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, groupby, islice
 from pathlib import Path
 
-from dibs.core.units import MIB
+from dibs.core.text.units import MIB
 from dibs.integrations.slurm import ids
 from dibs.integrations.slurm.batch.flags import Given
 from dibs.integrations.slurm.batch.terms import Request

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from dibs.core.units import KIB, MINUTE
+from dibs.core.text.units import KIB, MINUTE
 from dibs.integrations.slurm.queries.rows import Row
 from dibs.integrations.slurm.units import PREFIXES, format_full_time, format_moment, format_size
 

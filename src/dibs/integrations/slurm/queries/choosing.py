@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
-from dibs.core.hostlists import hosts
+from dibs.core.text.hostlists import hosts
 from dibs.integrations.slurm import ids
 from dibs.integrations.slurm.ids import Selection
 from dibs.integrations.slurm.options import Parsed, invalid, read

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from dibs.client.calls import Json
-from dibs.core.hostlists import hostlist
-from dibs.core.units import MIB
+from dibs.core.text.hostlists import hostlist
+from dibs.core.text.units import MIB
 from dibs.integrations.slurm.queries.layout import Field, Fields, always
 from dibs.integrations.slurm.units import format_moment, format_time
 

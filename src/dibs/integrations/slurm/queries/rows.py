@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple, cast
 
 from dibs.client.calls import Json
-from dibs.core.hostlists import hostlist
+from dibs.core.text.hostlists import hostlist
 from dibs.integrations.slurm import ids
 from dibs.integrations.slurm.queries.states import reason_of, state_of
 from dibs.integrations.slurm.units import format_size

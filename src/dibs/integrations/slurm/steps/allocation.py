@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dibs.client.errors import DibsError
-from dibs.core.hostlists import hosts
+from dibs.core.text.hostlists import hosts
 from dibs.integrations.slurm.batch.flags import Given, parse_count
 from dibs.integrations.slurm.batch.sizing import GpusAsked, Shape, gpus_asked, parse_nodes, spread
 from dibs.integrations.slurm.options import invalid

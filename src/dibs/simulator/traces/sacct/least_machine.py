@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dibs.core.policy.limits import limits_of
 from dibs.core.policy.model import Person, Policy
 from dibs.core.resources import Gpu, NodeSpec
-from dibs.core.units import WHOLE
+from dibs.core.text.units import WHOLE
 from dibs.simulator.traces.machine import AMPLE_MEMORY, POOL, Size
 from dibs.simulator.traces.sacct.runs import Run
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from dibs.core import hostlists
-from dibs.core.units import MAX_BYTES, MAX_CPUS, MAX_GPUS, MINUTE
+from dibs.core.text import hostlists
+from dibs.core.text.units import MAX_BYTES, MAX_CPUS, MAX_GPUS, MINUTE
 from dibs.simulator.traces.machine import Size
 from dibs.simulator.traces.sacct import values
 from dibs.simulator.traces.sacct.table import Row

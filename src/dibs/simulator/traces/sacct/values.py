@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from dibs.core.units import DAY, HOUR, KIB, MIB, MINUTE
+from dibs.core.text.units import DAY, HOUR, KIB, MIB, MINUTE
 
 CUT = "+"  # Ends a value that is wider than its column.
 

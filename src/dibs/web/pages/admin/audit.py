@@ -5,7 +5,7 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from dibs.core.reasons import listing
-from dibs.core.units import format_duration
+from dibs.core.text.units import format_duration
 from dibs.web.addresses import url
 from dibs.web.api import Json
 from dibs.web.pages.admin.parts import parts_of

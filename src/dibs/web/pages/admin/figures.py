@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from dibs.core.terms import FIGURES
-from dibs.documents.policy_views import SizesView
-from dibs.documents.yaml_edits import Keyword, Patch
+from dibs.core.admission.terms import FIGURES
+from dibs.documents.policy.views import SizesView
+from dibs.documents.yaml.edits import Keyword, Patch
 from dibs.web.forms import Typed
 from dibs.web.wording import as_typed
 

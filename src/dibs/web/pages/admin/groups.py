@@ -5,9 +5,9 @@ from functools import partial
 from starlette.responses import Response
 
 from dibs.core.reasons import Reason
-from dibs.documents.policy_fields import member_entries, parse_key
-from dibs.documents.policy_views import GroupView
-from dibs.documents.yaml_edits import Keyword
+from dibs.documents.policy.fields import member_entries, parse_key
+from dibs.documents.policy.views import GroupView
+from dibs.documents.yaml.edits import Keyword
 from dibs.web.api import Json
 from dibs.web.forms import Typed, refusal_at
 from dibs.web.pages.admin.figures import Fields, changed_fields, fields_of, patch_of

@@ -6,7 +6,7 @@ from functools import partial
 
 from starlette.responses import Response
 
-from dibs.documents.yaml_edits import Keyword
+from dibs.documents.yaml.edits import Keyword
 from dibs.web.api import Json
 from dibs.web.pages.admin.figures import changed_fields, patch_of
 from dibs.web.pages.admin.parts import own_entry, parts_of

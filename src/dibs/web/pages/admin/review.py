@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, cast
 from starlette.responses import Response
 
 from dibs.core.reasons import Reason, Refusal, listing
-from dibs.documents.yaml_edits import Patch, edited
+from dibs.documents.yaml.edits import Patch, edited
 from dibs.web.api import Json, Refused
 from dibs.web.leaving import while_they_wait
 from dibs.web.pages.admin.diffs import diff_from

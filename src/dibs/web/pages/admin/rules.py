@@ -4,11 +4,11 @@ from functools import partial
 
 from starlette.responses import Response
 
+from dibs.core.admission.terms import FIGURES
 from dibs.core.policy.model import EVERYONE, GROUP
 from dibs.core.reasons import Reason, Refusal
-from dibs.core.terms import FIGURES
-from dibs.documents.policy_views import RuleView
-from dibs.documents.yaml_edits import AT_END, Keyword, Patch
+from dibs.documents.policy.views import RuleView
+from dibs.documents.yaml.edits import AT_END, Keyword, Patch
 from dibs.web.api import Json
 from dibs.web.forms import Typed, refusal_at
 from dibs.web.pages.admin.figures import Fields, changed_fields, fields_of, patch_of

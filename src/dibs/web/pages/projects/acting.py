@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from dibs.core.units import format_count
+from dibs.core.text.units import format_count
 from dibs.web.addresses import url
 from dibs.web.forms import refusals_at
 from dibs.web.pages.projects.looking import jobs_to_retry

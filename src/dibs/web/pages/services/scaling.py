@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from dibs.core.reasons import Refusal, listing
-from dibs.core.units import format_count
+from dibs.core.text.units import format_count
 from dibs.web.addresses import url
 from dibs.web.api import Json
 from dibs.web.forms import Form, Typed, refusal_at

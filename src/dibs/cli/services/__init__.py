@@ -1,0 +1,1 @@
+"""The commands for services, and those for use inside a replica."""

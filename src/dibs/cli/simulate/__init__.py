@@ -1,0 +1,1 @@
+"""`dibs simulate`, and what it prints."""

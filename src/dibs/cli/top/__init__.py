@@ -1,0 +1,1 @@
+"""`dibs top`: a live view in the terminal."""

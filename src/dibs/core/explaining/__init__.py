@@ -1,0 +1,1 @@
+"""Answers to "why?" and "when?", and what to ask for instead."""

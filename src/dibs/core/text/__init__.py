@@ -1,0 +1,1 @@
+"""Quantities, lists and tables as people write and read them."""

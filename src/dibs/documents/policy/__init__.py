@@ -1,0 +1,1 @@
+"""The policy, section by section, and its JSON."""

@@ -1,0 +1,1 @@
+"""Projects as people write them, and as JSON."""

@@ -1,0 +1,1 @@
+"""Services as people ask for them, and as JSON."""

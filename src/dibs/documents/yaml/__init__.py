@@ -1,0 +1,1 @@
+"""Reading YAML files, and changing one without disturbing its layout."""

@@ -1,0 +1,67 @@
+"""Changing jobs that exist."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
+from dibs.core.jobs.model import Job, JobId
+from dibs.core.reasons import Reason, Refusal
+from dibs.core.state import unknown_job
+from dibs.server.auth.access import Caller
+from dibs.server.jobs import reading
+from dibs.server.writer.batch import Batch
+from dibs.server.writer.loop import Operation, Writer
+from dibs.store.jobs import listings
+
+
+async def steer(writer: Writer, caller: Caller, event: JobEvent) -> None:
+    await writer.change(_operation(writer, caller, event, reading.entry(writer, event.job).job))
+
+
+async def cancel_each(writer: Writer, caller: Caller, ids: Sequence[JobId]) -> dict[JobId, bool | Reason]:
+    """Whether each changed, or why it was refused. With no pass between, none starts in the room that another left."""
+    found = listings.entries(writer.store, ids)
+
+    def operation(batch: Batch) -> dict[JobId, bool | Reason]:
+        outcomes: dict[JobId, bool | Reason] = {}
+        for job_id in ids:
+            try:
+                if job_id not in found:
+                    raise unknown_job(job_id)
+                outcomes[job_id] = _operation(writer, caller, Cancel(job_id, caller.label), found[job_id].job)(batch)
+            except Refusal as refusal:
+                outcomes[job_id] = refusal.reason
+        return outcomes
+
+    return await writer.change(operation)
+
+
+def _operation(writer: Writer, caller: Caller, event: JobEvent, job: Job) -> Operation[bool]:
+    """The core decides; this brings back the finished work that it needs to look at."""
+    if not (isinstance(event, Cancel | Suspend | Resume) and caller.runs_the_pool_of(writer.state, job)):
+        caller.must_own(job, "change it")
+    if isinstance(event, Retry | Update) and job.terms.request.place.housekeeping and not caller.really:
+        caller.must_be_admin("change housekeeping or run it again")
+    if isinstance(event, Update) and not event.changes and event.after is None:
+        raise Refusal("invalid", "There is nothing to change. Name something, as in: dibs update 12 --memory 8Gi")
+    if isinstance(event, Update) and caller.is_admin and job.user != caller.user:
+        event = replace(event, any_priority=True)
+
+    def operation(batch: Batch) -> bool:
+        batch.meet(job.user)
+        batch.recall(event.job, every_task=isinstance(event, Retry | Update))
+        if isinstance(event, Retry):
+            for other, _ in batch.state.submissions[event.job.number].after:
+                batch.recall(other)
+        elif isinstance(event, Update):
+            for other, _ in event.after or ():
+                batch.recall(other)
+        steps_before = len(batch.additions.steps)
+        batch.send(event)
+        if len(batch.additions.steps) == steps_before:
+            return False
+        changed = {"fields": list(event.changes)} if isinstance(event, Update) else {}
+        batch.audit(caller, f"job.{type(event).__name__.lower()}", event.job, user=job.user, **changed)
+        return True
+
+    return operation

@@ -1,0 +1,1 @@
+"""Applying a policy, and previewing one on the site's history."""

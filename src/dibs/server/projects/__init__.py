@@ -1,0 +1,1 @@
+"""Saving, sharing and running projects."""

@@ -1,0 +1,1 @@
+"""The one writer, which alone changes the state and the rows."""

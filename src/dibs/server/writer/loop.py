@@ -1,0 +1,299 @@
+"""The one writer. It applies whatever has arrived, makes one pass, commits, and only then launches and replies."""
+
+import asyncio
+import logging
+import math
+import socket
+import time
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from dibs.core.accounting.metering import day_of
+from dibs.core.events import AttemptExited, AttemptNoted, Event, NodeLost, NodeSeen, Order, Report
+from dibs.core.jobs.model import AttemptId, JobId, Wanted
+from dibs.core.policy.model import Person
+from dibs.core.reasons import Refusal
+from dibs.core.resources import BackendName
+from dibs.core.restore import People, restore
+from dibs.core.state import State
+from dibs.server.auth.people import Directory
+from dibs.server.control.contract import Whereabouts
+from dibs.server.control.fleet import Fleet
+from dibs.server.control.own import OwnController
+from dibs.server.metrics.counts import Counts
+from dibs.server.overview.gauge import Gauge
+from dibs.server.overview.history import History
+from dibs.server.services.credentials import Credentials
+from dibs.server.writer.batch import Batch
+from dibs.server.writer.clock import Clock
+from dibs.server.writer.step_log import StepLog
+from dibs.server.writer.stored_policy import stored_policy
+from dibs.server.writer.watchers import Watchers
+from dibs.server.writer.work import work_for
+from dibs.store.store import Deposed, Store, Unreachable
+from dibs.store.tables import claimed_groups, services
+
+T = TypeVar("T")
+Operation = Callable[[Batch], T]
+
+LONGEST_SLEEP = 60  # The loop's timers stand still while the machine sleeps, and the server's clock does not.
+PAUSE_AFTER_FAILURE = 1
+STREAM = 0.01  # While requests come at most this far apart, a report waits for the next one and shares its commit.
+
+_NOT_LEADING = Refusal("unavailable", "This server has stopped leading, so nothing changed. Try again.")
+_NOT_KNOWN = Refusal(
+    "unavailable", "The database went away, so that may or may not have been saved. Look, then try again."
+)
+
+log = logging.getLogger(__name__)
+
+
+class Writer:
+    state: State
+    directory: Directory
+
+    def __init__(self, store: Store, controller: OwnController, step_log: StepLog) -> None:
+        self.store, self._step_log = store, step_log
+        self.credentials = Credentials(store.signing_key("replicas"))
+        self.clock = Clock(store)
+        self.watchers, self.counts = Watchers(), Counts()
+        self.before_commit: list[Operation[None]] = []  # Each sees all that a batch has led to, and may add to it.
+        self.check_output: dict[JobId, str] = {}  # Of failing health commands. Unlike a reason, it is not for everyone.
+        self.has_services, self.opened, self.deposed = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self.policy_changed, self.growth_changed = asyncio.Event(), asyncio.Event()
+        self.housekeeping_troubles: list[str] = []
+        self.is_ready = self._closing = False
+        self._loop = asyncio.get_running_loop()
+        self._inbox: list[tuple[Operation[Any], asyncio.Future[Any] | None]] = []
+        self._last_number = controller.highest_number()
+        self._next_turn: asyncio.Handle | None = None
+        self._last_request = self._stream_ends = -math.inf
+        self._recovery: asyncio.Task[None] | None = None
+        self.fleet = Fleet(controller, self._on_report)
+        self.history = History(store)
+        self.gauge = Gauge(self.fleet, self.clock, lambda: self.state, self.watchers.count_turn)
+        self._load()
+
+    async def open(self) -> None:
+        await self._reconcile()
+        self.opened.set()
+
+    async def change(self, operation: Operation[T]) -> T:
+        """Returns once what the operation did is committed."""
+        outcome: asyncio.Future[T] = self._loop.create_future()
+        self._post(operation, outcome)
+        return await outcome
+
+    async def send(self, event: Event) -> None:
+        await self.change(lambda batch: batch.send(event))
+
+    async def close(self) -> None:
+        """Starts nothing more, and records how the stops under way end."""
+        self._closing = True
+        if self.is_ready:
+            await self.fleet.own.local.see_stops_through()
+            self._take_turn()
+        self.depose()
+
+    def depose(self) -> None:
+        """It writes nothing from here on."""
+        self.is_ready = False
+        self.deposed.set()
+        self.opened.set()
+        self.fleet.close()
+        self.gauge.close()
+        if self._recovery is not None:
+            self._recovery.cancel()
+        self._take_turn()
+
+    def person(self, user: str) -> Person:
+        return self.directory.person(self.state.policy, user)
+
+    def whereabouts(self, attempt: AttemptId) -> Whereabouts | None:
+        """None unless it is live."""
+        job = self.state.job(attempt.job)
+        if job is None or job.live is None or job.live.number != attempt.attempt:
+            return None
+        return Whereabouts(attempt, job.live.controller, job.live.backend)
+
+    async def connect(self, replica: AttemptId) -> socket.socket:
+        if (where := self.whereabouts(replica)) is None:
+            raise ConnectionRefusedError(f"Replica {replica.job} has ended")
+        return await self.fleet.connect(where)
+
+    def repeat_orders_to(self, controller: str) -> list[AttemptId]:
+        """Returns all that it is to watch."""
+        live = (job for node in self.state.nodes.values() for job in node.tenants.values())
+        orders = [self.state.order_for(job) for job in live if job.live and job.live.controller == controller]
+        self._dispatch(orders)
+        return [AttemptId(order.job, order.attempt) for order in orders]
+
+    def _load(self) -> None:
+        store, fleet, now, policy = self.store, self.fleet, self.clock.now(), stored_policy(self.store)
+        unfinished, spent = store.unfinished(), store.spent(day_of(now))
+        running = services.listed(store, over_too=False)
+        users = {*spent, *(job.user for submission in unfinished for job in submission.jobs.values())}
+        users.update(service.owner for service in running)
+        self.directory = Directory(claimed_groups.by_user(store))
+        outside = {user: groups for user in users if (groups := self.directory.outside_groups_of(policy, user))}
+        people = People(store.usage(), spent, outside)
+        self.state = restore(policy, now, fleet.nodes.values(), unfinished, people, running, store.drains())
+        self.state.comings.raises = store.raises()
+        self._last_number = max(self._last_number, store.last_number())
+        for name in self.state.nodes:
+            seen = NodeSeen(fleet.nodes[name]) if name in fleet.nodes else NodeLost(name)
+            self._on_report(fleet.own.name, fleet.lost.get(name, seen))
+
+    async def _reconcile(self) -> None:
+        """No pass runs until the back ends have said what ended meanwhile, or a time limit would be blamed for it."""
+        controllers, own = list(self.fleet.controllers.values()), self.fleet.own
+        own.set_policy(self.state.policy)
+        for controller in controllers:
+            controller.keep_only(self.repeat_orders_to(controller.name))
+        await asyncio.gather(*(controller.catch_up() for controller in controllers))
+        self.is_ready = not self.deposed.is_set()
+        self._take_turn()
+
+    def _on_report(self, sender: str, report: Report) -> None:
+        def operation(batch: Batch) -> None:
+            # Only its present controller has all of an attempt's output.
+            if isinstance(report, AttemptExited | AttemptNoted):
+                where = self.whereabouts(AttemptId(report.job, report.attempt))
+                if where is None or where.controller != sender:
+                    return
+            batch.send(report)
+
+        self._post(operation, None)
+
+    def _post(self, operation: Operation[T], outcome: asyncio.Future[T] | None) -> None:
+        """A request, which has an `outcome`, never waits."""
+        self._inbox.append((operation, outcome))
+        now = time.monotonic()
+        if outcome is not None:
+            self._stream_ends = now + STREAM if now - self._last_request < STREAM else now
+            self._last_request = now
+            self._plan_turn(self._loop.call_soon(self._take_turn))
+        elif len(self._inbox) == 1:
+            self._plan_turn(self._loop.call_later(max(0, self._stream_ends - now), self._take_turn))
+
+    def _plan_turn(self, handle: asyncio.Handle | None) -> None:
+        if self._next_turn is not None:
+            self._next_turn.cancel()
+        self._next_turn = handle
+
+    def _take_turn(self) -> None:
+        if not (self.is_ready or self.deposed.is_set()):
+            return
+        inbox, self._inbox = self._inbox, []
+        operations = [operation for operation, _ in inbox]
+        results = self._run(operations) if self.is_ready else [_NOT_LEADING] * len(inbox)
+        for (_, outcome), result in zip(inbox, results, strict=True):
+            if outcome is not None and not outcome.done():
+                (outcome.set_exception if isinstance(result, Refusal) else outcome.set_result)(result)
+
+    def _run(self, operations: list[Operation[Any]]) -> list[Any]:
+        batch = Batch(self.state, self.store, self.directory, self.clock.now(), self._last_number)
+        try:
+            results = [_attempt(operation, batch) for operation in operations]
+            if not self._closing:
+                self._make_pass(batch)
+            self._commit(batch)
+        except (Deposed, Unreachable) as error:
+            log.warning("This server no longer leads. %s", error)
+            self.depose()
+            return [_NOT_LEADING if isinstance(error, Deposed) else _NOT_KNOWN] * len(operations)
+        except Exception as error:
+            log.exception("A batch was not saved. Going back to what is stored.")
+            cause = getattr(error, "orig", error)
+            self.counts.failed_commits += 1
+            self._fall_back()
+            return [Refusal("unavailable", f"The server could not save that, so nothing changed: {cause}.")] * len(
+                operations
+            )
+        self._carry_out(batch)
+        return results
+
+    def _make_pass(self, batch: Batch) -> None:
+        began = time.perf_counter()
+        batch.schedule()
+        batch.review_growth(is_blind=any(each.trouble() for each in self.fleet.own.clusters.values()))
+        self.counts.passes.observe(time.perf_counter() - began)
+
+    def _commit(self, batch: Batch) -> None:
+        self.history.before_commit(self.state.now, batch.additions, is_last=self._closing)
+        for add_to in self.before_commit:
+            add_to(batch)
+        began = time.perf_counter()
+        if batch.commit():
+            self.counts.commits.observe(time.perf_counter() - began)
+        self.counts.count_steps(self.state, batch.additions.steps)
+
+    def _carry_out(self, batch: Batch) -> None:
+        self._last_number = batch.last_number
+        self.history.after_commit(self.state, batch.additions)
+        try:
+            if batch.state.policy is not batch.policy_before:
+                self.policy_changed.set()
+                for controller in self.fleet.controllers.values():
+                    controller.set_policy(self.state.policy)
+            self._dispatch(batch.orders)
+        except Unreachable:
+            self.depose()  # The next leader repeats the orders.
+            return
+        for job_id, attempt in batch.additions.ended:
+            where = Whereabouts(AttemptId(job_id, attempt.number), attempt.controller, attempt.backend)
+            if attempt.ended is not None:
+                self.fleet.see_off(where, adopted=attempt.adopted)
+        if self.state.unsaved.raises or self.state.unsaved.drains:
+            self.growth_changed.set()
+        batch.forget_finished()
+        (self.has_services.set if self.state.services else self.has_services.clear)()
+        self._step_log.write(batch.additions.steps)
+        self.watchers.wake({step.job.number for step in batch.additions.steps})
+        self.watchers.count_turn()
+        if not self._inbox:
+            delay = math.inf if self._closing else self.state.next_wake - self.clock.now()
+            if self.state.ledger.total.jobs and not self._closing:
+                delay = min(delay, LONGEST_SLEEP)  # So that a crash loses little of the history.
+            self._plan_turn(
+                None if delay == math.inf else self._loop.call_later(min(delay, LONGEST_SLEEP), self._take_turn)
+            )
+
+    def _dispatch(self, orders: Iterable[Order]) -> None:
+        for order in orders:
+            job = self.state.job(order.job)
+            assert job is not None
+            if self.whereabouts(AttemptId(order.job, order.attempt)) is None:
+                continue  # It ended later in the same batch.
+            work = None
+            if order.wanted is Wanted.RUN or job.replica is not None or order.backend is not BackendName.LOCAL:
+                work = work_for(self.state, job, self.store.origin(job.id.number), self.credentials)
+            self.fleet.obey(order, work)
+
+    def _fall_back(self) -> None:
+        """Memory is ahead of the rows. Reports that were lost with it come again when the orders are repeated."""
+        self.is_ready = False
+        try:
+            self._load()
+        except Unreachable:
+            self.depose()
+            return
+        except Exception:
+            log.exception("The database cannot be read either.")
+            raise SystemExit(1) from None
+
+        async def resume() -> None:
+            await asyncio.sleep(PAUSE_AFTER_FAILURE)
+            try:
+                await self._reconcile()
+            except Unreachable:
+                self.depose()
+
+        self._recovery = self._loop.create_task(resume())
+
+
+def _attempt(operation: Operation[T], batch: Batch) -> T | Refusal:
+    try:
+        return operation(batch)
+    except Refusal as refusal:
+        return refusal

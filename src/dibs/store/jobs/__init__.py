@@ -1,0 +1,1 @@
+"""The rows of jobs: writing them, loading them, and listing them for people."""

@@ -1,0 +1,1 @@
+"""A module for each of the smaller tables, with its reads and writes."""

@@ -1,0 +1,1 @@
+"""Looking after a site's database as a whole."""
