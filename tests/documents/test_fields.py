@@ -50,7 +50,7 @@ REFUSED = [
     ("array", "0-9%0", "above 0"),
     ("array", "0..9", "like 0-99"),
     ("array", "1 2", "like 0-99"),
-    ("array", "0-999999999", "at most 100000 tasks"),
+    ("array", "0-999999999", "at most 20000 tasks"),
     ("cpus", 2, "Did you mean 'cpu'?"),
     ("mem", "1G", "Did you mean 'memory'?"),
 ]

@@ -7,18 +7,22 @@ from collections.abc import Callable
 from decimal import Decimal
 from enum import StrEnum
 from functools import cache, lru_cache, partial
+from itertools import chain
 from typing import Annotated, Any, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ConfigDict, PlainValidator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, PlainValidator, model_validator
 from pydantic_core import PydanticCustomError
 
-from dibs.core.jobs.model import Dependency, JobId, Preempt, Priority
+from dibs.core.jobs.model import MOST_TASKS, Dependency, JobId, Preempt, Priority
 from dibs.core.policy.model import Listen, QueueOrder
 from dibs.core.reasons import listing
 from dibs.core.text import units
+from dibs.core.text.spans import range_in
 
-MAX_ARRAY_SIZE = 100_000
+MAX_JOBS_NAMED = 1000  # A job's dependencies are all stored again whenever one of them ends.
+LONGEST_ARRAY = 10 * MAX_ARRAY_SIZE  # Characters: room to name each task by itself.
 MAX_NAME_LENGTH = 200
+LONGEST_VALUE = 10_000
 MAX_SLOTS = 10**9
 MAX_RANKS = 1000
 
@@ -75,8 +79,14 @@ def text_of(value: object) -> str:
     return format(Decimal(repr(value)), "f") if isinstance(value, float) else str(value)
 
 
-def read_by(parse: Callable[[str], T], accepts: object = str | float) -> PlainValidator:
-    return PlainValidator(lambda value: parse(text_of(value)), json_schema_input_type=accepts)
+def no_longer_than(most: int, text: str) -> str:
+    if len(text) > most:
+        raise ValueError(f"It has {len(text):,} characters, and may have {most:,}.")
+    return text
+
+
+def read_by(parse: Callable[[str], T], accepts: object = str | float, longest: int = LONGEST_VALUE) -> PlainValidator:
+    return PlainValidator(lambda value: parse(no_longer_than(longest, text_of(value))), json_schema_input_type=accepts)
 
 
 def whole_number(least: int, most: int) -> PlainValidator:
@@ -135,23 +145,37 @@ class TaskRange(NamedTuple):
     limit: int | None
 
 
-def _parse_array(text: str) -> TaskRange:
+class WrittenArray(NamedTuple):
+    """Small whatever its size, so that a file of many can be measured before any is spelt out."""
+
+    ranges: list[range]
+    limit: int | None
+
+    @property
+    def size(self) -> int:
+        """A task that two ranges name counts twice."""
+        return sum(map(len, self.ranges))
+
+    def spelt_out(self) -> TaskRange:
+        return TaskRange(sorted(set(chain.from_iterable(self.ranges))), self.limit)
+
+
+def parse_array(text: str) -> WrittenArray:
     spelling = "Write it like 0-99, 1,3,8, 0-99:5 (every fifth) or 0-99%10 (ten at once)."
-    ranges, capped, limit = re.sub(r"\s*([-,:%])\s*", r"\1", text.strip()).partition("%")
+    plain = re.sub(r"[\u2010-\u2015\u2212]", "-", " ".join(text.split()))
+    parts, capped, limit = re.sub(r" ?([-,:%]) ?", r"\1", plain).partition("%")
     if capped and not (re.fullmatch(r"[0-9]{1,9}", limit) and int(limit)):
         raise ValueError(f"{text!r} needs a number above 0 after the %. {spelling}")
-    tasks: set[int] = set()
-    for part in ranges.split(","):
-        match = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?", part)
-        if match is None:
+    array = WrittenArray([], int(limit) if capped else None)
+    for part in parts.split(","):
+        if (indexes := range_in(part)) is None:
             raise ValueError(f"{text!r} is not an array. {spelling}")
-        indexes = range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1))
         if not indexes:
-            raise ValueError(f"{part!r} runs backwards. Write {match[2]}-{match[1]}.")
-        if len(tasks) + len(indexes) > MAX_ARRAY_SIZE:
-            raise ValueError(f"An array may have at most {MAX_ARRAY_SIZE} tasks. Split it into several.")
-        tasks.update(indexes)
-    return TaskRange(sorted(tasks), int(limit) if capped else None)
+            raise ValueError(f"{part!r} runs backwards. Write {indexes.stop - 1}-{indexes.start}.")
+        array.ranges.append(indexes)
+    if array.size > MAX_ARRAY_SIZE:
+        raise ValueError(f"An array may have at most {MAX_ARRAY_SIZE} tasks. Split it into several.")
+    return array
 
 
 def list_of(parse: Callable[[str], T]) -> PlainValidator:
@@ -159,9 +183,15 @@ def list_of(parse: Callable[[str], T]) -> PlainValidator:
 
     def read(value: object) -> tuple[T, ...]:
         items = value if isinstance(value, list) else [value]
-        return tuple(dict.fromkeys(parse(text_of(item)) for item in items))
+        return tuple(dict.fromkeys(parse(no_longer_than(LONGEST_VALUE, text_of(item))) for item in items))
 
     return PlainValidator(read, json_schema_input_type=list[str])
+
+
+def _few_enough(jobs: tuple[T, ...]) -> tuple[T, ...]:
+    if len(jobs) > MAX_JOBS_NAMED:
+        raise ValueError(f"At most {MAX_JOBS_NAMED} jobs can be named at once. An array counts as one.")
+    return jobs
 
 
 def _pool_list(value: object) -> str:
@@ -176,7 +206,7 @@ def _pool_list(value: object) -> str:
 Cpu = Annotated[int, read_by(lru_cache(units.parse_cpu))]  # Nearly every job has these two, and few differ.
 CpuOrZero = Annotated[int, read_by(partial(units.parse_cpu, allow_zero=True))]
 Memory = Annotated[int, read_by(lru_cache(units.parse_memory), str | int)]
-MemoryOrZero = Annotated[int, read_by(lambda text: units.parse_bytes(text) and units.parse_memory(text), str | int)]
+MemoryOrZero = Annotated[int, read_by(units.parse_memory_or_zero, str | int)]
 Size = Annotated[int, read_by(units.parse_bytes, str | int)]
 Gpus = Annotated[int, read_by(units.parse_gpu)]
 Devices = Annotated[int, whole_number(0, units.MAX_GPUS)]
@@ -187,11 +217,11 @@ TimeLimit = Annotated[float | None, read_by(_or_none("none", units.parse_duratio
 Name = Annotated[str, read_by(parse_name, str)]
 Image = Annotated[str, read_by(_parse_image, str)]
 Names = Annotated[tuple[str, ...], list_of(parse_name)]
-JobIds = Annotated[tuple[JobId, ...], list_of(JobId.parse)]
-Dependencies = Annotated[tuple[Dependency, ...], list_of(Dependency.parse)]
+JobIds = Annotated[tuple[JobId, ...], list_of(JobId.parse), AfterValidator(_few_enough)]
+Dependencies = Annotated[tuple[Dependency, ...], list_of(Dependency.parse), AfterValidator(_few_enough)]
 SignalName = Annotated[signal.Signals, read_by(units.parse_signal, str | int)]
 Truth = Annotated[bool, PlainValidator(parse_truth, json_schema_input_type=bool)]
-Array = Annotated[TaskRange, read_by(_parse_array, str)]
+Array = Annotated[TaskRange, read_by(lambda text: parse_array(text).spelt_out(), str, LONGEST_ARRAY)]
 Slots = Annotated[int, whole_number(0, MAX_SLOTS)]
 Ranks = Annotated[int, whole_number(1, MAX_RANKS)]
 PoolList = Annotated[str, PlainValidator(_pool_list, json_schema_input_type=str | list[str])]

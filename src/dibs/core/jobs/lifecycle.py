@@ -219,6 +219,7 @@ def finish(state: State, job: Job, outcome: JobState, reason: Reason, at: float 
     """Ends a job that has no processes, and lets whatever depends on it go on or end too."""
     # A work list, not recursion: a chain of dependencies can be as long as the queue.
     ending = deque([(job, outcome, reason, state.now if at is None else at)])
+    given_up: set[int] = set()
     while ending:
         job, outcome, reason, at = ending.popleft()
         if job.state in FINISHED:
@@ -230,7 +231,7 @@ def finish(state: State, job: Job, outcome: JobState, reason: Reason, at: float 
         if job.replica is not None or not state.dependents:
             continue
         for ended in dict.fromkeys((job.id, JobId(job.id.number))):
-            doomed = _release_dependents(state, ended)
+            doomed = _release_dependents(state, ended, given_up)
             ending.extend((other, JobState.CANCELLED, why, state.now) for other, why in doomed)
         submission = state.submissions[job.id.number]
         if submission.unmet and submission.finished:
@@ -246,22 +247,23 @@ def conclude(state: State, service: Service) -> None:
         for job in submission.jobs.values():
             line_up(state, job)
     for revision in sorted(JobId(submission.number) for submission in awaited):
-        for job, why in _release_dependents(state, revision):
+        for job, why in _release_dependents(state, revision, set()):
             finish(state, job, JobState.CANCELLED, why)
 
 
-def _release_dependents(state: State, job_id: JobId) -> list[tuple[Job, Reason]]:
-    """Returns the jobs that can now never run, and why."""
+def _release_dependents(state: State, job_id: JobId, given_up: set[int]) -> list[tuple[Job, Reason]]:
+    """Returns the jobs that can now never run, and why, unless their number is in `given_up` already."""
     if job_id not in state.dependents or has_succeeded(state, job_id) is None:
         return []
     doomed: list[tuple[Job, Reason]] = []
-    for submission in list(state.dependents[job_id].values()):
+    for submission in [each for each in state.dependents[job_id].values() if each.number not in given_up]:
         missed = next((each for each in submission.unmet if each.job == job_id and not is_met(state, each)), None)
         if missed and submission.service is not None:
             _give_up_service(state, submission, job_id)
             continue
         if missed:
             why = dependency_failed(missed)
+            given_up.add(submission.number)
             doomed += ((job, why) for job in submission.jobs.values())
             continue
         set_unmet(state, submission, tuple(each for each in submission.unmet if each.job != job_id))

@@ -11,6 +11,7 @@ from dibs.core.resources import Amount, BackendName, Request
 from dibs.core.scaling.replicas import Replica
 
 NO_TASK = -1
+MOST_TASKS = 20_000  # In one array. The server answers nobody else while it takes one in, or cancels it.
 NO_CONTROLLER = "local"  # Where there is no control or hybrid node.
 
 

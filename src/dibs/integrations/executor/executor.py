@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -18,22 +18,26 @@ from types import TracebackType
 from typing import Any, ParamSpec, Self, TypeVar, Unpack
 
 from dibs.client import Client
-from dibs.client.calls import Terms, Word
+from dibs.client.calls import Id, Sizes, Word
+from dibs.core.jobs.model import MOST_TASKS
 from dibs.core.reasons import suggestion_among
-from dibs.integrations.executor.exchange import Arguments, Call, call_each, check_for_extra, save_function
+from dibs.integrations.executor.exchange import Arguments, Call, call_each, save_function
+from dibs.integrations.extras import require_extra
 from dibs.integrations.executor.future import Future
 from dibs.integrations.executor.watcher import Watcher
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-TASKS_IN_AN_ARRAY = 100_000
 LONGEST_NAME = 60
 
 
-class CallOptions(Terms, total=False):
-    """As for `Client.submit`."""
+class CallOptions(Sizes, total=False):
+    """As for `Client.submit`. There is no `nodes`, since a call is one process."""
 
+    name: str | None
+    retries: int | str | None
+    after: Id | Sequence[Id] | None
     profile: str | None
     image: str | None
     directory: Word | None
@@ -55,7 +59,7 @@ class Executor(concurrent.futures.Executor):
         python: Word | None = None,
         **options: Unpack[CallOptions],
     ) -> None:
-        check_for_extra("dibs.Executor")
+        require_extra("dibs.Executor", "executor")
         usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "dibs", "executor")
         self._folder = Path(folder or usual).expanduser().absolute()
         self._client, self._python, self._options = client or Client(), python, _checked(options)
@@ -80,7 +84,7 @@ class Executor(concurrent.futures.Executor):
             raise ValueError("chunksize must be at least 1.")
         deadline = None if timeout is None else time.monotonic() + timeout
         futures: list[Future[list[T]]] = []
-        for chunks in _batches(_batches(zip(*iterables, strict=False), chunksize), TASKS_IN_AN_ARRAY):
+        for chunks in _batches(_batches(zip(*iterables, strict=False), chunksize), MOST_TASKS):
             calls: list[Arguments] = [((chunk,), {}) for chunk in chunks]
             futures += self._start(partial(call_each, fn), _name_of(fn), calls, as_array=True)
         return _in_order(futures, deadline)
@@ -135,7 +139,7 @@ class Executor(concurrent.futures.Executor):
 
 
 def _checked(options: CallOptions) -> CallOptions:
-    known = sorted(CallOptions.__annotations__.keys() - {"nodes"})  # A call is one process.
+    known = sorted(CallOptions.__annotations__)
     for name in options:
         if name not in known:
             raise TypeError(f"An executor has no option {name!r}. {suggestion_among(name, known, 'options')}")

@@ -27,7 +27,6 @@ from dibs.store.jobs.filters import Filter, Page
 
 LARGEST_PAGE = 5000
 LARGEST_NUMBER = 2**62
-MOST_CANCELLED_AT_ONCE = 1000
 LONGEST_KEY = 200
 
 
@@ -47,14 +46,8 @@ Patience = Annotated[float, Query(ge=0, le=300, description="The most seconds to
 router = router_for("jobs", "/jobs")
 
 
-def _not_too_many(ids: tuple[JobId, ...]) -> tuple[JobId, ...]:
-    if len(ids) > MOST_CANCELLED_AT_ONCE:
-        raise ValueError(f"At most {MOST_CANCELLED_AT_ONCE} can be cancelled at once. An array counts as one.")
-    return ids
-
-
 class ChosenJobs(Document):
-    ids: Annotated[JobIds, AfterValidator(_not_too_many)]
+    ids: JobIds
 
 
 class CancellationView(TypedDict):

@@ -25,7 +25,7 @@ from dibs.server.writer.batch import Batch
 from dibs.server.writer.loop import Writer
 from dibs.store.records import Origin
 
-TASKS_REHEARSED = 100  # A dry run tells of the first, and all 100,000 would hold up the scheduler for seconds.
+TASKS_REHEARSED = 100  # A dry run tells of the first, and all of a large array would hold up the scheduler.
 
 
 class Prepared(NamedTuple):
