@@ -34,7 +34,7 @@ class Choice(NamedTuple):
     """What a job takes from the catalogue."""
 
     app: str | None = None
-    profile: str | None = None
+    profile: str | None = None  # Empty for none, not even the default one.
     image: str | None = None
 
 
@@ -51,7 +51,8 @@ def offer_for(state: State, person: Person, asked: Changes, choice: Choice) -> O
     app = find_app(policy, person, choice.app) if choice.app else None
     if choice.profile:
         return offer_to(state, person, app, find_profile(policy, person, choice.profile))
-    if policy.default_profiles and app is None and asked.keys().isdisjoint((*RESOURCES, *RESERVATION_OF, "gpu_model")):
+    is_left_open = app is None and choice.profile is None and policy.default_profiles
+    if is_left_open and asked.keys().isdisjoint((*RESOURCES, *RESERVATION_OF, "gpu_model")):
         return _offer_of_default_profile(state, person, asked)
     return offer_to(state, person, app)
 

@@ -77,8 +77,6 @@ async def limits(
         call.policies.check_may_read(call.caller)
     user = user or call.user
     state, asked = call.writer.state, Changes(pool=pool) if pool else Changes()
-    if profile == "":
-        asked["gpu_model"] = None  # Naming any part of a size sets the default profile aside.
     offer = offer_for(state, call.writer.person(user), asked, Choice(app, profile))
     rules = offer.limits
     place = place_for(state.policy, offer, pool or None) if rules.pools.value else None
