@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-browser test-tools test-clusters lint bench bench-peers bench-clusters screenshot clean
+.PHONY: run test test-browser test-tools test-clusters test-cgroup2 lint bench bench-peers bench-clusters screenshot clean
 
 ## Watch real jobs go through a throwaway server.
 run: .venv/installed
@@ -24,6 +24,11 @@ test-tools: .venv/installed
 test-clusters: .venv/installed
 	tests/clusters/scripts/install-packages
 	$(BIN)/pytest -q -n 3 --dist loadgroup $(or $(TESTS),tests/clusters)
+
+## As root: installs qemu, and runs the local back end's tests on Debian's kernel with cgroup v2 and systemd.
+test-cgroup2: .venv/installed
+	tests/cgroup2/install
+	tests/cgroup2/run $(TESTS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -17,7 +17,7 @@ def _harness(root: Path, *, use_cgroups: bool) -> Iterator[Harness]:
     assert harness.cgroups() == []
 
 
-@pytest.fixture(params=[True, False], ids=["cgroups if offered", "no cgroups"])
+@pytest.fixture(params=[True, False], ids=["cgroups_if_offered", "without_cgroups"])
 def local(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Harness]:
     yield from _harness(tmp_path, use_cgroups=request.param)
 

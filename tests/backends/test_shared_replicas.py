@@ -34,7 +34,7 @@ def bo() -> Iterator[pwd.struct_passwd]:
     change_accounts("userdel", "--force", name)
 
 
-@pytest.fixture(params=[True, False], ids=["cgroups if offered", "no cgroups"])
+@pytest.fixture(params=[True, False], ids=["cgroups_if_offered", "without_cgroups"])
 def shared(request: pytest.FixtureRequest, bo: pwd.struct_passwd) -> Iterator[Harness]:
     with tempfile.TemporaryDirectory(prefix="dibs-test-", dir="/tmp") as root:
         Path(root).chmod(0o755)
