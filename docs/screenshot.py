@@ -82,7 +82,7 @@ def link_for(person: str, home: Path) -> str:
     os.seteuid(pwd.getpwnam(person).pw_uid)
     try:
         with closing(Client(f"unix:{home / 'socket'}")) as client:
-            return client.link()
+            return client.pages_link()
     finally:
         os.seteuid(0)
 

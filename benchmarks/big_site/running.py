@@ -53,7 +53,7 @@ class BigSite:
             steps = {f"step{n}": {"app": "app1", "after": [f"step{n // 2}"] if n else []} for n in range(STEPS // part)}
             with self.client(user) as client:
                 client.start_service("pool", ["work"], replicas=REPLICAS // part, priority="high", **where)
-                client.apply_project(json.dumps({"steps": steps}), "study.json")
+                client.apply_project(json.dumps({"steps": steps}), file_name="study.json")
                 client.run_project("study", **where)
         with self.client(layout.ADMIN) as client:
             while any(each["state"] == "pending" for each in client.service(f"{OWNERS[-1]}/pool")["replicas"]):
@@ -66,7 +66,7 @@ class Visitor:
     def __init__(self, site: BigSite, user: str) -> None:
         self.user, self._host, self._headers = user, site.host, {}
         with site.client(user) as client:
-            link, token = client.link(), client.create_token()["token"]
+            link, token = client.pages_link(), client.create_token()["token"]
         with closing(self._send("GET", link.partition(site.host)[2])) as answer:
             cookies = (line.partition(";")[0] for line in answer.headers.get_all("Set-Cookie"))
         self._headers = {"Cookie": "; ".join(cookies), "Authorization": f"Bearer {token}"}

@@ -70,7 +70,7 @@ def test_a_timedelta_is_a_duration(site):
     client = site.client
     job = client.submit(["true"], time_limit=timedelta(days=1, seconds=0.5), delay=timedelta(minutes=10))
     assert (job.time_limit, job.reason.code) == (86400.5, "delayed")
-    assert client.wait(job, timedelta(milliseconds=1)).state == "pending"
+    assert client.wait(job, timeout=timedelta(milliseconds=1)).state == "pending"
     assert client.usage(since=timedelta(days=3)).since == client.usage(since="3d").since
     with pytest.raises(dibs.Invalid, match="longer than 0s"):
         client.update(job, time_limit=timedelta())
@@ -80,7 +80,7 @@ def test_waiting_with_check_returns_only_a_job_that_succeeded(site):
     client = site.client
     assert client.wait(client.submit(["true"]), check=True).state == "succeeded"
     with pytest.raises(TimeoutError, match="is still suspended"):
-        client.wait(client.submit(["true"], suspended=True), 0, check=True)
+        client.wait(client.submit(["true"], suspended=True), timeout=0, check=True)
     with pytest.raises(dibs.JobFailed, match=r"\(false\) failed. It exited with status 1") as raised:
         client.wait(client.submit(["false"]), check=True)
     copy = pickle.loads(pickle.dumps(raised.value))
@@ -93,7 +93,7 @@ REFUSALS = {
     "over_limit": (dibs.OverLimit, lambda client: client.submit(["true"], cpu=3)),
     "too_large": (dibs.TooLarge, lambda client: client.submit(["true"], gpu=3)),
     "wrong_state": (dibs.Conflict, lambda client: client.resume(client.cancel(client.submit(["true"], delay="1h")))),
-    "unauthenticated": (dibs.NotPermitted, lambda client: dibs.Client(client.server().url, "no-token").jobs()),
+    "unauthenticated": (dibs.NotPermitted, lambda client: dibs.Client(client.server().url, token="no-token").jobs()),
     "unreachable": (dibs.Unavailable, lambda client: dibs.Client(f"unix:{client.server().home}/nothing").jobs()),
 }
 

@@ -8,7 +8,7 @@ import psutil
 import pynvml
 import pytest
 
-from dibs.cli.asking import look_up
+from dibs.client.unpublished import look_up
 from dibs.core.text.units import GIB, MIB
 from tests.doctor.nvidia import Driver
 from tests.site import Site, gated, until

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from dibs import Client, DibsError
-from dibs.cli.asking import job_texts
+from dibs.client.unpublished import job_texts
 from tests.site import gated
 
 

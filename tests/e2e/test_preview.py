@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from dibs import DibsError
-from dibs.cli.asking import site_history
+from dibs.client.unpublished import site_history
 from dibs.core.state import State
 from dibs.core.text.units import HOUR, MINUTE
 from dibs.documents.policy.spec import read_policy
@@ -112,9 +112,9 @@ def test_an_unchanged_policy_changes_nothing(busy):
 @pytest.mark.parametrize("text", ["rules: [{for: everyone, max: {memroy: 1Gi}}]", "a: [", ""])
 def test_a_bad_file_is_refused_as_apply_refuses_it(busy, text):
     with pytest.raises(DibsError) as previewed:
-        busy.client.preview_policy(text, "bad.yaml")
+        busy.client.preview_policy(text, file_name="bad.yaml")
     with pytest.raises(DibsError) as applied:
-        busy.client.apply_policy(text, "bad.yaml")
+        busy.client.apply_policy(text, file_name="bad.yaml")
 
     assert str(previewed.value) == str(applied.value)
 
@@ -126,7 +126,7 @@ def test_a_period_needs_its_unit(busy):
 
 
 def test_with_no_history_it_says_so_and_still_reports_projects(busy):
-    busy.client.apply_project("name: study\nsteps: {fit: {command: 'true', cpu: 3}}", "study.yaml")
+    busy.client.apply_project("name: study\nsteps: {fit: {command: 'true', cpu: 3}}", file_name="study.yaml")
 
     preview = busy.client.preview_policy("rules: [{for: everyone, max: {cpu: 2}}]", since="0.001s")
     busy.client.delete_project("study")

@@ -20,7 +20,7 @@ def test_figures_and_files_need_no_server(fresh):
 
     for name, items in {"nodes": NODES, "pods": PODS, "both": NODES + PODS}.items():
         (fresh.work / name).write_text(kube_list(*items))
-    apart = fresh.dibs("profiles", "generate", "--nodes", "nodes", "--pods", "pods", "--margin", 0)
+    apart = fresh.dibs("profiles", "generate", "nodes", "--pods", "pods", "--margin", 0)
     with (fresh.work / "both").open() as both:
         assert fresh.dibs("profiles", "generate", "-", "--margin", 0, stdin=both).stdout == apart.stdout
     assert "memory: 30Gi" in apart.stdout
@@ -70,7 +70,7 @@ def test_the_api_reads_the_same_sources(site):
         site.client.generate_profiles(cpu=1, memory="30Gi", shares=[1000])
     assert refused.value.details == {"most": 980}
     with pytest.raises(DibsError, match=r"hub\.yaml:1: It has no profileList"):
-        site.client.import_profiles("hub: {}", "hub.yaml")
+        site.client.import_profiles("hub: {}", file_name="hub.yaml")
 
 
 def test_memory_suffixes_mean_the_same_everywhere(site):

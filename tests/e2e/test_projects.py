@@ -80,7 +80,7 @@ def test_what_is_refused_is_not_saved(site):
 
 
 def test_a_step_whose_program_is_missing_stops_the_whole_run(site):
-    site.client.apply_project("steps: {a: {command: touch ran}, b: {command: ./gone}}", "missing.yaml")
+    site.client.apply_project("steps: {a: {command: touch ran}, b: {command: ./gone}}", file_name="missing.yaml")
     assert "Step b: The program" in site.refusal("project", "run", "missing")
     assert site.client.jobs() == []
     assert not (site.work / "ran").exists()
@@ -117,7 +117,7 @@ def test_the_examples_work_together(site):
 
 def test_the_latest_run_is_kept_until_the_project_is_deleted(site):
     steps = "steps: {db: {command: sleep 600, service: true}, a: {command: 'false'}, b: {command: 'true', after: a}}"
-    assert site.client.apply_project(steps, "tracked.yaml")["run"] is None
+    assert site.client.apply_project(steps, file_name="tracked.yaml")["run"] is None
     site.client.run_project("tracked", directory=site.work)
     failed, cancelled = (job["id"] for job in site.client.run_project("tracked", directory=site.work)["jobs"])
     site.client.wait(cancelled)
@@ -127,6 +127,6 @@ def test_the_latest_run_is_kept_until_the_project_is_deleted(site):
         "a": {"job": failed, "service": None, "state": "failed"},
         "b": {"job": cancelled, "service": None, "state": "cancelled"},
     }
-    assert list(site.client.apply_project(steps.replace("b:", "c:"), "tracked.yaml")["run"]["steps"]) == ["a"]
+    assert list(site.client.apply_project(steps.replace("b:", "c:"), file_name="tracked.yaml")["run"]["steps"]) == ["a"]
     site.client.delete_project("tracked")
-    assert site.client.apply_project(steps, "tracked.yaml")["run"] is None
+    assert site.client.apply_project(steps, file_name="tracked.yaml")["run"] is None

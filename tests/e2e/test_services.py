@@ -156,7 +156,7 @@ def test_a_step_after_a_service_runs_once_that_is_up(site):
     replicas = site.client.service("study-db")["replicas"]
     site.dibs("wait", *site.dibs("project", "run", "study").stdout.split())
     assert site.client.service("study-db")["replicas"] == replicas
-    site.client.apply_service("command: sleep 500", "study-db")
+    site.client.apply_service("command: sleep 500", file_name="study-db")
     assert "study-db is running, and is not this step's" in site.refusal("project", "run", "study")
     site.dibs("project", "delete", "study")
 
@@ -164,7 +164,7 @@ def test_a_step_after_a_service_runs_once_that_is_up(site):
 def test_a_project_whose_services_together_pass_a_quota_starts_nothing(site):
     site.client.apply_policy("rules: [{for: everyone, quota: {cpu: 3}}]")
     step = "{command: sleep 600, cpu: 1, service: {replicas: 2}}"
-    site.client.apply_project(f"steps: {{first: {{command: 'true'}}, a: {step}, b: {step}}}", "both")
+    site.client.apply_project(f"steps: {{first: {{command: 'true'}}, a: {step}, b: {step}}}", file_name="both")
     assert "with 2 CPUs wanted by both-a" in site.refusal("project", "run", "both")
     assert site.client.services() == site.client.jobs() == []
     site.client.delete_project("both")

@@ -6,17 +6,17 @@ from dibs import Client, DibsError
 
 
 def over_tcp(site, token):
-    return Client(site.client.server()["url"], token)
+    return Client(site.client.server()["url"], token=token)
 
 
-@pytest.mark.parametrize("end", ["expire", "revoke"])
-def test_a_token_works_until_it_is_ended(site, end):
+@pytest.mark.parametrize(("end", "flags"), [("expire", ["--expires-in", "0s"]), ("revoke", [])])
+def test_a_token_works_until_it_is_ended(site, end, flags):
     token = site.dibs("token", "create", "--name", "laptop").stdout.strip()
     listed = site.json("token", "list")[-1]
     with over_tcp(site, token) as client:
         assert (listed["name"], listed["state"], client.jobs()) == ("laptop", "active", [])
 
-        site.dibs("token", end, listed["id"])
+        site.dibs("token", end, listed["id"], *flags)
 
         with pytest.raises(DibsError, match=f"That token is {end}d"):
             client.jobs()

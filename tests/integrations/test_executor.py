@@ -201,7 +201,7 @@ def test_calls_outlast_a_stop_of_the_server(fresh):
 
 def test_a_revoked_token_fails_the_futures_and_does_not_hang_them(site):
     token = site.client.create_token()
-    with dibs.Executor(client=dibs.Client(site.client.server().url, token.token), folder=site.work) as executor:
+    with dibs.Executor(client=dibs.Client(site.client.server().url, token=token.token), folder=site.work) as executor:
         future = executor.with_options(after=site.submit(["true"], suspended=True)).submit(int)
         site.client.revoke_token(token.id)
     assert isinstance(future.exception(0), dibs.NotPermitted)

@@ -29,7 +29,7 @@ def test_a_unix_group_brings_its_members_the_rules_of_the_group(lab, policy):
     assert lab.as_user(lab.bo).dibs("run", "--memory", "8Gi", "--", "id", "-un").stdout == f"{lab.bo}\n"
 
     dee = lab.as_user(lab.dee).client
-    dee.apply_project("steps: {a: {command: 'true', priority: low}}", "study.yaml")
+    dee.apply_project("steps: {a: {command: 'true', priority: low}}", file_name="study.yaml")
     assert dee.share_project("study", "imaging")["people"] == [lab.ada, lab.bo]
     with pytest.raises(DibsError, match="no user or group called imagnig"):
         dee.share_project("study", "imagnig")
@@ -91,7 +91,7 @@ def test_acting_as_someone_has_their_limits_and_is_audited(lab, policy):
 
 def test_someone_that_a_project_is_shared_with_cannot_change_or_pass_it_on(lab, policy):
     ada, bo = lab.as_user(lab.ada), lab.as_user(lab.bo)
-    ada.client.apply_project("steps: {a: {command: 'true'}}", "hers.yaml")
+    ada.client.apply_project("steps: {a: {command: 'true'}}", file_name="hers.yaml")
     ada.client.share_project("hers", "group:imaging", confirm=True)
 
     for arguments in ("set", "hers", "a", "--cpu", "2"), ("share", "hers", lab.cy, "--yes"), ("delete", "hers"):
@@ -145,7 +145,7 @@ def test_a_preview_tells_the_administrator_of_a_group_nothing_that_is_not_theirs
     ada, bo = lab.as_user(lab.ada), lab.as_user(lab.bo)
     for member in ada, bo:
         member.client.wait(member.submit(["true"], memory="7Gi"))
-    bo.client.apply_project("name: private\nsteps: {fit: {command: 'true', memory: 7Gi}}", "private.yaml")
+    bo.client.apply_project("name: private\nsteps: {fit: {command: 'true', memory: 7Gi}}", file_name="private.yaml")
 
     theirs, whole = (each.client.preview_policy(with_group("6Gi")) for each in (ada, lab.site))
     warnings = ada.client.apply_policy(with_group("6Gi"), dry_run=True)["warnings"]

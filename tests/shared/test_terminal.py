@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from dibs.cli.asking import look_up
+from dibs.client.unpublished import look_up
 from dibs.core.text.units import GIB
 from dibs.integrations.terminal import in_job
 from tests.doctor.nvidia import Driver

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dibs.cli.asking import site_history
+from dibs.client.unpublished import site_history
 from dibs.core.accounting.metering import TICKS_AN_HOUR, day_of
 from dibs.core.events import Cancel, Retry, Update
 from dibs.core.jobs.model import JobId, JobState
@@ -156,7 +156,7 @@ def test_live_work_is_in_it_without_its_secrets(fresh):
     site = fresh.start("--cpu", "4", "--memory", "8Gi")
     side = {"side": {"command": ["sh", "-c", "exec sleep 600", "hunter2"], "cpu": 0.5}}
     recipe = {"command": ["sleep", "600"], "cpu": 1, "env": {"KEY": "hunter2"}, "sidecars": side}
-    replica = site.client.apply_service(json.dumps(recipe), "held", directory="/")["replicas"][0]["id"]
+    replica = site.client.apply_service(json.dumps(recipe), file_name="held", directory="/")["replicas"][0]["id"]
     running, waiting, paused = (site.submit(gated("job"), cpu=2, name="live") for _ in range(3))
     site.client.suspend(paused)
     site.submit(["true"], after=paused)

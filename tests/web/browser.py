@@ -31,7 +31,7 @@ class Tabs:
         self._contexts.append(context)
         page = context.new_page()
         if site is not None:
-            page.goto(site.client.link() + ("&" + urlencode({"next": path}) if path else ""))
+            page.goto(site.client.pages_link() + ("&" + urlencode({"next": path}) if path else ""))
         return page
 
     def close(self):
@@ -55,7 +55,7 @@ class Visitor:
 
     @classmethod
     def of(cls, site):
-        link = site.client.link()
+        link = site.client.pages_link()
         visitor = cls(link)
         visitor.request("GET", link.partition(visitor.host)[2])
         return visitor

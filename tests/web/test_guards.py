@@ -79,7 +79,7 @@ def test_sessions_and_links_outlast_a_restart_but_not_their_time(fresh):
             database.execute("UPDATE clock_offsets SET seconds = seconds + ?", [seconds])
         fresh.start(policy=None)
 
-    visitor, link = Visitor.of(fresh.start(policy=None)), fresh.client.link()
+    visitor, link = Visitor.of(fresh.start(policy=None)), fresh.client.pages_link()
     after(301)
     assert (is_signed_in(visitor), use(link)[1].status) == (True, 401)
     after(12 * 3600)
@@ -125,7 +125,7 @@ def test_a_form_from_an_earlier_session_does_nothing_and_loses_nothing(site):
 
 
 def test_the_cookie_and_the_headers_are_strict(site):
-    link = site.client.link()
+    link = site.client.pages_link()
     visitor = Visitor(link)
     cookie = visitor.request("GET", link.partition(visitor.host)[2]).headers["Set-Cookie"]
     assert set(cookie.split("; ")[1:]) == {"HttpOnly", "Path=/", "SameSite=lax"}

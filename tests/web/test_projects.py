@@ -26,7 +26,7 @@ def visitor(site):
 
 
 def saved(site, steps, name="study"):
-    project = site.client.apply_project(f"{{name: {name}, steps: {steps}}}", "study")
+    project = site.client.apply_project(f"{{name: {name}, steps: {steps}}}", file_name="study")
     return url("/projects/{}/{}", project["owner"], project["name"])
 
 

@@ -74,7 +74,7 @@ def test_a_user_raises_her_memory_is_stopped_at_her_maximum_saves_runs_and_share
 
 def test_someone_it_is_shared_with_can_copy_it_and_change_nothing(lab):
     ada, bo = people_of(lab)
-    ada.client.apply_project(STUDY.replace("study", "lent"), "lent")
+    ada.client.apply_project(STUDY.replace("study", "lent"), file_name="lent")
     ada.client.share_project("lent", lab.bo, confirm=True)
     before, visitor, here = ada.client.project("lent"), Visitor.of(bo), f"/projects/{lab.ada}/lent"
 

@@ -98,8 +98,8 @@ def test_removing_a_mapping_ends_its_sessions_its_tokens_and_all_that_was_made_w
         (token,) = client.tokens()
         assert token["expires"] == pytest.approx(token["created"] + 90 * DAY)
         secret = client.create_token()["token"]
-    with Client(lab.url, secret) as second, Client(lab.url, secret, acting_as=lab.dee) as acting:
-        with Client(lab.url, acting.create_token()["token"]) as for_dee:
+    with Client(lab.url, token=secret) as second, Client(lab.url, token=secret, acting_as=lab.dee) as acting:
+        with Client(lab.url, token=acting.create_token()["token"]) as for_dee:
             linked = [Visitor.of(SimpleNamespace(client=each)) for each in (second, acting, for_dee)]
         assert all(map(is_signed_in, (visitor, *linked)))
 

@@ -20,7 +20,10 @@ def test_renaming_a_job_keeps_what_was_changed_meanwhile(site):
 
 
 def test_a_projects_text_replaces_a_newer_change_only_when_sent_again(site):
-    visitor, owner = Visitor.of(site), site.client.apply_project("steps: {a: {command: ls}}", "stale")["owner"]
+    visitor, owner = (
+        Visitor.of(site),
+        site.client.apply_project("steps: {a: {command: ls}}", file_name="stale")["owner"],
+    )
     form = visitor.get(f"/projects/{owner}/stale/edit")
     site.client.set_step("stale", "a", memory="3Gi")
 
@@ -56,7 +59,10 @@ def test_removing_a_rule_that_has_gone_removes_no_other(site):
 
 
 def test_a_project_offers_the_directory_of_its_latest_run_and_none_from_a_link(site):
-    visitor, owner = Visitor.of(site), site.client.apply_project("steps: {a: {command: ls}}", "moved")["owner"]
+    visitor, owner = (
+        Visitor.of(site),
+        site.client.apply_project("steps: {a: {command: ls}}", file_name="moved")["owner"],
+    )
     here = f"/projects/{owner}/moved"
     assert "/elsewhere" not in visitor.get(f"{here}?directory=/elsewhere").html
 

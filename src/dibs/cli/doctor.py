@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 import click
 
-from dibs.cli.asking import answered_within, look_up
 from dibs.cli.output import Json, as_text, json_option, print_json, say
-from dibs.cli.session import connect
+from dibs.cli.session import answered_within, connect
 from dibs.client import DibsError, personal
+from dibs.client.unpublished import look_up
 from dibs.core.text.units import format_count
 from dibs.home import Home
 from dibs.server.doctor.findings import Finding, ok, problem, warning

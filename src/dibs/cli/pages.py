@@ -19,7 +19,7 @@ PEOPLE = range(1000, 60_000)  # User ids.
 @json_option
 def open(no_browser: bool, as_json: bool) -> None:
     """Sign your browser in to the pages. The link works once, within five minutes."""
-    url = connect().link()
+    url = connect().pages_link()
     if as_json:
         print_json({"url": url})
         return

@@ -38,7 +38,7 @@ def show(version: int | None, as_json: bool) -> None:
 @json_option
 def apply(file: str, dry_run: bool, based_on: str | None, as_json: bool) -> None:
     """Replace the policy with FILE: all of it, or none."""
-    outcome = connect().apply_policy(read_text(file), file_name(file), based_on=based_on, dry_run=dry_run)
+    outcome = connect().apply_policy(read_text(file), file_name=file_name(file), based_on=based_on, dry_run=dry_run)
     _report(outcome, as_json, "It is valid. Nothing was applied." if dry_run else "Nothing has changed.")
 
 
@@ -51,7 +51,7 @@ def preview(file: str, since: str | None, as_json: bool) -> None:
     text, client = read_text(file), connect()
     if sys.stderr.isatty():
         notice("Replaying recent jobs under both policies. A busy site takes up to a minute.")
-    (print_json if as_json else print_preview)(client.preview_policy(text, file_name(file), since=since))
+    (print_json if as_json else print_preview)(client.preview_policy(text, file_name=file_name(file), since=since))
 
 
 @policy.command()

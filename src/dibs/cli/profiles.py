@@ -51,7 +51,6 @@ def _row(profile: Json) -> list[object]:
 
 @profiles.command()
 @click.argument("file", required=False)
-@click.option("--nodes", metavar="FILE", help="The same as FILE.")
 @click.option("--pods", metavar="FILE", help="From `kubectl get pods -A -o json`, for the overhead.")
 @click.option("--cpu", metavar="N", help="What one node has for jobs.")
 @click.option("--memory", metavar="SIZE", help="What one node has for jobs.")
@@ -61,7 +60,7 @@ def _row(profile: Json) -> list[object]:
 @click.option("--margin", metavar="PART", help="Kept back, such as 5% or 0. Default: 2%, up to 1 CPU and 2Gi.")
 @click.option("--dedicated", is_flag=True, help="Make whole-node profiles, which share a node with nobody.")
 @json_option
-def generate(file: str | None, nodes: str | None, pods: str | None, as_json: bool, **flags: Any) -> None:
+def generate(file: str | None, pods: str | None, as_json: bool, **flags: Any) -> None:
     """Cut nodes into shares, and print them as a policy's profiles.
 
     FILE is what `kubectl get nodes,pods -A -o json` prints, or - for stdin. With no FILE and no figures, the shares
@@ -69,18 +68,15 @@ def generate(file: str | None, nodes: str | None, pods: str | None, as_json: boo
     """
     from dibs.profiles import generating, writing
 
-    if file is not None and nodes is not None:
-        raise click.UsageError("The nodes are given twice. Keep FILE or --nodes, and put pods after --pods.")
-    nodes = file if nodes is None else nodes
-    if nodes == pods == "-":
+    if file == pods == "-":
         raise click.UsageError("Only one file can be stdin. Pods that come with the nodes need no --pods.")
-    texts = {key: read_text(path) for key, path in (("nodes", nodes), ("pods", pods)) if path is not None}
+    texts = {key: read_text(path) for key, path in (("nodes", file), ("pods", pods)) if path is not None}
     source = generating.source_from_flags(flags | texts)
     drafts: list[Any]
     if source.is_live:
         drafts = connect().generate_profiles(**flags)
     else:
-        drafts = generating.generate(source, file_name(nodes or ""), file_name(pods or ""))
+        drafts = generating.generate(source, file_name(file or ""), file_name(pods or ""))
     _tell(text for draft in drafts for text in draft["notices"])
     if as_json:
         print_json(drafts)

@@ -36,7 +36,7 @@ def project() -> None:
 @json_option
 def apply(file: str, as_json: bool) -> None:
     """Save the project in FILE, in place of any of yours with its name."""
-    _report_saved(connect().apply_project(read_text(file), file_name(file)), as_json)
+    _report_saved(connect().apply_project(read_text(file), file_name=file_name(file)), as_json)
 
 
 @project.command("set")

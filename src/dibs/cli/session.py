@@ -1,14 +1,34 @@
-"""The client that a command uses, and `--as`, which every command that talks to a server takes."""
+"""The client that a command uses, how long it waits, and `--as`, which every command that talks to a server takes."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
 
 import click
 
-from dibs.client import Client
+from dibs.client import Client, DibsError
+from dibs.core.text.units import format_duration
 
 _ACTING_AS = "dibs.acting_as"
 
 
 def connect(*, start_server: bool = True) -> Client:
     return Client(acting_as=acting_as(), start_server=start_server)
+
+
+@contextmanager
+def answered_within(seconds: float) -> Iterator[None]:
+    def give_up(*_: object) -> NoReturn:
+        raise DibsError("no_answer", f"The server gave no answer in {format_duration(seconds)}.")
+
+    before = signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
 
 
 def acting_as() -> str | None:

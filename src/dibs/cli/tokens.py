@@ -45,10 +45,10 @@ def list_tokens(everyones: bool, as_json: bool) -> None:
 
 @token.command()
 @click.argument("token_id", metavar="ID")
-@click.option("--in", "--expires-in", "expires_in", metavar="TIME", help="Such as 1h. Default: now.")
+@click.option("--expires-in", metavar="TIME", required=True, help="Such as 1h.")
 @json_option
-def expire(token_id: str, expires_in: str | None, as_json: bool) -> None:
-    """Bring a token's end forward."""
+def expire(token_id: str, expires_in: str, as_json: bool) -> None:
+    """Bring a token's end forward, which leaves time to swap in another."""
     _report(connect().expire_token(token_id, expires_in=expires_in), as_json)
 
 

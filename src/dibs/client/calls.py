@@ -44,11 +44,14 @@ class Sizes(TypedDict, total=False):
     fallback: bool | None
     instance_type: str | None
     slots: int | str | None
-    nodes: int | str | None
     time_limit: Duration | None
     priority: str | None
     preempt: str | None
+
+
+class JobSizes(Sizes, total=False):
     retries: int | str | None
+    nodes: int | str | None
 
 
 class Choices(TypedDict, total=False):
@@ -57,7 +60,7 @@ class Choices(TypedDict, total=False):
     image: str | None
 
 
-class Terms(Sizes, total=False):
+class Terms(JobSizes, total=False):
     name: str | None
     after: Id | Sequence[Id] | None
 

@@ -21,8 +21,8 @@ class Client(JobCalls, ServiceCalls, ProjectCalls, SiteCalls):
     def __init__(
         self,
         url: str | None = None,
-        token: str | None = None,
         *,
+        token: str | None = None,
         start_server: bool = True,
         acting_as: str | None = None,
     ) -> None:

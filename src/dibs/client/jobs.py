@@ -73,10 +73,10 @@ class JobCalls(Calls):
         return Why(self._object("GET", _path(job, "/why")))
 
     def events(self, job: Id) -> list[Event]:
-        steps: list[Event] = []
-        while len(page := self._list(Event, _path(job, "/events"), {"skip": len(steps), "limit": PAGE})) == PAGE:
-            steps += page
-        return Listing(steps + page)
+        found: list[Event] = []
+        while len(page := self._list(Event, _path(job, "/events"), {"skip": len(found), "limit": PAGE})) == PAGE:
+            found += page
+        return Listing(found + page)
 
     def logs(
         self, job: Id, *, follow: bool = False, tail: int | None = None, sidecar: str | None = None
@@ -92,7 +92,7 @@ class JobCalls(Calls):
             data, offset, progress = self._read_log(job, sidecar, start, LONG_POLL if follow else 0)
             if whole and len(data) != offset - start:
                 whole = False
-                notify(f"Some output of job {job} was dropped for logs.max_size. Write large results to a file.")
+                notify(f"Some output of job {job} was dropped, and its log says why. Write large results to a file.")
             if data:
                 yield data
             if progress == "ended" or (progress == "open" and not follow):
@@ -102,7 +102,7 @@ class JobCalls(Calls):
         """What `logs` has so far, as text."""
         return b"".join(self.logs(job, tail=tail, sidecar=sidecar)).decode(errors="replace")
 
-    def wait(self, job: Id, timeout: float | timedelta | None = None, *, check: bool = False) -> Job:
+    def wait(self, job: Id, *, timeout: float | timedelta | None = None, check: bool = False) -> Job:
         """Returns the job once it has finished, however that went, or as it stands when the timeout is up.
 
         With `check`, it returns only a job that has succeeded, and otherwise raises JobFailed or TimeoutError.
@@ -141,13 +141,13 @@ class JobCalls(Calls):
         return Job(self._object("POST", _path(job, "/resume")))
 
     def retry(self, job: Id, *, failed: bool = False, running: bool = False) -> Job:
-        """With `failed`, only the tasks that failed. With `running`, what is running starts over too."""
+        """With `failed`, only the tasks that failed. Or with `running`, what is running starts over too."""
         query = {"failed": failed, "running": running}
         return Job(self._object("POST", _path(job, "/retry"), query=query, repeatable=False))
 
-    def signal(self, job: Id, signal: str | int, *, everyone: bool = False, having: str | None = None) -> Job:
+    def signal(self, job: Id, signal: str | int, *, all_processes: bool = False, having: str | None = None) -> Job:
         """To its command; or to every process; or to each that started with the variable `having`."""
-        body = {"signal": signal, "everyone": everyone, "having": having}
+        body = {"signal": signal, "all_processes": all_processes, "having": having}
         return Job(self._object("POST", _path(job, "/signal"), body=body, repeatable=False))
 
     def update(self, job: Id, **changes: Unpack[Terms]) -> Job:

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Unpack
 
 from dibs.client import records
-from dibs.client.calls import Calls, Choices, Sizes, Word, segment, surroundings
+from dibs.client.calls import Calls, Choices, JobSizes, Word, segment, surroundings
 
 
-class StepChanges(Sizes, Choices, total=False):
+class StepChanges(JobSizes, Choices, total=False):
     unset: str | Sequence[str] | None
 
 
@@ -21,7 +21,7 @@ class ProjectCalls(Calls):
     def project(self, name: str) -> records.projects.Project:
         return records.projects.Project(self._about("projects", name, "GET"))
 
-    def apply_project(self, text: str, file_name: str = "project") -> records.projects.Project:
+    def apply_project(self, text: str, *, file_name: str = "project") -> records.projects.Project:
         """`text` is YAML or JSON."""
         return records.projects.Project(self._object("POST", "/projects", body={"text": text, "file_name": file_name}))
 

@@ -69,8 +69,8 @@ class ServiceCalls(Calls):
     def apply_service(
         self,
         text: str,
-        file_name: str = "service",
         *,
+        file_name: str = "service",
         directory: Word | None = None,
         environment: Mapping[str, str] | None = None,
         restart: bool = False,
@@ -134,7 +134,7 @@ class ServiceCalls(Calls):
         return str(self._about("services", name, "POST", "/link")["url"])
 
     def service_events(self, name: str, *, limit: int | None = None) -> list[Event]:
-        """The latest steps of the service and its replicas, oldest first."""
+        """The latest events of the service and its replicas, oldest first."""
         owner, _, name = name.rpartition("/")
         return self._list(Event, f"/services/{segment(name)}/events", {"owner": owner or None, "limit": limit})
 

@@ -26,7 +26,7 @@ class NodeSource(TypedDict, total=False):
 
 
 class SiteCalls(Calls):
-    def link(self) -> str:
+    def pages_link(self) -> str:
         """Signs a browser in to the pages. It works once, within five minutes."""
         return str(self._object("POST", "/me/link")["url"])
 
@@ -65,13 +65,13 @@ class SiteCalls(Calls):
         return records.accounts.Policy(self._object("GET", "/policy", query={"version": version}))
 
     def apply_policy(
-        self, text: str, file_name: str = "policy", *, based_on: int | str | None = None, dry_run: bool = False
+        self, text: str, *, file_name: str = "policy", based_on: int | str | None = None, dry_run: bool = False
     ) -> records.accounts.AppliedPolicy:
         """Refused if it would undo a change made after `based_on`, or else after the version that you last saw."""
         body = {"text": text, "file_name": file_name, "based_on": based_on, "dry_run": dry_run}
         return records.accounts.AppliedPolicy(self._object("PUT", "/policy", body=body))
 
-    def preview_policy(self, text: str, file_name: str = "policy", *, since: Duration | None = None) -> Json:
+    def preview_policy(self, text: str, *, file_name: str = "policy", since: Duration | None = None) -> Json:
         """What it would have done to the jobs of the last 7 days, or of `since`, and to those that wait now."""
         body = {"text": text, "file_name": file_name, "since": since}
         return self._object("POST", "/policy/preview", query={"wait": REPLAY_WAIT}, body=body)
@@ -96,7 +96,7 @@ class SiteCalls(Calls):
         """Cuts nodes into shares. Like the next two, it changes nothing."""
         return list(self._connection.request("POST", "/profiles/generate", body=source).json())
 
-    def import_profiles(self, text: str, file_name: str = "profileList") -> Json:
+    def import_profiles(self, text: str, *, file_name: str = "profileList") -> Json:
         return self._object("POST", "/profiles/import", body={"text": text, "file_name": file_name})
 
     def export_profiles(self) -> Json:
@@ -117,7 +117,7 @@ class SiteCalls(Calls):
     def tokens(self, *, all: bool = False) -> list[records.accounts.Token]:
         return self._list(records.accounts.Token, "/tokens", {"all": all})
 
-    def expire_token(self, token_id: str, *, expires_in: Duration | None = None) -> records.accounts.Token:
+    def expire_token(self, token_id: str, *, expires_in: Duration) -> records.accounts.Token:
         return records.accounts.Token(
             self._object("POST", f"/tokens/{segment(token_id)}/expire", body={"expires_in": expires_in})
         )

@@ -19,7 +19,7 @@ def lab():
 
 def run_with_a_token(admin, user):
     token = admin.dibs("token", "create", "--as", user).stdout.strip()
-    with Client(admin.json("server", "status")["url"], token) as client:
+    with Client(admin.json("server", "status")["url"], token=token) as client:
         job = client.wait(client.submit(WHO, cpu=0.1)["id"])
         assert (job["user"], job["state"]) == (user, "succeeded")
         return int(b"".join(client.logs(job["id"])))

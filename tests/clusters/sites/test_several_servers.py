@@ -9,7 +9,7 @@ import psycopg
 import pytest
 
 from dibs import Client, DibsError
-from dibs.cli.asking import site_history
+from dibs.client.unpublished import site_history
 from tests.clusters.sites.servers import Server, Servers
 from tests.monitoring.scraping import probes, scrape, values_in
 from tests.pool import Pool
@@ -43,11 +43,11 @@ def test_either_server_answers_and_each_runs_what_it_is_given(servers):
     assert not (a.home / "spool/jobs/2").exists()
     assert "was not found on the job's PATH" in a.refusal("submit", "--pool", "on-b", "--", "no-such-program")
 
-    with Client(b.url, a.client.create_token()["token"]) as remote:
+    with Client(b.url, token=a.client.create_token()["token"]) as remote:
         assert remote.job(2)["exit_code"] == 3
         assert remote.server().items() >= {"name": "b", "pid": b.pid, "leader": "a", "servers": ["a", "b"]}.items()
     with pytest.raises(DibsError, match="valid token"):
-        Client(b.url, "dibs_wrong").jobs()
+        Client(b.url, token="dibs_wrong").jobs()
 
     gang = a.dibs("run", "--nodes", "2", "--", "sh", "-c", "echo $DIBS_RANK of $DIBS_NODES $DIBS_PEERS").stdout
     assert gang.splitlines() == [f"{rank} of 2 127.0.0.1,127.0.0.1" for rank in (0, 1)]

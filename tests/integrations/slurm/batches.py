@@ -11,6 +11,6 @@ def sbatch(site, text, *flags, arguments=(), **options):
 
 def output_of(site, job):
     """The lines of its default file, once it has succeeded."""
-    state, lines = site.client.wait(job, PATIENCE)["state"], site.lines(f"slurm-{job}.out")
+    state, lines = site.client.wait(job, timeout=PATIENCE)["state"], site.lines(f"slurm-{job}.out")
     assert state == "succeeded", (lines, site.output(job))
     return lines

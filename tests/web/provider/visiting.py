@@ -29,4 +29,4 @@ def is_signed_in(visitor):
 
 
 def client_with_new_token(visitor):
-    return Client(f"http://{visitor.host}", re.search(r"dibs_[\w-]{43}", visitor.post("/tokens").html)[0])
+    return Client(f"http://{visitor.host}", token=re.search(r"dibs_[\w-]{43}", visitor.post("/tokens").html)[0])

@@ -11,9 +11,10 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from dibs.cli.asking import answered_within, look_up
 from dibs.cli.output import as_text
+from dibs.cli.session import answered_within
 from dibs.client import Client, DibsError
+from dibs.client.unpublished import look_up
 
 PATIENCE = 2
 MOST = 200

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import click
 
-from dibs.cli.asking import job_texts
 from dibs.cli.output import (
     Json,
     json_option,
@@ -24,6 +23,7 @@ from dibs.cli.output import (
     tasks_text,
 )
 from dibs.cli.session import connect
+from dibs.client.unpublished import job_texts
 from dibs.core.reasons import listing
 from dibs.core.text.units import format_bytes, format_count, format_duration
 

@@ -69,11 +69,11 @@ def retry(job_id: str, as_json: bool, **which: bool) -> None:
 @click.command()
 @_job_id
 @click.argument("name", metavar="SIGNAL")
-@click.option("--everyone", is_flag=True, help="To every process of the job, and not only its command.")
+@click.option("--all-processes", is_flag=True, help="To every process of the job, and not only its command.")
 @json_option
-def signal(job_id: str, name: str, everyone: bool, as_json: bool) -> None:
+def signal(job_id: str, name: str, all_processes: bool, as_json: bool) -> None:
     """Send a signal, such as USR1, to a running job."""
-    _report(connect().signal(job_id, name, everyone=everyone), as_json)
+    _report(connect().signal(job_id, name, all_processes=all_processes), as_json)
 
 
 @click.command()

@@ -65,7 +65,7 @@ def update(name: str, command: tuple[str, ...], as_json: bool, **flags: Any) -> 
 @json_option
 def apply(file: str, as_json: bool, **how: Any) -> None:
     """Start the service in FILE, or make the running one match it."""
-    _report_declared(connect().apply_service(read_text(file), file_name(file), **how), as_json)
+    _report_declared(connect().apply_service(read_text(file), file_name=file_name(file), **how), as_json)
 
 
 @service.command("list")

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dibs.cli.asking import site_history
 from dibs.cli.options import file_name
 from dibs.cli.output import json_option, notice, print_json
 from dibs.cli.session import connect
 from dibs.cli.simulate.progress import progress
 from dibs.client import DibsError
+from dibs.client.unpublished import site_history
 from dibs.collector import collect_seldom
 
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ import time
 
 import click
 
-from dibs.cli.asking import look_up
 from dibs.cli.output import Json, json_option, print_json
 from dibs.cli.session import connect
 from dibs.client import Client
+from dibs.client.unpublished import look_up
 from dibs.core.text.units import parse_duration
 
 MOST_ROWS = 100

@@ -140,8 +140,8 @@ class JobUpdate(TermsDocument):
 
 
 class SignalRequest(Document):
-    """Without `everyone` or `having`, it goes to the command's own process."""
+    """Without `all_processes` or `having`, it goes to the command's own process."""
 
     signal: SignalName = Field(description="Such as 'USR1', 'SIGINT' or 15.")
-    everyone: Truth = Field(False, description="To every process of the job.")
+    all_processes: Truth = Field(False, description="To every process of the job.")
     having: Name | None = Field(None, description="To each process that started with this variable set.")

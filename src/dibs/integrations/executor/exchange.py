@@ -2,18 +2,10 @@
 
 import pickle
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dibs.core.reasons import missing_extra
-
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
-
-
-def check_for_extra(who: str) -> None:
-    if find_spec("cloudpickle") is None:
-        raise ModuleNotFoundError(missing_extra(who, "executor"), name="cloudpickle")
 
 
 def _write(path: Path, plain: object, anything: object) -> None:

@@ -22,9 +22,9 @@ from dibs.client.calls import Id, Sizes, Word
 from dibs.core.jobs.model import MOST_TASKS
 from dibs.core.reasons import suggestion_among
 from dibs.integrations.executor.exchange import Arguments, Call, call_each, save_function
-from dibs.integrations.extras import require_extra
 from dibs.integrations.executor.future import Future
 from dibs.integrations.executor.watcher import Watcher
+from dibs.integrations.extras import require_extra
 
 P = ParamSpec("P")
 T = TypeVar("T")

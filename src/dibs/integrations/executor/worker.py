@@ -7,12 +7,13 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from dibs.integrations.executor.exchange import Call, check_for_extra, load_function
+from dibs.integrations.executor.exchange import Call, load_function
+from dibs.integrations.extras import require_extra
 
 
 def main(folder: Path) -> None:
     faulthandler.enable()  # So that a crash in compiled code leaves its place in the log.
-    check_for_extra(sys.executable)  # Now, or the call would run and its result be lost.
+    require_extra(sys.executable, "executor")  # Now, or the call would run and its result be lost.
     if not folder.is_dir():
         sys.exit(
             f"There is no {folder} here. Either its executor has finished with it, or this node does not share it: "

@@ -79,7 +79,7 @@ def _signal(
     for row in (row for row in rows if row.nodes):
         try:
             if parsed.has("full"):
-                queries.signal(row.id, which.name, everyone=True)
+                queries.signal(row.id, which.name, all_processes=True)
             elif parsed.has("batch") or any(job.step and job.number == row.number for job in choice.jobs):
                 queries.signal(row.ranks[0]["id"], which.name)  # Of a gang, only the first rank runs the script.
             else:

@@ -34,4 +34,4 @@ async def send_signal(writer: Writer, caller: Caller, job_id: JobId, request: Si
         return targets
 
     for controller, attempt in await writer.change(find_targets):
-        controller.signal(attempt, Signal(request.signal.value, request.everyone, request.having))
+        controller.signal(attempt, Signal(request.signal.value, request.all_processes, request.having))
