@@ -66,7 +66,7 @@ MISTAKES = {
     "```yaml\nlogs: {}\n```": "1: This line is a Markdown fence, not YAML. Remove it.",
     "- scheduling": "1: This must be keys with values",
     "[]": "1: This must be keys with values",
-    "logs: &loop {max_size: *loop}": "1: A file may have",
+    "logs: &loop {max_size: *loop}": "1: *loop is inside the value that it refers to",
 }
 
 

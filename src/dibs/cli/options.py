@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from dibs.client import DibsError
+from dibs.core.text.decoding import LARGEST_FILE, decoded
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -85,11 +85,8 @@ choice_options: Callable[[Any], Any] = together(
 
 
 def read_text(path: str) -> str:
-    try:
-        with click.open_file(path, encoding="utf-8-sig") as file:
-            return str(file.read())
-    except UnicodeDecodeError:
-        raise DibsError("invalid", f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    with click.open_file(path, "rb") as file:
+        return decoded(file.read(LARGEST_FILE + 1), path)
 
 
 def file_name(path: str) -> str:

@@ -37,11 +37,15 @@ def escaped(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+_MOST_COMPARED = 2000  # Names, or characters of one. A hint is not worth seconds.
+
+
 def suggestion_among(typed: str, known: Sequence[str], plural: str) -> str:
     from difflib import get_close_matches  # Every command imports this module, and few get here.
 
     by_folded = {name.casefold(): name for name in known}
-    if close := get_close_matches(typed.casefold(), by_folded, n=1):
+    folded = typed.casefold()[:_MOST_COMPARED]
+    if close := get_close_matches(folded, [folded] if folded in by_folded else list(by_folded)[:_MOST_COMPARED], n=1):
         return f"Did you mean {by_folded[close[0]]!r}?"
     if not known:
         return f"There are no {plural} here."

@@ -20,7 +20,7 @@ from dibs.core.text import units
 from dibs.core.text.spans import range_in
 
 MAX_JOBS_NAMED = 1000  # A job's dependencies are all stored again whenever one of them ends.
-LONGEST_ARRAY = 10 * MAX_ARRAY_SIZE  # Characters: room to name each task by itself.
+LONGEST_ARRAY = 1_000_000  # Characters: room to name each task by itself.
 MAX_NAME_LENGTH = 200
 LONGEST_VALUE = 10_000
 MAX_SLOTS = 10**9
@@ -173,8 +173,8 @@ def parse_array(text: str) -> WrittenArray:
         if not indexes:
             raise ValueError(f"{part!r} runs backwards. Write {indexes.stop - 1}-{indexes.start}.")
         array.ranges.append(indexes)
-    if array.size > MAX_ARRAY_SIZE:
-        raise ValueError(f"An array may have at most {MAX_ARRAY_SIZE} tasks. Split it into several.")
+    if array.size > MOST_TASKS:
+        raise ValueError(f"An array may have at most {MOST_TASKS} tasks. Split it into several.")
     return array
 
 

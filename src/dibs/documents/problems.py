@@ -1,13 +1,15 @@
 """Turns what pydantic found wrong into sentences that hold the fix."""
 
-from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Callable, Iterable, Mapping
+from graphlib import CycleError
 from typing import Any, NamedTuple
 
-from dibs.core.reasons import listing
+from dibs.core.reasons import suggestion_among
 from dibs.documents.fields import tidy_key
 
 Path = tuple[str | int, ...]
+
+LONGEST_MESSAGE = 600
 
 _EXPECTED = {
     "model_type": "keys with values, such as {key: value}",
@@ -30,12 +32,24 @@ class Problem(NamedTuple):
         return f"{self.field}: {self.message}" if self.path else self.message
 
 
+def cycle_problem(error: CycleError, path_of: Callable[[str], Path]) -> Problem:
+    cycle = error.args[1][::-1]
+    message = f"This makes a cycle: {' after '.join(cycle)}. Leave one of these dependencies out."
+    return Problem((*path_of(cycle[0]), "after"), message)
+
+
+def shortened(message: str) -> str:
+    """The middle goes, which is where a long value is quoted. The end holds the fix."""
+    half = LONGEST_MESSAGE // 2
+    return message if len(message) <= LONGEST_MESSAGE else f"{message[:half]} ... {message[-half:]}"
+
+
 def problems_in(errors: Iterable[Mapping[str, Any]]) -> list[Problem]:
+    return list(map(problem_in, errors))
+
+
+def problem_in(error: Mapping[str, Any]) -> Problem:
     """Never quotes pydantic's `input`, which may hold a job's environment."""
-    return [_problem(error) for error in errors]
-
-
-def _problem(error: Mapping[str, Any]) -> Problem:
     path, kind = tuple(part for part in error["loc"] if part != "[key]"), error["type"]
     if kind == "unknown_key":
         key = error["ctx"]["key"]
@@ -58,6 +72,4 @@ def _unknown_key(key: str, known: list[str]) -> str:
         return f"{key!r} needs a space after the colon."
     if tidy_key(key) == "resources" and "cpu" in known:
         return "There is no such key. Give cpu, memory and gpu by themselves, one level up."
-    close = get_close_matches(tidy_key(key), known, n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"The keys here are {listing(known)}."
-    return f"There is no such key. {hint}"
+    return f"There is no such key. {suggestion_among(tidy_key(key), known, 'keys')}"

@@ -10,7 +10,8 @@ from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.representer import RoundTripRepresenter
 
 from dibs.core.policy.model import Sizes
-from dibs.core.text.units import GIB, KIB, MIB, TIB, as_number
+from dibs.core.text.units import as_number, exact_bytes
+from dibs.documents.yaml.typography import pasted_in
 
 # Helm reads YAML 1.1, in which these are truth values and numbers.
 _NOT_TEXT_TO_HELM = re.compile(r"y|n|yes|no|on|off|true|false|[-+]?[0-9][0-9_:.]*", re.IGNORECASE)
@@ -22,7 +23,7 @@ class _Representer(RoundTripRepresenter):
 
     def represent_text(self, text: str) -> ScalarNode:
         quoted = not text.isprintable() or '"' in text or "'" in text or _NOT_TEXT_TO_HELM.fullmatch(text)
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style='"' if quoted else None)
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style='"' if quoted or pasted_in(text) else None)
 
 
 _Representer.add_representer(str, _Representer.represent_text)
@@ -51,12 +52,7 @@ def without_empties(mapping: Mapping[str, Any]) -> dict[str, Any]:
 def written_sizes(sizes: Sizes) -> dict[str, float | str]:
     """To the byte, and without a limit that only repeats its reservation."""
     return {
-        name: _exact_bytes(int(size)) if name.startswith("memory") else as_number(int(size))
+        name: exact_bytes(int(size)) if name.startswith("memory") else as_number(int(size))
         for name, size in sizes.items()
         if size and not (name.endswith("_limit") and size == sizes.get(name.removesuffix("_limit")))
     }
-
-
-def _exact_bytes(size: int) -> int | str:
-    units = {"Ti": TIB, "Gi": GIB, "Mi": MIB, "Ki": KIB}
-    return next((f"{size // unit}{name}" for name, unit in units.items() if size % unit == 0), size)

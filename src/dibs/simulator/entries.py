@@ -1,21 +1,26 @@
 """The keys of a scenario file."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from dibs.core.policy.model import GROUP
 from dibs.core.resources import Role
-from dibs.core.text.units import MINUTE, TIB
+from dibs.core.text.units import MAX_DURATION, MINUTE, TIB
 from dibs.documents import fields
-from dibs.documents.fields import Document, one_of, whole_number
+from dibs.documents.fields import Document, one_of, read_by, whole_number
 from dibs.documents.jobs.spec import PlainJob
 from dibs.documents.policy.fields import CommandLine, Key, NodeLabels
 from dibs.documents.policy.spec import PolicyDocument
 from dibs.documents.services.spec import Count, ServiceFile, Urgency
 
-MAX_JOBS, MAX_NODES = 1_000_000, 100_000
+MAX_JOBS, MAX_NODES, MAX_DEVICES, MAX_DEPENDENCIES = 1_000_000, 100_000, 1_000_000, 5_000_000
+LARGEST_MACHINE = f"A simulated machine may have at most {MAX_NODES:,} nodes and {MAX_DEVICES:,} GPUs."
 RAISE_TAKES = 2 * MINUTE
+
+
+def is_too_large(nodes: int, gpus: int) -> bool:
+    return nodes > MAX_NODES or gpus > MAX_DEVICES
 
 
 class NodeEntry(Document):
@@ -38,6 +43,12 @@ class Repeat(Document):
     every: fields.DurationOrZero
     times: Annotated[int, whole_number(1, MAX_JOBS)]
 
+    @model_validator(mode="after")
+    def _ends_in_time(self) -> Self:
+        if self.every * (self.times - 1) > MAX_DURATION:
+            raise ValueError("It goes on for over a hundred years. Repeat it fewer times, or more often.")
+        return self
+
 
 def _not_a_group(user: str) -> str:
     if user.startswith(GROUP):
@@ -46,6 +57,10 @@ def _not_a_group(user: str) -> str:
 
 
 User = Annotated[fields.Name, AfterValidator(_not_a_group)]
+
+
+def times_of(repeat: Repeat | None) -> int:
+    return repeat.times if repeat else 1
 
 
 def moments(at: float, repeat: Repeat | None) -> list[float]:
@@ -58,14 +73,14 @@ class JobEntry(PlainJob):
     runs_for: fields.DurationOrZero | None = None
     stops_in: fields.DurationOrZero = 0
     exit_code: Annotated[int, whole_number(0, 255)] = 0
-    array: fields.Array | None = None
+    array: Annotated[fields.WrittenArray, read_by(fields.parse_array, str, fields.LONGEST_ARRAY)] | None = None
     after: fields.Names = ()
     immediate: fields.Truth = False
     repeat: Repeat | None = None
 
     @property
     def job_count(self) -> int:
-        return (self.repeat.times if self.repeat else 1) * (len(self.array.tasks) if self.array else self.nodes or 1)
+        return times_of(self.repeat) * (self.array.size if self.array else self.nodes or 1)
 
 
 class TaskEntry(Document):

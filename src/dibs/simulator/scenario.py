@@ -1,9 +1,11 @@
 """Reads a scenario file: nodes, a policy, and jobs, services and drains with their times."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 from typing import NamedTuple
 
 from dibs.core.accounting.metering import Days
@@ -17,9 +19,20 @@ from dibs.core.state import State
 from dibs.documents.fields import TaskRange
 from dibs.documents.policy.checks import problems_of
 from dibs.documents.policy.spec import read_policy
-from dibs.documents.problems import Problem
+from dibs.documents.problems import Problem, cycle_problem
 from dibs.documents.yaml.reading import YamlFile
-from dibs.simulator.entries import MAX_JOBS, MAX_NODES, RAISE_TAKES, JobEntry, NodeEntry, ScenarioDocument, moments
+from dibs.simulator.entries import (
+    LARGEST_MACHINE,
+    MAX_DEPENDENCIES,
+    MAX_JOBS,
+    RAISE_TAKES,
+    JobEntry,
+    NodeEntry,
+    ScenarioDocument,
+    is_too_large,
+    moments,
+    times_of,
+)
 from dibs.simulator.timetable import Timed, drain_problems, service_problems, timetable_of
 
 
@@ -72,26 +85,15 @@ def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None
     names = [entry.name or f"job{index + 1}" for index, entry in enumerate(document.jobs)]
     own_policy = document.policy.policy()
     policy = read_policy(*policy_file) if policy_file else own_policy
-    in_the_policy = [Problem(("policy", *path), message) for path, message in problems_of(own_policy)]
-    problems = in_the_policy + _node_problems(document.nodes, bool(policy.sources)) + _job_problems(document, names)
-    if problems := problems + service_problems(document) + drain_problems(document):
-        raise file.refusal_of(problems)
+    in_the_policy = (Problem(("policy", *path), message) for path, message in problems_of(own_policy))
+    file.check(_size_problems(document, names))
+    of_nodes, of_jobs = _node_problems(document.nodes, bool(policy.sources)), _job_problems(document, names)
+    file.check(chain(in_the_policy, of_nodes, of_jobs, service_problems(document), drain_problems(document)))
     try:
         depth = _dependency_depths(document.jobs, names)
     except CycleError as error:
-        cycle = error.args[1][::-1]
-        message = f"This makes a cycle: {' after '.join(cycle)}. Leave one of these dependencies out."
-        raise file.refusal_of([Problem(("jobs", names.index(cycle[0]), "after"), message)]) from None
-    if problems := _too_early(document.jobs, names):
-        raise file.refusal_of(problems)
-
-    if hasty := next(
-        (each for each in policy.sources.values() if each.growth.raise_within < document.raise_takes), None
-    ):
-        message = (
-            f"Pool {hasty.pool} would give up on every node before it came. Set raise_takes below its raise_within."
-        )
-        raise file.refusal_of([Problem(("raise_takes",), message)])
+        raise file.refusal_of([cycle_problem(error, lambda name: ("jobs", names.index(name)))]) from None
+    file.check(chain(_too_early(document.jobs, names), _given_up_on(policy, document.raise_takes)))
 
     arrivals = [each for entry, name in zip(document.jobs, names, strict=True) for each in _arrivals(entry, name)]
     return Scenario(
@@ -107,10 +109,10 @@ def read_scenario(text: str, file_name: str, policy_file: tuple[str, str] | None
 def read_node_list(text: str, file_name: str) -> list[NodeSpec]:
     """The nodes of a scenario, which need have nothing else."""
     file = YamlFile(text, file_name)
-    entries = file.read_as(ScenarioDocument).nodes
-    if problems := _node_problems(entries, can_grow=False):
-        raise file.refusal_of(problems)
-    return _specs_of(entries)
+    document = file.read_as(ScenarioDocument)
+    file.check(_size_problems(document, [""] * len(document.jobs)))
+    file.check(_node_problems(document.nodes, can_grow=False))
+    return _specs_of(document.nodes)
 
 
 def _specs_of(entries: list[NodeEntry]) -> list[NodeSpec]:
@@ -124,38 +126,54 @@ def _specs_of(entries: list[NodeEntry]) -> list[NodeSpec]:
 
 def _arrivals(entry: JobEntry, name: str) -> list[Arrival]:
     script = Script(math.inf if entry.runs_for is None else entry.runs_for, entry.exit_code, entry.stops_in)
-    options = entry.array, entry.after, entry.immediate, entry.choice()
+    options = entry.array.spelt_out() if entry.array else None, entry.after, entry.immediate, entry.choice()
     first = Arrival(entry.at, name, entry.user, entry.changes(), script, *options)
     return [first._replace(at=at) for at in moments(entry.at, entry.repeat)]
 
 
-def _node_problems(nodes: list[NodeEntry], can_grow: bool) -> list[Problem]:
-    if sum(node.count or 1 for node in nodes) > MAX_NODES:
-        return [Problem(("nodes",), f"A scenario may have at most {MAX_NODES} nodes.")]
-    problems, seen = [], set[str]()
+def _size_problems(document: ScenarioDocument, names: list[str]) -> Iterator[Problem]:
+    """From the counts alone, before anything is made so many times."""
+    nodes, jobs, arrivals = document.nodes, document.jobs, Counter[str]()
+    if is_too_large(sum(node.count or 1 for node in nodes), sum((node.count or 1) * node.gpu for node in nodes)):
+        yield Problem(("nodes",), LARGEST_MACHINE)
+    if sum(entry.job_count for entry in jobs) > MAX_JOBS:
+        yield Problem(("jobs",), f"A scenario may have at most {MAX_JOBS:,} jobs, with repeats and tasks.")
+    for entry, name in zip(jobs, names, strict=True):
+        arrivals[name] += times_of(entry.repeat)
+    if sum(times_of(entry.repeat) * arrivals[name] for entry in jobs for name in entry.after) > MAX_DEPENDENCIES:
+        message = "Each repeat of a job waits for each repeat of those that it names."
+        yield Problem(("jobs",), f"A scenario may have at most {MAX_DEPENDENCIES:,} dependencies. {message}")
+    if sum(times_of(each.repeat) for entry in document.services for each in entry.tasks) > MAX_JOBS:
+        yield Problem(("services",), f"A scenario's services may have at most {MAX_JOBS:,} tasks in all.")
+
+
+def _node_problems(nodes: list[NodeEntry], can_grow: bool) -> Iterator[Problem]:
+    seen = set[str]()
     for index, node in enumerate(nodes):
         if twice := seen.intersection(node.names):
-            problems.append(Problem(("nodes", index, "name"), f"Two nodes are called {min(twice)}. Rename one."))
+            yield Problem(("nodes", index, "name"), f"Two nodes are called {min(twice)}. Rename one.")
         seen.update(node.names)
         if node.gpu_model and not node.gpu:
-            problems.append(Problem(("nodes", index, "gpu_model"), "The node has no GPUs. Add gpu: 1, or more."))
+            yield Problem(("nodes", index, "gpu_model"), "The node has no GPUs. Add gpu: 1, or more.")
     if all(node.role is Role.CONTROL for node in nodes) and not can_grow:
-        problems.append(Problem(("nodes",), "No node can run jobs. Add one, such as {name: a, cpu: 8, memory: 32Gi}."))
-    return problems
+        yield Problem(("nodes",), "No node can run jobs. Add one, such as {name: a, cpu: 8, memory: 32Gi}.")
 
 
-def _job_problems(document: ScenarioDocument, names: list[str]) -> list[Problem]:
-    problems, known = [], set(names)
+def _job_problems(document: ScenarioDocument, names: list[str]) -> Iterator[Problem]:
+    known = set(names)
     for index, entry in enumerate(document.jobs):
         if entry.runs_for is None and document.until is None:
             message = "It has no runs_for, so it never ends. Give it one, or give the scenario an until."
-            problems.append(Problem(("jobs", index), message))
+            yield Problem(("jobs", index), message)
         for name in entry.after:
             if name not in known:
-                problems.append(Problem(("jobs", index, "after"), f"No job is called {name}. Use a job's name."))
-    if sum(entry.job_count for entry in document.jobs) > MAX_JOBS:
-        problems.append(Problem(("jobs",), f"A scenario may have at most {MAX_JOBS} jobs, with repeats and tasks."))
-    return problems
+                yield Problem(("jobs", index, "after"), f"No job is called {name}. Use a job's name.")
+
+
+def _given_up_on(policy: Policy, raise_takes: float) -> Iterator[Problem]:
+    for pool in dict.fromkeys(each.pool for each in policy.sources.values() if each.growth.raise_within < raise_takes):
+        message = f"Pool {pool} would give up on every node before it came. Set raise_takes below its raise_within."
+        yield Problem(("raise_takes",), message)
 
 
 def _dependency_depths(jobs: list[JobEntry], names: list[str]) -> dict[str, int]:

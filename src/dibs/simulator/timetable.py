@@ -1,6 +1,6 @@
 """What a scenario has happen to services and nodes, and when."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from dibs.core.events import Cancel
@@ -9,7 +9,7 @@ from dibs.core.scaling.events import DrainNode, ResumeNode
 from dibs.documents.problems import Problem
 from dibs.documents.services.recipes import check_recipe, listen_in, settings_in
 from dibs.documents.services.spec import Asked
-from dibs.simulator.entries import MAX_JOBS, ScenarioDocument, ServiceEntry, moments
+from dibs.simulator.entries import ScenarioDocument, ServiceEntry, moments
 
 OPERATOR = "operator"
 
@@ -62,13 +62,13 @@ def _asked(entry: ServiceEntry) -> Asked:
     return asked | {"sidecars": {name: {"command": [name]} | each for name, each in asked.get("sidecars", {}).items()}}
 
 
-def service_problems(document: ScenarioDocument) -> list[Problem]:
-    problems, seen = [], set()
+def service_problems(document: ScenarioDocument) -> Iterator[Problem]:
+    seen = set()
     if document.services and document.until is None:
-        problems.append(Problem(("services",), "A service never ends. Give the scenario an until."))
+        yield Problem(("services",), "A service never ends. Give the scenario an until.")
     for index, (entry, name) in enumerate(zip(document.services, _names(document), strict=True)):
         if name in seen:
-            problems.append(Problem(("services", index, "name"), f"Two services are called {name}. Rename one."))
+            yield Problem(("services", index, "name"), f"Two services are called {name}. Rename one.")
         seen.add(name)
         asked = _asked(entry)
         try:
@@ -76,23 +76,18 @@ def service_problems(document: ScenarioDocument) -> list[Problem]:
             if not entry.app:  # An app may say how it listens, and which there are depends on the policy.
                 check_recipe(asked, listen_in(asked, None))
         except Refusal as refusal:
-            problems.append(Problem(("services", index), refusal.reason.message))
-        problems += [
-            Problem(("services", index, "scale", turn, "at"), "The service starts later than this. Give a later `at`.")
-            for turn, change in enumerate(entry.scale)
-            if change.at < entry.at
-        ]
-    if sum(each.repeat.times if each.repeat else 1 for entry in document.services for each in entry.tasks) > MAX_JOBS:
-        problems.append(Problem(("services",), f"A scenario's services may have at most {MAX_JOBS} tasks in all."))
-    return problems
+            yield Problem(("services", index), refusal.reason.message)
+        for turn, change in enumerate(entry.scale):
+            if change.at < entry.at:
+                message = "The service starts later than this. Give a later `at`."
+                yield Problem(("services", index, "scale", turn, "at"), message)
 
 
-def drain_problems(document: ScenarioDocument) -> list[Problem]:
-    problems, nodes = [], [name for node in document.nodes for name in node.names]
+def drain_problems(document: ScenarioDocument) -> Iterator[Problem]:
+    nodes = dict.fromkeys(name for node in document.nodes for name in node.names)
     for index, entry in enumerate(document.drains):
         if entry.node not in nodes:
-            message = f"No node is called {entry.node}. {suggestion_among(entry.node, nodes, 'nodes')}"
-            problems.append(Problem(("drains", index, "node"), message))
+            message = f"No node is called {entry.node}. {suggestion_among(entry.node, list(nodes), 'nodes')}"
+            yield Problem(("drains", index, "node"), message)
         if entry.resume_at is not None and entry.resume_at <= entry.at:
-            problems.append(Problem(("drains", index, "resume_at"), "It must be later than `at`."))
-    return problems
+            yield Problem(("drains", index, "resume_at"), "It must be later than `at`.")

@@ -1,7 +1,7 @@
 """The site's settings, with the values that apply where a policy is silent."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from fractions import Fraction
@@ -150,9 +150,11 @@ class ImageChoice(NamedTuple):
     audience: Audience = (EVERYONE,)
 
 
-class FreeImage(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class FreeImage:
     """Lets people name an image of their own, if the whole of its name matches the pattern."""
 
+    matches: Callable[[str], bool] = field(compare=False, repr=False)
     pattern: str = ".+"
     message: str = ""
     audience: Audience = (EVERYONE,)

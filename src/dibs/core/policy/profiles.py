@@ -84,7 +84,7 @@ def chosen_image(profile: Profile, person: Person, asked: str | None) -> str | N
     if free is None or not may_name_an_image(profile, person):
         message = f"Profile {profile.name} does not offer the image {asked}. {offered}"
         raise Refusal("not_permitted", message.strip(), setting="image")
-    if not re.fullmatch(free.pattern, asked):
+    if not free.matches(asked):
         rule = free.message or f"The whole name must match {free.pattern}"
         message = f"Profile {profile.name} does not take the image {asked}. {rule}"
         raise Refusal("not_permitted", message, setting="image")

@@ -20,6 +20,7 @@ MAX_DURATION = 36_500 * DAY
 _NUMBER = r"[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20}"
 _QUANTITY = re.compile(rf"({_NUMBER})\s*([A-Za-z]*)")
 _CLOCK = re.compile(r"([0-9]{1,9}):([0-5][0-9]):([0-5][0-9])")
+_BYTE_NAMES = ((TIB, "Ti"), (GIB, "Gi"), (MIB, "Mi"), (KIB, "Ki"))
 _BYTE_UNITS = {"": 1, "b": 1} | {
     letter + suffix: size
     for letter, size in {"k": KIB, "m": MIB, "g": GIB, "t": TIB}.items()
@@ -100,6 +101,10 @@ def parse_memory(text: str) -> int:
     raise ValueError(f"{text!r} is too little memory. The least is 4Mi.")
 
 
+def parse_memory_or_zero(text: str) -> int:
+    return parse_bytes(text) and parse_memory(text)
+
+
 def _each_unit_once(parts: list[tuple[str, str]]) -> bool:
     """'1m30m' is a slip of the hand, not 31 minutes."""
     return len({_TIME_UNITS[unit] for _, unit in parts if unit in _TIME_UNITS}) == len(parts)
@@ -151,10 +156,15 @@ def format_gpu(thousandths: int, model: str | None = None) -> str:
 
 def format_bytes(size: int) -> str:
     """Rounded down to two decimals, so that what is shown as available can be asked for."""
-    for unit, name in ((TIB, "Ti"), (GIB, "Gi"), (MIB, "Mi"), (KIB, "Ki")):
+    for unit, name in _BYTE_NAMES:
         if size >= unit:
             return f"{size * 100 // unit / 100:g}{name}"
     return f"{size}B"
+
+
+def exact_bytes(size: int) -> str | int:
+    """As a file has it: in the largest unit of which it is a whole number."""
+    return next((f"{size // unit}{name}" for unit, name in _BYTE_NAMES if size % unit == 0), size)
 
 
 def format_duration(seconds: float) -> str:

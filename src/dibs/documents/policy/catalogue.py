@@ -21,6 +21,7 @@ from dibs.documents.policy.fields import (
     Subjects,
     Text,
 )
+from dibs.documents.policy.patterns import matcher_of
 
 
 class ForSome(Document):
@@ -127,6 +128,6 @@ class ProfileSection(ForSome):
             "resources": {key: size for key, size in needs.sizes().items() if key in needs.given() or not self._count},
             "gpu_model": needs.gpu_model,
             "images": tuple(ImageChoice(key, **each.given()) for key, each in entries.items()),
-            "free_image": free and FreeImage(**free.given()),
+            "free_image": free and FreeImage(matcher_of(free.pattern), **free.given()),
         }
         return Profile(name, **as_written | worked_out)

@@ -9,13 +9,13 @@ from dibs.core.resources import CONTROL_PLANE
 from dibs.documents.problems import Path, Problem
 
 
-def problems_of(policy: Policy) -> list[Problem]:
-    problems = [*_pools(policy), *_catalogue(policy)]
+def problems_of(policy: Policy) -> Iterator[Problem]:
+    yield from _pools(policy)
+    yield from _catalogue(policy)
     for index, rule in enumerate(policy.rules):
-        problems += _rule(policy, rule, ("rules", index))
+        yield from _rule(policy, rule, ("rules", index))
     for name, group in policy.groups.items():
-        problems += _within(("groups", name, "guarantee"), group.guarantee, group.quota, "the group's quota")
-    return problems
+        yield from _within(("groups", name, "guarantee"), group.guarantee, group.quota, "the group's quota")
 
 
 def _known(path: Path, names: Iterable[str | None], known: Collection[str], what: str) -> Iterator[Problem]:

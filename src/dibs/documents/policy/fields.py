@@ -6,21 +6,37 @@ import shlex
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, model_validator
 
 from dibs.core.jobs.model import Preempt, Priority
-from dibs.core.policy.model import EVERYONE, OIDC, UNIX, Budget, Budgets, Period, PullPolicy, Sizes
+from dibs.core.policy.model import EVERYONE, GROUP, OIDC, UNIX, USER, Budget, Budgets, Period, PullPolicy, Sizes
+from dibs.core.reasons import listing
 from dibs.core.resources import Labels
 from dibs.core.text import units
 from dibs.documents import fields
-from dibs.documents.fields import Document, choice_among, list_of, one_of, parse_name, read_by, text_of
+from dibs.documents.fields import (
+    Document,
+    choice_among,
+    list_of,
+    no_longer_than,
+    one_of,
+    parse_name,
+    read_by,
+    text_of,
+    tidy_name,
+)
 from dibs.documents.jobs.spec import Command
+from dibs.documents.policy.patterns import parse_pattern
+from dibs.documents.yaml.typography import pasted_in
 
 MOST_SHARES = 100_000
+LONGEST_COMMAND = 100_000
 _SHELL_SIGN = re.compile(r"[|&;<>$`]")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
+
+Word = TypeVar("Word", bound=str)
 
 
 def parse_key(text: str) -> str:
@@ -34,14 +50,21 @@ def parse_key(text: str) -> str:
 def _words(value: object) -> list[str]:
     """`[a, b]`, `a, b` and `a b` are the same list."""
     items = value if isinstance(value, list) else [value]
-    return [word for item in items for word in re.findall(r"[^\s,]+", re.sub(r":\s+", ":", _entry_text(item)))]
+    texts = (re.sub(r":\s+", ":", _entry_text(item)) for item in items)
+    return [with_plain_kind(word) for text in texts for word in re.findall(r"[^\s,]+", text)]
 
 
 def _entry_text(item: object) -> str:
     """YAML reads `[group: imaging]` as a mapping."""
     if isinstance(item, dict) and len(item) == 1:
-        return "".join(f"{key}:{text_of(value)}" for key, value in item.items())
-    return text_of(item)
+        item = "".join(f"{key}:{text_of(value)}" for key, value in item.items())
+    return with_plain_kind(text_of(item))
+
+
+def with_plain_kind(text: str) -> str:
+    """`Group:Imaging` is `group:Imaging`."""
+    kind, colon, name = text.partition(":")
+    return kind.lower() + colon + name if kind.lower() + colon in (USER, GROUP, UNIX, OIDC) else text
 
 
 def _parse_subject(text: str) -> str:
@@ -54,7 +77,7 @@ def _parse_subject(text: str) -> str:
 
 
 def _parse_user(text: str) -> str:
-    name = text.removeprefix("user:")
+    name = with_plain_kind(text).removeprefix(USER)
     if ":" in name:
         raise ValueError(f"{text!r} is not a user's name. Name each person.")
     return parse_key(name)
@@ -85,7 +108,7 @@ def _or_unlimited(parse: Callable[[str], float]) -> PlainValidator:
 
 
 def parse_number(text: str, what: str, examples: str) -> Fraction:
-    plain = re.sub(r"\s*([/%])\s*", r"\1", text.strip())
+    plain = re.sub(r" ?([/%]) ?", r"\1", " ".join(text.split()))
     if not re.fullmatch(r"[0-9]{1,12}/0*[1-9][0-9]{0,11}|(?:[0-9]{1,12}\.?|[0-9]{0,12}\.[0-9]{1,20})%?", plain):
         raise units.unreadable(text, what, examples)
     return Fraction(plain.removesuffix("%")) / (100 if plain.endswith("%") else 1)
@@ -140,16 +163,15 @@ def _parse_percent(text: str) -> Fraction:
     return percent
 
 
-def _parse_pattern(text: str) -> str:
-    try:
-        return re.compile(text).pattern
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"{text!r} is not a regular expression: {error}.") from None
+def _parse_text(text: str) -> str:
+    if odd := re.search(r"[\0\ud800-\udfff]", text):
+        raise ValueError(f"It has the character U+{ord(odd[0]):04X}, which is not text. Remove it.")
+    return tidy_name(text)
 
 
 def _labels(value: object) -> Labels:
     if isinstance(value, dict):
-        pairs = [(str(key), "" if each is None else text_of(each)) for key, each in value.items()]
+        pairs = [(str(key), "" if each is None else _parse_text(text_of(each))) for key, each in value.items()]
     else:
         pairs = [(key, each) for key, _, each in (word.partition("=") for word in _words(value))]
         if not all(each for _, each in pairs):
@@ -160,8 +182,15 @@ def _labels(value: object) -> Labels:
 def split_command(value: object) -> object:
     if not isinstance(value, str):
         return value
-    words = shlex.split(value)
-    if sign := _SHELL_SIGN.search(_QUOTED.sub("", value)):
+    line = no_longer_than(LONGEST_COMMAND, value)
+    try:
+        words = shlex.split(line)
+    except ValueError:
+        raise ValueError("A quote in it is never closed, or it ends in a backslash.") from None
+    unquoted = _QUOTED.sub("_", line)
+    if slip := next(filter(None, map(pasted_in, re.findall(r"[^\s=]{2,}", unquoted))), None):
+        raise ValueError(slip)
+    if sign := _SHELL_SIGN.search(unquoted):
         raise ValueError(f"No shell reads this line, so {sign[0]} would do nothing. To have one, write: sh -c '...'")
     return words
 
@@ -178,16 +207,19 @@ def _parse_jobs(text: str) -> int:
     return int(text)
 
 
-def _memory_or_zero(text: str) -> int:
-    return units.parse_bytes(text) and units.parse_memory(text)
+def spelt_as_one_of(*choices: Word) -> Callable[[str], Word]:
+    """Kubernetes' words, such as IfNotPresent."""
+    spelt = {choice.lower(): choice for choice in choices}
+
+    def parse(text: str) -> Word:
+        if (choice := spelt.get(re.sub(r"[\s_-]", "", text).lower())) is None:
+            raise ValueError(f"{text!r} is not one of {listing(choices, word='or')}.")
+        return choice
+
+    return parse
 
 
-def _parse_pull_policy(text: str) -> PullPolicy:
-    spelt = {choice.lower(): choice for choice in PullPolicy}
-    if (choice := spelt.get(re.sub(r"[\s_-]", "", text).lower())) is None:
-        raise ValueError(f"{text!r} is not one of Always, IfNotPresent or Never.")
-    return choice
-
+parse_pull_policy = spelt_as_one_of(*PullPolicy)
 
 Key = Annotated[str, read_by(parse_key, str)]
 Keys = Annotated[tuple[str, ...], list_of(parse_key), BeforeValidator(_words)]
@@ -207,13 +239,13 @@ Adjustment = Annotated[Fraction, read_by(_parse_adjustment)]
 SlotsPerCpu = Annotated[Fraction, read_by(_parse_slots_per_cpu)]
 Percent = Annotated[Fraction, read_by(_parse_percent)]
 WholeNumber = Annotated[int, fields.whole_number(0, fields.MAX_SLOTS)]
-Pattern = Annotated[str, read_by(_parse_pattern, str)]
-Pull = Annotated[PullPolicy, read_by(_parse_pull_policy, str)]
-Text = Annotated[str, read_by(str.strip, str)]
+Pattern = Annotated[str, read_by(parse_pattern, str)]
+Pull = Annotated[PullPolicy, read_by(parse_pull_policy, str)]
+Text = Annotated[str, read_by(_parse_text, str)]
 CommandLine = Annotated[Command, BeforeValidator(split_command)]
 
 _MostCpu = Annotated[float, _or_unlimited(partial(units.parse_cpu, allow_zero=True))]
-_MostMemory = Annotated[float, _or_unlimited(_memory_or_zero)]
+_MostMemory = Annotated[float, _or_unlimited(units.parse_memory_or_zero)]
 _MostGpus = Annotated[float, _or_unlimited(units.parse_gpu_total)]
 _MostTime = Annotated[float, _or_unlimited(units.parse_duration)]
 _Hours = Annotated[float, _or_unlimited(lambda text: float(parse_number(text, "a number of hours", "500 or 0.5")))]

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Callable
 from enum import StrEnum
 from typing import Annotated, Any, Self
@@ -11,7 +12,7 @@ from pydantic import Field, model_validator
 from dibs.core.policy.kubernetes import Account, Kubernetes, Toleration, Volume
 from dibs.core.reasons import listing
 from dibs.documents.fields import Document, Duration, Image, Name, Truth, list_of, one_of, read_by, whole_number
-from dibs.documents.policy.fields import Pull
+from dibs.documents.policy.fields import Pull, spelt_as_one_of
 
 SOURCES = ("claim", "nfs", "host_path", "config_map", "secret", "empty")
 
@@ -33,7 +34,7 @@ def _parse_path(text: str) -> str:
 
 _parse_object = _matching(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", "a name of lower-case letters, digits, - and .")
 _parse_label = _matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "a name of lower-case letters, digits and -")
-_parse_effect = _matching("NoSchedule|PreferNoSchedule|NoExecute", "one of NoSchedule, PreferNoSchedule or NoExecute")
+_parse_effect = spelt_as_one_of("NoSchedule", "PreferNoSchedule", "NoExecute")
 _parse_export = _matching(r"\S+:/\S*", "an export. Write it like files.lab:/export/home")
 _parse_sub_path = _matching(r"(?!/|(.*/)?\.\.(/|$)).+", "a path inside the volume. Write it like lab/data")
 
@@ -105,8 +106,8 @@ class KubernetesSection(Document):
 
     @model_validator(mode="after")
     def _each_path_once(self) -> Self:
-        paths = [volume.path for volume in self.volumes.values()]
-        if repeated := next((path for path in paths if paths.count(path) > 1), None):
+        paths = Counter(volume.path for volume in self.volumes.values())
+        if repeated := next((path for path in paths if paths[path] > 1), None):
             raise ValueError(f"Two volumes have the path {repeated}. Give each its own.")
         return self
 

@@ -169,11 +169,7 @@ class PolicyDocument(Document):
 
 
 def read_policy(text: str, file_name: str) -> Policy:
-    return policy_in(YamlFile(text, file_name))
-
-
-def policy_in(file: YamlFile) -> Policy:
+    file = YamlFile(text, file_name)
     policy = file.read_as(PolicyDocument).policy()
-    if problems := problems_of(policy):
-        raise file.refusal_of(problems)
+    file.check(problems_of(policy))
     return policy

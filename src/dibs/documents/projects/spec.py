@@ -1,18 +1,20 @@
 """A project as its owner writes it, and a change to one of its steps."""
 
-from graphlib import CycleError
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 from typing import Annotated, Any, cast
 
 from pydantic import BeforeValidator, Field
 
 from dibs.core.admission.requests import Choice
 from dibs.core.events import Changes
-from dibs.core.projects import Project, ProjectStep, in_running_order
+from dibs.core.projects import Project, ProjectStep
 from dibs.core.reasons import Refusal, listing, suggestion_among
 from dibs.documents.fields import Document, list_of, parse_truth, tidy_key
 from dibs.documents.jobs.spec import ChoiceDocument
 from dibs.documents.policy.fields import Keys, Text
-from dibs.documents.problems import Path, Problem
+from dibs.documents.problems import Path, Problem, cycle_problem
 from dibs.documents.runnable import Runnable, ShortName, name_after_file
 from dibs.documents.services.spec import ServiceOptions
 from dibs.documents.yaml.reading import YamlFile
@@ -60,32 +62,27 @@ def read_project(owner: str, text: str, file_name: str) -> Project:
         for key, entry in entries
     }
     name = document.name or name_after_file(file_name)
-    problems = _graph_problems(steps)
-    if not name:
-        problems.append(Problem(("name",), "The project needs a name, as in: name: my-study"))
-    if problems:
-        raise file.refusal_of(problems)
+    nameless = [] if name else [Problem(("name",), "The project needs a name, as in: name: my-study")]
+    file.check(chain(nameless, _graph_problems(steps)))
     return Project(owner, name, tuple(steps.values()), document.description)
 
 
-def _graph_problems(steps: dict[Path, ProjectStep]) -> list[Problem]:
+def _graph_problems(steps: dict[Path, ProjectStep]) -> Iterator[Problem]:
     if not 0 < len(steps) <= MOST_STEPS:
-        return [Problem(("steps",), f"A project has 1 to {MOST_STEPS} steps.")]
-    problems, paths = [], {step.name: path for path, step in reversed(steps.items())}
+        yield Problem(("steps",), f"A project has 1 to {MOST_STEPS} steps.")
+        return
+    paths = {step.name: path for path, step in reversed(steps.items())}
     for path, step in steps.items():
         if not step.name or paths[step.name] != path:
-            problems.append(Problem(path, "Each step needs a name of its own."))
+            yield Problem(path, "Each step needs a name of its own.")
         for other in step.after:
             if other not in paths:
                 hint = suggestion_among(other, list(paths), "steps")
-                problems.append(Problem((*path, "after"), f"No step is called {other}. {hint}"))
+                yield Problem((*path, "after"), f"No step is called {other}. {hint}")
     try:
-        in_running_order([] if problems else list(steps.values()))
+        TopologicalSorter({step.name: step.after for step in steps.values()}).prepare()
     except CycleError as error:
-        cycle = error.args[1][::-1]
-        message = f"This makes a cycle: {' after '.join(cycle)}. Leave one of these dependencies out."
-        problems.append(Problem((*paths[cycle[0]], "after"), message))
-    return problems
+        yield cycle_problem(error, paths.__getitem__)
 
 
 def _settable(text: str) -> str:

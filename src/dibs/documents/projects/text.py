@@ -6,11 +6,10 @@ from enum import StrEnum
 from typing import Any
 
 from dibs.core.projects import Project, ProjectStep
-from dibs.core.text.units import GIB, KIB, MIB, TIB, as_number, format_duration
+from dibs.core.text.units import as_number, exact_bytes, format_duration
 from dibs.documents.fields import text_of
 
 _DURATIONS = ("time_limit", "idle_timeout", "cooldown", "health_interval", "health_timeout", "health_start")
-_UNITS = {"Ti": TIB, "Gi": GIB, "Mi": MIB, "Ki": KIB}
 
 
 def project_document(project: Project) -> dict[str, Any]:
@@ -45,7 +44,7 @@ def spelt(name: str, value: Any) -> Any:
         case "cpu" | "cpu_limit" | "gpu":
             return as_number(value)
         case "memory" | "memory_limit":
-            return next((f"{value // size}{unit}" for unit, size in _UNITS.items() if value % size == 0), value)
+            return exact_bytes(value)
         case "command" | "health_command":
             return _line(value)
         case "sidecars":

@@ -26,7 +26,7 @@ class Keyword(str):
 
 
 def edited(text: str, patch: Patch) -> str:
-    """The result is read back, and refused unless it says just what was meant."""
+    """Of a text that `YamlFile` accepts. The result is read back, and refused unless it says just what was meant."""
     root = layout_of(text)
     old = root.data if root else None
     splicer = Splicer(text, as_json=bool(old) and _is_json(text))
@@ -63,8 +63,9 @@ def _spelt_for(old: Any, patch: Any) -> Any:
     """With the keys that `old` has."""
     if isinstance(old, list) and isinstance(patch, str | list):
         wanted = [patch] if isinstance(patch, str) else patch
-        gone = {index: None for index, item in enumerate(old) if item not in wanted}
-        return gone | dict(enumerate((item for item in wanted if item not in old), len(old)))
+        had, stay = set(map(repr, old)), set(map(repr, wanted))
+        gone = {index: None for index, item in enumerate(old) if repr(item) not in stay}
+        return gone | dict(enumerate((item for item in wanted if repr(item) not in had), len(old)))
     if isinstance(old, dict) and isinstance(patch, dict):
         keywords, names = {tidy_key(key): Keyword(key) for key in old}, {tidy_name(key): key for key in old}
         return {(keywords if isinstance(key, Keyword) else names).get(key, key): each for key, each in patch.items()}

@@ -1,4 +1,4 @@
-"""Where each value of a YAML document stands in its text."""
+"""What each value of a YAML document is, and where it stands in the text. Scalars stay text (`3.10`, `1:30:00`)."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, events
 
-from dibs.documents.yaml.reading import with_merged, with_pairs_joined, with_plain_spaces
+from dibs.core.text.units import MIB
+from dibs.documents.fields import tidy_key, tidy_name
+from dibs.documents.yaml.typography import pasted_in, with_plain_spaces
+
+# Each holds with aliases written out. They are counted and not expanded, so a bomb costs only its own few lines.
+MAX_CHARACTERS = 8 * MIB
+MAX_VALUES = 500_000
+MAX_DEPTH = 32
 
 NULLS = ("", "~", "null", "Null", "NULL")
 GAP = r"(?:\s|#[^\r\n]*+)*+"
@@ -16,16 +23,24 @@ _TO_COLON = re.compile(GAP + ":")
 _TO_DASH = re.compile(r"(?:\s|#[^\r\n]*+|[&!]\S*+)*+(?=-)")
 
 
-@dataclass(eq=False)
+class Misread(Exception):
+    """YAML that parses, but that we do not take."""
+
+    def __init__(self, position: int, message: str) -> None:
+        self.position, self.message = position, message
+
+
+@dataclass(eq=False, slots=True)
 class Node:
     start: int
     end: int
-    data: Any = None  # As `YamlFile` reads it.
+    data: Any = None  # An alias shares that of its anchor.
     entries: list["Entry"] | None = None  # Of a mapping or a list that is written out here.
     flow: bool = False
     lead: str = ""  # What has to be written before a value, where there is none yet.
     anchor: str | None = None
     alias_of: "Node | None" = None
+    height: int = 0
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -39,58 +54,102 @@ class Entry(NamedTuple):
     value: Node
 
 
+class _Anchored(NamedTuple):
+    node: Node
+    values: int
+    characters: int
+
+
 def layout_of(text: str) -> Node | None:
-    """Of a text that `YamlFile` accepts. None if it has no document."""
-    reader = _Reader(text)
-    roots = [reader.node(next(reader.events)) for each in reader.events if isinstance(each, events.DocumentStartEvent)]
-    written = [root for root in roots if root.end > root.start]
-    return next((root for root in written if root.data is not None), written[0] if written else None)
+    """None if it has no document. Raises Misread, or whatever the parser does."""
+    if len(text) > MAX_CHARACTERS:
+        raise Misread(0, f"It has {len(text):,} characters, and a file may have {MAX_CHARACTERS:,}.")
+    reader, found = _Reader(text), None
+    for event in reader.events:
+        if isinstance(event, events.DocumentStartEvent):
+            root = reader.node(next(reader.events), 0)
+            if found is None or found.data is None:
+                found = root if root.end > root.start else found
+            elif root.data is not None:
+                raise Misread(root.start, "A second document starts here. Remove the --- above it.")
+    return found
 
 
 class _Reader:
     def __init__(self, text: str) -> None:
         self._text = with_plain_spaces(text)
-        self._anchors: dict[str, Node] = {}
+        self._anchors: dict[str, _Anchored | None] = {}  # None while it is being read.
+        self._values = self._characters = 0
         self.events: Iterator[Any] = YAML(typ="safe", pure=True).parse(self._text)
 
-    def node(self, event: Any) -> Node:
+    def node(self, event: Any, depth: int) -> Node:
         node = Node(event.start_mark.index, event.end_mark.index)
         if isinstance(event, events.AliasEvent):
-            node.alias_of = self._anchors[event.anchor]
-            node.data = node.alias_of.data
+            node.alias_of, values, characters = self._anchored(event.anchor, node)
+            node.data, node.height = node.alias_of.data, node.alias_of.height
+            self._count(node, depth, values, characters)
             return node
+        values, characters = self._values, self._characters
         if event.anchor:
-            node.anchor, self._anchors[event.anchor] = event.anchor, node
+            node.anchor, self._anchors[event.anchor] = event.anchor, None
         if isinstance(event, events.ScalarEvent):
-            is_null = str(event.tag).endswith(":null") or (event.implicit[0] and event.value in NULLS)
-            node.data = None if is_null else with_pairs_joined(event.value)
-            node.end = node.start + len(self._text[node.start : node.end].rstrip())
+            self._count(node, depth, 1, len(event.value))
+            self._read_scalar(node, event)
         else:
-            self._fill(node, event)
+            self._count(node, depth, 1, 0)
+            self._fill(node, event, depth + 1)
+        if event.anchor and self._anchors[event.anchor] is None:
+            self._anchors[event.anchor] = _Anchored(node, self._values - values, self._characters - characters)
         return node
 
-    def _fill(self, node: Node, opening: Any) -> None:
+    def _anchored(self, name: str, alias: Node) -> _Anchored:
+        if name not in self._anchors:
+            raise Misread(alias.start, f"*{name} refers to no anchor above it. If it is text, put quotes around it.")
+        if (anchored := self._anchors[name]) is None:
+            raise Misread(alias.start, f"*{name} is inside the value that it refers to, which so has no end.")
+        return anchored
+
+    def _count(self, node: Node, depth: int, values: int, characters: int) -> None:
+        self._values += values
+        self._characters += characters
+        if depth + node.height > MAX_DEPTH:
+            raise Misread(node.start, f"This is nested more than {MAX_DEPTH} deep, which is the most.")
+        if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
+            most = f"{MAX_VALUES:,} keys and values" if self._values > MAX_VALUES else f"{MAX_CHARACTERS:,} characters"
+            raise Misread(node.start, f"A file may have {most}, with its aliases written out. It passes that here.")
+
+    def _read_scalar(self, node: Node, event: Any) -> None:
+        if not event.style and (slip := pasted_in(event.value)):
+            raise Misread(node.start, slip)
+        is_null = str(event.tag).endswith(":null") or (event.implicit[0] and event.value in NULLS)
+        node.data = None if is_null else _with_pairs_joined(event.value)
+        node.end = node.start + len(self._text[node.start : node.end].rstrip())
+
+    def _fill(self, node: Node, opening: Any, depth: int) -> None:
         is_mapping = isinstance(opening, events.MappingStartEvent)
         node.flow, node.entries, node.end = bool(opening.flow_style), [], node.start
         while not isinstance(event := next(self.events), events.CollectionEndEvent):
-            entry = self._pair(event) if is_mapping else self._item(node, len(node.entries), event)
+            entry = self._pair(event, depth) if is_mapping else self._item(node, len(node.entries), event, depth)
             node.entries.append(entry)
-            node.end = entry.value.end
+            node.end, node.height = entry.value.end, max(node.height, entry.value.height + 1)
         if node.flow and event.end_mark.index > event.start_mark.index:  # `[a: b]` has a mapping with no braces.
             node.end = event.end_mark.index
-        values = {entry.key: entry.value.data for entry in node.entries}
-        node.data = _merged(values) if is_mapping else list(values.values())
+        node.data = _mapping_of(node.entries) if is_mapping else [entry.value.data for entry in node.entries]
 
-    def _pair(self, event: Any) -> Entry:
-        key, value = self.node(event), self.node(next(self.events))
+    def _pair(self, event: Any, depth: int) -> Entry:
+        key = self.node(event, depth)
+        name = event.value if key.data is None and not key.alias_of else key.data  # A group may be called null.
+        if not isinstance(name, str):
+            raise Misread(key.start, "A key must be plain text. If {{ }} is a template's, fill it in first.")
+        value = self.node(next(self.events), depth)
         if value.start == value.end:  # The parser puts an empty value wherever it has got to.
             colon = _TO_COLON.match(self._text, key.end)
             value.start = value.end = colon.end() if colon else key.end
             value.lead = " " if colon else ": "
-        return Entry(key.data if key.alias_of else event.value, key.start, value)
+        return Entry(name, key.start, value)
 
-    def _item(self, parent: Node, index: int, event: Any) -> Entry:
-        value = self.node(event)
+    def _item(self, parent: Node, index: int, event: Any, depth: int) -> Entry:
+        value = self.node(event, depth)
         dash = None if parent.flow else _TO_DASH.match(self._text, parent.end)
         if dash and value.start == value.end:
             value.start = value.end = dash.end() + 1
@@ -98,6 +157,26 @@ class _Reader:
         return Entry(index, dash.end() if dash else value.start, value)
 
 
-def _merged(values: dict[Any, Any]) -> dict[str, object]:
-    sources = values.pop("<<", [])
-    return with_merged(values, sources if isinstance(sources, list) else [sources])
+def _with_pairs_joined(text: str) -> str:
+    """JSON escapes an emoji as two halves, which the YAML parser leaves apart."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def _mapping_of(entries: list[Entry]) -> dict[str, object]:
+    """With what `<<` brings. Its own keys win, and then the earlier source's."""
+    own: dict[str, object] = {}
+    merged: dict[str, object] = {}
+    names: set[str] = set()
+    for key, start, value in entries:
+        if (name := tidy_name(str(key))) in names:
+            raise Misread(start, f"{name} is given twice. Keep one.")
+        names.add(name)
+        if key != "<<":
+            own[str(key)] = value.data
+            continue
+        for source in reversed(value.data) if isinstance(value.data, list) else [value.data]:
+            if not isinstance(source, dict):
+                raise Misread(start, "Only a mapping can be merged with <<.")
+            merged |= source
+    overridden = set(map(tidy_key, own)) if merged else set()
+    return {name: value for name, value in merged.items() if tidy_key(name) not in overridden} | own

@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ class Splice(NamedTuple):
 class Splicer:
     def __init__(self, text: str, *, as_json: bool) -> None:
         self._text, self._as_json = text, as_json
+        self._line_starts = [0, *(each.end() for each in re.finditer(r"[\r\n]", text))]
         self.newline = _BREAK.findall(text)[0] or "\n"
 
     def written(self, value: object) -> str:
@@ -133,7 +135,7 @@ class Splicer:
 
     def _before(self, position: int) -> str:
         """What its line has to the left of it."""
-        return self._text[max(self._text.rfind(each, 0, position) for each in "\r\n") + 1 : position]
+        return self._text[self._line_starts[bisect(self._line_starts, position) - 1] : position]
 
     def _line_break(self, position: int) -> re.Match[str]:
         return next(_BREAK.finditer(self._text, position))
