@@ -6,7 +6,7 @@ from sqlalchemy import inspect
 
 from dibs.core.reasons import Refusal
 from dibs.store import database
-from dibs.store.server_tables import metadata
+from dibs.store.schema import metadata
 from dibs.store.store import Store, open_database
 
 

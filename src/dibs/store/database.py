@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Executable, RowMapping, inspect, text
 
 from dibs.core.reasons import Refusal
 
-REVISION = "0002"
+REVISION = "0001"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 Chunk = tuple[Executable, list[dict[str, Any]]]

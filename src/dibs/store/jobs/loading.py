@@ -72,11 +72,11 @@ def job_from(row: Sequence[Any]) -> Job:
         state=_STATES[state],
         reason=reason and _reason(reason),
         attempt=row[_ATTEMPT_AT] and _attempt_from(*row[_ATTEMPT_AT:JOB_WIDTH]),
-        holds=holds and {node: _hold_from(*hold) for node, hold in holds.items()},
-        claim=claim and Claim(claim[0], tuple(map(tuple, claim[1]))),
+        holds=holds and {node: _hold_from(**hold) for node, hold in holds.items()},
+        claim=claim and Claim(claim["sequence"], tuple(map(tuple, claim["quotas"]))),
         replica=replica and _replica_from(replica),
-        setback=setback and Setback(setback[0], Reason(**setback[1])),
-        verdict=verdict and Verdict(Fate(verdict[0]), Reason(**verdict[1])),
+        setback=setback and Setback(setback["times"], Reason(**setback["reason"])),
+        verdict=verdict and Verdict(Fate(verdict["fate"]), Reason(**verdict["reason"])),
         **dict(zip(PLAIN_JOB, row[_PLAIN_AT:_ATTEMPT_AT], strict=True)),
     )
     job.user = sys.intern(job.user)
@@ -113,7 +113,7 @@ def _place_from(value: Values | None) -> Place:
     if value is None:
         return ANYWHERE
     return Place(**value)._replace(
-        pools=tuple(PoolShare(*each) for each in value["pools"]),
+        pools=tuple(PoolShare(**each) for each in value["pools"]),
         labels=tuple(sorted(value["labels"].items())),
         needs=frozenset(map(Feature, value["needs"])),
     )

@@ -1,16 +1,13 @@
-"""The core's objects as rows. `loading` reads them back."""
+"""The core's objects as rows. `loading` reads them back.
+
+The names of fields and the values of enums are stored, so renaming one takes a migration. tests/releases notices.
+"""
 
 from operator import attrgetter
 from typing import Any
 
 from dibs.core.events import Step
-from dibs.core.jobs.model import (
-    Attempt,
-    Job,
-    JobId,
-    Submission,
-    Terms,
-)
+from dibs.core.jobs.model import Attempt, Job, JobId, Submission, Terms
 from dibs.core.reasons import Reason
 from dibs.core.resources import ANYWHERE, Place
 from dibs.core.scaling.replicas import Replica
@@ -45,11 +42,11 @@ def job_row(job: Job) -> Values:
         state=job.state,
         reason=reason_value(job.reason),
         attempt=job.attempt and job.attempt.number,
-        holds=job.holds,
-        claim=job.claim,
+        holds=job.holds and {node: hold._asdict() for node, hold in job.holds.items()},
+        claim=job.claim and job.claim._asdict(),
         replica=job.replica and replica_value(job.replica),
-        setback=job.setback and [job.setback.times, reason_value(job.setback.reason)],
-        verdict=job.verdict and [job.verdict.fate, reason_value(job.verdict.reason)],
+        setback=job.setback and {"times": job.setback.times, "reason": reason_value(job.setback.reason)},
+        verdict=job.verdict and {"fate": job.verdict.fate, "reason": reason_value(job.verdict.reason)},
     )
 
 
@@ -68,7 +65,8 @@ def terms_values(terms: Terms) -> Values:
 
 
 def _place_value(place: Place) -> Values:
-    return place._asdict() | {"labels": dict(place.labels), "needs": sorted(place.needs)}
+    pools = [each._asdict() for each in place.pools]
+    return place._asdict() | {"pools": pools, "labels": dict(place.labels), "needs": sorted(place.needs)}
 
 
 def replica_value(replica: Replica) -> Values:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, RowMapping, Table, select
 
 from dibs.core.reasons import Refusal
 from dibs.store.commits import ROWS_AT_ONCE
-from dibs.store.server_tables import leadership, metadata, servers
+from dibs.store.schema import leadership, metadata, servers
 
 # Who was running and leading is of no use in another place.
 SITE_TABLES = [table for table in metadata.sorted_tables if table not in (servers, leadership)]

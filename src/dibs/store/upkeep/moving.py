@@ -13,7 +13,7 @@ from dibs.core.reasons import Refusal
 from dibs.home import Home, private
 from dibs.store.database import migrate
 from dibs.store.postgresql.database import PostgreSQL
-from dibs.store.server_tables import metadata
+from dibs.store.schema import metadata
 from dibs.store.sqlite import SIDE_FILES, SQLite
 from dibs.store.upkeep.copying import SITE_TABLES, copy
 

@@ -6,11 +6,17 @@ from alembic import op
 revision = "0001"
 down_revision = None
 
+SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def _create_partial_index(name: str, table: str, columns: list[str], where: str, unique: bool = False) -> None:
+    op.create_index(name, table, columns, unique=unique, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+
 
 def upgrade() -> None:
     op.create_table(
         "audit",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", SERIAL, nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("by", sa.Text(), nullable=False),
         sa.Column("acting_as", sa.Text()),
@@ -64,17 +70,9 @@ def upgrade() -> None:
         sa.Column("step", sa.Integer(), nullable=False),
         sa.Column("start", sa.BigInteger(), nullable=False),
         sa.Column("seconds", sa.Double(), nullable=False),
-        sa.Column("offered_cpu", sa.Double(), nullable=False),
-        sa.Column("offered_memory", sa.Double(), nullable=False),
-        sa.Column("offered_gpu", sa.Double(), nullable=False),
-        sa.Column("held_cpu", sa.Double(), nullable=False),
-        sa.Column("held_memory", sa.Double(), nullable=False),
-        sa.Column("held_gpu", sa.Double(), nullable=False),
-        sa.Column("held_jobs", sa.Double(), nullable=False),
-        sa.Column("waiting_cpu", sa.Double(), nullable=False),
-        sa.Column("waiting_memory", sa.Double(), nullable=False),
-        sa.Column("waiting_gpu", sa.Double(), nullable=False),
-        sa.Column("waiting_jobs", sa.Double(), nullable=False),
+        *(sa.Column(f"offered_{name}", sa.Double(), nullable=False) for name in ("cpu", "memory", "gpu")),
+        *(sa.Column(f"held_{name}", sa.Double(), nullable=False) for name in ("cpu", "memory", "gpu", "jobs")),
+        *(sa.Column(f"waiting_{name}", sa.Double(), nullable=False) for name in ("cpu", "memory", "gpu", "jobs")),
         sa.PrimaryKeyConstraint("step", "start", name="levels_key"),
     )
     op.create_table(
@@ -172,7 +170,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "submissions",
-        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), autoincrement=False, nullable=False),
+        sa.Column("number", SERIAL, autoincrement=False, nullable=False),
         sa.Column("user", sa.Text(), nullable=False),
         sa.Column("command", sa.JSON(), nullable=False),
         sa.Column("directory", sa.JSON(), nullable=False),
@@ -193,13 +191,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number", name="submissions_key"),
         sa.UniqueConstraint("user", "idempotency_key", name="one_submission_per_key"),
     )
-    op.create_index(
-        "revisions_of_a_service",
-        "submissions",
-        ["service"],
-        sqlite_where=sa.text("service IS NOT NULL"),
-        postgresql_where=sa.text("service IS NOT NULL"),
-    )
+    _create_partial_index("revisions_of_a_service", "submissions", ["service"], "service IS NOT NULL")
     op.create_table(
         "deliveries",
         sa.Column("id", sa.Text(), nullable=False),
@@ -214,13 +206,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="deliveries_key"),
     )
     op.create_index("deliveries_in_turn", "deliveries", ["receiver", "due"])
-    op.create_index(
-        "deliveries_without_a_body",
-        "deliveries",
-        ["number"],
-        sqlite_where=sa.text("body IS NULL"),
-        postgresql_where=sa.text("body IS NULL"),
-    )
+    _create_partial_index("deliveries_without_a_body", "deliveries", ["number"], "body IS NULL")
     op.create_table(
         "jobs",
         sa.Column("number", sa.BigInteger(), nullable=False),
@@ -278,38 +264,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number", "task", name="jobs_key"),
     )
     op.create_index("jobs_in_a_state", "jobs", ["state", "number", "task"])
-    op.create_index(
+    _create_partial_index(
         "jobs_not_yet_queued",
         "jobs",
         ["state", "waiting_since"],
-        sqlite_where=sa.text("state = 'pending' AND waiting_since IS NULL AND (nodes = 1 OR task = 0)"),
-        postgresql_where=sa.text("state = 'pending' AND waiting_since IS NULL AND (nodes = 1 OR task = 0)"),
+        "state = 'pending' AND waiting_since IS NULL AND (nodes = 1 OR task = 0)",
     )
     op.create_index("jobs_of_a_user", "jobs", ["user", "number"])
-    op.create_index(
-        "jobs_by_their_end",
-        "jobs",
-        ["finished", "number", "task"],
-        sqlite_where=sa.text("finished IS NOT NULL"),
-        postgresql_where=sa.text("finished IS NOT NULL"),
-    )
-    op.create_index(
-        "jobs_of_an_app",
-        "jobs",
-        ["app", "number"],
-        sqlite_where=sa.text("app IS NOT NULL"),
-        postgresql_where=sa.text("app IS NOT NULL"),
-    )
-    op.create_index(
-        "unfinished_jobs",
-        "jobs",
-        ["number", "task"],
-        sqlite_where=sa.text("finished IS NULL"),
-        postgresql_where=sa.text("finished IS NULL"),
-    )
+    _create_partial_index("jobs_by_their_end", "jobs", ["finished", "number", "task"], "finished IS NOT NULL")
+    _create_partial_index("jobs_of_an_app", "jobs", ["app", "number"], "app IS NOT NULL")
+    _create_partial_index("unfinished_jobs", "jobs", ["number", "task"], "finished IS NULL")
     op.create_table(
         "services",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), autoincrement=False, nullable=False),
+        sa.Column("id", SERIAL, autoincrement=False, nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
@@ -339,7 +306,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "steps",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", SERIAL, nullable=False),
         sa.Column("number", sa.BigInteger(), nullable=False),
         sa.Column("task", sa.Integer(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
@@ -352,7 +319,7 @@ def upgrade() -> None:
     op.create_index("steps_of_a_job", "steps", ["number", "task"])
     op.create_table(
         "array_totals",
-        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), autoincrement=False, nullable=False),
+        sa.Column("number", SERIAL, autoincrement=False, nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("counts", sa.JSON(), nullable=False),
         sa.Column("started", sa.Double()),
@@ -388,11 +355,40 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["number", "task"], ["jobs.number", "jobs.task"], name="attempts_to_jobs"),
         sa.PrimaryKeyConstraint("number", "task", "attempt", name="attempts_key"),
     )
-    op.create_index(
-        "one_live_attempt",
-        "attempts",
-        ["number", "task"],
-        unique=True,
-        sqlite_where=sa.text("ended IS NULL"),
-        postgresql_where=sa.text("ended IS NULL"),
+    _create_partial_index("one_live_attempt", "attempts", ["number", "task"], "ended IS NULL", unique=True)
+    op.create_table(
+        "servers",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("home_id", sa.Text(), nullable=False),
+        sa.Column("peer_host", sa.Text(), nullable=False),
+        sa.Column("peer_port", sa.Integer(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("clusters", sa.JSON(), nullable=False),
+        sa.Column("process", sa.Text(), nullable=False),
+        sa.Column("seen", sa.Double(), nullable=False),
+        sa.Column("alive_until", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="servers_key"),
     )
+    op.create_table(
+        "leadership",
+        sa.Column("only", sa.Boolean(), nullable=False),
+        sa.Column("epoch", sa.Integer(), nullable=False),
+        sa.Column("leader", sa.Text(), nullable=False),
+        sa.Column("process", sa.Text(), nullable=False),
+        sa.Column("expires", sa.Double(), nullable=False),
+        sa.CheckConstraint('"only"', name="leadership_has_one_row"),
+        sa.PrimaryKeyConstraint("only", name="leadership_key"),
+    )
+    op.create_table(
+        "retention_marks",
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("mark", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("kind", name="retention_marks_key"),
+    )
+    op.create_table(
+        "lost_numbers",
+        sa.Column("first", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("last", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("first", name="lost_numbers_key"),
+    )
+    op.create_index("submissions_with_an_environment", "submissions", ["environment"])
