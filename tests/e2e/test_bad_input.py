@@ -1,7 +1,10 @@
 """One clear message with the fix, a non-zero exit, and nothing stored."""
 
+import re
+
 import pytest
 
+from dibs.cli.main import dibs
 from tests.site import gated
 
 BAD_SUBMISSIONS = {
@@ -106,8 +109,11 @@ def test_a_flag_that_may_have_been_meant_for_dibs_is_pointed_out(site):
 
 
 def test_each_command_has_its_own_help(site):
-    described = [line.split(maxsplit=1)[1] for line in site.dibs("--help").stdout.split("Commands:\n")[1].splitlines()]
-    assert len(set(described)) == len(described)
+    shown = site.dibs("--help").stdout
+    described = dict(re.findall(r"^  ([a-z]+)  +(.+)", shown, re.MULTILINE))
+    assert sorted(described) == dibs.list_commands(None)
+    assert len(set(described.values())) == len(described)
+    assert "\nRun jobs:\n  run " in shown
 
 
 def test_a_stray_word_before_the_dashes_is_not_taken_for_the_command(site):

@@ -4,6 +4,7 @@ import importlib
 import os
 import signal
 import sys
+from collections.abc import Iterator
 
 import click
 
@@ -12,31 +13,34 @@ from dibs.cli.session import accept_as
 from dibs.client import DibsError
 from dibs.core.reasons import Refusal
 
-_COMMANDS_IN = {
-    "jobs.starting": ("run", "submit"),
-    "jobs.looking": ("ls", "show", "why", "events"),
-    "jobs.following": ("logs", "wait"),
-    "jobs.steering": ("cancel", "suspend", "resume", "retry", "signal", "update"),
-    "services.commands": ("service",),
-    "services.replica": ("busy", "replica"),
-    "nodes": ("nodes", "node"),
-    "limits": ("limits", "apps"),
-    "profiles": ("profiles",),
-    "projects": ("project",),
-    "usage": ("usage",),
-    "policy": ("policy", "audit"),
-    "tokens": ("token",),
-    "webhooks": ("webhook",),
-    "pages": ("open",),
-    "server": ("server",),
-    "top.command": ("top",),
-    "doctor": ("doctor",),
-    "completion.command": ("completion",),
-    "database": ("database",),
-    "simulate.command": ("simulate",),
-    "slurm": ("sbatch", "srun", "squeue", "sacct", "sinfo", "scancel", "scontrol", "slurm"),
+# By what the reader is doing, and then by module.
+_SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
+    "Run jobs": {
+        "jobs.starting": ("run", "submit"),
+        "jobs.steering": ("cancel", "suspend", "resume", "retry", "update", "signal"),
+        "projects": ("project",),
+        "webhooks": ("webhook",),
+    },
+    "See how it is going": {
+        "jobs.looking": ("ls", "show", "why", "events"),
+        "jobs.following": ("logs", "wait"),
+        "top.command": ("top",),
+        "pages": ("open",),
+    },
+    "See what you may have": {"limits": ("limits", "apps"), "profiles": ("profiles",), "usage": ("usage",)},
+    "Keep pools and notebooks up": {"services.commands": ("service",), "services.replica": ("busy", "replica")},
+    "Look after the site": {
+        "server": ("server",),
+        "doctor": ("doctor",),
+        "nodes": ("nodes", "node"),
+        "policy": ("policy", "audit"),
+        "simulate.command": ("simulate",),
+        "database": ("database",),
+    },
+    "Set up your shell": {"tokens": ("token",), "completion.command": ("completion",)},
+    "Use Slurm's commands": {"slurm": ("sbatch", "srun", "squeue", "sacct", "sinfo", "scancel", "scontrol", "slurm")},
 }
-_MODULE_OF = {command: module for module, commands in _COMMANDS_IN.items() for command in commands}
+_MODULE_OF = {name: module for section in _SECTIONS.values() for module, names in section.items() for name in names}
 _FOR_NO_USER = ("completion.command", "services.replica", "database", "simulate.command", "slurm")
 
 
@@ -54,6 +58,17 @@ class _LoadedOnDemand(click.Group):
                 if _MODULE_OF[name] not in _FOR_NO_USER:
                     accept_as(self.commands[name])
         return self.commands.get(cmd_name)
+
+    def sections(self, ctx: click.Context) -> Iterator[tuple[str, list[click.Command]]]:
+        for title, section in _SECTIONS.items():
+            commands = (self.get_command(ctx, name) for names in section.values() for name in names)
+            yield title, list(filter(None, commands))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULE_OF))
+        for title, commands in self.sections(ctx):
+            with formatter.section(title):
+                formatter.write_dl([(f"{each.name:{width}}", each.get_short_help_str(200)) for each in commands])
 
 
 @click.group(cls=_LoadedOnDemand, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
