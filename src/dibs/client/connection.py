@@ -18,12 +18,13 @@ from urllib.parse import unquote, urlencode, urlsplit
 from dibs.client import personal
 from dibs.client.errors import DibsError
 from dibs.core.reasons import Refusal
-from dibs.home import Home
+from dibs.home import Home, connect_to
 
 TIMEOUT = 120
 RECONNECT_EVERY = 0.1
 RESTART_AFTER = 3  # Time for whoever killed the server to start the next one in their own way.
 TRIES = 3
+LONGEST_HOLD_UP = 300  # Over one request, while the server says that we have had more than our share.
 # Among several servers, one that hangs is left for the next: over what takes no time, and over a whole take-over.
 SHORT_TIMEOUT, TIMEOUT_AMONG_SEVERAL = 5, 25
 
@@ -64,7 +65,7 @@ class _UnixConnection(HTTPConnection):
         super().send(b"".join(self._unsent))
 
     def connect(self) -> None:
-        self.sock = personal.connect_to(self._path)
+        self.sock = connect_to(self._path)
         self.sock.settimeout(TIMEOUT)
 
 
@@ -111,7 +112,7 @@ class Connection:
         content = None if body is None else json.dumps(body, default=as_json).encode()
         if not repeatable:
             self.close()  # A socket kept from earlier may be dead, and that only shows after sending.
-        tries_left, has_others = TRIES, len(self._urls) > 1
+        tries_left, has_others, began = TRIES, len(self._urls) > 1, time.monotonic()
         while True:
             link = self._link(patient=patient and self._has_answered)
             try:
@@ -128,6 +129,10 @@ class Connection:
                 if not repeatable or (lost_patience and not (patient and self._has_answered)):
                     raise self._unreachable(error) from None
             except DibsError as error:
+                if error.code == "too_many_requests" and (patient or time.monotonic() - began < LONGEST_HOLD_UP):
+                    self.close()  # Nothing was done, so any request can go again.
+                    time.sleep(error.details["retry_after"])
+                    continue
                 tries_left -= 1
                 may_pass = error.details.get("no_leader") and (patient or (has_others and tries_left > 0))
                 if not (may_pass and repeatable):
@@ -208,7 +213,7 @@ class Connection:
         return link
 
     def _connected(self, *, patient: bool) -> HTTPConnection:
-        gone_since, told = time.monotonic(), False
+        gone_since, told, starts_left = time.monotonic(), False, TRIES
         while True:
             try:
                 return self._first_to_answer()
@@ -216,8 +221,10 @@ class Connection:
                 long_gone = time.monotonic() - gone_since > RESTART_AFTER
                 crashed = self._may_start and personal.has_crashed(self._home)
                 if (self._may_start and not patient) or (crashed and long_gone):
+                    if not (starts_left := starts_left - 1):
+                        raise
                     self._start_server()
-                    return self._first_to_answer()
+                    continue  # It may have been stopped again by now.
                 if not patient:
                     raise
             if long_gone and not told:

@@ -67,7 +67,10 @@ def failure_of(job: Job) -> JobFailed:
 
 
 _CODES_OF: dict[type[DibsError], str] = {
-    Invalid: "invalid unsupported bad_request not_a_replica unknown_app unknown_profile unknown_pool",
+    Invalid: (
+        "invalid unsupported bad_request not_a_replica unknown_app unknown_profile unknown_pool unknown_route "
+        "wrong_method body_too_large url_too_long headers_too_large"
+    ),
     NotFound: "unknown_job unknown_service unknown_replica unknown_node unknown_project unknown_token unknown_version",
     NotPermitted: "unauthenticated forbidden not_permitted",
     OverLimit: "over_limit over_quota",
@@ -77,6 +80,6 @@ _CODES_OF: dict[type[DibsError], str] = {
         "already_running protected too_many_leases"
     ),
     Retiring: "retiring",
-    Unavailable: "unavailable unreachable not_running busy",
+    Unavailable: "unavailable unreachable not_running busy too_many_requests",
 }
 _KIND_OF = {code: kind for kind, codes in _CODES_OF.items() for code in codes.split()}

@@ -7,6 +7,8 @@ from starlette.responses import Response
 
 from dibs.web.host import Host
 
+SESSION_COOKIE = "session"
+
 
 class Cookies:
     def __init__(self, host: Host) -> None:

@@ -11,12 +11,10 @@ from dibs.web.addresses import local, url
 from dibs.web.api import Api, Json
 from dibs.web.drawing import draw
 from dibs.web.forms import Form, Typed
-from dibs.web.guards import Cookies, form_token
+from dibs.web.guards import SESSION_COOKIE, Cookies, form_token
 from dibs.web.host import Host
 from dibs.web.messages import Message, Messages
 from dibs.web.pacing import Pacer
-
-SESSION_COOKIE = "session"
 
 
 class Shared(NamedTuple):

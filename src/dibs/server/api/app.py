@@ -26,11 +26,13 @@ from dibs.server.api import (
 )
 from dibs.server.api import site as site_routes
 from dibs.server.api.callers import KnownCallersOnly
+from dibs.server.api.describing import openapi_of
 from dibs.server.api.replies import explain_errors
-from dibs.server.api.routing import PREFIX, Route, openapi_of
+from dibs.server.api.routing import PREFIX, Route
 from dibs.server.auth.access import Site
 from dibs.server.auth.host import PagesHost
 from dibs.server.auth.sessions import Sessions
+from dibs.server.limits.turns import Lines
 from dibs.server.policy.applying import Policies
 from dibs.server.policy.replays import Replays
 from dibs.server.projects.saving import Projects
@@ -61,7 +63,7 @@ def create_app(
     )
     routes = [route for module in modules for route in module.router.routes if isinstance(route, Route)]
     # Both of FastAPI's own pages load their scripts from outside.
-    app = FastAPI(openapi_url=f"{PREFIX}/openapi.json", docs_url=None, redoc_url=None)
+    app = FastAPI(openapi_url=f"{PREFIX}/openapi.json", docs_url=None, redoc_url=None, redirect_slashes=False)
     app.router.routes += routes
     app.add_api_route(metrics.PATH, metrics.metrics)
     app.openapi = cache(partial(openapi_of, routes, server["version"]))  # type: ignore[method-assign]
@@ -70,7 +72,6 @@ def create_app(
     app.state.replays = Replays(writer, app.state.policies)
     app.state.sessions = sessions = Sessions(writer, site)
     explain_errors(app)
-    app.add_middleware(
-        KnownCallersOnly, writer=writer, site=site, sessions=sessions, for_replicas=f"{replica.router.prefix}/"
-    )
-    return PagesHost(app, writer, site, sessions, server["proxy_url"])
+    lines = Lines()
+    app.add_middleware(KnownCallersOnly, writer, site, sessions, lines)
+    return PagesHost(app, writer, site, sessions, lines, server["proxy_url"])

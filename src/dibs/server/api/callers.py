@@ -1,5 +1,6 @@
 """Finds out who is calling: by peer credentials on the socket, by token on TCP, and by session from a page."""
 
+import time
 from typing import Any
 from urllib.parse import unquote
 
@@ -8,10 +9,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from dibs.core.reasons import Refusal
 from dibs.documents.policy.fields import parse_key
+from dibs.server.api import replica
 from dibs.server.api.replies import DATABASE_AWAY, refusal_reply
 from dibs.server.auth import tokens
 from dibs.server.auth.access import Caller, Site
 from dibs.server.auth.sessions import Sessions
+from dibs.server.limits.turns import Line, Lines
 from dibs.server.writer.loop import Writer
 from dibs.store.store import Unreachable
 
@@ -19,25 +22,36 @@ from dibs.store.store import Unreachable
 class KnownCallersOnly:
     """In front of every route, so that none can be left open by mistake."""
 
-    def __init__(self, app: ASGIApp, writer: Writer, site: Site, sessions: Sessions, for_replicas: str) -> None:
-        self._sessions = sessions
-        self._app, self._writer, self._site, self._for_replicas = app, writer, site, for_replicas
+    def __init__(self, app: ASGIApp, writer: Writer, site: Site, sessions: Sessions, lines: Lines) -> None:
+        self._app, self._writer, self._site, self._sessions, self._lines = app, writer, site, sessions, lines
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(scope=scope)
+        began, app = time.monotonic(), self._app
         try:
-            if scope["path"].startswith(self._for_replicas):
-                scope["state"]["replica"] = self._writer.credentials.replica_with(_bearer_in(headers))
-            elif "session" in scope["state"]:  # Only the pages put one there. The API itself takes no cookie.
-                scope["state"]["caller"] = self._sessions.caller_with(scope["state"]["session"])
-            else:
-                scope["state"]["caller"] = self._caller(scope["state"], headers)
+            line = self._identify(scope)
+        except Refusal as refusal:
+            line, app = self._lines.of_stranger(scope), refusal_reply(refusal.reason)
+        except Unreachable:
+            line, app = self._lines.of_stranger(scope), refusal_reply(DATABASE_AWAY)
+        if "session" in scope["state"]:  # The page that asks has had its turn, and is being charged.
+            return await app(scope, receive, send)
+        line.charge(time.monotonic() - began)
+        try:
+            await line.serve(app, scope, receive, send)
         except Refusal as refusal:
             await refusal_reply(refusal.reason)(scope, receive, send)
-        except Unreachable:
-            await refusal_reply(DATABASE_AWAY)(scope, receive, send)
+
+    def _identify(self, scope: Scope) -> Line:
+        headers, state = Headers(scope=scope), scope["state"]
+        if scope["path"].startswith(f"{replica.router.prefix}/"):
+            state["replica"] = self._writer.credentials.replica_with(_bearer_in(headers))
+            job = self._writer.state.job(state["replica"].job)
+            return self._lines.of_replicas(job.user if job else None)
+        if "session" in state:  # Only the pages put one there. The API itself takes no cookie.
+            state["caller"] = self._sessions.caller_with(state["session"])
         else:
-            await self._app(scope, receive, send)
+            state["caller"] = self._caller(state, headers)
+        return self._lines.of_user(state["caller"].user)
 
     def _caller(self, state: dict[str, Any], headers: Headers) -> Caller:
         site, policy = self._site, self._writer.state.policy

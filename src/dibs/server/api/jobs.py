@@ -1,12 +1,11 @@
 """Routes under /jobs."""
 
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Depends, Header, Query, Request, Response
 from pydantic import AfterValidator
-from starlette.requests import ClientDisconnect
 from typing_extensions import TypedDict
 
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
@@ -16,8 +15,8 @@ from dibs.documents.fields import Document, JobIds, Name
 from dibs.documents.jobs.spec import JobSpec, JobUpdate, SignalRequest
 from dibs.documents.jobs.views import AnswerView, ReasonView, RehearsalView, StepView, reason_view, step_view
 from dibs.server.api.call import Call, Id, call_of, read_job_id
-from dibs.server.api.replies import reply, reply_in_lines
-from dibs.server.api.routing import Route, router_for
+from dibs.server.api.replies import described_header, reply, reply_in_lines
+from dibs.server.api.routing import Handler, Route, router_for
 from dibs.server.jobs import reading, submitting
 from dibs.server.jobs.reading import StoredJobView, SubmittedJobView
 from dibs.server.jobs.signalling import send_signal
@@ -73,13 +72,13 @@ async def submit(
 class _SubmitRoute(Route):
     """FastAPI takes a sixth of a submission's time to work out the arguments, so it gets only requests with a fault."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        explain_fault = super().get_route_handler()
+    def unchecked_handler(self) -> Handler:
+        explain_fault = super().unchecked_handler()
 
         async def handle(request: Request) -> Response:
             key, spec = request.headers.get("idempotency-key"), None
             if request.headers.get("content-type") == "application/json" and len(key or "") <= LONGEST_KEY:
-                with suppress(ValueError, RecursionError, ClientDisconnect):
+                with suppress(ValueError):
                     spec = JobSpec.model_validate(body) if (body := await request.json()) else None
             return await (submit(await call_of(request), spec, key) if spec else explain_fault(request))
 
@@ -171,7 +170,18 @@ async def events(
     return reply(list(map(step_view, steps)))
 
 
-@router.get("/{id}/log", response_class=Response, responses={200: {"content": {"application/octet-stream": {}}}})
+_PIECE_OF_A_LOG = {
+    "content": {"application/octet-stream": {}},
+    "headers": {
+        "Dibs-Next-Offset": described_header("Where to go on.", "integer"),
+        "Dibs-Log": described_header(
+            "`more` if more can be read now, `open` if more may come, and `ended` if this piece is the last."
+        ),
+    },
+}
+
+
+@router.get("/{id}/log", response_class=Response, responses={200: _PIECE_OF_A_LOG})
 async def log(
     call: Call,
     job: Id,
@@ -179,11 +189,7 @@ async def log(
     wait: Patience = 0,
     sidecar: Annotated[str | None, Query(description="Of a replica: read this side-car's output.")] = None,
 ) -> Response:
-    """A piece of the output, from `offset`; a negative one counts from the end.
-
-    The header `Dibs-Next-Offset` says where to go on. `Dibs-Log` is `more` if more can be read now, `open` if more
-    may come, and `ended` once the job has finished and this piece is the last.
-    """
+    """A piece of the output, from `offset`; a negative one counts from the end."""
     chunk, ended = await reading.log(call.writer, call.caller, job, offset, wait, sidecar)
     progress = "ended" if ended else "more" if chunk.more else "open"
     headers = {"Dibs-Next-Offset": str(chunk.next_offset), "Dibs-Log": progress, "X-Content-Type-Options": "nosniff"}

@@ -1,7 +1,5 @@
 """Routes under /profiles. None of them changes anything."""
 
-import asyncio
-
 from fastapi import Response
 
 from dibs.documents.fields import Document, Name
@@ -9,12 +7,14 @@ from dibs.profiles import exporting, generating, importing, views
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
+from dibs.server.limits.sizes import FileText
+from dibs.server.limits.turns import in_a_thread
 
 router = router_for("profiles", "/profiles")
 
 
 class ProfileListText(Document):
-    text: str
+    text: FileText
     file_name: Name = "profileList"
 
 
@@ -29,13 +29,13 @@ async def generate_profiles(call: Call, source: generating.Source) -> Response:
     """Cuts each type of node into shares, for you to put in the policy."""
     if source.is_live:
         return reply(generating.generate_live(source, call.writer.state))
-    return reply(await asyncio.to_thread(generating.generate, source))
+    return reply(await in_a_thread(generating.generate, source))
 
 
 @router.post("/import", response_model=importing.Imported)
 async def import_profiles(file: ProfileListText) -> Response:
     """Reads KubeSpawner's profileList, for you to put in the policy. `file_name` is used in error messages."""
-    return reply(await asyncio.to_thread(importing.import_profiles, file.text, file.file_name))
+    return reply(await in_a_thread(importing.import_profiles, file.text, file.file_name))
 
 
 @router.get("/export", response_model=exporting.Exported)

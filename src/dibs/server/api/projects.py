@@ -14,6 +14,7 @@ from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
 from dibs.server.api.services import Most, Skip, view_of
 from dibs.server.jobs import reading
+from dibs.server.limits.sizes import FileText
 from dibs.server.projects import running as project_runs
 from dibs.server.projects.reading import brief_view, full_view, text_view
 from dibs.server.projects.running import RunRequest
@@ -23,7 +24,7 @@ router = router_for("projects", "/projects")
 
 
 class ProjectText(Document):
-    text: str = Field(description="YAML or JSON.")
+    text: FileText
     file_name: Name = "project"
     replaces: str | None = Field(
         None, description="The only project that it may replace, or '' for none. Default: any."

@@ -8,12 +8,12 @@ from starlette.types import Receive, Scope, Send
 from typing_extensions import TypedDict
 
 from dibs.core.jobs.model import AttemptId
-from dibs.core.reasons import Refusal, listing
+from dibs.core.reasons import Refusal
 from dibs.core.scaling.events import EndLease, Retire, TakeLease
 from dibs.core.text.units import DAY, parse_duration
 from dibs.documents.fields import Document
 from dibs.documents.services.spec import Cost
-from dibs.server.api.replies import reply
+from dibs.server.api.replies import described_header, reply
 from dibs.server.api.routing import router_for
 from dibs.server.services import leasing
 from dibs.server.writer.loop import Writer
@@ -80,9 +80,11 @@ def _seconds(ttl: str) -> float:
     return seconds
 
 
-@router.put("/leases/{name}", response_model=LeaseView)
+_BEAT = described_header("With `hold`: the seconds between the newlines that follow.", "number") | {"required": False}
+
+
+@router.put("/leases/{name}", response_model=LeaseView, responses={200: {"headers": {"Dibs-Beat": _BEAT}}})
 async def take_lease(
-    request: Request,
     asker: Asker,
     name: LeaseName,
     ttl: Annotated[str, Query(description="How long it lasts without a renewal.")] = "15s",
@@ -90,8 +92,6 @@ async def take_lease(
 ) -> Response:
     """Takes the lease, or renews it. 409 with the code `retiring` means that the replica must take no new task."""
     writer, replica = asker
-    if unknown := request.query_params.keys() - {"ttl", "hold"}:  # A misspelt ttl would leave a task unprotected.
-        raise Refusal("invalid", f"A lease takes ttl and hold, and not {listing(sorted(unknown))}.")
     event = TakeLease(replica, name, _seconds(ttl))
     await leasing.take(writer, event, connected=hold)
     return _Held(writer, event) if hold else reply(_view_of(event))

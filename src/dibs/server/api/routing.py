@@ -1,15 +1,19 @@
-"""Routes, and the OpenAPI document that is made from them."""
+"""Routes, and what is checked for every one of them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine
 from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI
+from fastapi import APIRouter, Request, Response
+from fastapi.dependencies.utils import get_flat_params
+from fastapi.params import Query
 from fastapi.routing import APIRoute
-from fastapi.security import HTTPBearer
 
-from dibs.server.api.replies import ERRORS
+from dibs.core.reasons import Refusal, suggestion_among
+from dibs.server.limits.sizes import check_json
 
 PREFIX = "/api/v1"
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
 class Route(APIRoute):
@@ -19,19 +23,24 @@ class Route(APIRoute):
         super().__init__(path, endpoint, response_model=None, **options)
         self.answer = response_model
 
+    def get_route_handler(self) -> Handler:
+        handle = self.unchecked_handler()
+        known = [each.alias for each in get_flat_params(self.dependant) if isinstance(each.field_info, Query)]
+
+        async def check_and_handle(request: Request) -> Response:
+            for name in request.query_params if request.scope["query_string"] else ():
+                if name not in known:
+                    hint = suggestion_among(name[:200], known, "parameters")
+                    raise Refusal("invalid", f"There is no parameter {name[:200]!r}. {hint}", parameter=name[:200])
+            if self.body_field:
+                check_json(await request.body())
+            return await handle(request)
+
+        return check_and_handle
+
+    def unchecked_handler(self) -> Handler:
+        return super().get_route_handler()
+
 
 def router_for(tag: str, prefix: str = "") -> APIRouter:
     return APIRouter(prefix=PREFIX + prefix, tags=[tag], route_class=Route)
-
-
-def openapi_of(routes: Iterable[Route], version: str) -> dict[str, Any]:
-    token = Depends(HTTPBearer(auto_error=False))
-    described = FastAPI(title="Dibs", version=version, responses=ERRORS, dependencies=[token])
-    for route in routes:
-        kept = {
-            name: getattr(route, name) for name in ("methods", "status_code", "tags", "responses", "response_class")
-        }
-        described.add_api_route(
-            route.path, route.endpoint, response_model=route.answer, operation_id=route.name, **kept
-        )
-    return described.openapi()

@@ -20,6 +20,8 @@ from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
 from dibs.server.auth import audiences
 from dibs.server.jobs.submitting import home_of
+from dibs.server.limits.sizes import FileText
+from dibs.server.limits.turns import in_a_thread
 from dibs.server.services import declaring, finding, operating, rehearsing
 from dibs.server.services.declaring import Verb, Wish
 from dibs.server.services.reading import DeclaredServiceView, ScaledServiceView, StoredServiceView, service_views
@@ -33,7 +35,7 @@ ReplicaId = Annotated[str, Path(description="Such as 12_3.")]
 
 
 class ServiceText(Urgency):
-    text: str = Field(description="YAML or JSON.")
+    text: FileText
     file_name: Name = "service"
     directory: Directory | None = Field(None, description="Where replicas start, unless the file says otherwise.")
     environment: Variables = Field(default_factory=dict)
@@ -130,7 +132,7 @@ async def dry_run_service(call: Call, spec: ServiceSpec) -> Response:
 @router.put("", response_model=DeclaredServiceView)
 async def apply_service(call: Call, file: ServiceText) -> Response:
     """Starts the service in the file, or makes the running one match it."""
-    name, document = read_service(file.text, file.file_name)
+    name, document = await in_a_thread(read_service, file.text, file.file_name)
     here = file.directory or home_of(call.user)
     directory = document.directory_from(PurePosixPath(here), PurePosixPath(home_of(call.user)))
     wish = Wish(Verb.APPLY, call.user, name, document.asked(), directory, file.environment, here)

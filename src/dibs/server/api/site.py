@@ -1,7 +1,7 @@
 """Routes about the site as a whole: its nodes and the server itself."""
 
 from contextlib import suppress
-from typing import Any, cast
+from typing import cast
 
 from fastapi import Request, Response
 from starlette.background import BackgroundTask
@@ -12,7 +12,7 @@ from dibs.core.resources import Role
 from dibs.core.scaling.events import DrainNode, ResumeNode
 from dibs.documents.fields import Document, DurationOrZero, Name
 from dibs.documents.services.spec import Urgency
-from dibs.server.api.call import Call
+from dibs.server.api.call import Call, asked_server
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
 from dibs.server.control import logs
@@ -84,13 +84,8 @@ async def remove_logs(call: Call, request: Removal) -> Response:
     return reply({"removed": await logs.remove(call.writer, call.caller, request.older_than)})
 
 
-def _asked(request: Request, what: str) -> Any:
-    """Of the server that the request came to, which may have passed it on."""
-    return request.scope["state"].get(what) or getattr(request.app.state, what)
-
-
 def _view(request: Request) -> ServerView:
-    writer, own = cast(Writer, request.app.state.writer), cast(OwnView, _asked(request, "server"))
+    writer, own = cast(Writer, request.app.state.writer), cast(OwnView, asked_server(request, "server"))
     setbacks = (each.message for each in writer.state.comings.setbacks.values())
     troubles = [*writer.fleet.troubles(), *setbacks, *writer.housekeeping_troubles]
     return {**own, "leader": writer.fleet.own.name, "servers": sorted(writer.fleet.controllers), "troubles": troubles}
@@ -110,7 +105,7 @@ async def stop_server(call: Call, request: Request) -> Response:
         await call.writer.change(lambda batch: batch.audit(call.caller, "server.stop", view["pid"], name=view["name"]))
 
     async def stop() -> None:
-        _asked(request, "stop")()
+        asked_server(request, "stop")()
 
     answer = reply(view)
     answer.background = BackgroundTask(stop)  # A follower that stopped first would never pass the answer on.

@@ -1,14 +1,21 @@
 """The server as the pages see it."""
 
 import asyncio
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from dibs.core.reasons import Refusal
 from dibs.server.auth.access import Site
 from dibs.server.auth.sessions import Sessions
+from dibs.server.limits.turns import Line, Lines
 from dibs.server.writer.loop import Writer
+from dibs.store.store import Unreachable
+from dibs.web.guards import SESSION_COOKIE, Cookies
 from dibs.web.host import Answer, Question
 
 if TYPE_CHECKING:
@@ -18,8 +25,10 @@ if TYPE_CHECKING:
 class PagesHost:
     """Sends /api/ and /metrics to the API, and the rest to the pages, which are loaded when a browser first comes."""
 
-    def __init__(self, api: ASGIApp, writer: Writer, site: Site, sessions: Sessions, proxy_url: str) -> None:
-        self._api, self._writer, self._site = api, writer, site
+    def __init__(
+        self, api: ASGIApp, writer: Writer, site: Site, sessions: Sessions, lines: Lines, proxy_url: str
+    ) -> None:
+        self._api, self._writer, self._site, self._sessions, self._lines = api, writer, site, sessions, lines
         self.redeem, self.sign_out = sessions.redeem, sessions.end
         self.turn_after = writer.watchers.turn_after
         self.site_id = writer.store.signing_key("site").hex()[:8]
@@ -27,8 +36,19 @@ class PagesHost:
         self.services_origin = proxy_url.replace("://", "://*.", 1)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_for_the_api = scope["path"].startswith("/api/") or scope["path"] == "/metrics"
-        await (self._api if is_for_the_api else self._pages)(scope, receive, send)
+        if scope["path"].startswith("/api/") or scope["path"] == "/metrics":
+            return await self._api(scope, receive, send)
+        try:
+            await self._line_of(scope).serve(self._pages, scope, receive, send)
+        except Refusal as refusal:
+            when = {"Retry-After": str(refusal.reason.details["retry_after"])}
+            await PlainTextResponse(refusal.reason.message, 429, when)(scope, receive, send)
+
+    def _line_of(self, scope: Scope) -> Line:
+        with suppress(Refusal, Unreachable):
+            if session := Cookies(self).read(Request(scope), SESSION_COOKIE):
+                return self._lines.of_user(self._sessions.caller_with(session).user)
+        return self._lines.of_stranger(scope)
 
     @cached_property
     def _pages(self) -> ASGIApp:

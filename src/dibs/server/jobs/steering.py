@@ -1,14 +1,16 @@
 """Changing jobs that exist."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
-from dibs.core.jobs.model import Job, JobId
+from dibs.core.jobs.model import MOST_TASKS, Job, JobId
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.state import unknown_job
 from dibs.server.auth.access import Caller
 from dibs.server.jobs import reading
+from dibs.server.limits.turns import give_way
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.loop import Operation, Writer
 from dibs.store.jobs import listings
@@ -19,21 +21,28 @@ async def steer(writer: Writer, caller: Caller, event: JobEvent) -> None:
 
 
 async def cancel_each(writer: Writer, caller: Caller, ids: Sequence[JobId]) -> dict[JobId, bool | Reason]:
-    """Whether each changed, or why it was refused. With no pass between, none starts in the room that another left."""
-    found = listings.entries(writer.store, ids)
+    """Whether each changed, or why it was refused. With no pass between, none starts in the room that another left.
 
-    def operation(batch: Batch) -> dict[JobId, bool | Reason]:
-        outcomes: dict[JobId, bool | Reason] = {}
-        for job_id in ids:
+    Only arrays that are together larger than the largest take several commits, with others' requests in between.
+    """
+    found, left = listings.entries(writer.store, ids), deque(ids)
+    outcomes: dict[JobId, bool | Reason] = {}
+
+    def operation(batch: Batch) -> None:
+        steps_before = len(batch.additions.steps)
+        while left and len(batch.additions.steps) - steps_before < MOST_TASKS:
+            job_id = left.popleft()
             try:
                 if job_id not in found:
                     raise unknown_job(job_id)
                 outcomes[job_id] = _operation(writer, caller, Cancel(job_id, caller.label), found[job_id].job)(batch)
             except Refusal as refusal:
                 outcomes[job_id] = refusal.reason
-        return outcomes
 
-    return await writer.change(operation)
+    while left:
+        await give_way()
+        await writer.change(operation)
+    return outcomes
 
 
 def _operation(writer: Writer, caller: Caller, event: JobEvent, job: Job) -> Operation[bool]:

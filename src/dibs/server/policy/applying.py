@@ -14,6 +14,7 @@ from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal, listing
 from dibs.documents.policy.spec import read_policy
 from dibs.server.auth.access import Caller, Site
+from dibs.server.limits.turns import in_a_thread
 from dibs.server.policy.warnings import about_accounts, about_clusters, about_nodes, about_own_rights, about_sign_in
 from dibs.server.projects.saving import steps_broken_by
 from dibs.server.writer.batch import Batch
@@ -79,7 +80,8 @@ class Policies:
 
     async def apply(self, caller: Caller, text: str, source: str, based_on: int | None, dry_run: bool) -> AppliedView:
         self.check_may_read(caller)
-        new = await asyncio.to_thread(read_policy, text, source)  # A large one takes seconds.
+        new = await in_a_thread(read_policy, text, source)  # A large one takes seconds.
+        text = text.removeprefix("\N{BYTE ORDER MARK}")  # It would end up under the stamp.
         stamp, text = _STAMP.search(text), _STAMP.sub("", text)
         async with self._turn:
             if not dry_run and text != self._latest().text:
@@ -90,7 +92,7 @@ class Policies:
     async def check(self, caller: Caller, text: str, source: str) -> Checked:
         """Refuses whatever a dry run would."""
         self.check_may_read(caller)
-        new = await asyncio.to_thread(read_policy, text, source)
+        new = await in_a_thread(read_policy, text, source)
         async with self._turn:
             self._check_not_empty(_STAMP.sub("", text), source, new)
             return await self._check(caller, new)
@@ -110,7 +112,7 @@ class Policies:
             # With no version named, it could undo someone else's change in place of the caller's own.
             if not dry_run and (number is None or based_on is not None):
                 self._check_nothing_is_lost(caller, source, based_on, None)
-            new = await asyncio.to_thread(read_policy, old.text, source)
+            new = await in_a_thread(read_policy, old.text, source)
             return await self._replace(caller, new, old.text, source, "policy.rollback", dry_run=dry_run)
 
     def _check_nothing_is_lost(self, caller: Caller, source: str, based_on: int | None, stamp: int | None) -> None:
@@ -139,14 +141,14 @@ class Policies:
         writer, old = self._writer, self._writer.state.policy
         if not self._site.is_admin(old, caller.user):
             outside_groups_of = partial(writer.directory.outside_groups_of, old)
-            await asyncio.to_thread(check_delegated, old, new, caller.user, self._site.owner, outside_groups_of)
+            await in_a_thread(check_delegated, old, new, caller.user, self._site.owner, outside_groups_of)
         known = set(about_nodes(writer.state, old))
         warnings = [each for each in about_nodes(writer.state, new) if each not in known]
         warnings += about_own_rights(self._site, caller.user, old, new)
         warnings += about_clusters(new, writer.fleet.own.clusters)
         if self._site.needs_accounts:
-            warnings += await asyncio.to_thread(about_accounts, old, new)
-        warnings += await asyncio.to_thread(about_sign_in, self._site, old, new)
+            warnings += await in_a_thread(about_accounts, old, new)
+        warnings += await in_a_thread(about_sign_in, self._site, old, new)
         broken_steps = await steps_broken_by(writer, new, caller)
         return Checked(self._latest().version, old, new, changed_parts(old, new), warnings, broken_steps)
 
@@ -176,6 +178,6 @@ class Policies:
             "text": text,
             "applied": applied,
             "changes": changes,
-            "diff": await asyncio.to_thread("\n".join, lines),
+            "diff": await in_a_thread("\n".join, lines),
             "warnings": checked.broken_steps + checked.warnings,
         }

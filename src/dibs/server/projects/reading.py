@@ -1,6 +1,5 @@
 """Projects as the API shows them: with what the caller would get for each step, and how their latest run stands."""
 
-import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
@@ -19,6 +18,7 @@ from dibs.documents.projects.views import (
 from dibs.profiles.writing import as_yaml
 from dibs.server.auth.access import Caller
 from dibs.server.jobs import reading
+from dibs.server.limits.turns import in_a_thread
 from dibs.server.services.finding import as_it_is_now
 from dibs.server.writer.loop import Writer
 from dibs.store.tables import projects
@@ -53,7 +53,7 @@ def judged(steps: Iterable[ProjectStep], by: Callable[[ProjectStep], Verdict]) -
 
 
 async def text_view(writer: Writer, caller: Caller, project: Project) -> ProjectTextView:
-    text = await asyncio.to_thread(as_yaml, project_document(project))
+    text = await in_a_thread(as_yaml, project_document(project))
     return {**brief_view(writer, caller, project), "text": text}
 
 

@@ -20,6 +20,7 @@ from dibs.documents.projects.views import (
 )
 from dibs.server.auth.access import Caller, Site
 from dibs.server.auth.audiences import audience_named, without
+from dibs.server.limits.turns import in_a_thread
 from dibs.server.naming import the_one_meant
 from dibs.server.projects.reading import full_view, judged
 from dibs.server.writer.batch import Batch
@@ -57,7 +58,7 @@ class Projects:
         return project
 
     async def apply(self, caller: Caller, text: str, file_name: str, replaces: str | None) -> SavedProjectView:
-        new = await asyncio.to_thread(read_project, caller.user, text, file_name)
+        new = await in_a_thread(read_project, caller.user, text, file_name)
         async with self._turn:
             old = next((each for each in self.open_to(caller, new.name) if each.owner == caller.user), None)
             if old and replaces not in (None, old.name):
