@@ -18,7 +18,7 @@ def test_an_array_is_one_step_in_the_timeline_when_it_is_submitted():
     cluster = Cluster(running=[job("busy", cpu=4)]).submit(job("x", array="0-999"))
 
     assert [step.reason.message for step in cluster.steps("x")] == [
-        "user submitted 1000 tasks, each with 1 CPU and 512Mi of memory."
+        "user submitted 1,000 tasks, each with 1 CPU and 512Mi of memory."
     ]
     assert cluster.steps("x_500") == []
 

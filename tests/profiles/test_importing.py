@@ -83,7 +83,7 @@ def test_sizes_become_profiles_and_images_stay_choices():
         ("python", "lab/python:3.12", "Python", True),
         ("r", "lab/r:4", "R", False),
     ]
-    assert small.free_image == ("^lab/.+$", "", ("group:lab:ml",))
+    assert (small.free_image.pattern, small.free_image.audience) == ("^lab/.+$", ("group:lab:ml",))
     assert "not carried over" not in notices
     assert "Fill in those of lab:ml" in notices
 

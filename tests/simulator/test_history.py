@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import dibs.store.jobs.past
 from dibs.client.unpublished import site_history
 from dibs.core.accounting.metering import TICKS_AN_HOUR, day_of
 from dibs.core.events import Cancel, Retry, Update
@@ -17,7 +18,6 @@ from dibs.simulator.past_arrivals import NEVER_READY, SUSPENDED
 from dibs.simulator.past_runs import RunTimes
 from dibs.simulator.simulation import Simulation
 from dibs.simulator.summary import waits_of
-from dibs.store.jobs import past as stored
 from dibs.store.store import Store
 from tests.past import Past
 from tests.site import Site, gated
@@ -141,7 +141,7 @@ def test_nodes_that_have_gone_are_named(lived):
 
 def test_too_many_jobs_shorten_the_period_and_the_rest_are_counted(lived):
     store = Store(lived.site.home / "dibs.db")
-    past = stored.Past(store, lived.began - 1, lived.began + 24 * HOUR, most=40)
+    past = dibs.store.jobs.past.Past(store, lived.began - 1, lived.began + 24 * HOUR, most=40)
     read = [(record["number"], job["task"]) for page in past.pages() for record in page for job in record["jobs"]]
     store.close()
 

@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from dibs.cli.simulate.command import simulate as command
+from dibs.cli.simulate import command
 from dibs.core.text.units import GIB, HOUR, MIB, MINUTE
 from tests.simulator.test_simulation import simulate
 
@@ -100,7 +100,8 @@ def test_the_command_prints_services_with_what_was_refused(tmp_path):
     )
 
     lines = [
-        " ".join(line.split()) for line in CliRunner().invoke(command, [str(tmp_path / "s.yaml")]).output.splitlines()
+        " ".join(line.split())
+        for line in CliRunner().invoke(command.simulate, [str(tmp_path / "s.yaml")]).output.splitlines()
     ]
 
     assert lines[1] == "pool user running 2 0 0 1h 1 wanted, 1 running."

@@ -8,6 +8,7 @@ import click
 from dibs.cli.options import file_name, read_text
 from dibs.cli.output import Json, json_option, notice, print_json, print_table
 from dibs.cli.session import connect
+from dibs.core.text.decoding import LARGEST_RECORD
 from dibs.core.text.units import format_bytes
 
 
@@ -52,9 +53,9 @@ def _row(profile: Json) -> list[object]:
 @profiles.command()
 @click.argument("file", required=False)
 @click.option("--pods", metavar="FILE", help="From `kubectl get pods -A -o json`, for the overhead.")
-@click.option("--cpu", metavar="N", help="What one node has for jobs.")
-@click.option("--memory", metavar="SIZE", help="What one node has for jobs.")
-@click.option("--gpu", metavar="N", help="One node's devices.")
+@click.option("--cpu", metavar="N", help="The cores that one node has for jobs.")
+@click.option("--memory", metavar="SIZE", help="The memory that one node has for jobs.")
+@click.option("--gpu", metavar="N", help="The GPUs that one node has.")
 @click.option("--node-type", metavar="TYPE", help="Pick one type, or name one that has no name.")
 @click.option("--shares", metavar="N,N,...", help="The n of each 1/n. Default: 1,2,4,8.")
 @click.option("--margin", metavar="PART", help="Kept back, such as 5% or 0. Default: 2%, up to 1 CPU and 2Gi.")
@@ -70,7 +71,8 @@ def generate(file: str | None, pods: str | None, as_json: bool, **flags: Any) ->
 
     if file == pods == "-":
         raise click.UsageError("Only one file can be stdin. Pods that come with the nodes need no --pods.")
-    texts = {key: read_text(path) for key, path in (("nodes", file), ("pods", pods)) if path is not None}
+    paths = {"nodes": file, "pods": pods}
+    texts = {key: read_text(path, LARGEST_RECORD) for key, path in paths.items() if path is not None}
     source = generating.source_from_flags(flags | texts)
     drafts: list[Any]
     if source.is_live:

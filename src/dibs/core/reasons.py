@@ -37,6 +37,11 @@ def escaped(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def blanked(text: str) -> str:
+    """For quoting another program's words in a sentence: what is not printable becomes a space."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 _MOST_COMPARED = 2000  # Names, or characters of one. A hint is not worth seconds.
 
 

@@ -65,7 +65,7 @@ def _keys_of(model: type[Document]) -> dict[str, None]:
 
 
 def tidy_key(key: object) -> str:
-    return str(key).strip().lower().replace("-", "_")
+    return "_".join(str(key).lower().split()).replace("-", "_")
 
 
 def tidy_name(text: str) -> str:

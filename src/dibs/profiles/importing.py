@@ -11,14 +11,14 @@ from typing import NamedTuple
 from pydantic import ValidationError
 from typing_extensions import TypedDict
 
-from dibs.core.policy.model import EVERYONE, GROUP
+from dibs.core.policy.model import EVERYONE, GROUP, PullPolicy
 from dibs.core.policy.profiles import pull_policy_for
 from dibs.core.reasons import listing
 from dibs.documents.fields import MAX_NAME_LENGTH, is_printable
 from dibs.documents.policy.catalogue import ProfileSection
 from dibs.documents.problems import problems_in
 from dibs.documents.yaml.reading import YamlFile
-from dibs.profiles.overrides import IMAGE_KEYS, Settings, base_settings, definition_of, settings_in
+from dibs.profiles.overrides import IMAGE_KEYS, Settings, base_settings, definition_of, pull_policy_in, settings_in
 from dibs.profiles.profile_list import Choice, Entry, Groups, Notices, Option, find_list, read_entries
 from dibs.profiles.views import Definition, DraftView, draft_view
 from dibs.profiles.writing import without_empties
@@ -101,9 +101,7 @@ class _Importer:
         for choice, settings in listed:
             entry = {"image": settings["image"].text, "display_name": choice.display_name, "default": choice.default}
             images[self._name(choice.key, images)] = without_empties(entry) | self._audience(choice.groups)
-        pulls = [
-            (each["image"].text, each["image_pull_policy"].text) for _, each in listed if "image_pull_policy" in each
-        ]
+        pulls = [(each["image"].text, policy) for _, each in listed if (policy := pull_policy_in(each))]
         if len(pulls) == len(listed) and len({policy for _, policy in pulls}) == 1:
             is_usual = all(policy == pull_policy_for(image) for image, policy in pulls)
             return {"images": images, "pull_policy": None if is_usual else pulls[0][1]}
@@ -118,7 +116,7 @@ class _Importer:
         if not (has_last_word_on_image and _is_only_an_image(settings) and settings["image"].text == "{value}"):
             self._notices.add(f"The unlisted_choice of {option.key} is not carried over: only a whole image is typed.")
             return {}
-        if "image_pull_policy" in settings and settings["image_pull_policy"].text != "Always":
+        if pull_policy_in(settings) not in (None, PullPolicy.ALWAYS):
             self._notices.add("An image that is typed in gets the profile's pull policy, not one of its own.")
         pattern = unlisted.source.at("validation_regex").text
         if pattern and not pattern.endswith(("$", ".*", ".+")):

@@ -8,6 +8,7 @@ from typing import Any
 from dibs.backends.kubernetes.objects import GPU_RESOURCES, TYPE_LABELS, parse_quantity
 from dibs.core.text import units
 from dibs.core.text.units import MAX_BYTES, MIB, WHOLE, format_bytes
+from dibs.documents.policy.fields import parse_pull_policy
 from dibs.profiles.profile_list import Notices, Value
 from dibs.profiles.views import Definition
 from dibs.profiles.writing import without_empties, written_sizes
@@ -74,10 +75,15 @@ def definition_of(layers: Iterable[Settings], notices: Notices) -> Definition:
         "resources": written_sizes(sizes),
         "labels": labels,
         "image": plain["image"].text if "image" in plain else None,
-        "pull_policy": plain["image_pull_policy"].text if "image_pull_policy" in plain else None,
+        "pull_policy": pull_policy_in(plain),
         "environment": dict(_variables(maps["environment"], notices)),
     }
     return without_empties(definition)
+
+
+def pull_policy_in(settings: Settings) -> str | None:
+    value = settings.get("image_pull_policy")
+    return str(value.read(parse_pull_policy)) if value and value.text else None
 
 
 def _present(settings: Settings) -> Settings:
@@ -118,7 +124,7 @@ def _parse_memory(text: str, notices: Notices) -> int:
         plain = str(size)
     elif re.fullmatch(r"[0-9.]+[eE][-+]?[0-9]+", plain):
         plain = str(int(parse_quantity(plain)))
-    return units.parse_bytes(plain) and units.parse_memory(plain)
+    return units.parse_memory_or_zero(plain)
 
 
 def _gpus(resources: Mapping[str, Value], notices: Notices) -> int:

@@ -6,10 +6,8 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from pydantic import TypeAdapter
-
 from dibs.core.reasons import listing
-from dibs.documents.fields import Truth, text_of, tidy_key
+from dibs.documents.fields import parse_truth, text_of, tidy_key
 from dibs.documents.problems import Path, Problem
 from dibs.documents.yaml.reading import YamlFile
 
@@ -18,7 +16,6 @@ T = TypeVar("T")
 _LIST_KEYS = ("profilelist", "profile_list")
 _GROUP_KEYS = ("allowed_groups", "allowed_teams")  # The second is the older name.
 _MAY_RESTRICT = re.compile(r"allow|access|admin|group|hidden|role|team|user")
-_TRUTH: TypeAdapter[bool] = TypeAdapter(Truth)
 
 
 class Value(NamedTuple):
@@ -69,14 +66,7 @@ class Value(NamedTuple):
 
     @property
     def is_true(self) -> bool:
-        return self.content is not None and self.read(_parse_truth)
-
-
-def _parse_truth(text: str) -> bool:
-    try:
-        return _TRUTH.validate_python(text)
-    except ValueError:
-        raise ValueError(f"{text!r} is neither true nor false.") from None
+        return self.content is not None and self.read(parse_truth)
 
 
 Groups = tuple[str, ...] | None  # None: everyone.

@@ -51,7 +51,7 @@ class Repeat(Document):
 
 
 def _not_a_group(user: str) -> str:
-    if user.startswith(GROUP):
+    if user.lower().startswith(GROUP):
         raise ValueError("A job belongs to a user, not a group. Name one of the group's members.")
     return user
 
@@ -101,6 +101,10 @@ class ServiceEntry(ServiceFile):
     stops_in: fields.DurationOrZero = 0
     tasks: list[TaskEntry] = Field(default_factory=list)
     scale: list[ScaleEntry] = Field(default_factory=list)
+
+    @property
+    def most_replicas(self) -> int:
+        return max(self.replicas or 1, self.max_replicas or 1, *(each.replicas for each in self.scale))
 
 
 class DrainEntry(Urgency):

@@ -145,6 +145,8 @@ def _size_problems(document: ScenarioDocument, names: list[str]) -> Iterator[Pro
         yield Problem(("jobs",), f"A scenario may have at most {MAX_DEPENDENCIES:,} dependencies. {message}")
     if sum(times_of(each.repeat) for entry in document.services for each in entry.tasks) > MAX_JOBS:
         yield Problem(("services",), f"A scenario's services may have at most {MAX_JOBS:,} tasks in all.")
+    if sum(entry.most_replicas for entry in document.services) > MAX_JOBS:
+        yield Problem(("services",), f"A scenario's services may have at most {MAX_JOBS:,} replicas in all.")
 
 
 def _node_problems(nodes: list[NodeEntry], can_grow: bool) -> Iterator[Problem]:

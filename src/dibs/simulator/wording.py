@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from dibs.core.reasons import listing
 from dibs.core.resources import NodeSpec
-from dibs.core.text.units import WHOLE, format_bytes, format_cpu, format_duration, format_roughly
+from dibs.core.text.units import WHOLE, format_bytes, format_count, format_cpu, format_duration, format_roughly
 from dibs.simulator.replays import Replay
 from dibs.simulator.summary import period_of
 from dibs.simulator.traces.machine import AMPLE_MEMORY
@@ -16,10 +16,6 @@ class Figure(NamedTuple):
     name: str
     values: list[str]  # One for each replay.
     change: str  # Of the first against the second, if there are two.
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def shown_as(value: float | None, form: str) -> str:
@@ -81,9 +77,11 @@ def direction_of(replays: Sequence[Replay]) -> str:
 def outline_of(workload: Workload, replay: Replay) -> str:
     """Such as "300 jobs of 3 users over 10d13h, on 10 nodes with 84 CPUs. It leaves out 2 rows"."""
     first, last = period_of(replay.simulation)
-    jobs = f"{counted(replay.overall['jobs'], 'job')} of {counted(len(replay.users), 'user')}"
+    jobs = f"{format_count(replay.overall['jobs'], 'job')} of {format_count(len(replay.users), 'user')}"
     over = f" over {format_roughly(last - first)}" if last > first else ""
-    left_out = f". It leaves out {counted(workload.skipped.total(), workload.skipped_noun)}" if workload.skipped else ""
+    left_out = (
+        f". It leaves out {format_count(workload.skipped.total(), workload.skipped_noun)}" if workload.skipped else ""
+    )
     return f"{jobs}{over}, on {_machine(replay.simulation.scenario.nodes)}{left_out}"
 
 
@@ -94,8 +92,8 @@ def _machine(nodes: Sequence[NodeSpec]) -> str:
     cpu, memory = sum(node.cpu for node in working), sum(node.memory for node in working)
     gpus = sum(len(node.gpus) for node in working)
     parts = [
-        format_cpu(cpu) if cpu % WHOLE else counted(cpu // WHOLE, "CPU"),
+        format_cpu(cpu),
         memory * WHOLE < cpu * AMPLE_MEMORY and f"{format_bytes(memory)} of memory",
-        gpus and counted(gpus, "GPU"),
+        gpus and format_count(gpus, "GPU"),
     ]
-    return f"{counted(len(working), 'node')} with {listing([part for part in parts if part])}"
+    return f"{format_count(len(working), 'node')} with {listing([part for part in parts if part])}"

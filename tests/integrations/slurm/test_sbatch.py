@@ -72,7 +72,7 @@ def test_where_there_are_pools_a_partition_must_be_one(site):
         (["--wrap=echo", "hello"], "Quote the command"),
         (["--wrap=true", "-d", "aftercorr:1"], "--dependency=aftercorr is not supported"),
         (["--wrap=true", "-d", "afterok:"], "lacks a job id"),
-        (["--wrap=true", "-d", "afterokay:1"], "Did you mean afterok?"),
+        (["--wrap=true", "-d", "afterokay:1"], "Did you mean 'afterok'?"),
         (["--wrap=true", "-a", "5-1"], "--array: '5-1' is not an array"),
         (["--wrap=true", "--signal=USR3@5"], "--signal: 'USR3' is not a signal"),
         (["--wrap=true", "--mem=2"], "2M of memory is too little. A bare number means megabytes"),

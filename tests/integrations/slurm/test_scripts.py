@@ -46,8 +46,8 @@ def test_directives_are_read_as_slurm_reads_them(lines, options):
     ("lines", "warning"),
     [
         ("#SBACTH -n 2", "line 2 is a comment: it begins with #SBACTH. Did you mean #SBATCH?"),
-        ("#sbatch -n 2", "line 2 is a comment: it begins with #sbatch. Did you mean #SBATCH?"),
-        (" #SBATCH -n 2", "line 2 is a comment: #SBATCH counts only at the very start of a line."),
+        ("#sbatch -n 2 job.sh", "line 2 is a comment: it begins with #sbatch. Did you mean #SBATCH?"),
+        (" #SBATCH -C skylake", "line 2 is a comment: #SBATCH counts only at the very start of a line."),
         ("#PBS -l nodes=1", "line 2 is a comment: Dibs reads no #PBS lines. Write it with #SBATCH."),
         ("set -e\n#SBATCH -n 2\n#SBATCH -c 2", "line 3 is a comment: directives end at the command on line 2."),
         ("#SBATCH -A <account>", "line 2: <account> looks like a placeholder that was not filled in."),
@@ -58,12 +58,25 @@ def test_a_slip_is_pointed_out(lines, warning):
     assert header(lines)[1:] == ([warning], [])
 
 
+@pytest.mark.parametrize("line", ["#sbatch -n 2", "  #SBATCH -n 2", "\t#Sbatch --NTASKS=2"])
+def test_a_line_that_slurm_would_skip_for_its_case_or_its_margin_counts_and_is_pointed_out(line):
+    options, (warning,), errors = header(line)
+    assert (options, errors) == ([("ntasks", "2")], [])
+    assert warning.startswith("line 2 is taken as a directive. Slurm would skip it")
+
+
+def test_only_the_directives_of_a_script_need_be_utf8():
+    script = script_from(b"#!/bin/sh\n#SBATCH -n 2 # caf\xe9\n#SBATCH -J caf\xe9\necho caf\xe9\n", "job.sh")
+    assert header_of(script) == ([("ntasks", "2")], [], ["line 3: It is not UTF-8 text. Save the script as UTF-8."])
+    assert script.text.encode(errors="surrogateescape").endswith(b"echo caf\xe9\n")
+
+
 def test_every_bad_directive_is_named_at_once():
     mistakes = {
         "\u2013-mem=2G": "long dash, as pasted from a document. Type --mem=2G",
         "\u2013n 2": "Type -n",
         "--mail-user=<your address>": "<your address> is a placeholder",
-        "--memory=2G": "unrecognized option '--memory'. Did you mean --mem?",
+        "--memory=2G": "unrecognized option '--memory'. Did you mean '--mem'?",
         "-J two words": "'words' belongs to no option",
         "-J it's": "never closed",
         "--output=\u201cout\u201d": "\u201c is a curly quote",

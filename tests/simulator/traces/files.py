@@ -1,5 +1,6 @@
 """Traces from text, and what they come to."""
 
+import io
 from textwrap import dedent
 
 import pytest
@@ -12,7 +13,7 @@ from dibs.simulator.traces.source import Source
 
 
 def source(text, name="trace.txt"):
-    return Source.of(text if isinstance(text, bytes) else dedent(text).lstrip("\n").encode(), name)
+    return Source.of(io.BytesIO(text if isinstance(text, bytes) else dedent(text).lstrip("\n").encode()), name)
 
 
 def read(text, *, policy=None, nodes=None, columns=None):

@@ -77,7 +77,7 @@ def test_every_way_of_saving_gives_the_same_jobs(text):
 @pytest.mark.parametrize("text", [BODY, fixed_width(TABLE).split("\n", 2)[2].replace("né 日本", "ne")])
 def test_rows_with_no_header_need_their_columns_named(text):
     assert "no header. Name its columns with --columns" in refusal(text.encode())
-    assert "saved as UTF-8 text" in refusal(text.encode("utf-16"), columns=COLUMNS)
+    assert "Save it as UTF-8" in refusal(text.encode("utf-16"), columns=COLUMNS)
     assert jobs(read(text.encode(), columns=COLUMNS.removesuffix(",Comment" * ("|" not in text)))) == EXPECTED
 
 

@@ -2,9 +2,8 @@
 
 import pytest
 
-from dibs.core.text.hostlists import hosts
 from dibs.core.text.units import DAY, GIB, HOUR, MIB, MINUTE
-from dibs.simulator.traces.sacct.values import moment
+from dibs.simulator.traces.sacct.values import hosts, moment
 from tests.simulator.traces.files import jobs, read, skipped, starts
 
 USUAL = {"User": "ada", "Submit": "2026-03-01T10:00:00", "Elapsed": "01:00:00", "NCPUS": "4"}

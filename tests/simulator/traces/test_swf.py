@@ -86,7 +86,7 @@ REFUSED = {
     "Add a first line such as `; MaxProcs: 128`": swf_row(),
     "Rows skipped: no run time (1, from line 3)": swf(swf_row(runs=-1)),
     "damaged or cut short": gzip.compress(swf(swf_row()).encode())[:-12],
-    "saved as UTF-8 text": swf(swf_row()).encode("utf-16"),
+    "Save it as UTF-8": swf(swf_row()).encode("utf-16"),
     "It is empty": " \n",
     "not a kind of file that Dibs can replay": "Dear all,\nthe cluster is down.",
 }

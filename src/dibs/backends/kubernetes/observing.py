@@ -15,6 +15,7 @@ from dibs.backends.kubernetes.nodes import Nodes
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.states import PodState
 from dibs.core.jobs.model import AttemptId
+from dibs.core.reasons import blanked
 
 SCRAPE_EVERY, STALE_AFTER = 4, 60
 LONGEST_QUOTE = 120
@@ -95,7 +96,7 @@ class Observer:
             replica.checks.append(f"it took longer than {whole_seconds(health.timeout)}s")
         else:
             line = said.strip().rpartition("\n")[2][:LONGEST_QUOTE]
-            quote = "".join(character if character.isprintable() else " " for character in line)
+            quote = blanked(line)
             replica.checks.append(f"its command failed: {quote}".removesuffix(": "))
 
     async def _scrape(self, name: str) -> None:

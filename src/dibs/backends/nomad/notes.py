@@ -6,6 +6,7 @@ from collections import deque
 from contextlib import suppress
 
 from dibs.backends.nomad.output import Files, Stream
+from dibs.core.reasons import blanked
 
 TICKS_A_SECOND = 100
 CHECKS_KEPT, LONGEST_LINE, LONGEST_QUOTE = 32, 1024, 120
@@ -72,5 +73,5 @@ class Notes(Stream):
 
 
 def _printable(text: str) -> str:
-    quote = "".join(character if character.isprintable() else " " for character in text[:LONGEST_QUOTE])
+    quote = blanked(text[:LONGEST_QUOTE])
     return quote if len(text) <= LONGEST_QUOTE else f"{quote}..."

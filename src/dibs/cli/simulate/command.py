@@ -15,6 +15,7 @@ from dibs.cli.simulate.progress import progress
 from dibs.client import DibsError
 from dibs.client.unpublished import site_history
 from dibs.collector import collect_seldom
+from dibs.core.text.units import parse_duration
 
 if TYPE_CHECKING:
     from dibs.simulator.replays import Replay
@@ -53,6 +54,8 @@ def simulate(
         raise click.UsageError("Give either a FILE, or --history with a time such as 7d.")
     if columns and history is not None:
         raise click.UsageError("--columns is for sacct output. Leave it out.")
+    if history is not None:
+        _check_period(history)
     against = against.lower() if against and against.lower() in ORDERS else against
     paths = [file, policy, nodes, None if against in ORDERS else against]
     if against and against not in (*ORDERS, "-") and not Path(against).exists():
@@ -62,7 +65,7 @@ def simulate(
     if report is not None:
         _check_can_be_written(report, filter(None, paths))
 
-    from dibs.cli.simulate import output as simulate_output
+    from dibs.cli.simulate.output import json_of, print_replays
     from dibs.simulator.traces.reading import read_workload
 
     trace, rules, machine, rival = map(_source, paths)
@@ -80,9 +83,9 @@ def simulate(
         Path(report).write_text(report_of(workload, replays), encoding="utf-8", errors="replace")
         notice(f"Wrote {report}.")
     if as_json:
-        print_json(simulate_output.json_of(workload, replays))
+        print_json(json_of(workload, replays))
     else:
-        simulate_output.print_replays(workload, replays)
+        print_replays(workload, replays)
 
 
 def _source(path: str | None) -> "Source | None":
@@ -90,7 +93,14 @@ def _source(path: str | None) -> "Source | None":
 
     if path is None:
         return None
-    return Source.of(sys.stdin.buffer.read(), "stdin") if path == "-" else Source.at(Path(path))
+    return Source.of(sys.stdin.buffer, "stdin") if path == "-" else Source.at(Path(path))
+
+
+def _check_period(history: str) -> None:
+    try:
+        parse_duration(history)
+    except ValueError as error:
+        raise DibsError("invalid", f"--history: {error}") from None
 
 
 def _check_can_be_written(report: str, inputs: Iterable[str]) -> None:

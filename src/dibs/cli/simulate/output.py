@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from dibs.cli.output import Json, as_text, notice, print_fields, print_table, say
-from dibs.core.text.units import format_duration
+from dibs.core.text.units import format_count, format_duration
 from dibs.simulator.replays import Replay
 from dibs.simulator.results import job_views, results_of, service_views, short_summary
-from dibs.simulator.wording import change_between, counted, direction_of, figures_of, outline_of, shown_as
+from dibs.simulator.wording import change_between, direction_of, figures_of, outline_of, shown_as
 from dibs.simulator.workload import Workload
 
 JOBS_SHOWN, USERS_SHOWN, CAUSES_SHOWN = 40, 10, 10
@@ -47,7 +47,7 @@ def print_replays(workload: Workload, replays: Sequence[Replay]) -> None:
         for replay in replays:
             _print_refusals(replay, f"Refused ({replay.policy})" if len(replays) > 1 else "Refused")
     lines = {cause: f", first on line {line}" for cause, line in workload.first_lines.items()}
-    skipped = [(counted(count, workload.skipped_noun), cause) for cause, count in workload.skipped.most_common()]
+    skipped = [(format_count(count, workload.skipped_noun), cause) for cause, count in workload.skipped.most_common()]
     _print_list("Skipped", [f"{count}{lines.get(cause, '')}: {cause}" for count, cause in skipped])
     _print_list("Assumed", workload.assumed)
 
@@ -60,11 +60,11 @@ def _print_list(title: str, items: Sequence[str]) -> None:
 def _print_refusals(replay: Replay, title: str) -> None:
     refusals = replay.findings["refusals"]
     items = [
-        f"{counted(each['jobs'], 'job')}: {each['cause']}. The first was {each['first_job']}: {each['message']}"
+        f"{format_count(each['jobs'], 'job')}: {each['cause']}. The first was {each['first_job']}: {each['message']}"
         for each in refusals[:CAUSES_SHOWN]
     ]
     more = len(refusals) - CAUSES_SHOWN
-    _print_list(title, [*items, f"... and {counted(more, 'more cause')}, in --json."] if more > 0 else items)
+    _print_list(title, [*items, f"... and {format_count(more, 'more cause')}, in --json."] if more > 0 else items)
 
 
 def _print_users(replays: Sequence[Replay]) -> None:
@@ -86,7 +86,7 @@ def _print_users(replays: Sequence[Replay]) -> None:
         rows.append(row)
     print_table(heads, rows)
     if len(own) > USERS_SHOWN:
-        say(f"... and {counted(len(own) - USERS_SHOWN, 'lighter user')}, in --json and --report.")
+        say(f"... and {format_count(len(own) - USERS_SHOWN, 'lighter user')}, in --json and --report.")
     say("")
 
 

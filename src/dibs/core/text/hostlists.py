@@ -4,29 +4,36 @@ import itertools
 import math
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 
-MAX_HOSTS = 100_000
+MOST_HOSTS = 100_000
+LONGEST_HOST = 255
+
+_RANGE = r"[0-9]{1,9}(?:-[0-9]{1,9})?"
 
 
-@lru_cache(maxsize=4096)
-def hosts(text: str) -> tuple[str, ...]:
-    """The names in a list such as a[01-03,07],b2. Empty if it cannot be read."""
+def parse_hostlist(text: str) -> tuple[str, ...]:
+    """They are counted before any is written out."""
+    if not re.fullmatch(rf"(?:[\w.,-]|\[{_RANGE}(?:,{_RANGE})*+\])++", text) or not text.strip(","):
+        raise ValueError(f"{text!r} is not a list of nodes. Write it like n1,n2 or n[1-4].")
     names: list[str] = []
-    if not re.fullmatch(r"(?:[\w.,-]|\[[0-9]{1,9}(?:[,-][0-9]{1,9})*\])+", text, re.ASCII):
-        return ()
-    for pattern in re.findall(r"(?:[^,\[]|\[.*?\])+", text):
-        pieces = [_numbers(piece) if index % 2 else [piece] for index, piece in enumerate(re.split(r"[][]", pattern))]
-        if len(names) + math.prod(map(len, pieces)) > MAX_HOSTS:
-            return ()
-        names += map("".join, itertools.product(*pieces))
+    for pattern in re.findall(r"(?:[^,\[]|\[.*?\])++", text):
+        if len(re.sub(r"[,-][0-9]+(?=[,\]-])|[][]", "", pattern)) > LONGEST_HOST:
+            raise ValueError(f"The name of a node may have at most {LONGEST_HOST} characters.")
+        pieces = re.split(r"[][]", pattern)
+        brackets = [list(map(_numbers, piece.split(","))) for piece in pieces[1::2]]
+        if len(names) + math.prod(sum(len(numbers) for numbers, _ in each) for each in brackets) > MOST_HOSTS:
+            raise ValueError(f"A list may name at most {MOST_HOSTS:,} nodes.")
+        choices = ([f"{number:0{width}}" for numbers, width in each for number in numbers] for each in brackets)
+        names += itertools.starmap("{}".join(pieces[::2]).format, itertools.product(*choices))
     return tuple(dict.fromkeys(names))
 
 
-def _numbers(ranges: str) -> list[str]:
-    ends = (each.split("-") for each in ranges.split(","))
-    numbers = (f"{number:0{len(each[0])}}" for each in ends for number in range(int(each[0]), int(each[-1]) + 1))
-    return list(itertools.islice(numbers, MAX_HOSTS + 1))
+def _numbers(text: str) -> tuple[range, int]:
+    """With the width to which they are padded."""
+    first, _, last = text.partition("-")
+    if not (numbers := range(int(first), int(last or first) + 1)):
+        raise ValueError(f"{text!r} runs backwards. Write {last}-{first}.")
+    return numbers, len(first)
 
 
 def hostlist(names: Iterable[str]) -> str:

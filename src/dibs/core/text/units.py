@@ -143,7 +143,7 @@ def as_number(thousandths: int) -> int | float:
 
 
 def format_count(amount: float, noun: str) -> str:
-    return f"{amount} {noun}" if amount == 1 else f"{amount} {noun}s"
+    return f"{amount:,} {noun}{'s' * (amount != 1)}"
 
 
 def format_cpu(millicores: int) -> str:

@@ -8,12 +8,12 @@ from dibs.core.policy.apps import version_order
 from dibs.core.policy.model import EVERYONE, App, FreeImage, ImageChoice, Profile
 from dibs.documents.fields import Document, Image, ListenName, Name, TimeLimit, Truth
 from dibs.documents.jobs.spec import Variables
+from dibs.documents.policy.amounts import Needs
 from dibs.documents.policy.fields import (
     CommandLine,
     Key,
     Keys,
     Margin,
-    Needs,
     NodeLabels,
     Pattern,
     Pull,

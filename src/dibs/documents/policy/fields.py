@@ -1,27 +1,23 @@
-"""The kinds of value that a policy has beyond those of a job: people, amounts that may be unlimited, and fractions."""
+"""The kinds of value that a policy has beyond those of a job: people, labels, fractions and command lines."""
 
-import math
 import re
 import shlex
 from collections.abc import Callable
 from fractions import Fraction
-from functools import partial
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, PlainValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, PlainValidator
 
 from dibs.core.jobs.model import Preempt, Priority
-from dibs.core.policy.model import EVERYONE, GROUP, OIDC, UNIX, USER, Budget, Budgets, Period, PullPolicy, Sizes
+from dibs.core.policy.model import EVERYONE, GROUP, OIDC, UNIX, USER, PullPolicy
 from dibs.core.reasons import listing
 from dibs.core.resources import Labels
 from dibs.core.text import units
 from dibs.documents import fields
 from dibs.documents.fields import (
-    Document,
     choice_among,
     list_of,
     no_longer_than,
-    one_of,
     parse_name,
     read_by,
     text_of,
@@ -101,10 +97,6 @@ def _parse_member(text: str) -> str:
     if text.startswith(OIDC):
         return parse_provider_group(text)
     return UNIX + parse_key(text.removeprefix(UNIX)) if text.startswith(UNIX) else _parse_user(text)
-
-
-def _or_unlimited(parse: Callable[[str], float]) -> PlainValidator:
-    return read_by(lambda text: math.inf if text.strip().lower() in ("none", "unlimited") else parse(text))
 
 
 def parse_number(text: str, what: str, examples: str) -> Fraction:
@@ -201,12 +193,6 @@ def _at_least_a_second(seconds: float) -> float:
     return seconds
 
 
-def _parse_jobs(text: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,9}", text.strip()):
-        raise ValueError(f"{text!r} is not a whole number of jobs.")
-    return int(text)
-
-
 def spelt_as_one_of(*choices: Word) -> Callable[[str], Word]:
     """Kubernetes' words, such as IfNotPresent."""
     spelt = {choice.lower(): choice for choice in choices}
@@ -243,75 +229,3 @@ Pattern = Annotated[str, read_by(parse_pattern, str)]
 Pull = Annotated[PullPolicy, read_by(parse_pull_policy, str)]
 Text = Annotated[str, read_by(_parse_text, str)]
 CommandLine = Annotated[Command, BeforeValidator(split_command)]
-
-_MostCpu = Annotated[float, _or_unlimited(partial(units.parse_cpu, allow_zero=True))]
-_MostMemory = Annotated[float, _or_unlimited(units.parse_memory_or_zero)]
-_MostGpus = Annotated[float, _or_unlimited(units.parse_gpu_total)]
-_MostTime = Annotated[float, _or_unlimited(units.parse_duration)]
-_Hours = Annotated[float, _or_unlimited(lambda text: float(parse_number(text, "a number of hours", "500 or 0.5")))]
-
-
-def _above_zero(amount: float) -> float:
-    if not amount:
-        raise ValueError("It must be more than 0. To stop all work, use quota: {jobs: 0}.")
-    return amount
-
-
-class SizesSection(Document):
-    def sizes(self) -> Sizes:
-        return {name: value for name, value in self.given().items() if name != "gpu_model"}
-
-
-class Defaults(SizesSection):
-    cpu: fields.Cpu | None = None
-    memory: fields.Memory | None = None
-    gpu: fields.Gpus | None = None
-    cpu_limit: fields.Cpu | None = None
-    memory_limit: fields.Memory | None = None
-    time_limit: _MostTime | None = None
-
-    @model_validator(mode="after")
-    def _limits_cover_reservations(self) -> Self:
-        for name, reserved, limit in ("cpu", self.cpu, self.cpu_limit), ("memory", self.memory, self.memory_limit):
-            if reserved and limit and limit < reserved:
-                raise ValueError(f"{name}_limit is below {name}, which is what is reserved. Raise it.")
-        return self
-
-
-class Needs(Defaults):
-    gpu_model: fields.GpuModel = None
-
-    def sizes(self) -> Sizes:
-        return {"gpu": units.WHOLE, **super().sizes()} if self.gpu_model else super().sizes()
-
-
-class Maxima(SizesSection):
-    cpu: Annotated[_MostCpu, AfterValidator(_above_zero)] | None = None
-    memory: Annotated[_MostMemory, AfterValidator(_above_zero)] | None = None
-    gpu: Annotated[float, _or_unlimited(units.parse_gpu)] | None = None
-    cpu_limit: _MostCpu | None = None
-    memory_limit: _MostMemory | None = None
-    time_limit: _MostTime | None = None
-
-
-class Guarantee(SizesSection):
-    cpu: fields.CpuOrZero | None = None
-    memory: fields.MemoryOrZero | None = None
-    gpu: Annotated[int, read_by(units.parse_gpu_total)] | None = None
-
-
-class Quota(SizesSection):
-    cpu: _MostCpu | None = None
-    memory: _MostMemory | None = None
-    gpu: _MostGpus | None = None
-    jobs: Annotated[float, _or_unlimited(_parse_jobs)] | None = None
-
-
-class BudgetSection(Document):
-    cpu_hours: _Hours | None = None
-    gpu_hours: _Hours | None = None
-    per: Annotated[Period, one_of(Period)] = Period.MONTH
-
-    def budgets(self) -> Budgets:
-        hours = {"cpu": self.cpu_hours, "gpu": self.gpu_hours}
-        return {name: Budget(amount, self.per) for name, amount in hours.items() if amount is not None}

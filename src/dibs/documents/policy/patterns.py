@@ -8,11 +8,16 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 LONGEST_PATTERN = 1000
 
+# An image's name is ASCII, and a few hundred of Unicode's \w are more than the matcher takes.
+_ESCAPES = {r"\w": "[0-9A-Za-z_]", r"\d": "[0-9]", r"\Z": r"\z"}
+
 
 @lru_cache(maxsize=256)
 def matcher_of(pattern: str) -> Callable[[str], bool]:
     """Of whole names, in time that grows only with their length."""
-    schema = core_schema.str_schema(pattern=rf"\A(?:{pattern})\z", regex_engine="rust-regex")
+    plain = re.sub(r"\\.", lambda escape: _ESCAPES.get(escape[0], escape[0]), pattern)
+    end = "\n" if re.compile(pattern).flags & re.VERBOSE else ""  # Of a comment.
+    schema = core_schema.str_schema(pattern=rf"\A(?:{plain}{end})\z", regex_engine="rust-regex")
     return SchemaValidator(schema).isinstance_python
 
 

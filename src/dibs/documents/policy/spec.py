@@ -7,24 +7,20 @@ from pydantic import AfterValidator, Field
 from dibs.core.policy.model import Control, Group, Logs, Policy, Pool, Reserve, Rule, Scheduling
 from dibs.core.text.units import KIB
 from dibs.documents.fields import CpuOrZero, Document, DurationOrZero, MemoryOrZero, OrderName, Size, Truth
+from dibs.documents.policy.amounts import BudgetSection, Defaults, Guarantee, Maxima, Quota
 from dibs.documents.policy.catalogue import AppName, AppVersions, ForSome, ProfileSection
 from dibs.documents.policy.checks import problems_of
 from dibs.documents.policy.fields import (
     Adjustment,
-    BudgetSection,
-    Defaults,
-    Guarantee,
     Interval,
     Key,
     Keys,
-    Maxima,
     Members,
     NodeLabels,
     NodeShare,
     Percent,
     PreemptModes,
     Priorities,
-    Quota,
     SlotsPerCpu,
     Users,
     Weight,

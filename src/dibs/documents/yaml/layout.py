@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, events
 
-from dibs.core.text.units import MIB
+from dibs.core.text.decoding import LARGEST_DOCUMENT
 from dibs.documents.fields import tidy_key, tidy_name
 from dibs.documents.yaml.typography import pasted_in, with_plain_spaces
 
 # Each holds with aliases written out. They are counted and not expanded, so a bomb costs only its own few lines.
-MAX_CHARACTERS = 8 * MIB
+MAX_CHARACTERS = LARGEST_DOCUMENT
 MAX_VALUES = 500_000
 MAX_DEPTH = 32
 
@@ -64,6 +64,8 @@ def layout_of(text: str) -> Node | None:
     """None if it has no document. Raises Misread, or whatever the parser does."""
     if len(text) > MAX_CHARACTERS:
         raise Misread(0, f"It has {len(text):,} characters, and a file may have {MAX_CHARACTERS:,}.")
+    if (marks := sum(map(text.count, ":,\n"))) > MAX_VALUES:  # About as many as its values, which are slow to count.
+        raise Misread(0, f"It has {marks:,} lines, colons and commas, and a file may have {MAX_VALUES:,}.")
     reader, found = _Reader(text), None
     for event in reader.events:
         if isinstance(event, events.DocumentStartEvent):

@@ -8,12 +8,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dibs.core.text.spans import spans
+from dibs.core.text.spans import range_in, spans
 
 MAX_TASK = 9_999_999  # The last index that has a number. Slurm's own stop at 4,000,000.
 _FIRST_NUMBER = 10**15
 _ID = re.compile(r"([0-9]{1,18})(?:_(?:([0-9]{1,9})|\*|\[([0-9,:-]+)(?:%[0-9]+)?\]))?(?:\.([a-z]+|[0-9]+))?")
-_RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?")
 
 
 class Selection(NamedTuple):
@@ -48,16 +47,15 @@ def parse(text: str) -> Selection:
         tasks = str(task)
     if tasks is None:
         return Selection(number, None, step)
-    found = [_RANGE.fullmatch(part) for part in tasks.split(",")]
-    ranges = tuple(range(int(each[1]), int(each[2] or each[1]) + 1, int(each[3] or 1)) for each in found if each)
-    if len(ranges) < len(found) or not all(ranges):
+    ranges = tuple(range_in(part) or range(0) for part in tasks.split(","))
+    if not all(ranges):
         raise _invalid(text)
     return Selection(number, ranges, step)
 
 
 def parse_list(text: str) -> list[Selection]:
     """With commas or spaces between them."""
-    return [parse(each) for each in re.findall(r"(?:\[[^]]*\]|[^,\s])+", text)]
+    return [parse(each) for each in re.findall(r"(?:\[[^][]*\]|[^,\s])+", text)]
 
 
 def dibs_id(text: str) -> str:

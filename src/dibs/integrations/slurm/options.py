@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 from dibs.client.errors import DibsError
+from dibs.core.reasons import suggestion_among
 
 VERSION = "slurm 22.05.8"  # Tools read this to choose their flags.
 
@@ -83,14 +84,17 @@ class Options:
                 return
 
     def _completed(self, flag: str) -> str:
+        """Letter case counts only where it tells two options apart, as with --format and --Format."""
         if flag in self._by_flag:
             return flag
-        longer = {option: each for each, option in self._by_flag.items() if each.startswith(flag)}
+        alike = [each for each in self._by_flag if each.lower().startswith(flag.lower())]
+        whole = [each for each in alike if len(each) == len(flag)]
+        longer = {self._by_flag[each]: each for each in whole or [e for e in alike if e.startswith(flag)] or alike}
         if len(longer) > 1:
             raise invalid(f"option {flag!r} is ambiguous; possibilities: {' '.join(sorted(longer.values()))}")
         if not longer:
             long_flags = [each for each in self._by_flag if each.startswith("--")]
-            raise invalid(f"unrecognized option {flag!r}.{did_you_mean(flag, long_flags)}")
+            raise invalid(f"unrecognized option {flag!r}. {suggestion_among(flag, long_flags, 'options')}")
         return longer.popitem()[1]
 
     def _take(self, flag: str, value: str | None, rest: Iterator[str]) -> tuple[str, str]:
@@ -114,15 +118,6 @@ class Options:
 
 def invalid(message: str) -> DibsError:
     return DibsError("invalid", message)
-
-
-def did_you_mean(typed: str, known: Iterable[str]) -> str:
-    """To go after a full stop. Empty if nothing is close."""
-    from difflib import get_close_matches  # Few runs get here.
-
-    by_folded = {name.casefold(): name for name in known}
-    close = get_close_matches(typed.casefold(), by_folded, n=1, cutoff=0.7)
-    return f" Did you mean {by_folded[close[0]]}?" if close else ""
 
 
 def read(parser: Callable[[str], T], text: str, flag: str = "") -> T:

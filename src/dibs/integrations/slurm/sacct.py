@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from dibs.core.reasons import escaped
-from dibs.integrations.slurm.options import Options, Parsed, did_you_mean, invalid, read
+from dibs.core.reasons import escaped, suggestion_among
+from dibs.integrations.slurm.options import Options, Parsed, invalid, read
 from dibs.integrations.slurm.printing import as_cell
 from dibs.integrations.slurm.queries import states
 from dibs.integrations.slurm.queries.accounting_fields import FIELDS, Field, Line, start_of
@@ -92,7 +92,8 @@ def _field(item: str) -> Field:
     name, _, width = item.lower().partition("%")
     close = [field for field in FIELDS if name and field.name.lower().startswith(name)]
     if not close or not re.fullmatch(r"(-?[0-9]{1,4})?", width):
-        raise invalid(f'Invalid field requested: "{item}".{did_you_mean(name, (field.name for field in FIELDS))}')
+        hint = suggestion_among(name, [field.name for field in FIELDS], "fields")
+        raise invalid(f'Invalid field requested: "{item}". {hint}')
     field = next((each for each in close if each.name.lower() == name), close[0])
     return field._replace(width=int(width or 0) or field.width)
 

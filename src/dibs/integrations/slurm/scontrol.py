@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from dibs.client import DibsError
 from dibs.client.calls import Terms
-from dibs.core.text.hostlists import hostlist, hosts
+from dibs.core.reasons import suggestion_among
+from dibs.core.text.hostlists import hostlist, parse_hostlist
 from dibs.integrations.slurm import ids
-from dibs.integrations.slurm.options import Options, did_you_mean, invalid, read
+from dibs.integrations.slurm.options import Options, invalid, read
 from dibs.integrations.slurm.queries.calls import Queries
 from dibs.integrations.slurm.queries.choosing import Choice, read_jobs, targets
 from dibs.integrations.slurm.queries.job_details import describe
@@ -62,8 +63,8 @@ def main(arguments: list[str]) -> int:
     if command.lower() == "update":
         return _update(words)
     if command.lower() not in _ACTIONS:
-        hint = did_you_mean(command, [*_ACTIONS, "show", "update"]) or " --help lists what Dibs has of scontrol."
-        raise invalid(f"invalid keyword: {command}.{hint}")
+        hint = suggestion_among(command, ["show", "update", *_ACTIONS], "keywords")
+        raise invalid(f"invalid keyword: {command}. {hint}")
     if not words:
         raise invalid(f"too few arguments for keyword: {command}. Name a job.")
     queries, jobs = Queries(), read_jobs([word.lower().removeprefix("jobid=").removeprefix("job=") for word in words])
@@ -116,9 +117,9 @@ def _show(words: list[str], *, in_one_line: bool) -> int:
 
 
 def _hosts(text: str) -> tuple[str, ...]:
-    if names := hosts(",".join(text.split())):
-        return names
-    raise invalid(f"Invalid hostlist: {text}. Write it like n1,n2 or n[1-4]." if text else "host list is empty")
+    if not text:
+        raise invalid("host list is empty")
+    return read(parse_hostlist, ",".join(text.split()), "Invalid hostlist")
 
 
 def _update(words: list[str]) -> int:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from dibs.client.calls import Json
-from dibs.integrations.slurm.options import Options, Parsed, did_you_mean, invalid
+from dibs.core.reasons import suggestion_among
+from dibs.integrations.slurm.options import Options, Parsed, invalid
 from dibs.integrations.slurm.queries.calls import Queries
 from dibs.integrations.slurm.queries.choosing import listed, read_choice
 from dibs.integrations.slurm.queries.layout import Field
@@ -99,7 +100,7 @@ def _members(queries: Queries, parsed: Parsed) -> Iterator[Member]:
 def _states(parsed: Parsed) -> set[str]:
     words = [word.lower() for word in listed(parsed, "states")] or ["down", "drain"] * parsed.has("list-reasons")
     if wrong := next((word for word in words if word not in _STATES_CALLED), None):
-        raise invalid(f'Bad state string: "{wrong}".{did_you_mean(wrong, _STATES_CALLED)}')
+        raise invalid(f'Bad state string: "{wrong}". {suggestion_among(wrong, list(_STATES_CALLED), "states")}')
     return {state for word in words for state in _STATES_CALLED[word]}
 
 

@@ -80,7 +80,9 @@ def _on_the_calendar(match: re.Match[str] | None, now: datetime, past: bool) -> 
     return found - timedelta(found > now) if past else found + timedelta(found < now)
 
 
-def format_moment(seconds: float) -> str:
+def format_moment(seconds: float | None) -> str:
+    if seconds is None:
+        return "Unknown"
     chosen = os.environ.get("SLURM_TIME_FORMAT", "")
     return time.strftime(chosen if "%" in chosen else "%Y-%m-%dT%H:%M:%S", time.localtime(seconds))
 

@@ -12,7 +12,7 @@ from urllib.parse import quote, urlencode
 
 import aiohttp
 
-from dibs.core.reasons import Refusal
+from dibs.core.reasons import Refusal, blanked
 from dibs.core.text.units import MIB
 from dibs.server.auth.challenges import Challenge
 from dibs.server.auth.claims import Claims
@@ -171,4 +171,4 @@ def _error_in(answer: Mapping[str, object]) -> str:
 
 def _brief(said: object) -> str:
     """Fit for one line of the log."""
-    return "".join(each if each.isprintable() else " " for each in str(said)[:200]).strip()
+    return blanked(str(said)[:200]).strip()

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dibs.core.text.units import DAY, HOUR, MINUTE, format_duration, format_roughly
+from dibs.core.text.units import DAY, HOUR, MINUTE, format_count, format_duration, format_roughly
 from dibs.simulator.findings import SIZES
 from dibs.simulator.replays import Figures, Replay
 from dibs.simulator.report.timelines import SLICES, Period, queue_plots, use_plots
 from dibs.simulator.summary import sorted_waits
-from dibs.simulator.wording import change_between, counted, direction_of, figures_of, outline_of, shown_as
+from dibs.simulator.wording import change_between, direction_of, figures_of, outline_of, shown_as
 from dibs.simulator.workload import Workload
 
 USERS_IN_COLOUR, USERS_AT_FIRST, USERS_LISTED = 7, 15, 100
@@ -42,7 +42,7 @@ def report_of(workload: Workload, replays: Sequence[Replay]) -> str:
     )
     environment.filters |= {
         "roughly": format_roughly,
-        "counted": counted,
+        "counted": format_count,
         "against": change_between,
         "each": _each,
         "shown": shown_as,

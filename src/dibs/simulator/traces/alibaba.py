@@ -11,6 +11,7 @@ from dibs.core.playback import Script
 from dibs.core.reasons import listing
 from dibs.core.resources import Gpu, NodeSpec
 from dibs.core.text.units import MAX_GPUS, MIB, MIN_MEMORY, WHOLE
+from dibs.simulator.entries import LARGEST_MACHINE, is_too_large
 from dibs.simulator.scenario import Arrival
 from dibs.simulator.traces.skips import Skip, Skips
 from dibs.simulator.traces.source import Source
@@ -52,6 +53,7 @@ def read_pods(path: Path) -> list[Pod]:
 
 def nodes_in(source: Source) -> list[NodeSpec]:
     nodes: dict[str, NodeSpec] = {}
+    gpus = 0
     for line, row in _rows(source, NODE_COLUMNS):
         try:
             node = _node(row)
@@ -59,6 +61,8 @@ def nodes_in(source: Source) -> list[NodeSpec]:
             raise source.refusal(f"This node has {skip}.", line) from None
         if nodes.setdefault(node.name, node) is not node:
             raise source.refusal(f"Two nodes are called {node.name}. Rename one.", line)
+        if is_too_large(len(nodes), gpus := gpus + len(node.gpus)):
+            raise source.refusal(LARGEST_MACHINE, line)
     if not nodes:
         raise source.refusal("It lists no nodes.")
     return list(nodes.values())
@@ -70,6 +74,7 @@ def pods_workload(source: Source, nodes: list[NodeSpec]) -> Workload:
     for line, row in _rows(source, POD_COLUMNS + TIME_COLUMNS):
         try:
             arrivals.append(_arrival(row))
+            skips.keep()
         except Skip as skip:
             skips.add(skip, line)
     return skips.workload(

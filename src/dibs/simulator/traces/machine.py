@@ -56,8 +56,10 @@ class Spreader:
         return asked
 
     def _nearest(self, size: Size) -> Size:
+        if self._fits(as_it_was := size.on_each_of(size.nodes)):
+            return as_it_was
         counts = sorted(range(1, min(size.cpus, self._kinds.total()) + 1), key=lambda nodes: abs(nodes - size.nodes))
-        return next(filter(self._fits, map(size.on_each_of, counts)), size.on_each_of(size.nodes))
+        return next(filter(self._fits, map(size.on_each_of, counts)), as_it_was)
 
     def _fits(self, each: Size) -> bool:
         able = (

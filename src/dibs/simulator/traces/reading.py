@@ -2,7 +2,6 @@
 
 import re
 from enum import Enum
-from itertools import islice
 from pathlib import Path
 
 from dibs.core.policy.model import Policy
@@ -34,7 +33,7 @@ class Kind(Enum):
 def kind_of(source: Source) -> Kind | None:
     if Path(source.name).suffix.lower() in (".yaml", ".yml"):
         return Kind.SCENARIO
-    lines = [line[:10_000] for _, line in islice(source.lines(), _LINES_LOOKED_AT)]
+    lines = [line[:10_000] for line in source.first_lines(_LINES_LOOKED_AT)]
     for line in lines:
         if _SCENARIO_KEY.match(line) or line.lstrip().startswith("{"):
             return Kind.SCENARIO
@@ -53,7 +52,7 @@ def read_workload(
     """`policy` replaces a scenario's own. `columns` names those of sacct output that has no header."""
     kind = kind_of(source) or (Kind.SACCT if columns and _YEAR_OR_UNIX_TIME.search(source.text) else None)
     if kind is None:
-        what = "It is empty." if not source.text.strip() else "It is not a kind of file that Dibs can replay."
+        what = "It is empty." if not source.exact_text.strip() else "It is not a kind of file that Dibs can replay."
         kinds = "a scenario, an SWF log, sacct output or an Alibaba list of pods"
         raise source.refusal(f"{what} Give {kinds}, saved as UTF-8 text.")
     if kind is Kind.NODES:

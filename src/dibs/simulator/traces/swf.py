@@ -15,7 +15,7 @@ from dibs.simulator.workload import Workload
 
 FIELDS = 18
 
-_HEADER = re.compile(r"^\s*;+\s*(\w+)\s*:\s*([0-9]{1,3}(?:,[0-9]{3}){1,3}|[0-9]{1,12})(?![,.]?[0-9])", re.MULTILINE)
+_HEADER = re.compile(r"\s*;+\s*(\w+)\s*:\s*([0-9]{1,3}(?:,[0-9]{3}){1,3}|[0-9]{1,12})(?![,.]?[0-9])")
 
 
 class _Record(NamedTuple):
@@ -30,7 +30,8 @@ class _Record(NamedTuple):
 
 def swf_workload(source: Source, nodes: list[NodeSpec] | None = None) -> Workload:
     """Given nodes, a job that is too wide for one is spread over several."""
-    header = {key.lower(): int(value.replace(",", "")) for key, value in _HEADER.findall(source.text)}
+    comments = filter(None, (_HEADER.match(line) for _, line in source.lines()))
+    header = {comment[1].lower(): int(comment[2].replace(",", "")) for comment in comments}
     processors = header.get("maxprocs") or header.get("maxnodes", 0)
     if not (processors or nodes):
         message = (
@@ -43,6 +44,7 @@ def swf_workload(source: Source, nodes: list[NodeSpec] | None = None) -> Workloa
         if not line.lstrip().startswith(";"):
             try:
                 arrivals.append(_arrival(_record(line), processors or MAX_CPUS, spreader))
+                skips.keep(arrivals[-1].asked.get("nodes", 1))
             except Skip as skip:
                 skips.add(skip, number)
     assumed = [] if nodes else ["The machine is one pool of processors, and memory holds no job back."]

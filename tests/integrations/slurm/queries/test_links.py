@@ -39,9 +39,16 @@ def test_someone_elses_files_are_neither_overwritten_nor_removed(site):
     assert "already has sinfo, srun" in site.refusal("slurm", "link", ".")
     assert sorted(path.name for path in site.work.iterdir()) == ["sinfo", "srun"]
 
-    site.dibs("slurm", "link", "bin")
+    assert "sinfo" in site.json("slurm", "link", "bin")["linked"]
     (site.work / "sinfo").replace(site.work / "bin" / "sinfo")
-    site.dibs("slurm", "unlink", "bin")
+    assert site.json("slurm", "unlink", "bin")["removed"] == [
+        "sacct",
+        "sbatch",
+        "scancel",
+        "scontrol",
+        "squeue",
+        "srun",
+    ]
     assert {path.name: path.read_text() for path in (site.work / "bin").iterdir()} == {"sinfo": "real"}
 
 

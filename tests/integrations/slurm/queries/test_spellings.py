@@ -6,7 +6,7 @@ import pytest
 
 from dibs import DibsError
 from dibs.core.jobs.model import JobId
-from dibs.core.text.hostlists import hostlist, hosts
+from dibs.core.text.hostlists import hostlist, parse_hostlist
 from dibs.core.text.units import GIB, KIB, MIB, parse_signal
 from dibs.integrations.slurm import ids, units
 from dibs.integrations.slurm.ids import Selection
@@ -78,7 +78,7 @@ LINES = {
 }
 SLIPS = {
     "--me=4": "option '--me' is ambiguous; possibilities: --mem --mem-per-cpu",
-    "--noheadre": "unrecognized option '--noheadre'. Did you mean --noheader?",
+    "--noheadre": "unrecognized option '--noheadre'. Did you mean '--noheader'?",
     "-mem=4G": "invalid option -- 'm'. Did you mean --mem=4G?",
     "-c": "option '-c' requires an argument",
     "--noheader=1": "option '--noheader' doesn't allow an argument",
@@ -168,4 +168,4 @@ def test_what_cannot_be_read_is_answered_with_an_example(parse, text):
 
 @pytest.mark.parametrize("text", ["n1", "n[1-3,7],gpu", "n[08-11]", "n[9-10]", "a,b", "10.0.0.[1-2]"])
 def test_hosts_are_written_as_they_are_read(text):
-    assert hostlist(hosts(text)) == text
+    assert hostlist(parse_hostlist(text)) == text

@@ -1,19 +1,20 @@
 """A batch script: its interpreter, its #SBATCH lines, and what looks like a slip in them."""
 
-import codecs
-import os
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from dibs.client.errors import DibsError
+from dibs.core.text.decoding import decoded
 from dibs.integrations.slurm.batch.flags import SBATCH
 from dibs.integrations.slurm.options import invalid
 
 MAX_SIZE = 2**20  # It reaches the job in the environment, which Linux limits to about twice this.
+MOST_SHOWN = 20  # Errors, and warnings.
 
 _MARK = "#SBATCH"
+_UNTIDY_MARK = re.compile(rf"\s*{_MARK}(?=\s+-)", re.IGNORECASE)
 _PIECE = re.compile(r"""\\(.?)|"([^"]*)"|'([^']*)'|([^\s#])""")
 _WORD = re.compile(rf"#.*|(?:{_PIECE.pattern})+")
 _LONG_DASH = re.compile(r"(?<!\S)-?[\u2010-\u2015\u2212]\S*")
@@ -45,8 +46,7 @@ def script_from(data: bytes, name: str) -> Script:
         raise invalid(f"{name} is over 1 MiB. Keep its data in a file of their own.")
     if b"\0" in data:
         raise invalid(f"{name} is a program, or text in UTF-16. Save a script as UTF-8; run a program with --wrap.")
-    data = data.removeprefix(codecs.BOM_UTF8)
-    text = os.fsdecode(data.replace(b"\r\n" if b"\n" in data else b"\r", b"\n"))
+    text = decoded(data, name, "surrogateescape")  # Its commands reach the shell byte for byte.
     if not text.strip():
         raise invalid("Batch script is empty!")
     first = text.lstrip().partition("\n")[0]
@@ -63,6 +63,8 @@ def header_of(script: Script) -> Header:
     """Every line is looked at, so that one try shows all that is wrong."""
     header, lines, length = Header([], [], []), script.text.split("\n"), script.header_length
     for number, line in enumerate(lines[:length], 1):
+        if len(header.errors) == MOST_SHOWN:
+            break
         if line.startswith(_MARK):
             try:
                 options = _options_in(line.removeprefix(_MARK))
@@ -71,6 +73,10 @@ def header_of(script: Script) -> Header:
             else:
                 header.options.extend(options)
                 header.warnings.extend(f"line {number}: {doubt}" for doubt in _doubts_about(options))
+        elif options := _options_in_untidy(line):
+            header.options.extend(options)
+            advice = f"Slurm would skip it, as it does not begin with {_MARK}. To turn it off, write #{_MARK}."
+            header.warnings.append(f"line {number} is taken as a directive. {advice}")
         elif slip := _slip_in(line):
             header.warnings.append(f"line {number} is a comment: {slip}")
     for number, line in enumerate(lines[length:], length + 1):
@@ -79,11 +85,21 @@ def header_of(script: Script) -> Header:
         if line.startswith(_MARK):
             header.warnings.append(f"line {number} is a comment: directives end at the command on line {length + 1}.")
             break
-    return header
+    return header._replace(warnings=header.warnings[:MOST_SHOWN])
+
+
+def _options_in_untidy(line: str) -> list[tuple[str, str]]:
+    """Indented, or in another letter case. Unless it is all options it may be a note, as `#sbatch -n 2 job.sh` is."""
+    try:
+        return _options_in(line[mark.end() :]) if (mark := _UNTIDY_MARK.match(line)) else []
+    except DibsError:
+        return []
 
 
 def _options_in(text: str) -> list[tuple[str, str]]:
     words = list(_words_of(text))
+    if re.search("[\udc80-\udcff]", "".join(words)):
+        raise invalid("It is not UTF-8 text. Save the script as UTF-8.")
     if dashed := next((word for word in words if _LONG_DASH.match(word)), None):
         name = re.sub(r"^\W+", "", dashed)
         meant = f"-{name}" if re.match(r"\w(?![a-z])", name) else f"--{name}"
@@ -121,7 +137,7 @@ def _doubts_about(options: list[tuple[str, str]]) -> Iterator[str]:
 
 def _slip_in(line: str) -> str | None:
     """##SBATCH, # SBATCH and #xSBATCH are how people turn a line off on purpose."""
-    match = re.match(r"\s*(#\w+)\s+[-\u2010-\u2015]", line)
+    match = re.match(r"\s*(#\w{1,20})\s+[-\u2010-\u2015]", line)
     if match is None or re.fullmatch(r"#.+SBATCH", match[1]):
         return None
     if match[1] == _MARK:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from dibs.client import Client, DibsError
 from dibs.client.calls import Json, Options
+from dibs.core.reasons import suggestion_among
 from dibs.core.text.units import MIB, MIN_MEMORY
 from dibs.integrations.slurm import ids
 from dibs.integrations.slurm.batch.flags import Given
 from dibs.integrations.slurm.batch.sizing import Shape, gpus_asked, memory_of, shape_of, share_of_memory
-from dibs.integrations.slurm.options import did_you_mean, invalid, read
+from dibs.integrations.slurm.options import invalid, read
 from dibs.integrations.slurm.units import parse_moment, parse_time_limit
 
 _OUTCOMES = {"afterok": "", "afterany": ":ended", "afternotok": ":failed"}
@@ -117,7 +118,8 @@ def _dependencies(client: Client, text: str, name: str, user: str) -> Iterator[s
         elif first in _NOT_WAITED_FOR:
             raise DibsError("unsupported", f"--dependency={first} is not supported. Use afterok or afterany.")
         elif (kind := first) not in _OUTCOMES:
-            raise invalid(f"--dependency: {first!r} is no kind of it.{did_you_mean(first, [*_OUTCOMES, 'singleton'])}")
+            hint = suggestion_among(first, [*_OUTCOMES, "singleton"], "kinds")
+            raise invalid(f"--dependency: {first!r} is no kind of it. {hint}")
         if not jobs or not all(jobs):
             raise invalid(f"--dependency: {part!r} lacks a job id. Write it like {kind}:12.")
         if "+" in part:

@@ -75,16 +75,12 @@ def _of_the_job(value: Callable[[Row], object]) -> Callable[[Line], object]:
     return lambda line: "" if line.is_step else value(line.row)
 
 
-def _moment(seconds: float | None) -> str:
-    return "Unknown" if seconds is None else format_moment(seconds)
-
-
 def start_of(row: Row) -> float | None:
     return None if row.state == "PENDING" else row.start
 
 
 def _submitted(line: Line) -> str:
-    return _moment(line.row.start if line.is_step else line.row.job["submitted"])
+    return format_moment(line.row.start if line.is_step else line.row.job["submitted"])
 
 
 def _eligible(line: Line) -> str:
@@ -125,13 +121,13 @@ FIELDS = [
     Field("Partition", 10, _of_the_job(lambda row: ",".join(row.partitions))),
     Field("QOS", 10, _of_the_job(lambda row: row.job["priority"])),
     Field("Priority", 10, _of_the_job(lambda row: row.priority)),
-    Field("Start", 19, lambda line: _moment(start_of(line.row))),
+    Field("Start", 19, lambda line: format_moment(start_of(line.row))),
     Field("State", 10, lambda line: line.state),
     Field("Reason", 22, _of_the_job(lambda row: row.reason if row.state == "PENDING" else "None")),
     Field("ExitCode", 8, lambda line: line.exit_code),
     Field("DerivedExitCode", 15, _of_the_job(lambda _: "0:0")),
     Field("Submit", 19, _submitted),
-    Field("End", 19, lambda line: _moment(line.row.job["finished"])),
+    Field("End", 19, lambda line: format_moment(line.row.job["finished"])),
     Field("Elapsed", 10, lambda line: format_full_time(line.row.elapsed)),
     Field("ElapsedRaw", 10, lambda line: line.row.elapsed),
     Field("Eligible", 19, _eligible),

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
-from dibs.core.text.hostlists import hosts
+from dibs.core.text.hostlists import parse_hostlist
 from dibs.integrations.slurm import ids
 from dibs.integrations.slurm.ids import Selection
 from dibs.integrations.slurm.options import Parsed, invalid, read
@@ -77,9 +77,7 @@ def read_choice(parsed: Parsed, queries: Queries, jobs: Sequence[str]) -> Choice
     """From --user, --me, --name, --partition and --nodelist."""
     users = [queries.me["user"]] if parsed.has("me") else list(map(_user_named, listed(parsed, "user")))
     names = [unicodedata.normalize("NFC", name) for name in (*listed(parsed, "name"), parsed.last("name")) if name]
-    nodes = hosts(text := ",".join(listed(parsed, "nodelist")))
-    if text and not nodes:
-        raise invalid(f"--nodelist: {text!r} is not a list of nodes. Write it like n1,n2 or n[1-4].")
+    nodes = read(parse_hostlist, text, "--nodelist") if (text := ",".join(listed(parsed, "nodelist"))) else ()
     return Choice(read_jobs(jobs), users, names, listed(parsed, "partition"), nodes)
 
 

@@ -26,8 +26,8 @@ def _lines(row: Row) -> list[dict[str, object]]:
         {"JobState": row.state, "Reason": row.reason, "Dependency": row.dependency or NULL},
         {"Requeue": 1, "Restarts": row.restarts, "ExitCode": "{}:{}".format(*row.exit)},
         {"RunTime": format_full_time(row.elapsed), "TimeLimit": limit, "TimeMin": "N/A"},
-        {"SubmitTime": _moment(job["submitted"])},
-        {"StartTime": _moment(row.start), "EndTime": _moment(end_of(row)), "Deadline": "N/A"},
+        {"SubmitTime": format_moment(job["submitted"])},
+        {"StartTime": format_moment(row.start), "EndTime": format_moment(end_of(row)), "Deadline": "N/A"},
         {"Partition": ",".join(row.partitions)},
         {"NodeList": row.node_list},
         {"BatchHost": row.nodes[0]} if row.nodes else {},
@@ -40,7 +40,3 @@ def _lines(row: Row) -> list[dict[str, object]]:
         {"StdOut": files.output} if files.output else {},
         {"TresPerNode": f"gres:gpu:{row.gpus_per_node}"} if row.gpus_per_node else {},
     ]
-
-
-def _moment(seconds: float | None) -> str:
-    return "Unknown" if seconds is None else format_moment(seconds)

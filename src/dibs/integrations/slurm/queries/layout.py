@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from dibs.integrations.slurm.options import Parsed, did_you_mean, invalid
+from dibs.core.reasons import suggestion_among
+from dibs.integrations.slurm.options import Parsed, invalid
 from dibs.integrations.slurm.printing import as_cell
 
 T = TypeVar("T")
@@ -64,7 +65,8 @@ class Fields(Generic[T]):
         field = self._named.get(name) if len(name) == 1 else self._folded.get(name.lower())
         if field is None:
             shown = name if len(name) > 1 else f"%{name}"
-            raise invalid(f"Invalid format specification: {shown}.{did_you_mean(name, filter(_is_long, self._named))}")
+            alike = [each for each in self._named if _is_long(each) == _is_long(name)]
+            raise invalid(f"Invalid format specification: {shown}. {suggestion_among(name, alike, 'fields')}")
         return field
 
     def layout(self, parsed: Parsed, variable: str, default: str, *, overruled: bool = False) -> Layout[T]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from dibs.client.calls import Json
-from dibs.integrations.slurm.options import did_you_mean, invalid
+from dibs.core.reasons import suggestion_among
+from dibs.integrations.slurm.options import invalid
 
 UNFINISHED = {"PENDING": "PD", "RUNNING": "R", "SUSPENDED": "S", "COMPLETING": "CG"}
 FINISHED = {
@@ -88,5 +89,5 @@ def read_states(words: Iterable[str]) -> frozenset[str]:
     """Names or codes in either letter case, or `all`."""
     known = {word: {name} for name, code in CODES.items() for word in (name, code)} | {"ALL": set(CODES)}
     if wrong := next((word for word in words if word.upper() not in known), None):
-        raise invalid(f"Invalid job state specified: {wrong}.{did_you_mean(wrong, CODES)}")
+        raise invalid(f"Invalid job state specified: {wrong}. {suggestion_among(wrong, list(CODES), 'states')}")
     return frozenset(name for word in words for name in known[word.upper()])

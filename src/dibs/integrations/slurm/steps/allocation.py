@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dibs.client.errors import DibsError
-from dibs.core.text.hostlists import hosts
+from dibs.core.text.hostlists import parse_hostlist
 from dibs.integrations.slurm.batch.flags import Given, parse_count
 from dibs.integrations.slurm.batch.sizing import GpusAsked, Shape, gpus_asked, parse_nodes, spread
 from dibs.integrations.slurm.options import invalid
@@ -124,10 +124,14 @@ def _lock_some(ledger: int, start: int, places: Iterable[int], wanted: int) -> l
 
 
 def _nodes_allowed(nodes: list[str], given: Given) -> list[int]:
-    named, excluded = (hosts(text := given.get(option, "")) or text.split() for option in ("nodelist", "exclude"))
+    named, excluded = (given.read(option, _parse_hosts) or () for option in ("nodelist", "exclude"))
     if strangers := [name for name in named if name not in nodes]:
         raise _refusal(f"{strangers[0]} is not among the job's nodes, {','.join(nodes)}.")
     return [place for place, name in enumerate(nodes) if name in (named or nodes) and name not in excluded]
+
+
+def _parse_hosts(text: str) -> tuple[str, ...]:
+    return parse_hostlist(",".join(text.split()))
 
 
 def _refusal(why: str) -> DibsError:

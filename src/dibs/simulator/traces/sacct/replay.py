@@ -40,11 +40,13 @@ def sacct_workload(source: Source, nodes: list[NodeSpec] | None = None, columns:
         key = (row.get("cluster"), run.id, run.submitted, run.started) if is_named else number
         if key in found:
             skips.add("the same run as an earlier row", number)
+        else:
+            skips.keep(max(run.size.nodes, len(run.hosts)))
         found[key] = max(found.get(key, run), run, key=lambda each: each.ran_for)
     runs = list(found.values())
-    skips.check_some_are_left(len(runs))
+    skips.check_some_are_left()
 
-    nodes, assumed = (nodes, []) if nodes else least_machine_for(runs)
+    nodes, assumed = (nodes, []) if nodes else least_machine_for(source, runs)
     spreader, began = Spreader(nodes), min(run.arrives for run in runs)
     arrivals = [
         Arrival(

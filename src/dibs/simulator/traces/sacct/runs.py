@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from dibs.core.text import hostlists
 from dibs.core.text.units import MAX_BYTES, MAX_CPUS, MAX_GPUS, MINUTE
+from dibs.documents.fields import tidy_name
 from dibs.simulator.traces.machine import Size
 from dibs.simulator.traces.sacct import values
 from dibs.simulator.traces.sacct.table import Row
@@ -54,11 +54,11 @@ def run_in(row: Row) -> Run:
         raise Skip("a Submit time that is not written like 2026-03-29T14:09:03")
     started = values.moment(row.get("start", ""))
     arrives = max(times) if started is None else max(times[0], min(times[-1], started))
-    hosts = hostlists.hosts(row.get("nodelist", ""))
+    hosts = values.hosts(row.get("nodelist", ""))
     return Run(
         job_id,
         " ".join(filter(None, (job_id, row.get("jobname")))) or "job",
-        _first(row, "user", "uid", "account") or "user",
+        tidy_name(_first(row, "user", "uid", "account")) or "user",
         times[0],
         arrives,
         started,

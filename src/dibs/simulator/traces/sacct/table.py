@@ -11,9 +11,8 @@ from dibs.simulator.traces.sacct.values import moment
 from dibs.simulator.traces.skips import Skip
 
 Row = dict[str, str]  # By the column's name in lower case.
-_Ways = dict[
-    tuple[int, tuple[str, ...]], list[str]
-]  # Rows so far, by the cells given back and those that must be sure.
+# Rows so far, by the cells given back and those that must be sure.
+_Ways = dict[tuple[int, tuple[str, ...]], list[str]]
 
 # Of those that begin alike, the first is what a shortened name stands for.
 _READ = (
@@ -35,10 +34,10 @@ _ELASTIC = {
     "jobid": r"[0-9][^,|;\[]*(?:\[[^]]*\])?",
 }
 _RIGID = {
-    **dict.fromkeys(("submit", "eligible", "start", "end"), r"[0-9]{4}.{5,}|Unknown|None|"),
-    **dict.fromkeys(("elapsed", "timelimit"), r"[0-9].*|UNLIMITED|Partition_Limit|INVALID|"),
+    **dict.fromkeys(("submit", "eligible", "start", "end"), r"[0-9]{4}.{5,}|(?i:Unknown|None)|"),
+    **dict.fromkeys(("elapsed", "timelimit"), r"[0-9].*|(?i:UNLIMITED|Partition_Limit|INVALID)|"),
     **dict.fromkeys(("alloccpus", "ncpus", "reqcpus", "nnodes", "elapsedraw"), r"[0-9.]*K?"),
-    "state": r"[A-Z_]+(?: by \w+)?",
+    "state": r"(?:[A-Z_]+|(?i:completed|failed|cancelled|timeout|running|pending))(?i: by \w+)?",
     "exitcode": r"[0-9]+:[0-9]+|",
 }
 _MOST_EXTRA_CELLS = 100
@@ -85,7 +84,7 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 
 def _words(line: str) -> list[str]:
-    return re.findall(r"CANCELLED by \w+|None assigned|[0-9]{4}-[0-9-]{5} [0-9]+:\S+|\S+", line)
+    return re.findall(r"(?i:CANCELLED by \w+|None assigned)|[0-9]{4}-[0-9-]{5} [0-9]+:\S+|\S+", line)
 
 
 def _rejoined(heads: Sequence[str], cells: list[str], delimiter: str) -> list[str]:

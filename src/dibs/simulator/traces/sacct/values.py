@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime
 from functools import lru_cache
 
+from dibs.core.text.hostlists import parse_hostlist
 from dibs.core.text.units import DAY, HOUR, KIB, MIB, MINUTE
 
 CUT = "+"  # Ends a value that is wider than its column.
@@ -72,6 +73,14 @@ def tres(text: str) -> dict[str, str]:
     """Such as billing=8,cpu=8,gres/gpu=1,mem=160G,node=1."""
     pairs = (item.strip().partition("=") for item in text.lower().split(","))
     return {name: value for name, _, value in pairs if value and not value.endswith(CUT)}
+
+
+@lru_cache(maxsize=256)
+def hosts(text: str) -> tuple[str, ...]:
+    try:
+        return parse_hostlist(text)
+    except ValueError:
+        return ()
 
 
 def gpus_in_tres(resources: dict[str, str]) -> int:
