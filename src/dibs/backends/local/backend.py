@@ -75,6 +75,10 @@ class LocalBackend:
     def serves_everyone(self) -> bool:
         return self._standby is not None
 
+    @property
+    def can_launch(self) -> bool:
+        return self._link is not None and (self._standby is None or self._standby.is_alive)
+
     async def open(self, policy: Policy, report: Callable[[Report], None]) -> None:
         self._policy, self._report = policy, report
         link = await self._start_launcher()

@@ -19,6 +19,12 @@ TCP_LISTEN, LOOPBACK_INTERFACE, ANY_COOKIE = 10, 1, b"\xff" * 8
 CREDENTIALS = struct.Struct("=iII")  # Pid, user and group.
 
 
+def peer_uid(connection: socket.socket) -> int:
+    """The kernel's word on who is at the other end of a Unix socket."""
+    _, uid, _ = CREDENTIALS.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, CREDENTIALS.size))
+    return int(uid)
+
+
 def dial_socket(path: str, owner: int) -> socket.socket:
     """Never blocks: raises BlockingIOError if too many connections are waiting to be accepted."""
     parent, name = os.path.split(path)
@@ -31,8 +37,7 @@ def dial_socket(path: str, owner: int) -> socket.socket:
         connection = on_failure.enter_context(socket.socket(socket.AF_UNIX))
         connection.setblocking(False)
         connection.connect(f"/proc/self/fd/{file}")  # The very file that we looked at.
-        _, peer, _ = CREDENTIALS.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, CREDENTIALS.size))
-        if peer != owner:
+        if peer_uid(connection) != owner:
             raise PermissionError(errno.EACCES, "Another user is listening on the replica's socket")
         on_failure.pop_all()
         return connection

@@ -37,6 +37,10 @@ class Standby:
                 command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, cwd="/", start_new_session=True
             )
 
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
     def new_launcher(self) -> socket.socket:
         """The last one is ended, if it is still there."""
         return self._ask(NEW_LAUNCHER)

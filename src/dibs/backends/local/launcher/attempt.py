@@ -74,7 +74,7 @@ class Attempt:
         _, pid, started = facts["claimed"].split()
         attempt = cls(record, Family(int(pid), recorded_cgroup(facts)), int(facts.get("limit", 0)))
         attempt.adopted_start = int(started)
-        attempt.family.adopt(int(started), int(facts.get("started", 0)))
+        attempt.family.adopt(int(started), int(facts.get("started", 0)), record.directory)
         attempt._frozen = None
         attempt._kill_at = float(facts["stopping"]) if "stopping" in facts else None
         attempt._peak = attempt._noted_peak = int(facts.get("peak", 0))

@@ -21,10 +21,10 @@ class Family:
         self._unshared_part = 1.0  # Of what was resident then.
         self._session_is_ours = True
 
-    def adopt(self, shim_started: int, keeper: int) -> None:
-        """While nobody was watching, the session may have ended and its number gone to another."""
-        keepers = processes.status(keeper)
+    def adopt(self, shim_started: int, keeper: int, directory: str) -> None:
+        """While nobody was watching, the session may have ended, and its number and the keeper's gone to others."""
         shim_lives = processes.start_time(self.shim) == shim_started
+        keepers = processes.status(keeper) if processes.works_in(keeper, directory) else None
         self._session_is_ours = shim_lives or (keepers is not None and keepers.session == self.shim)
 
     def members(self) -> set[int]:

@@ -41,6 +41,8 @@ class HealthChecks:
         if self._run is None and uptime() >= self._next_run:
             self._deadline = uptime() + plan["timeout"]
             self._run = self._starter.launch(self._key, self._record, _launch_of(plan, main), ".health")
+            if self._run is None:  # A full disk says nothing of the replica's health.
+                self._deadline, self._next_run = None, uptime() + plan["interval"]
         if self._deadline is not None and (result := self._tend_run(self._deadline)):
             self._results.append(self._verdict(result, plan, self._deadline))
             self._clear()

@@ -42,6 +42,12 @@ def start_time(pid: int) -> int | None:
     return found.started if found else None
 
 
+def works_in(pid: int, directory: str) -> bool:
+    with suppress(OSError):
+        return os.path.samefile(f"/proc/{pid}/cwd", directory)
+    return False
+
+
 def own_start_time() -> bytes:
     """For a fresh fork that is about to exec, where `start_time` would cost a hundred page faults."""
     return os.read(os.open("/proc/self/stat", os.O_RDONLY), 1024).rpartition(b")")[2].split(b" ", 21)[20]

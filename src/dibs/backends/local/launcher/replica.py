@@ -103,13 +103,13 @@ class Replica:
         if self._parts[MAIN] is None:
             self._parts[MAIN] = self._launch_main(self._launch, self._plan)
         for name, launch in self._plan["sidecars"].items():
-            if name in self._parts and self._parts[name] is None and MAIN not in self._ended():
+            if name in self._parts and self._parts[name] is None and isinstance(self._parts[MAIN], Attempt):
                 record = self._record_of(name)
                 self._parts[name] = self._starter.launch(self._key, record, self._told(launch), f".sidecar-{name}")
         if self._wanted == "freeze":
             self._tend_parts()
 
-    def _launch_main(self, launch: Launch, plan: ReplicaPlan) -> Attempt | Result:
+    def _launch_main(self, launch: Launch, plan: ReplicaPlan) -> Attempt | Result | None:
         try:
             _check_sidecars(launch, plan["sidecars"])
             account = self._starter.account_of(launch["user"])

@@ -18,8 +18,11 @@ keep_log() {
         room=$((LOG_START + SEGMENT - LOG_END))
         block=$((room < 16384 ? room : 16384))
         reads=$((room / block))
-        # If the disk is full, the job goes on without its output.
-        POSIXLY_CORRECT=1 dd bs=$block count=$reads >>"log.$LOG_START" 2>&7 || exec cat >/dev/null
+        POSIXLY_CORRECT=1 dd bs=$block count=$reads >>"log.$LOG_START" 2>&7 || {
+            [ $? -le 2 ] || exec cat >/dev/null
+            leave_gap || return 0
+            continue
+        }
         while read -r number unit _; do
             case $unit in
             records) [ $(($number)) -eq $reads ] || return 0 ;;
@@ -27,6 +30,20 @@ keep_log() {
             esac
         done <&6
         LOG_END=$((LOG_END + number))
+    done
+}
+
+# The disk is full, and the job goes on without its output until there is room. A gap of one byte tells readers so.
+leave_gap() {
+    echo tallied >&7
+    while read -r line && [ "$line" != tallied ]; do :; done <&6
+    if [ -s "log.$LOG_START" ] || [ "$LOG_START" != "$after_gap" ]; then
+        LOG_START=$((LOG_START + $(stat -L -c %s "log.$LOG_START" || echo 0) + 1))
+        LOG_END=$LOG_START after_gap=$LOG_START
+        drop_old_segments
+    fi
+    until true >>"log.$LOG_START"; do
+        [ "$(dd bs=16384 count=1 | wc -c)" != 0 ] || return 1
     done
 }
 
@@ -51,7 +68,7 @@ become_command() {
     for file in $CGROUPS; do
         echo 0 >"$file" || { echo "dibs: the job could not join its cgroup."; exit 126; }
     done
-    echo "started $keeper" >&3 || exit 126
+    until note started $keeper; do sleep 1; done 2>/dev/null
     umask "$UMASK"
     exec 3>&-
     if [ -z "$ACCOUNT" ]; then
@@ -78,11 +95,21 @@ told_to_stop() {
     return 1
 }
 
+note() {
+    printf '#\n%s %s\n' "$1" "$2" >&3
+}
+
 # systemd removes a scope's cgroups with its last process, which may be before any launcher has looked.
 note_memory_kill() {
     while read -r key count; do
-        [ "$key" = oom_kill ] && [ "$count" != 0 ] && echo oom >&3
+        [ "$key" = oom_kill ] && [ "$count" != 0 ] && note oom
     done <"$MEMORY_EVENTS"
+}
+
+# With the launcher gone, it may be that none will ever ask after this attempt.
+remove_cgroups() {
+    [ -n "$MEMORY_EVENTS" ] && note_memory_kill
+    printf '%s\n' "$CGROUPS" | while read -r file; do rmdir "${file%/*}"; done
 }
 
 # The command shares our process group, and `kill 0` is a common way for a script to end.
@@ -95,7 +122,7 @@ exec 4<&- 6<&- 7>&-
 (become_command "$@")
 status=$?
 exec 5>&-
-echo "exited $status" >&3
+until note exited $status; do sleep 1; done # On a full disk, nothing but this shell knows it.
 [ $status != 0 ] && [ -n "$MEMORY_EVENTS" ] && note_memory_kill
 
 # The children of each one killed become ours in turn. During a stop they get their grace period instead.
@@ -104,8 +131,9 @@ while find_leftovers; do
     sleep 0.05
 done
 until wait; do :; done
+[ -z "$CGROUPS" ] || kill -0 "$LAUNCHER" || remove_cgroups
 
 read -r uptime _ </proc/uptime
-printf 'ended %s\n' "$uptime" >&3
+note ended "$uptime"
 times >&3
 exit $status

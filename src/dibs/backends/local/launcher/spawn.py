@@ -20,7 +20,7 @@ PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl
 _prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
 
-_CLAIM = f"claimed {BOOT_ID} %d %b\n".encode()
+_CLAIM = f"#\nclaimed {BOOT_ID} %d %b\n".encode()
 
 UMASK = files.read("/proc/self/status").partition("Umask:")[2][:5].strip() or "022"
 
@@ -76,6 +76,7 @@ def _settings(launch: Launch, account: Account | None, record: Record, cgroup: C
         "ACCOUNT": f"--reuid={account.uid}\n--regid={account.gid}" if account else "",
         "CGROUPS": "\n".join(cgroup.join_files()),
         "MEMORY_EVENTS": cgroup.memory_events_file() or "",
+        "LAUNCHER": str(os.getpid()),
         "RECORD": os.path.basename(record.path),
         "LOG_START": str(start),
         "LOG_END": str(end),
@@ -91,7 +92,8 @@ def _become_shim(arguments: list[str], settings: dict[str, str], directory: str,
         os.chdir(directory)
         os.setsid()
         _prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        os.write(record, _CLAIM % (os.getpid(), processes.own_start_time()))
+        if os.write(record, claim := _CLAIM % (os.getpid(), processes.own_start_time())) < len(claim):
+            raise OSError("the disk is full")
         for target, descriptor in enumerate(descriptors, start=3):
             os.dup2(descriptor, target)
         os.dup2(0, 2)  # The launcher's descriptors 0 and 1 are /dev/null.
@@ -99,6 +101,6 @@ def _become_shim(arguments: list[str], settings: dict[str, str], directory: str,
     except (OSError, ValueError) as error:
         with open(f"log.{settings['LOG_START']}", "a") as log:
             log.write(f"dibs: the command could not be started: {error}\n")
-        os.write(record, b"exited 126\n")
+        os.write(record, b"#\nexited 126\n")
     finally:
         os._exit(126)

@@ -3,6 +3,7 @@
 Each side-car has the same in `jobs/<id>/sidecar.<name>`, and a health check, while it runs, in `health.<attempt>`.
 """
 
+import errno
 import os
 import re
 import time
@@ -12,6 +13,7 @@ from dibs.backends.local.launcher import files
 
 BOOT_ID = files.read("/proc/sys/kernel/random/boot_id").strip()
 SPOOL_UMASK = 0o027  # A shared server reads logs by their group.
+NO_ROOM = errno.ENOSPC, errno.EDQUOT
 
 
 def uptime() -> float:
@@ -59,7 +61,10 @@ class Record:
 
     sidecars  their names
     address   where it is to listen
-    first     the side-car that ended first, or nothing for the main process; from here on none is launched
+    ending    the main process has ended or is to stop; from here on no side-car is launched
+
+    A full disk or a power cut may leave half a line, or NULs. So each write begins with a line of "#", which marks
+    whatever it lands on as cut short.
     """
 
     def __init__(self, directory: str, attempt: int) -> None:
@@ -68,7 +73,7 @@ class Record:
 
     def read(self) -> dict[str, str]:
         """The latest value of each key, in order of first appearance. A line that was cut short is left out."""
-        lines = files.read(self.path).split("\n")[:-1]
+        lines = (line for line in files.read(self.path).split("\n")[:-1] if line[-1:] != "#" and "\0" not in line)
         keyed = (f"times {line}" if line[:1].isdigit() else line for line in lines)
         return {key: value for key, _, value in (line.partition(" ") for line in keyed)}
 
@@ -76,7 +81,8 @@ class Record:
         with suppress(FileExistsError):
             os.mkdir(self.directory)
         with open(self.path, "ab", buffering=0, opener=files.private) as file:
-            file.write(lines.encode())
+            if file.write(data := f"#\n{lines}".encode()) < len(data):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def note(self, key: str, value: object = "") -> None:
         """A full disk must not keep us from stopping or reporting a job, so failure is passed over."""

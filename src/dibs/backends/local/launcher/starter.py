@@ -11,7 +11,7 @@ from dibs.backends.local.launcher.cgroups import Cgroup
 from dibs.backends.local.launcher.family import Family
 from dibs.backends.local.launcher.hierarchy import Hierarchy
 from dibs.backends.local.launcher.messages import Key, Launch, Outcome
-from dibs.backends.local.launcher.spool import BOOT_ID, Record, uptime
+from dibs.backends.local.launcher.spool import BOOT_ID, NO_ROOM, Record, uptime
 
 NEVER_STARTED: Outcome = {"exit_code": None, "interrupted": True, "problem": "it was stopped before it had started"}
 
@@ -31,7 +31,7 @@ class Starter:
         self._server_uid = server_uid
         self._hierarchy = hierarchy
         self._token = files.remembered("./token", os.urandom(4).hex())  # Sets our cgroups' names apart.
-        self._rebooted = files.remembered("./boot", BOOT_ID) != BOOT_ID
+        self._rebooted = files.read("./boot") != BOOT_ID  # Or the spool is new, and knows nothing of what has run.
         self.children: dict[int, tuple[Key, Attempt]] = {}  # By the pid of each shim that has yet to be reaped.
 
     def caught_up(self) -> None:
@@ -53,16 +53,18 @@ class Starter:
             return _close(record, Result(recorded_outcome(facts, REBOOTED), boot, 0))
         return None
 
-    def launch(self, key: Key, record: Record, launch: Launch, cgroup_suffix: str = "") -> Attempt | Result:
+    def launch(self, key: Key, record: Record, launch: Launch, cgroup_suffix: str = "") -> Attempt | Result | None:
+        """None while the disk is full."""
         prepared = self.prepare(key, record, launch, cgroup_suffix)
         return self.start(key, prepared) if isinstance(prepared, Prepared) else prepared
 
-    def prepare(self, key: Key, record: Record, launch: Launch, cgroup_suffix: str = "") -> Prepared | Result:
+    def prepare(self, key: Key, record: Record, launch: Launch, cgroup_suffix: str = "") -> Prepared | Result | None:
+        """None while the disk is full."""
         cgroup = self._hierarchy.child(f"dibs-{self._token}-{key[0]}.{key[1]}{cgroup_suffix}")
         try:
             shim = spawn.prepare(launch, self.account_of(launch["user"]), record, cgroup)
         except (OSError, NotAllowed) as error:
-            return failed_to_launch(record, error)
+            return None if getattr(error, "errno", None) in NO_ROOM else failed_to_launch(record, error)
         return Prepared(shim, cgroup, launch["memory_limit"])
 
     def start(self, key: Key, prepared: Prepared) -> Attempt | Result:

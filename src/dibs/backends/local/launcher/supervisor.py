@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from dibs.backends.local.launcher.addresses import Addresses
-from dibs.backends.local.launcher.attempt import Attempt, Result
+from dibs.backends.local.launcher.attempt import PATROL, Attempt, Result
 from dibs.backends.local.launcher.messages import Command, Deliver, FromLauncher, Key
 from dibs.backends.local.launcher.replica import Replica
 from dibs.backends.local.launcher.spool import Record, uptime
@@ -21,12 +21,14 @@ class Supervisor:
         self._addresses = Addresses(send)
         self._attempts: dict[Key, Attempt | Replica] = {}
         self._prepared: dict[Key, Prepared] = {}
+        self._awaiting_room: dict[Key, Command] = {}  # On the disk. To fail them would burn through the whole queue.
         self.due: float | None = None  # No later than the time at which any attempt needs tending.
 
     def obey(self, command: Command) -> None:
         key = (command["job"], command["attempt"])
         if key in self._prepared:
             self.start_prepared()
+        self._awaiting_room.pop(key, None)
         if key not in self._attempts and not self._take_up(key, command):
             return
         attempt = self._attempts[key]
@@ -78,6 +80,9 @@ class Supervisor:
             for key in [key for key, attempt in self._attempts.items() if attempt.due <= now]:
                 self._tend(key)
             self.due = min((attempt.due for attempt in self._attempts.values()), default=None)
+            for command in list(self._awaiting_room.values()):
+                self.obey(command)
+            self.start_prepared()
 
     def _take_up(self, key: Key, command: Command) -> bool:
         """Whether the order has yet to be applied to it."""
@@ -91,6 +96,9 @@ class Supervisor:
             found = never_started(record)
         elif found is None and command["launch"] is not None:
             found = self._starter.prepare(key, record, command["launch"])
+            if found is None:
+                self._awaiting_room[key] = command
+                self._wake_by(uptime() + PATROL)
         if isinstance(found, Prepared):
             self._prepared[key] = found
         elif found is not None:
@@ -100,7 +108,7 @@ class Supervisor:
     def _follow(self, key: Key, found: Attempt | Result) -> None:
         if isinstance(found, Attempt):
             self._attempts[key] = found
-            self._expect(found)
+            self._wake_by(found.due)
         else:
             self._report(key, found)
 
@@ -109,10 +117,10 @@ class Supervisor:
             del self._attempts[key]
             self._report(key, result)
         else:
-            self._expect(self._attempts[key])
+            self._wake_by(self._attempts[key].due)
 
-    def _expect(self, attempt: Attempt | Replica) -> None:
-        self.due = attempt.due if self.due is None else min(self.due, attempt.due)
+    def _wake_by(self, due: float) -> None:
+        self.due = due if self.due is None else min(self.due, due)
 
     def _report(self, key: Key, result: Result) -> None:
         self._send({"kind": "exited", "job": key[0], "attempt": key[1], "ago": result.ago, "outcome": result.outcome})
