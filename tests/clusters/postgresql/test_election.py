@@ -69,18 +69,13 @@ def test_a_name_and_the_set_of_clusters_belong_to_the_servers_that_are_alive(url
     assert join("b", clusters=()).beat(may_lead=True).is_ours
 
 
-def test_only_a_server_that_has_gone_can_be_forgotten(join):
+def test_a_server_that_has_gone_is_no_longer_a_member(join):
     a, b = join("a"), join("b")
-    with pytest.raises(Refusal, match="b is running"):
-        a.forget("b")
+    assert a.members() == [member("a"), member("b")]
     b.close()
     a.beat(may_lead=False)
 
-    ours, theirs = a.members()
-    assert (ours.member, ours.is_alive, theirs.member, theirs.is_alive) == (member("a"), True, member("b"), False)
-    assert ours.seen > theirs.seen
-    a.forget("b")
-    assert [each.member.name for each in a.members()] == ["a"]
+    assert a.members() == [member("a")]
 
 
 def test_servers_that_start_together_agree_on_the_tables_the_keys_and_the_clock(url, closed_later):

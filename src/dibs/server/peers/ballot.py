@@ -51,7 +51,7 @@ class Ballot:
             if found.epoch != self.latest.epoch or not found.is_ours:
                 self._sure_until = 0
             self.latest, self._sure_until = found, asked_at + SURE_FOR if found.is_ours else 0
-            self.urls = {each.member.name: each.member.url for each in self.election.members() if each.is_alive}
+            self.urls = {each.name: each.url for each in self.election.members()}
         except Refusal as refusal:
             self.expulsion, self._sure_until = refusal, 0
         except Exception as error:  # Such as a cancelled query or a full disk, which may pass.

@@ -18,13 +18,13 @@ from dibs.store.database import Unreachable
 from dibs.store.postgresql import fence
 from dibs.store.postgresql.database import PostgreSQL
 from dibs.store.postgresql.driver import IN_ONE_MESSAGE
-from dibs.store.server_tables import leadership, servers
+from dibs.store.schema import leadership, servers
 
 LEASE = 4  # Seconds, for which a leader's lease lasts and any server counts as live.
 
 _NOW = literal_column("date_part('epoch', clock_timestamp())", Double)
 _IS_ALIVE = servers.c.alive_until > _NOW
-_SERVERS = select(servers, _NOW.label("now"), _IS_ALIVE.label("is_alive")).order_by(servers.c.name)
+_LIVE_SERVERS = select(servers).where(_IS_ALIVE).order_by(servers.c.name)
 _ONE_JOINS_AT_A_TIME = text(f"""
     SELECT set_config('idle_in_transaction_session_timeout', '{LEASE // 2}s', true),
         pg_advisory_xact_lock(hashtext('dibs servers'))
@@ -38,13 +38,6 @@ class Member(NamedTuple):
     peer_port: int
     url: str
     clusters: tuple[str, ...]
-
-
-class Sighting(NamedTuple):
-    member: Member
-    seen: float  # Seconds since 1970.
-    ago: float
-    is_alive: bool
 
 
 class Leadership(NamedTuple):
@@ -86,15 +79,9 @@ class Election:
         with self._database.connected() as connection:
             connection.execute(leadership.update().where(self._we_lead).values(process="", expires=0))
 
-    def members(self) -> list[Sighting]:
-        found = self._database.read(_SERVERS, {})
-        return [Sighting(_member_from(row), row["seen"], row["now"] - row["seen"], row["is_alive"]) for row in found]
-
-    def forget(self, name: str) -> None:
-        with self._database.connected() as connection:
-            connection.execute(servers.delete().where(servers.c.name == name, ~_IS_ALIVE))
-            if connection.scalar(select(servers.c.name).where(servers.c.name == name)):
-                raise Refusal("already_running", f"The server {name} is running. Stop it first.")
+    def members(self) -> list[Member]:
+        """Those that are alive."""
+        return list(map(_member_from, self._database.read(_LIVE_SERVERS, {})))
 
     def close(self) -> None:
         """Resigns and leaves, if the database is there to be told."""
@@ -109,7 +96,7 @@ class Election:
         with self._database.connected() as connection:
             connection.exec_driver_sql("BEGIN")
             connection.execute(_ONE_JOINS_AT_A_TIME)
-            for other in connection.execute(_SERVERS.where(_IS_ALIVE, ~self._our_row)).mappings().all():
+            for other in connection.execute(_LIVE_SERVERS.where(~self._our_row)).mappings().all():
                 self._check_beside(_member_from(other), is_return)
             times = {"seen": _NOW, "alive_until": _NOW + LEASE}
             connection.execute(upsert(servers).values(**self.member._asdict(), process=self._process, **times))
