@@ -1,6 +1,8 @@
 """The folder in which a server keeps everything, and by which commands find it."""
 
+import errno
 import os
+import socket
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +11,7 @@ from pathlib import Path
 from dibs.core.reasons import Refusal
 
 SHARED_HOME = Path("/var/lib/dibs")
+ROOM_TO_START = 2**20
 
 
 class Home:
@@ -65,6 +68,54 @@ class Home:
         if to_share and is_root():
             self._make_roots_alone()
 
+    def check_room(self) -> None:
+        """By taking some, since the free space that a disk shows knows nothing of quotas."""
+        import tempfile  # Most commands never get here.
+
+        try:
+            with tempfile.TemporaryFile(dir=self.path) as trial:
+                os.posix_fallocate(trial.fileno(), 0, ROOM_TO_START)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                message = f"A server cannot start in {self.path}: {error.strerror}. Free some space, and try again."
+                raise Refusal("unavailable", message) from None
+
+    def answers(self) -> bool:
+        try:
+            connect_to(self.socket).close()
+        except (FileNotFoundError, ConnectionRefusedError):
+            return False
+        return True
+
+    def holder(self) -> str | None:
+        """Who has it for their sole use. They must not ask: closing the lock's file would let go of it."""
+        with open(self.server_lock, "a+", errors="replace", opener=private) as lock:
+            try:
+                os.lockf(lock.fileno(), os.F_TEST, 0)
+            except PermissionError:
+                lock.seek(0)
+                return lock.read().strip()
+        return None
+
+    @contextmanager
+    def sole_use(self) -> Iterator[None]:
+        """The kernel lets go of the lock however the process ends."""
+        with open(self.server_lock, "a+b", buffering=0, opener=private) as lock:
+            try:
+                os.lockf(lock.fileno(), os.F_TLOCK, 0)
+            except (BlockingIOError, PermissionError):
+                raise self._in_use(self.holder() or "it is starting") from None
+            if self.answers():
+                raise self._in_use("though its lock file has been removed")
+            lock.truncate(0)
+            lock.write(f"process {os.getpid()} on {socket.gethostname()}\n".encode())
+            yield
+            lock.truncate(0)
+
+    def _in_use(self, by: str) -> Refusal:
+        message = f"A server is already using {self.path} ({by}). Run `dibs server stop` first."
+        return Refusal("already_running", f"{message} Running jobs will go on.")
+
     def sharing_warnings(self) -> Iterator[str]:
         for folder in sorted({*self.path.parents, *self.path.resolve().parents}):
             found = folder.stat()
@@ -105,6 +156,17 @@ def is_root() -> bool:
 def private(path: str, flags: int) -> int:
     """An opener for files that only their owner may read, whatever folder they are in."""
     return os.open(path, flags, 0o600)
+
+
+def connect_to(path: Path) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        with socket_address(path) as address:
+            connection.connect(address)
+    except OSError:
+        connection.close()
+        raise
+    return connection
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import click
 
@@ -12,6 +11,7 @@ from dibs.cli.options import together
 from dibs.cli.output import Json, json_option, moment, notice, print_fields, print_json
 from dibs.cli.session import connect
 from dibs.client import Client, DibsError, personal
+from dibs.client.client import socket_url
 from dibs.core.reasons import listing
 from dibs.core.text.units import format_count
 from dibs.home import Home, is_root
@@ -24,12 +24,12 @@ _server_options: Callable[[Any], Any] = together(
     click.option("--node-type", metavar="NAME", help="The kind of node that this is, for profiles. Default: its name."),
     click.option("--label", metavar="KEY=VALUE", multiple=True, help="A label of this node. May be repeated."),
     click.option("--shared", is_flag=True, default=None, help="As root: run everyone's jobs, each as its submitter."),
-    click.option("--listen", metavar="[HOST:]PORT", help="For TCP, which needs a token. Default: loopback."),
+    click.option("--listen", metavar="[HOST:]PORT", help="The API and pages over TCP. Default: loopback."),
     click.option("--proxy-listen", metavar="[HOST:]PORT", help="For visitors to services. Default: loopback."),
     click.option("--proxy-url", metavar="URL", help="Services get subdomains of this. Default: http://localhost:PORT."),
     click.option("--no-cgroups", is_flag=True, default=None, help="Leave cgroups alone, and enforce less."),
     click.option("--kubernetes", metavar="KUBECONFIG|in-cluster", help="Run work on this Kubernetes cluster."),
-    click.option("--namespace", metavar="NAME", help="For its pods. Default: the kubeconfig's."),
+    click.option("--namespace", metavar="NAME", help="The Kubernetes namespace of pods. Default: the kubeconfig's."),
     click.option("--nomad", metavar="URL", help="Run work on this Nomad cluster. NOMAD_TOKEN is read."),
     click.option("--role", metavar="control|hybrid", help="Hybrid runs jobs itself. Default: control, with a cluster."),
     click.option("--name", metavar="NAME", help="Of this server and its node. Default: after the machine."),
@@ -43,7 +43,9 @@ _server_options: Callable[[Any], Any] = together(
     click.option("--pages-url", metavar="URL", help="Where browsers reach the pages. Default: at --listen."),
     click.option("--oidc-issuer", metavar="URL", help="Let people sign in to the pages with this OpenID provider."),
     click.option("--oidc-client-id", metavar="ID", help="The id under which the provider knows this site."),
-    click.option("--oidc-client-secret-file", metavar="FILE", help="Default: DIBS_OIDC_CLIENT_SECRET, or as before."),
+    click.option(
+        "--oidc-client-secret-file", metavar="FILE", help="Its secret. Default: DIBS_OIDC_CLIENT_SECRET, or as before."
+    ),
     click.option("--oidc-scopes", metavar="SCOPES", help="What to ask the provider for. Default: email,profile."),
     json_option,
 )
@@ -110,7 +112,7 @@ def start(as_json: bool, **flags: Any) -> None:
         )
     if not started:
         notice("The server was already running.")
-    client = Client(f"unix:{quote(os.fsencode(home.socket))}")
+    client = Client(socket_url(home.socket))
     view = client.server()
     own = [node for node in client.nodes() if node["name"] == view["name"]] if view["leader"] else []
     not_enforced = [gap for node in own if view["role"] == "hybrid" for gap in node["not_enforced"]]
@@ -132,7 +134,7 @@ def stop(as_json: bool) -> None:
             print_json(None)
         return
     if Path(view["home"]).resolve() == home.path.resolve():
-        personal.until_stopped(home)
+        personal.until_stopped(home, view["pid"])
     notice("The server has stopped. Any running jobs go on, and the next server adopts them.")
     if as_json:
         print_json(view)

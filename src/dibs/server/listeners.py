@@ -1,21 +1,16 @@
 """The two ways in, a Unix socket and a TCP port, and the HTTP server on them."""
 
-import asyncio
 import socket
-import struct
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from dibs.core.reasons import Refusal
 from dibs.home import socket_address
-from dibs.server.auth.people import user_name
-
-_CREDENTIALS = struct.Struct("iII")  # Process, user, group.
+from dibs.server.connections import ClientConnection
 
 
 @contextmanager
@@ -53,26 +48,13 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-class _PeerAwareProtocol(HttpToolsProtocol):
-    """Gives each request `peer`, the kernel's word on who is calling or None over TCP, and a way to `hang_up`."""
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        connection, uid = transport.get_extra_info("socket"), None
-        if connection.family == socket.AF_UNIX:
-            _, uid, _ = _CREDENTIALS.unpack(
-                connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-            )
-        self.app_state = {"peer": None if uid is None else user_name(uid), "hang_up": transport.abort}
-        super().connection_made(transport)
-
-
 class HttpServer(uvicorn.Server):
     """Uvicorn, without its ten wake-ups a second and its own handling of signals."""
 
     def __init__(self, app: ASGIApp, while_serving: Callable[[], Awaitable[None]]) -> None:
         config = uvicorn.Config(
             app,
-            http=_PeerAwareProtocol,
+            http=ClientConnection,
             ws="none",
             lifespan="off",
             log_config=None,

@@ -3,25 +3,26 @@
 import asyncio
 import gc
 import json
-import logging
 import os
 import resource
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from signal import SIGINT, SIGTERM
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 import uvloop
 from starlette.types import ASGIApp
 
 from dibs.backends.contract import Tenancy
+from dibs.backends.local.launcher.files import replace_durably
 from dibs.collector import collect_seldom
 from dibs.core.reasons import Refusal
-from dibs.home import Home, is_root, private
+from dibs.home import Home, is_root
 from dibs.server import sharing
 from dibs.server.api.site import OwnView
 from dibs.server.auth.access import Site
@@ -30,7 +31,9 @@ from dibs.server.auth.settings import SECRET_VARIABLE, ProviderSettings, remembe
 from dibs.server.control.assembly import Clusters, claim_namespaces, cluster_backends, local_backend
 from dibs.server.control.doors import Doors
 from dibs.server.control.own import OwnController
+from dibs.server.faults import start_logging
 from dibs.server.flags import Address, Flags, read_flags
+from dibs.server.limits.turns import SWITCH_INTERVAL
 from dibs.server.listeners import HttpServer, host_of, tcp_listener, unix_listener, url_of
 from dibs.server.probes import Probes
 from dibs.server.term import Server, Term
@@ -64,7 +67,7 @@ class _Alone:
         return True
 
     def is_ready(self) -> bool:
-        return self._term.writer.is_ready
+        return self._term.is_ready()
 
     async def begin(self, server: Server) -> ASGIApp:
         self._term = Term(server)
@@ -83,18 +86,20 @@ def serve(home: Home, given: Mapping[str, object], announce: Announce) -> None:
     if home.is_shared:
         given = {**given, "shared": True}
     flags = read_flags(given)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    start_logging()
+    sys.setswitchinterval(SWITCH_INTERVAL)
     home.create(to_share=flags.shared)
+    home.check_room()
     try:
-        with _sole_use_of(home), ExitStack() as kept:
+        with home.sole_use(), ExitStack() as kept:
             server, life, listeners = _assemble(home, flags, kept)
 
             def remember_and_announce(view: OwnView, gaps: list[str]) -> None:
-                remembered.truncate(0)
-                print(json.dumps(given), file=remembered, flush=True)
+                _overwrite(remembered, json.dumps(given))
                 announce(view, gaps)
 
-            remembered = kept.enter_context(open(home.flags, "a", opener=private))
+            home.flags.touch(mode=0o600)
+            remembered = kept.enter_context(home.flags.open("r+b", buffering=0))
             if flags.shared and is_root():
                 _give_up_root(home, server.controller)
             uvloop.run(_serve(server, life, listeners, remember_and_announce))
@@ -155,8 +160,7 @@ def _among_several(home: Home, url: str, flags: Flags, view: OwnView, clusters: 
     from dibs.server.peers.membership import Membership, join
 
     # Or a start without DIBS_DATABASE, such as an automatic one, would begin an empty site here.
-    with open(home.database_url, "w", opener=private) as remembered:
-        print(url, file=remembered)
+    replace_durably(str(home.database_url), f"{url}\n")
     listen = flags.peer_listen or Address(flags.listen.host)
     peer_port = kept.enter_context(tcp_listener(*listen, "--peer-listen"))
     return Membership(kept.enter_context(closing(join(url, home, clusters, view, peer_port))), peer_port)
@@ -183,12 +187,13 @@ async def _serve(server: Server, life: Life, listeners: list[socket.socket], ann
 
     try:
         await controller.open(stored_policy(server.store))
-        if controller.clusters:  # Each job's output takes a connection. The launcher keeps the limit that it had.
-            resource.setrlimit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2)
+        # Each client takes a descriptor, and so does the output of each job on a cluster. The launcher keeps its limit.
+        resource.setrlimit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2)
         with _uncollected():
             app = await life.begin(server)
         try:
-            await HttpServer(Probes(app, life.is_ready), while_serving).serve(listeners)
+            probed = Probes(app, lambda: life.is_ready() and controller.local.can_launch)
+            await HttpServer(probed, while_serving).serve(listeners)
         finally:
             await life.end()
     finally:
@@ -220,29 +225,25 @@ def _held_open(folder: Path) -> Iterator[Path]:
 @contextmanager
 def _ports(home: Home, flags: Flags) -> Iterator[tuple[socket.socket, socket.socket]]:
     """For the API and for the proxy."""
-    usual = json.loads(home.ports.read_text() or "{}") if home.ports.exists() else {}
+    usual = _usual_ports(home)
     taken = (flags.listen[1], flags.proxy_listen[1])
     api, proxy = (port if (port := usual.get(name, 0)) not in taken else 0 for name in ("api", "proxy"))
     with (
         tcp_listener(*flags.listen, "--listen", api) as for_api,
         tcp_listener(*flags.proxy_listen, "--proxy-listen", proxy) as for_proxy,
     ):
-        with open(home.ports, "w", opener=private) as remembered:
-            json.dump({"api": for_api.getsockname()[1], "proxy": for_proxy.getsockname()[1]}, remembered)
+        if (chosen := {"api": for_api.getsockname()[1], "proxy": for_proxy.getsockname()[1]}) != usual:
+            replace_durably(str(home.ports), json.dumps(chosen))
         yield for_api, for_proxy
 
 
-@contextmanager
-def _sole_use_of(home: Home) -> Iterator[None]:
-    """The kernel lets go of the lock however the process ends."""
-    with open(home.server_lock, "a+", opener=private) as lock:
-        try:
-            os.lockf(lock.fileno(), os.F_TLOCK, 0)
-        except BlockingIOError:
-            holder = home.server_lock.read_text().strip() or "it is starting"
-            message = f"A server is already using {home.path} ({holder}). Stop it first, or set DIBS_HOME elsewhere."
-            raise Refusal("already_running", message) from None
-        lock.truncate(0)
-        print(f"process {os.getpid()} on {socket.gethostname()}", file=lock, flush=True)
-        yield
-        lock.truncate(0)
+def _usual_ports(home: Home) -> dict[str, int]:
+    with suppress(FileNotFoundError, ValueError):  # Others will do.
+        return dict(json.loads(home.ports.read_text()))
+    return {}
+
+
+def _overwrite(file: BinaryIO, text: str) -> None:
+    """In one write, so that no kill finds it empty. A shared server may no longer put another in its place."""
+    file.write(f"{text}\n".encode().ljust(os.fstat(file.fileno()).st_size))
+    os.fsync(file.fileno())

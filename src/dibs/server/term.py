@@ -3,8 +3,10 @@
 import asyncio
 import socket
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from dibs.core.reasons import Refusal
 from dibs.server.api.app import create_app
 from dibs.server.api.site import OwnView
 from dibs.server.auth.access import Site
@@ -17,9 +19,11 @@ from dibs.server.proxy.front import Proxy
 from dibs.server.services.monitor import Monitor
 from dibs.server.services.visiting import Visits
 from dibs.server.webhooks.courier import Courier
+from dibs.server.writer.batch import Batch
 from dibs.server.writer.loop import Writer
 from dibs.server.writer.step_log import StepLog
 from dibs.store.store import Store
+from dibs.store.tables import audit
 
 
 class Server(NamedTuple):
@@ -39,23 +43,45 @@ class Term:
         self.writer = writer = Writer(server.store, server.controller, server.step_log)
         self.stop_server: Callable[[], None] = server.stopping.set
         addresses = Addresses(server.view["proxy_url"], server.store.signing_key("visitors"))
-        self._visits = Visits(writer, server.site, addresses)
-        self.proxy = Proxy(server.proxy_port, addresses, self._visits)
+        visits = Visits(writer, server.site, addresses)
+        self.proxy = Proxy(server.proxy_port, addresses, visits)
         self._chores = (
+            Monitor(writer, self.proxy, visits),
             Sweeper(writer, objects_stand_for),
             Grower(writer, self.start),
             Housekeeper(writer, server.site),
             Courier(writer, self.start),
         )
         self._tasks: set[asyncio.Task[None]] = set()
-        self.app = create_app(writer, server.view, server.site, self._visits, self.stop_server)
+        self.app = create_app(writer, server.view, server.site, visits, self.stop_server)
+        self._server = server
+        self._failures_overcome = 0
+        self._is_trying = False
 
     async def open(self) -> None:
         await self.writer.open()
         self.proxy.open()
-        self.start(Monitor(self.writer, self.proxy, self._visits).run())
         for chore in self._chores:
             self.start(chore.run())
+
+    def is_ready(self) -> bool:
+        """A server that is not ready is sent nothing to save, so to be asked makes it try a write of its own."""
+        is_failing = self.writer.counts.failed_commits > self._failures_overcome
+        if is_failing and not self._is_trying:
+            self._is_trying = True
+            self.start(self._try_a_write())
+        return self.writer.is_ready and not is_failing
+
+    async def _try_a_write(self) -> None:
+        def note_recovery(batch: Batch) -> int:
+            failures, server = self.writer.counts.failed_commits, self._server
+            by, pid, details = server.site.owner, str(server.view["pid"]), {"name": server.view["name"]}
+            batch.write(audit.adding(batch.state.now, by, None, "server.recover", pid, details))
+            return failures
+
+        with suppress(Refusal):
+            self._failures_overcome = await self.writer.change(note_recovery)
+        self._is_trying = False
 
     def start(self, work: Coroutine[Any, Any, None]) -> None:
         """A task that ends with the term."""

@@ -58,6 +58,7 @@ class Follower:
                 await deliver(part)
                 if not part.more:
                     return
+                self.link.tell("taken", number)
             raise CutOff
         finally:
             relaying.cancel()

@@ -8,14 +8,12 @@ from typing import Protocol
 from starlette.types import Receive, Scope, Send
 
 from dibs.core.reasons import Reason
-from dibs.core.text.units import MIB
 from dibs.server.api.replies import refusal_reply, reply
 from dibs.server.api.routing import PREFIX
 from dibs.server.api.site import OwnView, ServerView
 from dibs.server.peers.requests import BYTES, Asked, CutOff, Deliver, Part
 
 PATIENCE, PATIENCE_ABOUT_US = 20, 3
-LARGEST_BODY = 64 * MIB  # It is held before anyone knows who sent it.
 
 
 class Way(Protocol):
@@ -32,14 +30,11 @@ class Front:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         body, more = bytearray(), True
-        while more and len(body) <= LARGEST_BODY:
+        while more:
             if (message := await receive())["type"] == "http.disconnect":
                 return
             body += message["body"]
             more = message.get("more_body", False)
-        if len(body) > LARGEST_BODY:
-            await refusal_reply(Reason("invalid", "A request may have at most 64Mi."))(scope, receive, send)
-            return
         hung_up = asyncio.Event()
         listening = asyncio.ensure_future(receive())
         listening.add_done_callback(lambda _: hung_up.set())

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from functools import cache, partial
 from importlib.metadata import version
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from pydantic import TypeAdapter
 
@@ -19,6 +19,13 @@ from dibs.server.peers.requests import Asked, CutOff, Deliver, Part
 from dibs.server.term import Term
 from dibs.store.postgresql.election import LEASE
 from dibs.store.store import Unreachable
+
+PARTS_AHEAD = 4  # Of what the follower's client has taken, which may have stopped reading.
+
+
+class _Answering(NamedTuple):
+    hung_up: asyncio.Event
+    room: asyncio.Semaphore
 
 
 class Leader:
@@ -69,7 +76,7 @@ class _CallsFromAFollower:
         self._leader, self._link, self._writer = leader, link, leader.term.writer
         self._controller: RemoteController | None = None
         self._node_reports: list[tuple[Report, NodeFacts | None]] | None = []  # Kept back until it has caught up.
-        self._hung_up: dict[int, asyncio.Event] = {}
+        self._answering: dict[int, _Answering] = {}
 
     def hello(self, name: str, release: str, epoch: int, host: str, port: int) -> None:
         fleet, ours = self._writer.fleet, version("dibs")
@@ -101,8 +108,8 @@ class _CallsFromAFollower:
         self._leader.taken_on.add(controller.name)
 
     def _leave(self) -> None:
-        for hung_up in self._hung_up.values():
-            hung_up.set()  # So the leases that were held through it run out, unless they are taken again.
+        for number in self._answering:
+            self.hung_up(number)  # So the leases that were held through it run out, unless they are taken again.
         controller, fleet = self._controller, self._writer.fleet
         if controller is not None and fleet.controllers.get(controller.name) is controller:
             del fleet.controllers[controller.name]
@@ -127,15 +134,22 @@ class _CallsFromAFollower:
         self._hear(backend, _reader_of(kind).validate_python(report))
 
     def request(self, number: int, asked: Asked) -> None:
-        hung_up = self._hung_up[number] = asyncio.Event()
-        self._leader.term.start(self._answer(number, asked, hung_up))
+        answering = self._answering[number] = _Answering(asyncio.Event(), asyncio.Semaphore(PARTS_AHEAD))
+        self._leader.term.start(self._answer(number, asked, *answering))
+
+    def taken(self, number: int) -> None:
+        if number in self._answering:
+            self._answering[number].room.release()
 
     def hung_up(self, number: int) -> None:
-        if number in self._hung_up:
-            self._hung_up[number].set()
+        if number in self._answering:
+            self._answering[number].hung_up.set()
+            self.taken(number)
 
-    async def _answer(self, number: int, asked: Asked, hung_up: asyncio.Event) -> None:
+    async def _answer(self, number: int, asked: Asked, hung_up: asyncio.Event, room: asyncio.Semaphore) -> None:
         async def deliver(part: Part) -> None:
+            if not hung_up.is_set():
+                await room.acquire()
             self._link.tell("answer", number, part)
 
         try:
@@ -143,7 +157,7 @@ class _CallsFromAFollower:
         except CutOff:
             self._link.tell("answer", number, None)
         finally:
-            del self._hung_up[number]
+            del self._answering[number]
 
 
 @cache

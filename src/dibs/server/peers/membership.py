@@ -64,7 +64,7 @@ class Membership:
         return self._role is not None and self._role.is_in_touch
 
     def is_ready(self) -> bool:
-        return self.is_in_touch() and (not isinstance(self._role, Leader) or self._role.term.writer.is_ready)
+        return self.is_in_touch() and (not isinstance(self._role, Leader) or self._role.term.is_ready())
 
     async def _way(self, patience: float) -> Way | str | None:
         await _until(lambda: self.is_in_touch() or self._server.stopping.is_set(), patience)
