@@ -40,6 +40,12 @@ def alive(process: psutil.Process) -> bool:
     return False
 
 
+def cgroups_of(spool: Path) -> list[Path]:
+    pattern = f"dibs-{(spool / 'token').read_text()}-*"
+    own = [Path(place.directory) for place in own_cgroups().values()]
+    return [found for place in own for parent in (place, place.parent) for found in parent.glob(pattern)]
+
+
 class Harness:
     def __init__(self, root: Path, *, use_cgroups: bool, shared_with: str | None = None) -> None:
         """Only root can share it. Replicas are then the named user's."""
@@ -51,6 +57,7 @@ class Harness:
         self.loop = uvloop.new_event_loop()
         self._unreported: set[tuple[JobId, int]] = set()
         self.open()
+        self.loop.run_until_complete(self.backend.catch_up())  # As a server does, before it gives anything new.
 
     def open(self) -> None:
         self.reports.clear()
@@ -187,6 +194,4 @@ class Harness:
         return self.backend.facts("any").enforcement[what].startswith("cgroup")
 
     def cgroups(self) -> list[Path]:
-        pattern = f"dibs-{(self.spool / 'token').read_text()}-*"
-        own = [Path(place.directory) for place in own_cgroups().values()]
-        return [found for place in own for parent in (place, place.parent) for found in parent.glob(pattern)]
+        return cgroups_of(self.spool)
