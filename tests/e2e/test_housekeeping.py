@@ -1,6 +1,4 @@
-"""The site's own work: the policy's timetable, removing logs, backups, and the commands that raise nodes."""
-
-import shutil
+"""The site's own work: the policy's timetable, backups, and the commands that raise nodes."""
 
 from tests.site import gated, until
 
@@ -34,28 +32,6 @@ def test_each_entry_runs_once_a_period_on_the_control_plane_and_is_charged(fresh
     until(lambda: len(chores(site, "slow")) > 1, "the next period's run")
     assert len(chores(site, "backup")) == 1
     site.client.apply_policy("{}")
-
-
-def test_only_the_old_logs_of_finished_jobs_are_removed(fresh):
-    site = fresh.start()
-    done, running = site.submit(["echo", "done"]), site.submit(["sh", "-c", f"echo running; {gated('job')[2]}"])
-    site.started("job")
-    site.client.wait(done)
-    assert site.json("server", "remove-logs", "--older-than", "1h") == {"removed": 0}
-    assert site.json("server", "remove-logs", "--older-than", "0s") == {"removed": 1}
-    site.release("job")
-    assert [site.output(job) for job in (done, running)] == ["", "running\n"]
-    site.client.retry(done)
-    assert site.output(done) == "done\n"
-
-
-def test_after_a_backup_is_put_back_no_id_is_used_again(fresh):
-    site = fresh.start()
-    backup = site.dibs("database", "backup", "backups").stdout.strip()
-    site.dibs("run", "--", "echo", "old")
-    site.dibs("server", "stop")
-    shutil.copy(site.work / backup, site.home / "dibs.db")
-    assert site.dibs("run", "--", "echo", "new").stdout == "new\n"
 
 
 def test_a_raise_command_runs_once_for_each_node_and_its_failure_is_explained(fresh):

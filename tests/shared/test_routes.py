@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from dibs.client import personal
 from dibs.home import Home
 from tests.shared.lab import FLAGS
+from tests.site import until
 
 CALLERS = ("anonymous", "other user", "owner", "group administrator", "site administrator")
 ANYONE = (401, 200, 200, 200, 200)
@@ -62,7 +62,6 @@ ROUTES = {
     "POST /nodes/{name}/drain": (SITE, None),
     "POST /nodes/{name}/resume": (SITE, None),
     "DELETE /nodes/{name}": ((401, 403, 403, 403, 409), None),
-    "POST /logs/remove": (SITE, {"older_than": "1d"}),
     "GET /limits": (ANYONE, None),
     "GET /limits?user=nobody": (ADMINISTRATORS, None),
     "GET /apps": (ANYONE, None),
@@ -142,7 +141,9 @@ class Scene:
                 client.wait(client.cancel(values["id"])["id"])
         elif "/services" in route:
             options = {"listen": "socket", "max_replicas": 2, "sidecars": {"side": {"command": ["echo", SECRET]}}}
-            service = client.apply_service(json.dumps({"command": ["echo", SECRET], **options}), "study", directory="/")
+            service = client.apply_service(
+                json.dumps({"command": ["echo", SECRET], **options}), file_name="study", directory="/"
+            )
             client.share_service("study", "nobody")
             values["id"] = service["replicas"][0]["id"]
             route += f"?owner={self.owner.name}" if "{name}" in route else ""
@@ -151,7 +152,7 @@ class Scene:
         elif "/tokens" in route:
             values["id"] = client.create_token(name=SECRET)["id"]
         elif "/projects" in route or "/audit" in route:
-            client.apply_project(f"description: {SECRET}\n{PROJECT}", "study.yaml")
+            client.apply_project(f"description: {SECRET}\n{PROJECT}", file_name="study.yaml")
             client.share_project("study", "nobody", confirm=True)
             client.create_token(name=SECRET)
         elif "/policy" in route:
@@ -184,7 +185,7 @@ def test_each_caller_gets_what_is_theirs_and_no_more(scene, route):
         if caller not in ("owner", "site administrator") and not (status == 200 and "/policy" in route):
             assert SECRET not in text, caller
     if route == "POST /server/stop":
-        personal.until_stopped(Home(site.home))
+        until(lambda: Home(site.home).holder() is None, "the server to stop")
         site.start(*FLAGS, policy=None)
     site.clear()
     assert dict(zip(CALLERS, statuses, strict=True)) == dict(zip(CALLERS, expected, strict=True))

@@ -4,28 +4,27 @@ import shutil
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from dibs.core.jobs.model import JobId
 
 
-def find(folder: Path, older_than: float, sparing: Collection[int]) -> list[JobId]:
-    """`sparing` has the numbers of the submissions that are not over."""
+def find(folder: Path, older_than: float, sparing: Collection[str]) -> list[JobId]:
+    """`sparing` has ids, and that of an array stands for all its tasks."""
     found, spared, cutoff = [], set(sparing), time.time() - older_than
     for directory in folder.iterdir():
         with suppress(ValueError, FileNotFoundError):  # Not a job's, or being removed already.
             job = JobId.parse(directory.name)
-            parts = directory, *directory.rglob("*")
-            if job.number not in spared and all(part.lstat().st_mtime < cutoff for part in parts):
+            parts = chain([directory], directory.rglob("*"))
+            if spared.isdisjoint([str(job.number), str(job)]) and all(part.lstat().st_mtime < cutoff for part in parts):
                 found.append(job)
     return found
 
 
-def remove(folder: Path, older_than: float, sparing: Collection[int]) -> int:
-    old = find(folder, older_than, sparing)
-    for job in old:
+def remove(folder: Path, older_than: float, sparing: Collection[str]) -> None:
+    for job in find(folder, older_than, sparing):
         shutil.rmtree(folder / str(job), ignore_errors=True)
-    return len(old)
 
 
 def highest_number_in(folder: Path) -> int:

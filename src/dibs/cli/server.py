@@ -13,7 +13,6 @@ from dibs.cli.session import connect
 from dibs.client import Client, DibsError, personal
 from dibs.client.client import socket_url
 from dibs.core.reasons import listing
-from dibs.core.text.units import format_count
 from dibs.home import Home, is_root
 
 _server_options: Callable[[Any], Any] = together(
@@ -37,7 +36,7 @@ _server_options: Callable[[Any], Any] = together(
         "--database", metavar="URL", help="Keep the site in PostgreSQL. Default: DIBS_DATABASE, or as before."
     ),
     click.option(
-        "--peer-listen", metavar="[HOST:]PORT", help="For the site's other servers. Default: --listen's host."
+        "--peer-listen", metavar="[HOST:]PORT", help="For the site's other servers. Default: the host of --listen."
     ),
     click.option("--site-url", metavar="URL", help="Where replicas on a cluster reach the API. Default: each server."),
     click.option("--pages-url", metavar="URL", help="Where browsers reach the pages. Default: at --listen."),
@@ -160,14 +159,3 @@ def status(as_json: bool) -> None:
     print_fields(fields)
     for trouble in view["troubles"]:
         notice(trouble)
-
-
-@server.command("remove-logs")
-@click.option("--older-than", metavar="TIME", required=True, help="Such as 30d.")
-@json_option
-def remove_logs(older_than: str, as_json: bool) -> None:
-    """Remove the output of finished jobs, on every server of the site."""
-    removed = connect().remove_logs(older_than)
-    if as_json:
-        print_json({"removed": removed})
-    notice(f"Removed the output of {format_count(removed, 'job')}.")

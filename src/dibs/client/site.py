@@ -47,10 +47,6 @@ class SiteCalls(Calls):
         """For a server that will not come back. The jobs that it was running itself fail."""
         self._connection.request("DELETE", f"/nodes/{segment(name)}", repeatable=False)
 
-    def remove_logs(self, older_than: Duration) -> int:
-        """Of finished jobs that have written nothing for so long. Returns how many."""
-        return int(self._object("POST", "/logs/remove", body={"older_than": older_than})["removed"])
-
     def limits(
         self, *, app: str | None = None, profile: str | None = None, pool: str | None = None
     ) -> records.site.Limits:

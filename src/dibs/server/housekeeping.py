@@ -19,6 +19,11 @@ from dibs.store.records import Origin
 LOOK_AGAIN = MINUTE  # For one that was refused, or whose last run has not finished.
 
 
+def run_of_this_period(name: str, chore: Chore, owner: str, now: float) -> tuple[str, str]:
+    """Its user and idempotency key."""
+    return chore.user or owner, f"housekeeping {name} {chore.every:g} {int(now // chore.every)}"
+
+
 class Housekeeper:
     def __init__(self, writer: Writer, site: Site) -> None:
         self._writer, self._site = writer, site
@@ -39,8 +44,8 @@ class Housekeeper:
                 await asyncio.wait_for(writer.policy_changed.wait(), min(LOOK_AGAIN, *waits) if waits else None)
 
     def _submit_if_due(self, name: str, chore: Chore, batch: Batch) -> None:
-        state, user = batch.state, chore.user or self._site.owner
-        key = f"housekeeping {name} {chore.every:g} {int(state.now // chore.every)}"
+        state = batch.state
+        user, key = run_of_this_period(name, chore, self._site.owner, state.now)
         if batch.submitted_under(user, key) or self._is_unfinished(name, batch):
             return
         if self._site.shared and user == "root":

@@ -16,6 +16,7 @@ from dibs.server.growing import Grower
 from dibs.server.housekeeping import Housekeeper
 from dibs.server.proxy.addresses import Addresses
 from dibs.server.proxy.front import Proxy
+from dibs.server.retention import Pruner
 from dibs.server.services.monitor import Monitor
 from dibs.server.services.visiting import Visits
 from dibs.server.webhooks.courier import Courier
@@ -51,11 +52,11 @@ class Term:
             Grower(writer, self.start),
             Housekeeper(writer, server.site),
             Courier(writer, self.start),
+            Pruner(writer, server.site),
         )
         self._tasks: set[asyncio.Task[None]] = set()
         self.app = create_app(writer, server.view, server.site, visits, self.stop_server)
         self._server = server
-        self._failures_overcome = 0
         self._is_trying = False
 
     async def open(self) -> None:
@@ -66,21 +67,19 @@ class Term:
 
     def is_ready(self) -> bool:
         """A server that is not ready is sent nothing to save, so to be asked makes it try a write of its own."""
-        is_failing = self.writer.counts.failed_commits > self._failures_overcome
-        if is_failing and not self._is_trying:
+        if self.writer.is_failing and not self._is_trying:
             self._is_trying = True
             self.start(self._try_a_write())
-        return self.writer.is_ready and not is_failing
+        return self.writer.is_ready and not self.writer.is_failing
 
     async def _try_a_write(self) -> None:
-        def note_recovery(batch: Batch) -> int:
-            failures, server = self.writer.counts.failed_commits, self._server
+        def note_recovery(batch: Batch) -> None:
+            server = self._server
             by, pid, details = server.site.owner, str(server.view["pid"]), {"name": server.view["name"]}
             batch.write(audit.adding(batch.state.now, by, None, "server.recover", pid, details))
-            return failures
 
         with suppress(Refusal):
-            self._failures_overcome = await self.writer.change(note_recovery)
+            await self.writer.change(note_recovery)
         self._is_trying = False
 
     def start(self, work: Coroutine[Any, Any, None]) -> None:

@@ -13,6 +13,7 @@ from sqlalchemy import (
     RowMapping,
     Table,
     bindparam,
+    exists,
     func,
     select,
     text,
@@ -41,9 +42,11 @@ from dibs.store.schema import (
     drains,
     environments,
     jobs,
+    lost_numbers,
     namespaces,
     policies,
     raises,
+    retention_marks,
     services,
     signing_keys,
     steps,
@@ -65,6 +68,14 @@ _WITH_WORK_LEFT = union(
     select(submissions.c.number).where(submissions.c.service.is_not(None), submissions.c.came_up.is_(None)),
 )
 _NOT_YET_QUEUED = select(func.count().label("jobs")).select_from(jobs).where(text(NOT_YET_QUEUED))
+_HAS_PROCESSES = exists().where(
+    attempts.c.number == jobs.c.number, attempts.c.task == jobs.c.task, attempts.c.ended.is_(None)
+)
+_TO_BE_RESUMED = (
+    select(func.count().label("jobs"))
+    .where(jobs.c.state == JobState.SUSPENDED, (jobs.c.nodes == 1) | (jobs.c.task == 0))
+    .where(~_HAS_PROCESSES)
+)
 _BY_STATE = select(jobs.c.state, func.count()).where(jobs.c.state.in_(sorted(UNFINISHED))).group_by(jobs.c.state)
 # A page at a time, since PostgreSQL's driver holds a whole answer in memory.
 _NEXT_UNFINISHED = (
@@ -72,6 +83,11 @@ _NEXT_UNFINISHED = (
     .where(tuple_(jobs.c.number, jobs.c.task) > tuple_(bindparam("last_number"), bindparam("last_task")))
     .order_by(jobs.c.number, jobs.c.task)
     .limit(2000)
+)
+_LAST_NUMBERS = select(
+    select(func.max(submissions.c.number)).scalar_subquery(),
+    select(retention_marks.c.mark).where(retention_marks.c.kind == "jobs").scalar_subquery(),
+    select(func.max(lost_numbers.c.last)).scalar_subquery(),
 )
 
 ORIGINS_KEPT = 64
@@ -91,11 +107,12 @@ def open_database(location: Path | str) -> Database:
 class Store:
     """On PostgreSQL any call may raise Unreachable, and the next one connects again."""
 
-    def __init__(self, location: Path | str) -> None:
-        self._database = open_database(location)
+    def __init__(self, location: Path | str | Database) -> None:
+        """A database that is open already is taken as it is, and not migrated."""
+        self._database = location if isinstance(location, Database) else open_database(location)
         self._epoch: int | None = None
         self._origins: dict[int, Origin] = {}  # Most launches are of a job that just came in, or of an array's task.
-        self._last_environment: Mapping[str, str] | None = None  # It is stored for good, and likely to come again.
+        self._last_environment: Mapping[str, str] | None = None  # It is stored, and likely to come again.
 
     def close(self) -> None:
         self._database.close()
@@ -103,6 +120,12 @@ class Store:
     def lead(self, epoch: int | None) -> None:
         """On PostgreSQL a commit raises Deposed unless the epoch given here is the election's current one."""
         self._epoch = epoch
+        self.forget_origins()
+
+    def forget_origins(self) -> None:
+        """For when submissions are removed, or may have been by another leader: environments go with them."""
+        self._origins.clear()
+        self._last_environment = None
 
     def commit(self, state: State, additions: commits.Additions) -> bool:
         """Whether there was anything to write."""
@@ -172,14 +195,15 @@ class Store:
         return (found[0][0], found[0][1]) if found else None
 
     def not_yet_queued(self) -> int:
-        """How many jobs wait for another job, for a place in their array, or for a time."""
-        return int(self.read(_NOT_YET_QUEUED)[0]["jobs"])
+        """How many jobs wait for another job, a place in their array or a time, or to be resumed before they start."""
+        return sum(int(self.read(query)[0]["jobs"]) for query in (_NOT_YET_QUEUED, _TO_BE_RESUMED))
 
     def unfinished_by_state(self) -> dict[JobState, int]:
         return {JobState(state): count for state, count in self.read_tuples(_BY_STATE)}
 
     def last_number(self) -> int:
-        return self.read(select(func.max(submissions.c.number).label("last")))[0]["last"] or 0
+        """That has ever been given out, though retention or a restore may have taken its job."""
+        return max(number or 0 for number in self.read_tuples(_LAST_NUMBERS)[0])
 
     def usage(self) -> dict[str, Usage]:
         found = self.read(select(usage).order_by(usage.c.account))

@@ -7,5 +7,6 @@ from tests.store.test_endings import *  # noqa: F403
 from tests.store.test_levels import *  # noqa: F403
 from tests.store.test_namespaces import *  # noqa: F403
 from tests.store.test_queries import *  # noqa: F403
+from tests.store.test_retention import *  # noqa: F403
 from tests.store.test_rows import *  # noqa: F403
 from tests.store.test_schema import *  # noqa: F403

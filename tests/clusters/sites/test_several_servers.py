@@ -1,5 +1,6 @@
 """Two hybrid servers on PostgreSQL, with no cluster."""
 
+import os
 import socket
 import sys
 from urllib.parse import urlsplit
@@ -52,8 +53,10 @@ def test_either_server_answers_and_each_runs_what_it_is_given(servers):
     gang = a.dibs("run", "--nodes", "2", "--", "sh", "-c", "echo $DIBS_RANK of $DIBS_NODES $DIBS_PEERS").stdout
     assert gang.splitlines() == [f"{rank} of 2 127.0.0.1,127.0.0.1" for rank in (0, 1)]
 
-    assert a.json("server", "remove-logs", "--older-than", "0s") == {"removed": 4}
-    assert not (b.home / "spool/jobs/2").exists()
+    for part in (log := b.home / "spool/jobs/2", *log.iterdir()):
+        os.utime(part, (0, 0))
+    a.client.apply_policy(f"{ON_EACH}\nretention: {{logs: 1h}}")
+    until(lambda: not log.exists(), "the follower to remove the old log")
 
     measured = a.submit(["sleep", "600"], pool="on-b")
     assert until(lambda: a.client._object("GET", f"/jobs/{measured}/use")["memory"]) > 0

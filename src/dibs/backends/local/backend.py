@@ -164,7 +164,7 @@ class LocalBackend:
     def highest_number(self) -> int:
         return old_logs.highest_number_in(self._jobs)
 
-    async def remove_logs(self, older_than: float, sparing: Collection[int]) -> int:
+    async def remove_logs(self, older_than: float, sparing: Collection[str]) -> None:
         old = await asyncio.to_thread(old_logs.find, self._jobs, older_than, sparing)
         for start in range(0, len(old), REMOVED_AT_ONCE):
             running = {job for job, _ in self._live}  # Retried since.
@@ -172,7 +172,6 @@ class LocalBackend:
                 if self._link is not None and job not in running:
                     self._link.send({"kind": "remove", "job": job})
             await self.catch_up()
-        return len(old)
 
     def facts(self, node: str) -> NodeFacts:
         offer = self._offer()

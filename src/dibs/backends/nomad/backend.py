@@ -4,9 +4,7 @@ import asyncio
 import errno
 import socket
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack
 
-from dibs.backends import old_logs
 from dibs.backends.contract import LogChunk, NodeFacts, Observation, Program, Tenancy, WantedNode, Work
 from dibs.backends.kept_logs import KeptLogs
 from dibs.backends.nomad import script
@@ -21,7 +19,6 @@ from dibs.core.events import Order, Report
 from dibs.core.jobs.model import AttemptId
 from dibs.core.policy.model import Policy
 from dibs.core.policy.nomad import Driver
-from dibs.core.reasons import Refusal
 
 CONNECT_PATIENCE = 10.0
 
@@ -64,8 +61,7 @@ class NomadBackend:
         """The nodes' files cannot be seen from here, so a missing command shows only when it runs."""
         settings = self._cluster.policy.nomad
         account_for(user, self._tenancy.owner, settings.driver)
-        if problem := script.problem_with(program):
-            raise Refusal("invalid", problem)
+        check_program(program, script.quote)
         mounted = any(f"{program.directory}/".startswith(f"{each.path.rstrip('/')}/") for each in settings.volumes)
         if settings.driver is Driver.RAW_EXEC or mounted:
             return ()
@@ -90,22 +86,12 @@ class NomadBackend:
         ports = [port for each in live for port in each["AllocatedResources"]["Shared"]["Ports"] or ()]
         if not ports:
             raise ConnectionRefusedError(errno.ECONNREFUSED, f"Replica {replica.job} has no address")
-        host, port = ports[0]["HostIP"], ports[0]["Value"]
-        with ExitStack() as on_failure:
-            connection = on_failure.enter_context(socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET))
-            connection.setblocking(False)
-            async with asyncio.timeout(CONNECT_PATIENCE):
-                await asyncio.get_running_loop().sock_connect(connection, (host, port))
-            on_failure.pop_all()
-            return connection
+        return await dial(ports[0]["HostIP"], ports[0]["Value"])
 
     def read_log(self, attempt: AttemptId, offset: int, most: int, sidecar: str | None = None) -> LogChunk:
         if attempt in self._attempts:
             self._attempts[attempt].note_reader()
         return self._logs.read(attempt, offset, most, sidecar)
-
-    async def remove_logs(self, older_than: float, sparing: Collection[int]) -> int:
-        return await asyncio.to_thread(old_logs.remove, self._tenancy.logs, older_than, sparing)
 
     def facts(self, node: str) -> NodeFacts:
         found = self._cluster.named.get(node)

@@ -232,6 +232,19 @@ class Logs:
     max_size: int = 64 * MIB
 
 
+@dataclass(frozen=True, slots=True)
+class Retention:
+    """For how many seconds after their end they are kept. None is for good."""
+
+    jobs: float | None = None
+    logs: float | None = None
+
+    @property
+    def of_logs(self) -> float | None:
+        """No log outlasts its job."""
+        return min(filter(None, (self.jobs, self.logs)), default=None)
+
+
 @dataclass(frozen=True)
 class Policy:
     """Its indexes are built on first use, so that one person's limits cost the same however long it is."""
@@ -251,6 +264,7 @@ class Policy:
     housekeeping: Mapping[str, Chore] = field(default_factory=dict)
     oidc: Oidc = field(default_factory=Oidc)
     webhooks: Webhooks = field(default_factory=Webhooks)
+    retention: Retention = Retention()
 
     def person(self, user: str, outside_groups: Iterable[str] = ()) -> Person:
         groups = {group for entry in (user, *outside_groups) for group in self._groups_by_member.get(entry, ())}

@@ -31,6 +31,7 @@ from dibs.documents.policy.housekeeping import ChoreSection
 from dibs.documents.policy.kubernetes import KubernetesSection
 from dibs.documents.policy.nomad import NomadSection
 from dibs.documents.policy.oidc import OidcSection
+from dibs.documents.policy.retention import RetentionSection
 from dibs.documents.policy.webhooks import WebhooksSection
 from dibs.documents.yaml.reading import YamlFile
 
@@ -143,6 +144,7 @@ class PolicyDocument(Document):
     housekeeping: dict[Key, ChoreSection] = Field(default_factory=dict)
     oidc: OidcSection = OidcSection()
     webhooks: WebhooksSection = WebhooksSection()
+    retention: RetentionSection = RetentionSection()
 
     def policy(self) -> Policy:
         return Policy(
@@ -161,6 +163,7 @@ class PolicyDocument(Document):
             {name: section.chore() for name, section in self.housekeeping.items()},
             self.oidc.settings(),
             self.webhooks.settings(),
+            self.retention.settings(),
         )
 
 

@@ -10,12 +10,11 @@ from typing_extensions import TypedDict
 from dibs.core.reasons import Refusal
 from dibs.core.resources import Role
 from dibs.core.scaling.events import DrainNode, ResumeNode
-from dibs.documents.fields import Document, DurationOrZero, Name
+from dibs.documents.fields import Name
 from dibs.documents.services.spec import Urgency
 from dibs.server.api.call import Call, asked_server
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.control import logs
 from dibs.server.nodes import NodeView, change_drain, forget, node_view
 from dibs.server.writer.loop import Writer
 
@@ -45,14 +44,6 @@ class DrainRequest(Urgency):
     note: Name | None = None
 
 
-class Removal(Document):
-    older_than: DurationOrZero
-
-
-class RemovedView(TypedDict):
-    removed: int
-
-
 @router.get("/nodes", response_model=list[NodeView])
 async def list_nodes(call: Call) -> Response:
     """What each node offers, how that was reached, what is in use, and what is enforced."""
@@ -75,13 +66,6 @@ async def resume_node(call: Call, name: str) -> Response:
 async def forget_node(call: Call, name: str) -> None:
     """For a server that will not come back. The jobs that it was running itself fail."""
     await forget(call.writer, call.caller, name)
-
-
-@router.post("/logs/remove", response_model=RemovedView)
-async def remove_logs(call: Call, request: Removal) -> Response:
-    """Of finished jobs that have written nothing for so long, on every server that is there."""
-    call.caller.must_be_admin("remove logs")
-    return reply({"removed": await logs.remove(call.writer, call.caller, request.older_than)})
 
 
 def _view(request: Request) -> ServerView:

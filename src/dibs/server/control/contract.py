@@ -50,5 +50,5 @@ class Controller(Protocol):
 
     async def read_log(self, where: Whereabouts, offset: int, most: int, sidecar: str | None) -> LogChunk: ...
 
-    async def remove_logs(self, older_than: float, sparing: Sequence[int]) -> int:
-        """Of jobs that have written nothing for so many seconds, but for those with these numbers. Says how many."""
+    async def remove_logs(self, older_than: float, sparing: Sequence[str]) -> None:
+        """Of jobs that have written nothing for so many seconds, but for those with these ids."""

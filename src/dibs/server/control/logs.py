@@ -1,17 +1,13 @@
 """A job's log is the output of all its attempts in order, though different servers may have kept them."""
 
-import asyncio
 from collections.abc import Sequence
 
 from dibs.backends.contract import LogChunk
 from dibs.core.jobs.model import AttemptId, Job
 from dibs.core.reasons import Refusal
 from dibs.core.resources import BackendName
-from dibs.core.text.units import format_duration
-from dibs.server.auth.access import Caller
 from dibs.server.control.contract import Whereabouts
 from dibs.server.control.fleet import Fleet
-from dibs.server.writer.loop import Writer
 from dibs.store.jobs import attempts
 from dibs.store.store import Store
 
@@ -51,9 +47,3 @@ async def _size_of(fleet: Fleet, piece: Whereabouts, sidecar: str | None, *, is_
         if is_latest:
             raise
         return 0
-
-
-async def remove(writer: Writer, caller: Caller, older_than: float) -> int:
-    await writer.change(lambda batch: batch.audit(caller, "logs.remove", format_duration(older_than)))
-    controllers, sparing = writer.fleet.controllers.values(), list(writer.state.submissions)
-    return sum(await asyncio.gather(*(each.remove_logs(older_than, sparing) for each in controllers)))

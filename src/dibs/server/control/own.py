@@ -116,11 +116,10 @@ class OwnController:
             return self.backends[where.backend].read_log(where.attempt, offset, most, sidecar)
         return KeptLogs(self._cluster_logs / where.backend).read(where.attempt, offset, most, sidecar)
 
-    async def remove_logs(self, older_than: float, sparing: Sequence[int]) -> int:
-        removed = await self.local.remove_logs(older_than, sparing)
+    async def remove_logs(self, older_than: float, sparing: Sequence[str]) -> None:
+        await self.local.remove_logs(older_than, sparing)
         for folder in self._cluster_logs.glob("*/"):
-            removed += await asyncio.to_thread(old_logs.remove, folder, older_than, sparing)
-        return removed
+            await asyncio.to_thread(old_logs.remove, folder, older_than, sparing)
 
     def _on_report(self, backend: BackendName, report: Report) -> None:
         match report:

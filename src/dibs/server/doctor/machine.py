@@ -81,7 +81,7 @@ def about_room(folder: Path, free: int) -> Finding:
     if free >= LITTLE_ROOM:
         return ok("disk", message)
     message += " On a full disk, submissions are refused and output is lost."
-    fix = "Make room, such as with `dibs server remove-logs --older-than 30d`."
+    fix = "Make room, such as with `retention: {logs: 30d}` in the policy."
     return (problem if free < NO_ROOM else warning)("disk", message, fix, free=free)
 
 

@@ -17,7 +17,7 @@ from dibs.core.reasons import Reason, Refusal, suggestion_among
 from dibs.core.scaling.services import Service
 from dibs.core.scaling.status import state_of, status_of
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.state import State, gang_of, unknown_job
+from dibs.core.state import State, gang_of
 from dibs.core.text.units import MIB
 from dibs.documents.jobs.views import AnswerView, JobView, answer_view, job_view
 from dibs.server.auth.access import Caller
@@ -26,10 +26,12 @@ from dibs.server.limits.turns import give_way
 from dibs.server.writer.loop import Writer
 from dibs.server.writer.work import sidecars_of
 from dibs.store.jobs import listings
+from dibs.store.jobs.absences import is_past_its_log, missing_job
 from dibs.store.jobs.filters import Filter, Page, stretches
 from dibs.store.jobs.listings import Entry
 
 LOG_CHUNK = MIB
+LOG_REMOVED = b"[dibs: whatever this job printed has been removed, as the policy's retention asks]\n"
 # While somebody follows a log it is looked at this often, and less often the longer it has been silent.
 SHORTEST_LOG_POLL, LONGEST_LOG_POLL = 0.05, 1
 
@@ -62,7 +64,7 @@ class SubmittedJobView(StoredJobView):
 def entries(writer: Writer, ids: Sequence[JobId]) -> list[Entry]:
     found = listings.entries(writer.store, ids)
     if missing := next((job_id for job_id in ids if job_id not in found), None):
-        raise unknown_job(missing)
+        raise missing_job(writer.store, missing)
     return [found[job_id] for job_id in ids]
 
 
@@ -72,7 +74,7 @@ def entry(writer: Writer, job_id: JobId) -> Entry:
 
 def is_array(writer: Writer, job_id: JobId) -> bool:
     if (found := listings.is_array(writer.store, job_id)) is None:
-        raise unknown_job(job_id)
+        raise missing_job(writer.store, job_id)
     return found
 
 
@@ -204,6 +206,8 @@ async def log(
             if finished or not patience:
                 raise
             chunk = LogChunk(b"", offset, more=False)  # Its controller is away, and another may adopt it.
+        if finished and not chunk.next_offset and is_past_its_log(writer.store, job):
+            return LogChunk(LOG_REMOVED, len(LOG_REMOVED), more=False), True
         left = deadline - time.monotonic()
         if chunk.data or finished or left <= 0 or writer.watchers.dismissed:
             return chunk, finished and not chunk.more

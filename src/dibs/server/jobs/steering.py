@@ -6,14 +6,15 @@ from dataclasses import replace
 
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
 from dibs.core.jobs.model import MOST_TASKS, Job, JobId
+from dibs.core.jobs.updates import changed_by
 from dibs.core.reasons import Reason, Refusal
-from dibs.core.state import unknown_job
 from dibs.server.auth.access import Caller
 from dibs.server.jobs import reading
 from dibs.server.limits.turns import give_way
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.loop import Operation, Writer
 from dibs.store.jobs import listings
+from dibs.store.jobs.absences import missing_job
 
 
 async def steer(writer: Writer, caller: Caller, event: JobEvent) -> None:
@@ -34,7 +35,7 @@ async def cancel_each(writer: Writer, caller: Caller, ids: Sequence[JobId]) -> d
             job_id = left.popleft()
             try:
                 if job_id not in found:
-                    raise unknown_job(job_id)
+                    raise missing_job(writer.store, job_id)
                 outcomes[job_id] = _operation(writer, caller, Cancel(job_id, caller.label), found[job_id].job)(batch)
             except Refusal as refusal:
                 outcomes[job_id] = refusal.reason
@@ -51,8 +52,6 @@ def _operation(writer: Writer, caller: Caller, event: JobEvent, job: Job) -> Ope
         caller.must_own(job, "change it")
     if isinstance(event, Retry | Update) and job.terms.request.place.housekeeping and not caller.really:
         caller.must_be_admin("change housekeeping or run it again")
-    if isinstance(event, Update) and not event.changes and event.after is None:
-        raise Refusal("invalid", "There is nothing to change. Name something, as in: dibs update 12 --memory 8Gi")
     if isinstance(event, Update) and caller.is_admin and job.user != caller.user:
         event = replace(event, any_priority=True)
 
@@ -60,8 +59,7 @@ def _operation(writer: Writer, caller: Caller, event: JobEvent, job: Job) -> Ope
         batch.meet(job.user)
         batch.recall(event.job, every_task=isinstance(event, Retry | Update))
         if isinstance(event, Retry):
-            for other, _ in batch.state.submissions[event.job.number].after:
-                batch.recall(other)
+            _recall_dependencies(batch, event.job.number)
         elif isinstance(event, Update):
             for other, _ in event.after or ():
                 batch.recall(other)
@@ -69,8 +67,18 @@ def _operation(writer: Writer, caller: Caller, event: JobEvent, job: Job) -> Ope
         batch.send(event)
         if len(batch.additions.steps) == steps_before:
             return False
-        changed = {"fields": list(event.changes)} if isinstance(event, Update) else {}
+        changed = {"fields": changed_by(event)} if isinstance(event, Update) else {}
         batch.audit(caller, f"job.{type(event).__name__.lower()}", event.job, user=job.user, **changed)
         return True
 
     return operation
+
+
+def _recall_dependencies(batch: Batch, number: int) -> None:
+    for other, _ in batch.state.submissions[number].after:
+        try:
+            batch.recall(other)
+        except Refusal as gone:
+            way_out = f"To run it all the same, first do: dibs update {number} --after none"
+            message = f"Job {number} depends on job {other}. {gone.reason.message} {way_out}"
+            raise Refusal("dependency_failed", message) from None

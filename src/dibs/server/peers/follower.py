@@ -150,5 +150,5 @@ class _CallsFromTheLeader:
         data, next_offset, more = await self._own.read_log(where, offset, most, sidecar)
         return data.decode(BYTES), next_offset, more
 
-    async def remove_logs(self, older_than: float, sparing: list[int]) -> int:
-        return await self._own.remove_logs(older_than, sparing)
+    async def remove_logs(self, older_than: float, sparing: list[str]) -> None:
+        await self._own.remove_logs(older_than, sparing)

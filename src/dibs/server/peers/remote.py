@@ -82,5 +82,5 @@ class RemoteController:
         text, next_offset, more = await self.link.ask("read_log", where, offset, most, sidecar)
         return LogChunk(text.encode(BYTES), next_offset, more)
 
-    async def remove_logs(self, older_than: float, sparing: Sequence[int]) -> int:
-        return int(await self.link.ask("remove_logs", older_than, sparing))
+    async def remove_logs(self, older_than: float, sparing: Sequence[str]) -> None:
+        await self.link.ask("remove_logs", older_than, sparing)

@@ -63,7 +63,7 @@ def _latest_run(writer: Writer, project: Project, user: str) -> LatestRunView | 
     states = projects.states_of(writer.store, list(run.jobs.values()))
     steps: dict[str, StepRunView] = {}
     for name in (step.name for step in project.steps):
-        if number := run.jobs.get(name):
+        if (number := run.jobs.get(name, 0)) in states:  # Unless retention has removed it.
             steps[name] = {"job": str(number), "service": None, "state": _state_of_job(writer, number, states[number])}
         elif number := run.services.get(name):
             service = as_it_is_now(writer, number)

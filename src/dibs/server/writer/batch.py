@@ -7,10 +7,11 @@ from dibs.core.jobs.model import NO_TASK, JobId
 from dibs.core.policy.model import Person
 from dibs.core.scaling.events import Declare
 from dibs.core.scheduling.passes import schedule
-from dibs.core.state import State, unknown_job
+from dibs.core.state import State
 from dibs.server.auth.access import Caller
 from dibs.server.auth.people import Directory
 from dibs.store.commits import Additions, Write
+from dibs.store.jobs.absences import missing_job
 from dibs.store.records import Origin
 from dibs.store.store import Store
 from dibs.store.tables import audit
@@ -92,7 +93,7 @@ class Batch:
         """Brings finished work back into memory for this batch: a task, or what a job or an array came to."""
         submission = self.state.submissions.get(job_id.number) or self.store.submission(job_id.number)
         if submission is None:
-            raise unknown_job(job_id)
+            raise missing_job(self.store, job_id)
         self.state.submissions[job_id.number] = submission
         self._recalled.append(job_id)
         if job_id.task not in submission.jobs and (every_task or job_id.task != NO_TASK):

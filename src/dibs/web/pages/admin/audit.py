@@ -24,7 +24,6 @@ KINDS = {
     "token": "Tokens",
     "session": "Signing in",
     "server": "Servers",
-    "logs": "Logs",
 }
 _DEEDS = {
     "policy.apply": "applied",
@@ -57,10 +56,11 @@ _DEEDS = {
     "token.expire": "brought forward the end of",
     "token.revoke": "revoked",
     "session.begin": "signed in",
+    "server.recover": "found that server {name} could save again",
+    "server.restore": "restored the site from {source}",
     "server.stop": "stopped server {name}",
-    "logs.remove": "removed the logs older than {subject}",
 }
-_WHOLE_IN_THE_DEED = ("session", "server", "logs")
+_WHOLE_IN_THE_DEED = ("session", "server")
 _DETAILS = {
     "changes": "Changed {}.",
     "fields": "Changed {}.",
