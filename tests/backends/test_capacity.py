@@ -34,6 +34,14 @@ LIMITED = {
         "cpu/inner/cpu.cfs_quota_us": "-1\n",
         "cpu/inner/cpu.cfs_period_us": "100000\n",
     },
+    "v1, by an ancestor that is out of sight": {
+        "proc/cgroup": "1:cpu,memory:/\n",
+        "proc/mountinfo": "1 0 0:1 / {root}/both ro - cgroup cgroup rw,cpu,memory\n",
+        "both/memory.limit_in_bytes": "9223372036854771712\n",
+        "both/memory.stat": f"cache 0\nhierarchical_memory_limit {256 * MIB}\n",
+        "both/cpu.cfs_quota_us": "50000\n",
+        "both/cpu.cfs_period_us": "100000\n",
+    },
 }
 TWO_GPUS = {"GPU-aa11": Gpu(0, "T4"), "GPU-ab22": Gpu(1, "A100")}
 HOST = Machine(
@@ -56,6 +64,12 @@ def test_the_servers_own_cgroup_bounds_what_is_offered(tmp_path: Path, files: di
 
     assert (offered.cpu, offered.memory) == (500, 192 * MIB)
     assert "allows 0.5 CPUs" in offered.derivation[0]
+
+
+def test_a_mount_from_outside_the_cgroup_namespace_is_not_taken_for_our_own_cgroup(tmp_path: Path) -> None:
+    files = {"proc/cgroup": "0::/\n", "proc/mountinfo": "1 0 0:1 /../.. {root} rw - cgroup2 none rw\n"}
+
+    assert own_cgroups(lay_out(tmp_path, files)) == {}
 
 
 def test_the_node_says_how_it_reached_its_memory() -> None:

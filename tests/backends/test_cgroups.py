@@ -6,7 +6,7 @@ import pytest
 
 from dibs.backends.local.launcher.cgroups import Allowance, cgroup
 
-V1 = {"memory.limit_in_bytes": "64", "memory.soft_limit_in_bytes": "16"}
+V1 = {"memory.limit_in_bytes": "64", "memory.soft_limit_in_bytes": "16", "memory.oom_control": "0"}
 V2 = {"memory.max": "64", "memory.low": "16", "memory.oom.group": "1"}
 SETTINGS = {
     "v1": (
@@ -24,6 +24,11 @@ SETTINGS = {
         2,
         Allowance(1, 2),
         V2 | {"cpu.max": "2000 1000000", "cpu.weight": "1"},
+    ),
+    "v2, on a kernel that cannot kill a whole cgroup for memory": (
+        2,
+        Allowance(1000, 1000),
+        {"memory.max": "64", "memory.low": "16", "cpu.max": "100000 100000", "cpu.weight": "100"},
     ),
     "v2, with more cores than it can weigh": (
         2,

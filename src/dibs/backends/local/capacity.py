@@ -8,7 +8,7 @@ from typing import NamedTuple
 import psutil
 
 from dibs.backends.local.gpus import Inventory, find_gpus
-from dibs.backends.local.launcher.files import read
+from dibs.backends.local.launcher.files import read, read_counters
 from dibs.backends.local.launcher.hierarchy import UNIFIED, Place, own_cgroups
 from dibs.core.policy.model import Reserve
 from dibs.core.resources import Gpu, Labels, Role
@@ -121,3 +121,6 @@ def _memory_limits(places: dict[str, Place]) -> Iterator[Bound]:
             read(f"{directory}/{name}").strip() for name in ("memory.max", "memory.high", "memory.limit_in_bytes")
         ]
         yield from (Bound(int(limit), source) for limit in limits if limit.isdigit())
+    if place := places.get("memory"):  # Only v1 tells of a limit on an ancestor that a container cannot see.
+        for inherited in read_counters(f"{place.directory}/memory.stat", "hierarchical_memory_limit").values():
+            yield Bound(inherited, "the server's cgroup and those above it allow")

@@ -10,6 +10,7 @@ from dibs.backends.local.launcher.hierarchy import needs_own_scope, own_cgroups
 LAUNCHER, STANDBY = "dibs.backends.local.launcher.main", "dibs.backends.local.standby"
 PATIENCE = 20  # Seconds for a launcher to start, which includes waiting for the last one to leave, or to end.
 SYSTEMD_PATIENCE = 3
+SCOPE_PROPERTIES = "--property=Delegate=yes", "--property=TasksMax=infinity"  # Or all jobs share one unit's threads.
 
 _IMPORT_ROOT = str(Path(__file__).parents[3])
 
@@ -30,7 +31,7 @@ def _own_scope() -> list[str]:
     if not needs_own_scope(own_cgroups(), {os.getpid()}):
         return []
     manager = "--user" if os.geteuid() else "--system"
-    prefix = ["systemd-run", manager, "--scope", "--quiet", "--collect", "--property=Delegate=yes", "--"]
+    prefix = ["systemd-run", manager, "--scope", "--quiet", "--collect", *SCOPE_PROPERTIES, "--"]
     try:
         subprocess.run([*prefix, "true"], input=b"", capture_output=True, timeout=SYSTEMD_PATIENCE, check=True)
     except (OSError, subprocess.SubprocessError):

@@ -207,5 +207,6 @@ def dismantle(group: Cgroup) -> bool:
     if group.remove():
         return True
     processes.send(group.members(), signal.SIGKILL)
+    group.kill()
     group.set_frozen(False)
     return False

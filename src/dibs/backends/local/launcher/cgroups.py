@@ -2,6 +2,7 @@
 
 import errno
 import os
+import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from dibs.backends.local.launcher import files
 
 LEAST_QUOTA = 1_000  # Microseconds. The kernel takes no less.
+FREEZE_PAUSES = (0.0005, 0.001, 0.002, 0.004, 0.008)  # Seconds. A process that is stuck on a disk may never freeze.
 
 
 class Allowance(NamedTuple):
@@ -30,6 +32,7 @@ class Cgroup(ABC):
     version: int
     JOIN: str
     FREEZE: tuple[str, str, str]  # The file, and what to write to it to thaw and to freeze.
+    FROZEN: tuple[str, str]  # The file, and its line once every process has come to a halt.
     EVENTS: str
     PEAK: str
     WEIGHT: tuple[str, int, int, int]  # The file, what one core weighs, and the least and most that it takes.
@@ -69,7 +72,8 @@ class Cgroup(ABC):
     def kill_singly(self) -> None:
         """For memory. Under v1 the kernel knows no other way."""
         if self.version == 2 and "memory" in self.paths:
-            files.write(f"{self.paths['memory']}/memory.oom.group", 0)
+            with suppress(FileNotFoundError):
+                files.write(f"{self.paths['memory']}/memory.oom.group", 0)
 
     def join_files(self) -> list[str]:
         return [f"{directory}/{self.JOIN}" for directory in self.directories]
@@ -89,7 +93,23 @@ class Cgroup(ABC):
             files.write(f"{self.paths['freezer']}/{name}", freeze if frozen else thaw)
         except (KeyError, OSError):
             return False
+        if frozen:
+            self._let_freeze()
         return True
+
+    def _let_freeze(self) -> None:
+        """The write only asks for it, and a fork that was under way has yet to show its child."""
+        name, line = self.FROZEN
+        for pause in FREEZE_PAUSES:
+            if line in files.read(f"{self.paths['freezer']}/{name}").splitlines():
+                return
+            time.sleep(pause)
+
+    def kill(self) -> None:
+        """Where the kernel can (v2, from Linux 5.14). Unlike a signal, it reaches what has become another user."""
+        if self.version == 2 and self.directories:
+            with suppress(OSError):
+                files.write(f"{self.directories[0]}/cgroup.kill", 1)
 
     def ran_out_of_memory(self) -> bool:
         return bool(self._memory_count(self.EVENTS, "oom_kill"))
@@ -130,6 +150,7 @@ class CgroupV1(Cgroup):
     version = 1
     JOIN = "tasks"  # Moving a single thread skips a machine-wide lock that cgroup.procs waits milliseconds for.
     FREEZE = ("freezer.state", "THAWED", "FROZEN")
+    FROZEN = ("freezer.state", "FROZEN")
     EVENTS = "memory.oom_control"
     PEAK = "memory.max_usage_in_bytes"
     WEIGHT = ("cpu.shares", 1024, 2, 262_144)
@@ -152,6 +173,8 @@ class CgroupV1(Cgroup):
 
     def _limit_memory(self, directory: str, limit: int) -> None:
         files.write(f"{directory}/memory.limit_in_bytes", limit)
+        with suppress(OSError):  # A new cgroup inherits `oom_kill_disable`, under which a job hangs at its limit.
+            files.write(f"{directory}/memory.oom_control", 0)
         try:
             files.write(f"{directory}/memory.memsw.limit_in_bytes", limit)
         except OSError:  # Swap is not accounted.
@@ -162,6 +185,7 @@ class CgroupV2(Cgroup):
     version = 2
     JOIN = "cgroup.procs"
     FREEZE = ("cgroup.freeze", "0", "1")
+    FROZEN = ("cgroup.events", "frozen 1")
     EVENTS = "memory.events"
     PEAK = "memory.peak"
     WEIGHT = ("cpu.weight", 100, 1, 10_000)
@@ -177,7 +201,8 @@ class CgroupV2(Cgroup):
 
     def _limit_memory(self, directory: str, limit: int) -> None:
         files.write(f"{directory}/memory.max", limit)
-        files.write(f"{directory}/memory.oom.group", 1)
+        with suppress(FileNotFoundError):  # Before Linux 4.19. The launcher then kills the rest, as under v1.
+            files.write(f"{directory}/memory.oom.group", 1)
         with suppress(FileNotFoundError):  # Swap is not accounted.
             files.write(f"{directory}/memory.swap.max", 0)
 

@@ -61,6 +61,8 @@ class Family:
         self.freeze()
         members = self.members()
         processes.send(members, number)
+        if number == signal.SIGKILL:
+            self.cgroup.kill()
         self.cgroup.set_frozen(False)
         processes.send([*members, -self.shim], signal.SIGCONT)  # `kill -STOP 0` in a job stops the shim's group.
 

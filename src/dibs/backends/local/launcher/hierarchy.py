@@ -38,9 +38,9 @@ def own_cgroups(proc: str = "/proc/self") -> dict[str, Place]:
         kind, options = fields[-3], fields[-1]
         root, mount = (re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), field) for field in fields[3:5])
         for controller in paths.keys() & {"cgroup": options.split(","), "cgroup2": [UNIFIED]}.get(kind, []):
-            # A container may see only a part of the hierarchy.
+            # A container may see only a part of the hierarchy. What is outside its namespace starts with "/..".
             inside = os.path.relpath(paths[controller], root)
-            if not inside.startswith("..") and not paths[controller].startswith("/.."):
+            if not any(f"{path}/".startswith("/../") for path in (f"/{inside}", root, paths[controller])):
                 places[controller] = Place(mount, os.path.normpath(f"{mount}/{inside}"))
     return places
 
@@ -59,8 +59,8 @@ def take_hierarchy(places: dict[str, Place], ours: set[int]) -> Hierarchy:
         return NO_CGROUPS
     with suppress(OSError):
         _enable_controllers(parent, ours)
-    enabled = _controllers(parent, "cgroup.subtree_control")
-    return Hierarchy(2, dict.fromkeys([*enabled, "freezer"], parent))
+    usable = _usable_below(parent)
+    return Hierarchy(2, dict.fromkeys(usable, parent)) if usable else NO_CGROUPS
 
 
 def needs_own_scope(places: dict[str, Place], ours: set[int]) -> bool:
@@ -69,7 +69,29 @@ def needs_own_scope(places: dict[str, Place], ours: set[int]) -> bool:
         return False
     parent = _outside_leaf(places[UNIFIED].directory)
     offered = "memory" in _controllers(parent, "cgroup.controllers")
-    return not (offered and _may_divide(parent, "cgroup.procs") and _residents(parent) <= ours)
+    is_ours = _may_divide(parent, "cgroup.procs") and not _is_systemds(parent)
+    return not (offered and is_ours and _residents(parent) <= ours)
+
+
+def _is_systemds(directory: str) -> bool:
+    """Root may divide a unit that is not delegated, but systemd takes the controllers away again when it reloads."""
+    with suppress(OSError):
+        return os.getxattr(directory, "user.delegate") != b"1"
+    return directory.endswith((".service", ".scope"))
+
+
+def _usable_below(parent: str) -> list[str]:
+    """Found by trying, since a kernel may lack the freezer or CPU quotas, and an ancestor may allow no more cgroups."""
+    marks = {"cpu": "cpu.max", "memory": "memory.max", "freezer": "cgroup.freeze"}
+    trial = f"{parent}/dibs-trial-{os.urandom(4).hex()}"
+    try:
+        os.mkdir(trial)
+    except OSError:
+        return []
+    usable = [controller for controller, name in marks.items() if os.path.exists(f"{trial}/{name}")]
+    takes_processes = files.read(f"{trial}/cgroup.type") == "domain\n"  # Not so below a threaded cgroup.
+    os.rmdir(trial)
+    return usable if takes_processes else []
 
 
 def _may_divide(directory: str, control_file: str) -> bool:

@@ -68,6 +68,8 @@ become_command() {
     for file in $CGROUPS; do
         echo 0 >"$file" || { echo "dibs: the job could not join its cgroup."; exit 126; }
     done
+    # The server may be shielded from memory kills. A job that inherited that would hang at its limit.
+    read -r shield </proc/self/oom_score_adj && [ "$shield" -lt 0 ] && echo 0 >/proc/self/oom_score_adj
     until note started $keeper; do sleep 1; done 2>/dev/null
     umask "$UMASK"
     exec 3>&-
