@@ -8,7 +8,7 @@ from collections import Counter
 
 from tests.faults.simulation.trial import complaint, play
 
-TELL_EVERY = 500
+TELL_EVERY = 100
 
 
 def main():
@@ -19,10 +19,11 @@ def main():
     seeds = range(asked.first, (asked.first if asked.last is None else asked.last) + 1)
     counts, failed, began = Counter(), 0, time.process_time()
     gc.freeze()
+    gc.set_threshold(50_000)
     for played, seed in enumerate(seeds, 1):
         world = play(seed)
         counts += world.counts
-        if asked.last is None:
+        if len(seeds) == 1:
             print(world.story())
         if world.failure:
             failed += 1
@@ -31,7 +32,7 @@ def main():
             print("\n".join(f"{count:9,} {kind}" for kind, count in sorted(counts.items())))
         if played == len(seeds) or played % TELL_EVERY == 0:
             each = (time.process_time() - began) / played
-            print(f"{played:,} seeds, {failed:,} failed, {1000 * each:.0f} ms of CPU each.", flush=True)
+            print(f"Seeds {seeds[0]} to {seed}: {failed} failed, {1000 * each:.0f} ms of CPU each.", flush=True)
     return bool(failed)
 
 

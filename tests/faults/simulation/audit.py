@@ -1,10 +1,14 @@
 """Holding the rows against the server's memory, and at the end against the world's own record."""
 
+import asyncio
+
 from dibs.core.jobs.model import JobId, JobState
 from dibs.core.restore import People, restore
 from dibs.store.tables import services
 from tests.core.invariants import facts
 from tests.faults.simulation.world import LOST, TWICE, UNSETTLED
+
+LOOKS, LOOK_EVERY = 30, 7.3  # Long enough for a lost node to be back, and out of step with whatever keeps restarting.
 
 
 def check_memory_is_stored(world, writer):
@@ -14,6 +18,17 @@ def check_memory_is_stored(world, writer):
     stored = facts(restore(state.policy, state.now, specs, store.unfinished(), people, running, store.drains()))
     for part, in_memory in facts(state).items():
         world.expect(in_memory == stored[part], UNSETTLED, f"{part} in memory:\n{in_memory}\nstored:\n{stored[part]}")
+
+
+async def check_orders_are_carried_out(world, machines, store):
+    """Before anybody asks for anything more, which could make up for an order or a report that was lost."""
+    for _ in range(LOOKS):
+        live = (job for each in store.unfinished() for job in each.jobs.values() if job.live)
+        stored = {(job.id, job.live.number): job.live.wanted for job in live}
+        if stored == (real := {attempt: process.wanted for attempt, process in machines.alive.items()}):
+            return
+        await asyncio.sleep(LOOK_EVERY)
+    world.fail(UNSETTLED, f"The rows want {stored}, and the nodes have {real}.")
 
 
 def unsettled(machines, server):

@@ -1,4 +1,4 @@
-"""The real SQLite database, with faults around its commits."""
+"""The real SQLite database, with faults in its reads and around its commits."""
 
 import sqlite3
 from functools import cache
@@ -11,9 +11,19 @@ from dibs.store.database import Unreachable
 from dibs.store.sqlite import SQLite
 
 
-class DiskError(OperationalError):
+class Injected:
+    """Tells the faults that were meant from the server's own."""
+
+
+class DiskError(Injected, OperationalError):
     def __init__(self):
-        super().__init__(None, None, sqlite3.OperationalError("disk I/O error"))
+        cause = sqlite3.OperationalError("disk I/O error")
+        cause.sqlite_errorname = "SQLITE_IOERR_FSYNC"
+        super().__init__(None, None, cause)
+
+
+class DatabaseAway(Injected, Unreachable):
+    pass
 
 
 class FaultyDatabase(SQLite):
@@ -32,6 +42,10 @@ class FaultyDatabase(SQLite):
     def empty(self):
         self._empty.backup(self._driver)
 
+    def read_tuples(self, query, parameters):
+        self.reach("in a read")
+        return super().read_tuples(query, parameters)
+
     def write(self, chunks, epoch):
         def with_faults():
             for chunk in chunks:
@@ -42,6 +56,6 @@ class FaultyDatabase(SQLite):
         self.reach("after a commit")
 
 
-ERRORS = {"disk error": DiskError, "database away": lambda: Unreachable("The database did not answer.")}
+ERRORS = {"disk error": DiskError, "database away": DatabaseAway}
 
 the_database = cache(FaultyDatabase)

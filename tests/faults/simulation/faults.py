@@ -7,6 +7,7 @@ from tests.faults.simulation.database import ERRORS
 from tests.faults.simulation.machines import EVICTED, HEAD
 
 IN_COMMITS = ["in a commit", "after a commit"]
+IN_READS = ["in a read", "in a read for an order"]
 POINTS = ["before a pass", "after a pass", *IN_COMMITS, "between two orders", "between two orders", "before a reply"]
 
 
@@ -16,10 +17,9 @@ class Faults:
 
     async def strike_for(self, seconds):
         world = self.world
-        kinds = [self.crash, self.crash, self.fail_a_commit, self.fail_a_commit, self.lose_a_node, self.lose_a_node]
-        kinds = world.dice.sample(
-            [*kinds, self.stop, self.reboot, self.jump, self.kill_a_process], world.pick([2, 4, 10])
-        )
+        usual = [self.crash, self.fail_a_commit, self.lose_a_node]
+        rarer = [self.fail_a_read, self.stop, self.reboot, self.jump, self.kill_a_process]
+        kinds = world.dice.sample(2 * usual + rarer, world.pick([2, 4, 11]))
         moments = sorted(world.dice.uniform(0, seconds) for _ in range(world.pick([2, 4, 6])))
         for moment in moments:
             await asyncio.sleep(moment - world.loop.time())
@@ -38,6 +38,9 @@ class Faults:
         """After a commit, that is one which has landed all the same."""
         for _ in range(self.world.pick([1, 1, 2])):
             self._set_trap(self.world.pick(IN_COMMITS), self.world.pick(list(ERRORS)))
+
+    async def fail_a_read(self):
+        self._set_trap(self.world.pick(IN_READS), self.world.pick(list(ERRORS)))
 
     async def stop(self):
         self.world.note("fault: orderly stop")

@@ -56,7 +56,7 @@ class People:
         tasks = []
         while world.loop.time() < seconds:
             tasks.append(world.start(world.pick(deeds)()))
-            await asyncio.sleep(world.pick([0, 0, 0.005, 1, 3, 6]))
+            await asyncio.sleep(world.pick([0, 0, 0.005, 1, 2, 4]))
         await asyncio.wait(tasks) if tasks else None
 
     async def wind_up(self):

@@ -17,7 +17,8 @@ from dibs.server.writer.loop import Writer
 from dibs.server.writer.stored_policy import stored_policy
 from dibs.store.store import Store
 from tests.faults.simulation.backends import ModelCluster, ModelLocal
-from tests.faults.simulation.database import ERRORS
+from tests.faults.simulation.database import ERRORS, Injected
+from tests.faults.simulation.world import LOST
 
 NOWHERE = Path("/nonexistent")
 SITE = Site("admin", shared=True, has_clusters=True)
@@ -34,14 +35,32 @@ class NoAnswer(Exception):
 
 
 class CrashingWriter(Writer):
-    def __init__(self, store, controller, reach):
-        super().__init__(store, controller, NO_STEP_LOG)
-        self._reach = reach
+    def __init__(self, server, controller):
+        self._server = server
+        super().__init__(server.store, controller, NO_STEP_LOG)
+
+    def _run(self, operations):
+        before, world = self._server.commits, self._server.world
+        results = super()._run(operations)
+        is_denied = any(isinstance(each, Refusal) and "nothing changed" in each.reason.message for each in results)
+        world.expect(not is_denied or self._server.commits == before, LOST, "A commit landed, and that was denied.")
+        return results
 
     def _make_pass(self, batch):
-        self._reach("before a pass")
+        self._server.reach("before a pass")
         super()._make_pass(batch)
-        self._reach("after a pass")
+        self._server.reach("after a pass")
+
+    def _dispatch(self, orders):
+        if orders:
+            self._server.reach("in a read for an order")  # Of what to run, if the store no longer has that at hand.
+        super()._dispatch(orders)
+
+    def _fall_back(self):
+        try:
+            super()._fall_back()
+        except SystemExit:
+            self._server.crash()
 
 
 class Server:
@@ -51,7 +70,7 @@ class Server:
         self.world, self.machines, database.reach = world, machines, self.reach
         self.traps = {}  # By point: the faults that strike there in turn. None lets one go by.
         self.writer = self.policies = self.store = None
-        self.is_serving = False
+        self.is_serving, self.commits = False, 0
         self.on_leaving = self.on_loading = None
         self._backends, self._tasks = [], {}
         self._down = asyncio.Event()
@@ -59,7 +78,7 @@ class Server:
     async def keep_running(self):
         while True:
             self._down.clear()
-            process = self.world.start(self._live())
+            process = self.world.start(self._or_die(self._live()))
             await self._down.wait()
             process.cancel()
             await asyncio.sleep(self.world.pick([0.01, 1, 1, 4, 20]))
@@ -76,11 +95,15 @@ class Server:
         return answer
 
     def reach(self, point):
+        self.commits += point == "after a commit"
         if not self.traps.get(point) or (fault := self.traps[point].pop(0)) is None:
             return
         self.world.note(f"fault: {fault} {point}")
         if fault != "crash":
             raise ERRORS[fault]()
+        self.crash()
+
+    def crash(self):
         self.kill()
         raise Crash
 
@@ -98,6 +121,15 @@ class Server:
             await asyncio.wait([self._start(writer.close())])
             self.kill()
 
+    async def _or_die(self, starting):
+        """A server that cannot read its database as it starts exits."""
+        try:
+            await starting
+        except Exception as error:
+            if not isinstance(error, Injected):
+                raise
+            self.kill()
+
     async def _live(self):
         local, cluster = (kind(self.machines, self._on_order) for kind in (ModelLocal, ModelCluster))
         clusters = {BackendName.KUBERNETES: cluster} if len(self.machines.nodes) > 1 else {}
@@ -105,9 +137,9 @@ class Server:
         self._backends, self.store = [local, *clusters.values()], Store(NOWHERE)
         await controller.open(stored_policy(self.store))
         while self._backends:
-            writer = self.writer = CrashingWriter(self.store, controller, self.reach)
+            writer = self.writer = CrashingWriter(self, controller)
             self.on_loading()
-            self._start(self._lead(writer))
+            self._start(self._or_die(self._lead(writer)))
             await writer.deposed.wait()
             self._end_term()
             await asyncio.sleep(1)

@@ -10,7 +10,7 @@ from unittest.mock import patch
 from dibs.core.text.units import HOUR
 from dibs.documents.policy.spec import read_policy
 from tests.faults.simulation import audit
-from tests.faults.simulation.database import DiskError, the_database
+from tests.faults.simulation.database import Injected, the_database
 from tests.faults.simulation.faults import Faults
 from tests.faults.simulation.ledger import Ledger
 from tests.faults.simulation.machines import Machines
@@ -19,7 +19,7 @@ from tests.faults.simulation.server import Crash, Server
 from tests.faults.simulation.workers import Workers
 from tests.faults.simulation.world import RAISED, UNSETTLED, World
 
-STORMY_FOR = 35
+STORMY_FOR = [10, 10, 15, 35]
 SETTLES_WITHIN = HOUR
 
 _parsed = cache(lambda text: read_policy(text, "policy"))  # There are few, and reading one costs a tenth of a trial.
@@ -56,10 +56,12 @@ async def _trial(world, database):
     world.loop.call_later(SETTLES_WITHIN, _give_up, world, machines, server)
     world.start(server.keep_running())
 
-    await asyncio.gather(people.work_for(STORMY_FOR), Faults(world, machines, server).strike_for(STORMY_FOR))
+    seconds = world.pick(STORMY_FOR)
+    await asyncio.gather(people.work_for(seconds), Faults(world, machines, server).strike_for(seconds))
     while not (server.is_serving and server.writer.is_ready):
         await asyncio.sleep(1)
     audit.check_memory_is_stored(world, server.writer)
+    await audit.check_orders_are_carried_out(world, machines, server.store)
     await people.wind_up()
     while audit.unsettled(machines, server):
         await asyncio.sleep(20)
@@ -73,7 +75,7 @@ def _give_up(world, machines, server):
 
 
 def _on_error(world, error, context):
-    if not isinstance(error, Crash | DiskError):
+    if not isinstance(error, Crash | Injected):
         world.fail(RAISED, "".join(traceback.format_exception(error)) if error else str(context))
 
 

@@ -26,8 +26,9 @@ class Workers:
             await asyncio.sleep(world.pick([0.1, 1, 6]))
             lease = TakeLease(process.id, f"task {task}", self._ttl)
             ends = world.loop.time() + world.pick([2, 7, 14])
-            while world.loop.time() < ends and process.ended is None and await self._take(process, lease):
-                await asyncio.sleep(min(self._ttl * 0.6, max(0, ends - world.loop.time())))
+            keep = self._hold if world.chance(0.3) else self._renew
+            while world.loop.time() < ends and process.ended is None and await keep(process, lease, ends):
+                pass
             was_granted = self._leased_until.pop(process, None) is not None
             if process.ended is not None:
                 return
@@ -35,7 +36,7 @@ class Workers:
                 end = EndLease(process.id, lease.lease)
                 await ask(world, self.server, "lease ended", lambda writer, end=end: writer.send(end), *process.id)
 
-    async def _take(self, process, lease):
+    async def _renew(self, process, lease, ends):
         async def request(writer):
             sent = self.world.now
             await leasing.take(writer, lease, connected=False)
@@ -44,10 +45,31 @@ class Workers:
         sent = await ask(self.world, self.server, "lease", request, *process.id, lease.lease)
         if isinstance(sent, Refusal):
             return False
-        self._leased_until[process] = sent + lease.ttl
+        self._granted(process, lease, sent, sent + lease.ttl)
+        await asyncio.sleep(min(self._ttl * 0.6, max(0, ends - self.world.loop.time())))
+        return True
+
+    async def _hold(self, process, lease, ends):
+        """By a connection that stays open, and is made again if the server goes."""
+        world = self.world
+
+        async def hang_up():
+            await asyncio.sleep(ends - world.loop.time())
+            if process in self._leased_until:
+                self._leased_until[process] = 0
+
+        async def request(writer):
+            sent = world.now
+            await leasing.take(writer, lease, connected=True)
+            self._granted(process, lease, sent, math.inf)
+            await leasing.hold(writer, lease, world.start(hang_up()), beat=lambda: asyncio.sleep(0))
+
+        return not isinstance(await ask(world, self.server, "lease held", request, *process.id, lease.lease), Refusal)
+
+    def _granted(self, process, lease, sent, until):
+        self._leased_until[process] = until
         is_fit = process.wanted is Wanted.RUN or self._may_interrupt(process) or self.world.now > sent + lease.ttl
         self.world.expect(is_fit, INTERRUPTED, f"{process.id} was told to {process.wanted}, and then given a lease.")
-        return True
 
     def _suspend_expiry(self):
         """The next server gives each lease a fresh ttl."""

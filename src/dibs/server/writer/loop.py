@@ -20,12 +20,14 @@ from dibs.server.auth.people import Directory
 from dibs.server.control.contract import Whereabouts
 from dibs.server.control.fleet import Fleet
 from dibs.server.control.own import OwnController
+from dibs.server.limits.turns import Bill
 from dibs.server.metrics.counts import Counts
 from dibs.server.overview.gauge import Gauge
 from dibs.server.overview.history import History
 from dibs.server.services.credentials import Credentials
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.clock import Clock
+from dibs.server.writer.failures import NOT_LEADING, refusal_after
 from dibs.server.writer.step_log import StepLog
 from dibs.server.writer.stored_policy import stored_policy
 from dibs.server.writer.watchers import Watchers
@@ -39,11 +41,6 @@ Operation = Callable[[Batch], T]
 LONGEST_SLEEP = 60  # The loop's timers stand still while the machine sleeps, and the server's clock does not.
 PAUSE_AFTER_FAILURE = 1
 STREAM = 0.01  # While requests come at most this far apart, a report waits for the next one and shares its commit.
-
-_NOT_LEADING = Refusal("unavailable", "This server has stopped leading, so nothing changed. Try again.")
-_NOT_KNOWN = Refusal(
-    "unavailable", "The database went away, so that may or may not have been saved. Look, then try again."
-)
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +60,8 @@ class Writer:
         self.policy_changed, self.growth_changed = asyncio.Event(), asyncio.Event()
         self.housekeeping_troubles: list[str] = []
         self.is_ready = self._closing = False
-        self._loop = asyncio.get_running_loop()
+        self.is_failing = False  # From a failed batch until one that writes something.
+        self._loop, self._bill = asyncio.get_running_loop(), Bill()
         self._inbox: list[tuple[Operation[Any], asyncio.Future[Any] | None]] = []
         self._last_number = controller.highest_number()
         self._next_turn: asyncio.Handle | None = None
@@ -80,9 +78,12 @@ class Writer:
 
     async def change(self, operation: Operation[T]) -> T:
         """Returns once what the operation did is committed."""
+        return await self._bill.run(operation, self._request)
+
+    def _request(self, operation: Operation[T]) -> asyncio.Future[T]:
         outcome: asyncio.Future[T] = self._loop.create_future()
         self._post(operation, outcome)
-        return await outcome
+        return outcome
 
     async def send(self, event: Event) -> None:
         await self.change(lambda batch: batch.send(event))
@@ -186,7 +187,8 @@ class Writer:
             return
         inbox, self._inbox = self._inbox, []
         operations = [operation for operation, _ in inbox]
-        results = self._run(operations) if self.is_ready else [_NOT_LEADING] * len(inbox)
+        with self._bill.batch():
+            results = self._run(operations) if self.is_ready else [NOT_LEADING] * len(inbox)
         for (_, outcome), result in zip(inbox, results, strict=True):
             if outcome is not None and not outcome.done():
                 (outcome.set_exception if isinstance(result, Refusal) else outcome.set_result)(result)
@@ -198,19 +200,14 @@ class Writer:
             if not self._closing:
                 self._make_pass(batch)
             self._commit(batch)
-        except (Deposed, Unreachable) as error:
-            log.warning("This server no longer leads. %s", error)
-            self.depose()
-            return [_NOT_LEADING if isinstance(error, Deposed) else _NOT_KNOWN] * len(operations)
         except Exception as error:
-            log.exception("A batch was not saved. Going back to what is stored.")
-            cause = getattr(error, "orig", error)
-            self.counts.failed_commits += 1
-            self._fall_back()
-            return [Refusal("unavailable", f"The server could not save that, so nothing changed: {cause}.")] * len(
-                operations
-            )
-        self._carry_out(batch)
+            self.counts.failed_commits += not isinstance(error, Deposed | Unreachable)
+            self._recover_from(error, "A batch was not saved.")
+            return [refusal_after(error)] * len(operations)
+        try:
+            self._carry_out(batch)
+        except Exception as error:
+            self._recover_from(error, "A batch was saved, and not carried out.")
         return results
 
     def _make_pass(self, batch: Batch) -> None:
@@ -225,21 +222,18 @@ class Writer:
             add_to(batch)
         began = time.perf_counter()
         if batch.commit():
+            self.is_failing = False
             self.counts.commits.observe(time.perf_counter() - began)
         self.counts.count_steps(self.state, batch.additions.steps)
 
     def _carry_out(self, batch: Batch) -> None:
         self._last_number = batch.last_number
         self.history.after_commit(self.state, batch.additions)
-        try:
-            if batch.state.policy is not batch.policy_before:
-                self.policy_changed.set()
-                for controller in self.fleet.controllers.values():
-                    controller.set_policy(self.state.policy)
-            self._dispatch(batch.orders)
-        except Unreachable:
-            self.depose()  # The next leader repeats the orders.
-            return
+        if batch.state.policy is not batch.policy_before:
+            self.policy_changed.set()
+            for controller in self.fleet.controllers.values():
+                controller.set_policy(self.state.policy)
+        self._dispatch(batch.orders)
         for job_id, attempt in batch.additions.ended:
             where = Whereabouts(AttemptId(job_id, attempt.number), attempt.controller, attempt.backend)
             if attempt.ended is not None:
@@ -270,26 +264,38 @@ class Writer:
                 work = work_for(self.state, job, self.store.origin(job.id.number), self.credentials)
             self.fleet.obey(order, work)
 
+    def _recover_from(self, error: Exception, what_failed: str) -> None:
+        if isinstance(error, Deposed | Unreachable):
+            log.warning("This server no longer leads. %s", error)
+            self.depose()  # The next leader repeats the orders.
+        else:
+            # On a full disk this comes round every second, and the log may be on that disk.
+            log.error("%s Going back to what is stored.", what_failed, exc_info=None if self.is_failing else error)
+            self.is_failing = True
+            self._fall_back()
+
     def _fall_back(self) -> None:
-        """Memory is ahead of the rows. Reports that were lost with it come again when the orders are repeated."""
+        """Orders that were not sent, and reports that were not saved, come again when all orders are repeated."""
         self.is_ready = False
         try:
             self._load()
         except Unreachable:
             self.depose()
-            return
         except Exception:
             log.exception("The database cannot be read either.")
             raise SystemExit(1) from None
+        else:
+            self._recovery = self._loop.create_task(self._resume())
+            self.policy_changed.set()  # The batch may have landed, with nobody told of what was in it.
+            self.growth_changed.set()
+            self.watchers.wake_all()
 
-        async def resume() -> None:
-            await asyncio.sleep(PAUSE_AFTER_FAILURE)
-            try:
-                await self._reconcile()
-            except Unreachable:
-                self.depose()
-
-        self._recovery = self._loop.create_task(resume())
+    async def _resume(self) -> None:
+        await asyncio.sleep(PAUSE_AFTER_FAILURE)
+        try:
+            await self._reconcile()
+        except Exception as error:
+            self._recover_from(error, "The orders were not repeated.")
 
 
 def _attempt(operation: Operation[T], batch: Batch) -> T | Refusal:

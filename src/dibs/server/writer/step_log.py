@@ -32,7 +32,10 @@ class StepLog:
         try:
             if self._file.tell() >= FILE_SIZE:
                 self._set_aside()
-            self._file.write("".join(json.dumps(step_view(step)) + "\n" for step in steps).encode())
+            lines = "".join(json.dumps(step_view(step)) + "\n" for step in steps).encode()
+            if (written := self._file.write(lines)) < len(lines):
+                self._file.truncate(self._file.tell() - written)  # Or the next line would be joined to half of one.
+                raise OSError("the disk is full")
         except OSError as error:
             log.warning("%s lacks some steps, which the database has: %s", self._path, error)
 

@@ -33,6 +33,9 @@ class Watchers:
                 if not woken.done():
                     woken.set_result(None)
 
+    def wake_all(self) -> None:
+        self.wake(self._waiting)
+
     async def turn_after(self, seen: int) -> None:
         """Returns once the writer has taken more turns than these."""
         while self.turns <= seen and not self.dismissed:
@@ -47,5 +50,5 @@ class Watchers:
         """The server is stopping: every long poll answers with what it has."""
         if not self.dismissed:
             self.dismissal.set_result(None)
-        self.wake(self._waiting)
+        self.wake_all()
         self.count_turn()
