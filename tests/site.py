@@ -60,6 +60,8 @@ def visit(url, headers=None):
 
 
 class Site:
+    is_left_idle = False  # A test that has ended all its work and stopped its server says so, to save a start.
+
     def __init__(self, folder):
         self.home = folder / "home"
         self.work_in(folder / "work")
@@ -138,7 +140,8 @@ class Site:
             self.client.wait(job["id"])
 
     def close(self):
-        if (self.home / "dibs.db").exists() or (self.home / "database-url").exists():
+        has_run = (self.home / "dibs.db").exists() or (self.home / "database-url").exists()
+        if has_run and not self.is_left_idle:
             self.dibs("ls")  # Brings back a server that the test left dead, to end the jobs that outlived it.
             self.clear()
             self.dibs("server", "stop")
