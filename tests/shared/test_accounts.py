@@ -10,6 +10,7 @@ import pytest
 
 from dibs.client.connection import Connection
 from dibs.home import Home
+from tests.monitoring.scraping import probes
 from tests.site import gated, until
 
 
@@ -131,7 +132,10 @@ def test_jobs_outlive_the_launcher_and_the_server_which_comes_back_shared(lab, b
 
 def test_a_server_that_has_lost_its_standby_says_what_to_do(lab, bo):
     (standby,) = psutil.Process(lab.site.client.server()["pid"]).children()
+    url = lab.site.client.server()["url"]
+    assert probes(url) == [200, 200]
     standby.kill()
+    until(lambda: probes(url) == [200, 503], "it to be alive and not ready")
     assert "stop and start the server" in bo.refusal("submit", "--", "true")
     lab.restart()
     bo.dibs("run", "--", "true")
