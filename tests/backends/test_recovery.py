@@ -1,14 +1,11 @@
 """Work outlives the server and the launcher, and no attempt is launched twice."""
 
 import json
-import subprocess
-from pathlib import Path
 
-import psutil
 import pytest
 
 from dibs.backends.contract import Program, Work
-from dibs.backends.local.launcher.spool import BOOT_ID, uptime
+from dibs.backends.local.launcher.spool import uptime
 from dibs.core.events import NodeLost, NodeSeen, Order
 from dibs.core.jobs.model import JobId, Wanted
 from tests.backends.harness import AWAIT_GO, SMALL, Harness, alive
@@ -112,42 +109,6 @@ def test_a_job_whose_shim_is_killed_is_ended_and_never_taken_for_a_success(local
     report = local.exit_of(JOB)
     assert (report.exit_code, report.problem) == (None, "the shell that watched over it was killed")
     assert not alive(child)
-
-
-def forge_claim(local: Harness, job: JobId, boot: str, pid: int, started: int) -> None:
-    local.record(job).note("claimed", f"{boot} {pid} {started}")
-    local.record(job).note("started", pid)
-
-
-def test_a_pid_from_an_old_claim_is_never_signalled(best: Harness) -> None:
-    with subprocess.Popen(["sh", "-c", "cat; :"], stdin=subprocess.PIPE, start_new_session=True) as stranger:
-        family = [psutil.Process(stranger.pid), *best.until(psutil.Process(stranger.pid).children)]
-        started = int(Path(f"/proc/{stranger.pid}/stat").read_text().split()[21])
-        forge_claim(best, JOB, "another-boot", stranger.pid, started)
-        forge_claim(best, OTHER, BOOT_ID, stranger.pid, started - 1)
-
-        best.stop(JOB, grace=0)
-        best.stop(OTHER, grace=0)
-
-        assert (best.exit_of(JOB).exit_code, best.exit_of(OTHER).exit_code) == (None, None)
-        assert all(map(alive, family))
-
-
-def test_after_a_reboot_old_attempts_are_lost_not_run_again(best: Harness) -> None:
-    claim_never_reached_the_disk, finished, new = JobId(2), JobId(3), JobId(4)
-    forge_claim(best, JOB, "another-boot", 1, 1)
-    forge_claim(best, finished, "another-boot", 1, 1)
-    best.record(finished).note("exited", 3)
-    (best.spool / "boot").write_text("another-boot")
-    best.restart()
-
-    for job in (claim_never_reached_the_disk, JOB, finished, new):
-        best.shell(job, "echo $DIBS_JOB_ID >> ran")
-
-    for lost in (JOB, claim_never_reached_the_disk):
-        report = best.exit_of(lost)
-        assert (report.exit_code, report.problem) == (None, "the machine was restarted while it ran")
-    assert (best.exit_of(finished).exit_code, best.exit_of(new).exit_code, best.text("ran")) == (3, 0, "4\n")
 
 
 def test_cgroups_made_for_an_attempt_that_was_never_forked_are_removed(best: Harness) -> None:

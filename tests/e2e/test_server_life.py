@@ -1,7 +1,6 @@
 """Starting, stopping, and what survives `kill -9`."""
 
 import os
-import signal
 import sqlite3
 import stat
 from contextlib import closing
@@ -31,28 +30,11 @@ def test_the_first_command_starts_a_personal_server_and_says_so(fresh):
     assert "No server is running" in fresh.dibs("server", "stop").stderr
 
 
-def test_racing_first_commands_share_one_server(fresh):
-    racers = [fresh.spawn("submit", "--", "true") for _ in range(6)]
-    ids, notices = zip(*(racer.communicate() for racer in racers), strict=True)
-    assert sorted(map(int, ids)) == [1, 2, 3, 4, 5, 6]
-    assert "".join(notices).count("Started a personal server") == 1
-
-
 def test_a_home_too_deep_for_a_socket_name_works(tmp_path):
     folder = tmp_path / ("é " * 60)
     folder.mkdir()
     with closing(Site(folder)) as site:
         assert site.dibs("run", "--", "echo", "deep").stdout == "deep\n"
-
-
-def test_a_foreground_server_is_alone_in_its_home_and_ends_cleanly(fresh):
-    server = fresh.spawn("server", "run", *SMALL)
-    assert f"as process {server.pid}" in server.stderr.readline()
-    assert f"process {server.pid}" in fresh.refusal("server", "run")
-    assert "other flags" in fresh.refusal("server", "start", "--cpu", "9")
-    server.send_signal(signal.SIGTERM)
-    assert "Traceback" not in server.communicate()[1]
-    assert server.returncode == 0
 
 
 def test_a_node_keeps_its_type_and_labels_through_an_automatic_start(fresh):

@@ -27,7 +27,7 @@ class Load:
     def __init__(self, site, seed):
         self.site, self.seed = site, seed
         self.sent, self.confirmed = {}, {}  # By name: the status and number of tasks; the id.
-        self.sent_again = set()
+        self.sent_again, self.refused = set(), set()
         self._allowed, self._over = 0, threading.Event()
 
     def __enter__(self):
@@ -58,6 +58,7 @@ class Load:
         stored = {job["name"]: job["id"] for job in jobs}
         assert len(stored) == len(jobs), "A submission was stored twice."
         assert self.confirmed.items() <= stored.items(), "A confirmed submission was lost."
+        assert not self.refused & stored.keys(), "A submission was stored, though it was told that nothing changed."
 
         expected, found = {}, {}
         for name, job in stored.items():
@@ -67,12 +68,13 @@ class Load:
                 found[f"{name}.{number}"] = task["exit_code"], self.site.client.output(task["id"])
         assert found == expected
         assert {path.name: path.read_text() for path in self.site.work.iterdir()} == dict.fromkeys(expected, "ran\n")
-        assert self.site.client.nodes()[0]["used"] == {"cpu": 0, "memory": 0, "gpu": 0}
+        assert not any(any(node["used"].values()) for node in self.site.client.nodes())
         return Counter(
             confirmed=len(self.confirmed),
             confirmed_on_a_later_try=len(self.sent_again),
+            refused_and_never_run=len(self.refused),
             unconfirmed_and_run_once=len(stored) - len(self.confirmed),
-            unconfirmed_and_never_run=len(self.sent) - len(stored),
+            unconfirmed_and_never_run=len(self.sent) - len(stored) - len(self.refused),
             tasks_run=len(expected),
         )
 
@@ -121,6 +123,8 @@ class Load:
             connection.request("POST", "/api/v1/jobs", body, {"Content-Type": "application/json"})
             answer = connection.getresponse()
             text = answer.read()
-            assert answer.status in (201, 503), text
+            assert answer.status in (201, 429, 503), text
+            if answer.status != 201 and b"may or may not" not in text:
+                self.refused.add(spec["name"])
             return json.loads(text).get("id")
         return None

@@ -69,4 +69,4 @@ def test_what_was_confirmed_runs_exactly_once_and_the_rest_at_most_once(fresh, t
         assert server.process.wait() == 0
     assert "Traceback" not in (tmp_path / "log").read_text()
     assert cgroups_of(fresh.home / "spool") == []
-    (fresh.home / "dibs.db").unlink()  # Or one more server would be started, to look for jobs to end.
+    fresh.is_left_idle = True
