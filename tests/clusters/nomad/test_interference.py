@@ -127,3 +127,30 @@ def test_a_job_that_only_has_our_name_is_left_alone(site, server, nomad):
         assert nomad.api(f"job/{name}")["Stop"] is False
     finally:
         nomad.api(f"job/{name}?purge=true", method="DELETE")
+
+
+def test_tasks_that_run_before_or_after_the_main_one_are_counted_as_nomad_counts_them(server, nomad):
+    staged = someone_elses("staged", "nomad-1", 4000)
+    tasks = staged["Job"]["TaskGroups"][0]["Tasks"]
+    for hook, sidecar, mib in ("prestart", False, 9000), ("prestart", True, 1000), ("poststop", False, 2000):
+        resources, lifecycle = {"CPU": 100, "MemoryMB": mib}, {"Hook": hook, "Sidecar": sidecar}
+        tasks.append(tasks[0] | {"Name": f"of-{mib}", "Resources": resources, "Lifecycle": lifecycle})
+    nomad.api("jobs", staged)
+    try:
+        others = server.until(lambda: (taken := server.latest_of("nomad-1").node.others).memory and taken)
+        plans = [nomad.api("job/more/plan", someone_elses("more", "nomad-1", mib)) for mib in (6000, 6001)]
+    finally:
+        nomad.api("job/staged?purge=true", method="DELETE")
+
+    assert others == Amount(1600, 10_000 * MIB)
+    assert [plan["FailedTGAllocs"] is None for plan in plans] == [True, False]
+    server.until(lambda: server.latest_of("nomad-1").node.others == Amount())
+
+
+def test_a_released_attempt_is_removed_once_and_not_asked_about_again(server):
+    server.run(JOB, "true")
+    server.exit_of(JOB)
+    server.do(server.backend.release, JOB)
+
+    server.until(lambda: not server.backend._releasing)
+    server.until(lambda: not server.backend.standing())

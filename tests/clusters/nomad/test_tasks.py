@@ -26,7 +26,7 @@ def test_a_shared_server_runs_work_as_its_owner_and_nothing_as_root(site):
     ignored = "grep SigIgn /proc/self/status | tail -c 8"  # Signals 1 to 28. Under make, the C library's own are set.
     script = f"id -u >/dev/stdout; echo $HOME $USER >/dev/stderr; {ignored}; (setsid sleep 1000 &)"
     server.run(JOB, script, user="nobody", environment={"HOME": "/root", "USER": "root"})
-    server.run(attempt(2), "true", user="no-such-user")
+    server.run(attempt(2), "true", user="no-such-user", environment={"SECRET": "unknown user"})
     server.run(attempt(3), "echo ran >runs", user="root")
 
     assert server.exit_of(JOB).exit_code == 0
@@ -35,6 +35,7 @@ def test_a_shared_server_runs_work_as_its_owner_and_nothing_as_root(site):
         ending = server.exit_of(attempt(number))
         assert (ending.exit_code, ending.withdrawn, ending.trouble.code) == (None, False, "start_failed")
         assert advice in ending.trouble.message
+    assert "$SECRET no-such-user" in server.exit_of(attempt(2)).trouble.message  # The driver happens to say its value.
     assert site.text("runs") == ""
     for user in ("root", "0", "0:0", "${meta.rack}"):
         with pytest.raises(Refusal):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import ssl
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -12,12 +13,15 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
+from dibs.backends.engines.redacting import LONGEST_MESSAGE
 from dibs.core.reasons import Refusal
 
 Json = dict[str, Any]
 
 AT_ONCE, AT_ONCE_ON_A_NODE = 12, 4  # A node that has gone silent must not hold up the others.
 PATIENCE, NODE_PATIENCE, WATCH_FOR, WATCH_PATIENCE = 15, 8, 3, 4
+LONGEST_ERROR = 2 * LONGEST_MESSAGE  # So that the cut which shows is made when a job's variables are taken out.
+_GONE_FROM_ITS_NODE = re.compile(rb"Unknown allocation|no such file or directory")
 
 
 class NomadError(Exception):
@@ -32,6 +36,10 @@ class NotLetIn(NomadError):
     """Trying again will not help until someone changes a token, a policy or a certificate."""
 
 
+class Absent(NomadError):
+    """Nomad itself says that there is no such thing. It also answers 404 for a node out of reach, as proxies do."""
+
+
 class Answer(NamedTuple):
     body: bytes
     raft_index: int
@@ -44,7 +52,9 @@ class Api:
         self.url = _checked(url)
         self.namespace = environment.get("NOMAD_NAMESPACE") or "default"
         self._in_touch = in_touch
-        self._headers = {"X-Nomad-Token": token.strip()} if (token := environment.get("NOMAD_TOKEN")) else {}
+        self._token = environment.get("NOMAD_TOKEN", "").strip()
+        if not re.fullmatch("[!-~]*", self._token):
+            raise Refusal("invalid", "NOMAD_TOKEN holds more than a token. Set it to the token's Secret ID alone.")
         self._scope = {"namespace": self.namespace}
         if region := environment.get("NOMAD_REGION"):
             self._scope["region"] = region
@@ -55,7 +65,8 @@ class Api:
 
     def open(self) -> None:
         connector = aiohttp.TCPConnector(ssl=self._tls or True)
-        self._session = aiohttp.ClientSession(connector=connector, headers=self._headers)
+        headers = {"X-Nomad-Token": self._token} if self._token else {}
+        self._session = aiohttp.ClientSession(connector=connector, headers=headers)
 
     async def close(self) -> None:
         await self._session.close()
@@ -64,10 +75,8 @@ class Api:
         """None if there is no such thing."""
         try:
             return self.parse(await self.read(path, node=node, **query))
-        except NomadError as error:
-            if error.status == HTTPStatus.NOT_FOUND:
-                return None
-            raise
+        except Absent:
+            return None
 
     async def read(self, path: str, /, *, node: str | None = None, **query: str | int) -> bytes:
         """`node` names the client that Nomad will pass the request on to."""
@@ -82,11 +91,14 @@ class Api:
                 raise NomadError("This server has lost touch with its site, and changes nothing meanwhile.")
             await self._request(method, path, query, body, NODE_PATIENCE if node else PATIENCE)
 
-    async def watch(self, path: str, index: int, **query: str | int) -> Answer:
+    async def watch(
+        self, path: str, index: int, query: Mapping[str, str] | None = None, patience: float = WATCH_PATIENCE
+    ) -> Answer:
         """Returns once the index has passed this one, or a few seconds have. It waits for no other request."""
-        if index:
-            query |= {"index": index, "wait": f"{WATCH_FOR}s"}
-        return await self._request("GET", path, query, None, WATCH_PATIENCE + (WATCH_FOR if index else 0))
+        blocking = {"index": str(index), "wait": f"{WATCH_FOR}s"} if index else {}
+        return await self._request(
+            "GET", path, {**(query or {}), **blocking}, None, patience + (WATCH_FOR if index else 0)
+        )
 
     def parse(self, body: bytes) -> Any:
         try:
@@ -116,19 +128,24 @@ class Api:
         except (aiohttp.ClientError, OSError) as error:
             cause = str(error) or "it has not answered in time"
             raise NomadError(f"Nomad at {self.url} cannot be reached: {cause}.") from None
-        if response.status != HTTPStatus.OK:
-            raise self._error(path, response.status, content)
+        if response.status not in (HTTPStatus.OK, HTTPStatus.NO_CONTENT):
+            raise self._error(path, response, content)
         return Answer(content, int(response.headers.get("X-Nomad-Index", 0)))
 
-    def _error(self, path: str, status: int, body: bytes) -> NomadError:
-        said = " ".join(body[:600].decode(errors="replace").split()).rstrip(".")
+    def _error(self, path: str, response: aiohttp.ClientResponse, body: bytes) -> NomadError:
+        status, said = response.status, " ".join(body[:LONGEST_ERROR].decode(errors="replace").split()).rstrip(".")
+        if self._token:
+            said = said.replace(self._token, "$NOMAD_TOKEN")
+        is_own = _GONE_FROM_ITS_NODE.search(body) if path.startswith("client/") else "X-Nomad-Index" in response.headers
+        if status == HTTPStatus.NOT_FOUND and is_own:
+            return Absent(f"Nomad says: {said}.", status, body)
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             advice = f"Set NOMAD_TOKEN to a token with the ACL policy in docs/nomad.md, for namespace {self.namespace}"
             return NotLetIn(f"Nomad at {self.url} does not allow /v1/{path}: {said}. {advice}.", status)
-        if status == HTTPStatus.TOO_MANY_REQUESTS:
+        if status == HTTPStatus.TOO_MANY_REQUESTS and "concurrent connections" in said:
             advice = "Raise its limits.http_max_conns_per_client, or close others"
             return NomadError(f"Nomad at {self.url} has too many connections from this address. {advice}.", status)
-        return NomadError(f"Nomad answered {status}: {said}.", status, body)
+        return NomadError(f"Nomad at {self.url} answered {status}: {said}.", status, body)
 
 
 def _checked(url: str) -> str:

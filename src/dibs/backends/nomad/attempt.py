@@ -5,12 +5,13 @@ import logging
 from contextlib import suppress
 
 from dibs.backends.contract import Work
+from dibs.backends.engines.redacting import redacted, redacted_report
 from dibs.backends.nomad import endings
 from dibs.backends.nomad.api import NomadError, NotLetIn
 from dibs.backends.nomad.records import Verdict
 from dibs.backends.nomad.running import Run
 from dibs.backends.nomad.starting import Context, Start
-from dibs.core.events import AttemptExited, AttemptNoted, Order
+from dibs.core.events import AttemptExited, AttemptNoted, Order, Report
 from dibs.core.jobs.model import AttemptId, Wanted
 from dibs.core.reasons import Reason
 
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 class Attempt:
     def __init__(self, context: Context, attempt: AttemptId, work: Work | None) -> None:
         self._context, self._id, self._work = context, attempt, work
-        self._start = None if work is None else Start(context, attempt, work)
+        self._start = None if work is None else Start(context._replace(report=self.report), attempt, work)
         self._verdict: Verdict | None = None
         self._has_looked = self._was_refused = False
         self._grace: float | None = None  # Set by an order to stop.
@@ -40,6 +41,9 @@ class Attempt:
         self._orders += 1
         self.caught_up.clear()
         self._woken.set()
+
+    def report(self, report: Report) -> None:
+        self._context.report(redacted_report(report, self._work))
 
     def hear_news(self) -> None:
         if self.run is not None:
@@ -74,10 +78,10 @@ class Attempt:
         except NotLetIn as error:
             if not self._was_refused:
                 self._was_refused = True
-                log.warning("%s", error)
-                self._context.report(AttemptNoted(*self._id, Reason("forbidden", str(error))))
+                log.warning("%s", redacted(str(error), self._work))
+                self.report(AttemptNoted(*self._id, Reason("forbidden", str(error))))
         except NomadError as error:
-            log.debug("Job %s: %s", self._id.job, error)
+            log.debug("Job %s: %s", self._id.job, redacted(str(error), self._work))
         except Exception:
             log.exception("Job %s could not be looked at.", self._id.job)
         return AFTER_A_FAILURE

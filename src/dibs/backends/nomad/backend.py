@@ -6,6 +6,8 @@ import socket
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from dibs.backends.contract import LogChunk, NodeFacts, Observation, Program, Tenancy, WantedNode, Work
+from dibs.backends.engines.dialling import dial
+from dibs.backends.engines.programs import check_program
 from dibs.backends.kept_logs import KeptLogs
 from dibs.backends.nomad import script
 from dibs.backends.nomad.api import Api, NomadError
@@ -19,8 +21,6 @@ from dibs.core.events import Order, Report
 from dibs.core.jobs.model import AttemptId
 from dibs.core.policy.model import Policy
 from dibs.core.policy.nomad import Driver
-
-CONNECT_PATIENCE = 10.0
 
 
 class NomadBackend:
@@ -135,7 +135,7 @@ class NomadBackend:
     async def _see_through(self, which: AttemptId, attempt: Attempt) -> None:
         ending = await attempt.see_through()
         self._forget(which)
-        self._context.report(ending)
+        attempt.report(ending)
 
     async def _remove(self, attempt: AttemptId) -> None:
         while True:

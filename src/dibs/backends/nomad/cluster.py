@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
-from dibs.backends.nomad.api import Api, Json, NomadError, NotLetIn
+from dibs.backends.engines.redacting import redacted
+from dibs.backends.nomad.api import PATIENCE, WATCH_PATIENCE, Api, Json, NomadError, NotLetIn
 from dibs.backends.nomad.names import SITE_KEY, Names
 from dibs.backends.nomad.nodes import Node
 from dibs.core.events import NodeGone, NodeLost, NodeSeen, Report
@@ -27,6 +28,7 @@ class _Watch(NamedTuple):
     query: dict[str, str]
     take: Callable[[Any], Awaitable[None]]
     rest: float  # Between answers, so that a busy cluster's changes come in batches.
+    patience: float = WATCH_PATIENCE
 
 
 class Cluster:
@@ -47,7 +49,7 @@ class Cluster:
         self._tasks: list[asyncio.Task[None]] = []
         live = {"namespace": "*", "resources": "true", "task_states": "false", "filter": LIVE}
         self._watches = [
-            _Watch("allocations", live, self._take_allocations, 0.05),
+            _Watch("allocations", live, self._take_allocations, 0.05, PATIENCE),  # The long one.
             _Watch("nodes", {}, self._take_nodes, 0.05),
             _Watch("jobs", {"prefix": names.job_prefix, "meta": "true"}, self._take_jobs, 0.5),
             _Watch("vars", {"prefix": names.verdict_prefix}, self._take_verdicts, 0.5),
@@ -125,7 +127,7 @@ class Cluster:
                 await asyncio.sleep(RETRY_AFTER)
 
     async def _look(self, watch: _Watch, index: int) -> int:
-        answer = await self._api.watch(watch.path, index, **watch.query)
+        answer = await self._api.watch(watch.path, index, watch.query, watch.patience)
         changed = answer.raft_index != index or not index
         if changed:
             await watch.take(self._api.parse(answer.body) or [])
@@ -140,7 +142,9 @@ class Cluster:
 
     def _note_trouble(self, path: str, error: Exception) -> None:
         expected = isinstance(error, NomadError)
-        message = str(error) if expected else f"Nomad's list of {path} could not be understood ({error!r})."
+        message = (
+            redacted(str(error), None) if expected else f"Nomad's list of {path} could not be understood ({error!r})."
+        )
         if not self._troubles:
             log.warning("%s Trying on.", message, exc_info=not expected)
         self._troubles[path] = self._troubles.get(path, (time.monotonic(),))[0], message

@@ -2,7 +2,8 @@
 
 import time
 
-from dibs.backends.nomad.api import Json
+from dibs.backends.engines.endings import KILLED, NEVER_STARTED, stopped_before_start
+from dibs.backends.nomad.api import LONGEST_ERROR, Json
 from dibs.backends.nomad.names import GROUP, MAIN
 from dibs.backends.nomad.notes import Notes
 from dibs.backends.nomad.records import Verdict
@@ -10,14 +11,13 @@ from dibs.core.events import AttemptExited
 from dibs.core.jobs.model import AttemptId
 from dibs.core.reasons import Reason, listing
 
-KILLED = 137
 OWN_FAULT = ("start_failed", "image_pull", "name_taken")  # Placing it afresh would only repeat these.
 START_FAILURES = ("Driver Failure", "Setup Failure", "Failed Validation", "Task hook failed")
 
 
 def never_ran(attempt: AttemptId, verdict: Verdict) -> AttemptExited:
     if not verdict.code:
-        return AttemptExited(*attempt, None, interrupted=True, problem="it was stopped before it started")
+        return stopped_before_start(attempt)
     trouble, withdrawn = Reason(verdict.code, verdict.message), verdict.code not in OWN_FAULT
     return AttemptExited(*attempt, None, problem="Nomad did not start it", trouble=trouble, withdrawn=withdrawn)
 
@@ -123,12 +123,12 @@ def _says_memory(terminated: Json) -> bool:
 
 def _why_no_status(notes: Notes, *, restarted: bool) -> str:
     if notes.ended and not notes.started:
-        return "it was stopped before it started"
+        return NEVER_STARTED
     return "its task was started again" if restarted else "the shell that watched over it was killed"
 
 
 def _brief(message: str) -> str:
-    return " ".join(message.rpartition("desc = ")[2].rpartition("]: ")[2].split())[:400].rstrip(".")
+    return " ".join(message.rpartition("desc = ")[2].rpartition("]: ")[2].split())[:LONGEST_ERROR].rstrip(".")
 
 
 def _advice(said: str, user: str) -> str:

@@ -5,6 +5,8 @@ import re
 from collections import defaultdict
 
 from dibs.backends.contract import Program, Work
+from dibs.backends.engines.programs import check_user
+from dibs.backends.engines.shares import main_share, sidecar_shares
 from dibs.backends.environment import DEFAULT_PATH, host_environment, image_environment
 from dibs.backends.nomad import script
 from dibs.backends.nomad.api import Json
@@ -14,7 +16,6 @@ from dibs.core.jobs.model import AttemptId
 from dibs.core.policy.model import Policy, PullPolicy
 from dibs.core.policy.nomad import Driver
 from dibs.core.reasons import Refusal
-from dibs.core.resources import Amount
 from dibs.core.text.units import DAY, MIB
 
 NANOSECONDS = 10**9
@@ -34,8 +35,7 @@ def grace_under(policy: Policy) -> float:
 
 def account_for(user: str, owner: str | None, driver: Driver) -> str:
     """As the driver wants it named. An image knows nothing of the lab's accounts, so it is given numbers."""
-    if owner not in (None, user):
-        raise Refusal("invalid", f"This is {owner}'s personal server, and runs nothing as {user}.")
+    check_user(user, owner)
     if owner is None and user == "root":
         raise Refusal("invalid", "A shared server runs nothing as root. Use another account, or --as USER.")
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.@-]*", user):
@@ -58,6 +58,11 @@ class JobSpec:
 
     def document(self, names: Names) -> Json:
         work = self._work
+        main = self._task(MAIN, main_share(work), observed=work.is_replica)
+        sidecars = [
+            self._task(sidecar_task(name), share, observed=False) | {"RestartPolicy": WAIT_FOR_EVER}
+            for name, share in sidecar_shares(work).items()
+        ]
         group = {
             "Name": GROUP,
             "RestartPolicy": NO_RESTART,
@@ -69,7 +74,7 @@ class JobSpec:
                 each.name: {"Name": each.name, "Type": "host", "Source": each.name, "ReadOnly": each.read_only}
                 for each in self._settings.volumes
             },
-            "Tasks": [self._main_task(), *self._sidecar_tasks()],
+            "Tasks": [main | {"Leader": True, "RestartPolicy": NO_RESTART}, *sidecars],
         }
         return {
             "ID": names.job(self._attempt),
@@ -81,24 +86,6 @@ class JobSpec:
             "Meta": {SITE_KEY: names.site, "dibs_user": work.user},
             "TaskGroups": [group],
         }
-
-    def _main_task(self) -> Json:
-        work = self._work
-        theirs = Amount(sum(each.cpu for each in work.sidecars), sum(each.memory for each in work.sidecars))
-        limit = work.memory_limit and work.memory_limit - theirs.memory
-        task = self._task(
-            MAIN, work._replace(amount=work.amount - theirs, memory_limit=limit), observed=work.is_replica
-        )
-        return task | {"Leader": True, "RestartPolicy": NO_RESTART}
-
-    def _sidecar_tasks(self) -> list[Json]:
-        whole, tasks = self._work, []
-        for name, command, cpu, memory in whole.sidecars:
-            program = whole.program._replace(command=command)
-            work = whole._replace(program=program, amount=Amount(cpu, memory), memory_limit=None, health=None)
-            task = self._task(sidecar_task(name), work, observed=False)
-            tasks.append(task | {"RestartPolicy": WAIT_FOR_EVER})
-        return tasks
 
     def _task(self, name: str, work: Work, *, observed: bool) -> Json:
         account = account_for(work.user, self._owner, self._settings.driver)

@@ -6,13 +6,14 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from dibs.backends.contract import NodeFacts
+from dibs.backends.engines.nodes import LACKED, why_unfit
 from dibs.backends.nomad.api import Json
 from dibs.core.policy.model import Policy
 from dibs.core.policy.nomad import Driver, Nomad
 from dibs.core.resources import Amount, BackendName, Feature, Gpu, Labels, NodeSpec, on_devices
 from dibs.core.text.units import MIB, WHOLE, format_bytes, format_count, format_cpu
 
-NEVER = frozenset({Feature.FREEZE, Feature.GPU_SHARE, Feature.SOCKET})
+OLDEST_AGENT = (1, 9)
 FEWEST_LOG_FILES, MOST_LOG_FILES = 16, 64
 
 
@@ -76,7 +77,7 @@ class Node:
         """`others` are the live allocations here that are not this site's."""
         settings, resources = policy.nomad, [each["AllocatedResources"] for each in others]
         on_every_node = [each["AllocatedResources"] for each in others if each.get("JobType") == "system"]
-        always = self._taken_by([task for each in on_every_node for task in each["Tasks"].values()], settings)
+        always = self._taken_by(on_every_node, settings)
         self._overhead = overhead = Amount(always.cpu, always.memory)
         disk = self._disk_mib - sum(each["Shared"]["DiskMB"] for each in resources)
         most_jobs = disk // LogRoom.under(policy).disk_mib
@@ -92,7 +93,7 @@ class Node:
             backend=BackendName.NOMAD,
             lacks=_lacking(settings, oversubscribes=oversubscribes),
             address=self._attributes.get("unique.network.ip-address"),
-            others=self._taken_by([task for each in resources for task in each["Tasks"].values()], settings) - overhead,
+            others=self._taken_by(resources, settings) - overhead,
             most_jobs=max(0, most_jobs),
             closed=self._why_closed(settings),
         )
@@ -139,12 +140,13 @@ class Node:
     def _millicores(self, settings: Nomad) -> int:
         return math.floor(self._mhz / self._mhz_per_millicore(settings))
 
-    def _taken_by(self, tasks: list[Json], settings: Nomad) -> Amount:
+    def _taken_by(self, resources: list[Json], settings: Nomad) -> Amount:
+        tasks = (task for each in resources for task in each["Tasks"].values())
         held = {each for task in tasks for group in task["Devices"] or () for each in group["DeviceIDs"]}
-        cpu = math.ceil(sum(task["Cpu"]["CpuShares"] for task in tasks) / self._mhz_per_millicore(settings))
+        mhz = sum(_peak(each, "Cpu", "CpuShares") for each in resources)
         return Amount(
-            min(cpu, self._millicores(settings)),
-            min(sum(task["Memory"]["MemoryMB"] for task in tasks), self._mib) * MIB,
+            min(math.ceil(mhz / self._mhz_per_millicore(settings)), self._millicores(settings)),
+            min(sum(_peak(each, "Memory", "MemoryMB") for each in resources), self._mib) * MIB,
             on_devices((index for index, each in enumerate(self.devices) if each.healthy and each.id in held), WHOLE),
         )
 
@@ -163,8 +165,9 @@ class Node:
             return "Nomad is draining it."
         if document["SchedulingEligibility"] != "eligible":
             return f"It is ineligible in Nomad. To undo that: nomad node eligibility -enable {self.id[:8]}"
-        if self._attributes.get("kernel.name") != "linux":
-            return "It does not run Linux."
+        system, version = (self._attributes.get(key, "") for key in ("kernel.name", "nomad.version"))
+        if unfit := why_unfit(system, "Nomad agent", version, OLDEST_AGENT):
+            return unfit
         if not driver.get("Healthy"):
             state = driver.get("HealthDescription") or "not enabled"
             return f"Its {settings.driver} driver is not usable ({state}). Enable it there, or change nomad.driver."
@@ -173,8 +176,22 @@ class Node:
         return None
 
 
+def _peak(resources: Json, kind: str, unit: str) -> int:
+    """As Nomad counts an allocation: tasks that run only before or after the main ones reuse their room."""
+    stages = {"prestart": 0, "main": 0, "poststop": 0}
+    throughout = 0
+    for name, task in resources["Tasks"].items():
+        lifecycle = (resources.get("TaskLifecycles") or {}).get(name) or {}
+        hook = lifecycle.get("Hook", "main")
+        if hook == "prestart" and lifecycle["Sidecar"]:
+            throughout += task[kind][unit]
+        else:
+            stages[hook if hook in stages else "main"] += task[kind][unit]
+    return throughout + max(stages.values())
+
+
 def _lacking(settings: Nomad, *, oversubscribes: bool) -> frozenset[Feature]:
     images = settings.driver is Driver.DOCKER
     lacks = {Feature.IMAGE: not images, Feature.NO_IMAGE: images and not settings.image}
     lacks[Feature.MEMORY_LIMIT] = not oversubscribes
-    return NEVER | {feature for feature, lacking in lacks.items() if lacking}
+    return LACKED | {feature for feature, lacking in lacks.items() if lacking}

@@ -5,12 +5,12 @@ import time
 from collections import deque
 from contextlib import suppress
 
+from dibs.backends.engines.endings import KILLED, quoted
 from dibs.backends.nomad.output import Files, Stream
-from dibs.core.reasons import blanked
 
 TICKS_A_SECOND = 100
-CHECKS_KEPT, LONGEST_LINE, LONGEST_QUOTE = 32, 1024, 120
-TIMED_OUT = (124, 137)
+CHECKS_KEPT, LONGEST_LINE = 32, 1024
+TIMED_OUT = (124, KILLED)
 
 
 class Notes(Stream):
@@ -48,7 +48,7 @@ class Notes(Stream):
         if key in ("started", "interrupted", "restarted", "ended"):
             setattr(self, key, True)
         elif key == "refused":
-            self.refusal = _printable(rest)
+            self.refusal = quoted(rest)
         elif key == "exited":
             self.status = int(rest) % 256
         elif key == "oom":
@@ -62,16 +62,10 @@ class Notes(Stream):
             status, _, said = rest.partition(" ")
             self.checks.append(self._check(int(status), said))
         elif times := re.findall(r"(\d{1,9})m([\d.]{1,12})s", f"{key} {rest}"):
-            self.spent = sum(
-                60 * int(minutes) + float(seconds) for minutes, seconds in times
-            )  # Its children's is last.
+            # The line for its children comes last, and stands.
+            self.spent = sum(60 * int(minutes) + float(seconds) for minutes, seconds in times)
 
     def _check(self, status: int, said: str) -> str | None:
         if status in TIMED_OUT:
             return f"it took longer than {self._health_timeout:g}s"
-        return f"it exited with status {status}: {_printable(said)}".removesuffix(": ") if status else None
-
-
-def _printable(text: str) -> str:
-    quote = blanked(text[:LONGEST_QUOTE])
-    return quote if len(text) <= LONGEST_QUOTE else f"{quote}..."
+        return f"it exited with status {status}: {quoted(said)}".removesuffix(": ") if status else None

@@ -12,24 +12,9 @@ GO, ASK_TO_STOP, KILL_ALL, EVICT = "SIGWINCH", "SIGPROF", "SIGXCPU", "SIGSYS"
 TRAILER = b"\x1e[dibs: end]"  # Nomad copies output some time after a task has ended. This shows that it all has been.
 
 PART_LENGTH = 30_000  # In characters. Linux takes at most 128 KiB in one variable.
-LARGEST_PROGRAM = 512 * 1024
 
 _SUPERVISOR = re.sub(r"(?m)^ *(#.*\n|\n)?", "", files(__package__).joinpath("supervisor.sh").read_text())
 _EXPORTABLE = re.compile(r"(?!(E?UID|PPID|SHELLOPTS|BASH\w*|OPTIND|RANDOM|LINENO|_)$)[A-Za-z_][A-Za-z0-9_]*")
-
-
-def problem_with(program: Program) -> str | None:
-    if not program.command or not program.command[0]:
-        return "There is no command. Put one after --, as in: dibs run -- python train.py"
-    for name in program.environment:
-        if not name or "=" in name:
-            return f"{name!r} cannot be the name of an environment variable. Use a name without '='."
-    text = "".join([program.directory, *program.command, *program.environment, *program.environment.values()])
-    if re.search("[\0\ud800-\udc7f\udd00-\udfff]", text):
-        return "The command, directory or environment holds a NUL or half of a surrogate pair. Take it out."
-    if len(quote(text).encode()) > LARGEST_PROGRAM:
-        return "The command and environment come to more than 512Ki, too much for a Nomad job. Put the bulk in a file."
-    return None
 
 
 def quote(text: str) -> str:

@@ -7,8 +7,9 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from dibs.backends.contract import Tenancy, Work
+from dibs.backends.engines.programs import check_program
 from dibs.backends.kept_logs import KeptLogs
-from dibs.backends.nomad import endings
+from dibs.backends.nomad import endings, script
 from dibs.backends.nomad.api import Api, Json, NomadError
 from dibs.backends.nomad.cluster import Cluster
 from dibs.backends.nomad.job_spec import JobSpec
@@ -92,6 +93,7 @@ class Start:
         if not self._registered:
             if any(index >= len(node.devices) for index in self._work.amount.device_indexes):
                 raise Refusal("blocked", f"{node.name} no longer has the GPUs that it was given.")
+            check_program(self._work.program, script.quote)
             tenancy = self._context.tenancy
             spec = JobSpec(self._attempt, self._work, node, self._cluster.policy, tenancy.owner)
             await self._records.register(self._attempt, spec.document(Names(tenancy.site)))

@@ -1,0 +1,1 @@
+"""What the Kubernetes and Nomad back ends have in common."""
