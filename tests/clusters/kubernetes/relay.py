@@ -9,6 +9,7 @@ from aiohttp import web
 from dibs.backends.kubernetes.credentials import Credentials
 
 EXPIRED = {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old resource version"}
+FORBIDDEN = {"kind": "Status", "code": 403, "reason": "Forbidden", "message": 'cannot get resource "pods/log"'}
 
 
 class Relay:
@@ -19,6 +20,7 @@ class Relay:
         self.throttled_creates = self.unanswered_creates = 0
         self.forgets = False  # Each watch is told once that it is too old: a young cluster has discarded nothing.
         self._forgotten = set()
+        self.forbids_logs = False
 
     async def start(self):
         connector = aiohttp.TCPConnector(ssl=Credentials(self._cluster.kubeconfig).tls)
@@ -47,6 +49,8 @@ class Relay:
             self.throttled_creates -= 1
             return web.Response(status=429, headers={"Retry-After": "2"}, text="Too many requests")
         url = request.rel_url
+        if self.forbids_logs and url.path.endswith("/log"):
+            return web.json_response(FORBIDDEN, status=403)
         if self.forgets and "watch" in url.query and url.path not in self._forgotten:
             self._forgotten.add(url.path)
             return web.Response(text=json.dumps({"type": "ERROR", "object": EXPIRED}) + "\n")

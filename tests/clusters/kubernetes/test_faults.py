@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from dibs.backends.contract import Tenancy
 from dibs.backends.kubernetes import view
 from dibs.backends.kubernetes.backend import KubernetesBackend
 from dibs.backends.kubernetes.names import pod_name
@@ -127,17 +126,15 @@ def test_a_new_token_is_fetched_when_the_old_one_is_refused(kubernetes, site, tm
     (tmp_path / "other").write_text(json.dumps(config))
     server = server_with(site, tmp_path / "other")
 
-    server.backend._credentials.header["Authorization"] = "Bearer expired"
+    server.backend._credentials._token = "expired"
     server.run(JOB, "true")
 
     server.until(lambda: JOB in server.backend.standing())
 
 
-def test_no_kubeconfig_is_used_but_the_one_that_is_named(kubernetes, tmp_path, monkeypatch):
-    monkeypatch.setenv("KUBECONFIG", str(kubernetes.kubeconfig))
-    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
-    (tmp_path / "broken").write_text("token: [secret")
-    causes = {None: "not a pod", tmp_path / "absent": "not found", tmp_path / "broken": "it is not a kubeconfig"}
-    for path, cause in causes.items():
-        with pytest.raises(Refusal, match=cause):
-            KubernetesBackend(Tenancy("0" * 8, tmp_path, None, lambda: True), path, None)
+def test_a_log_that_the_server_may_not_read_says_so(site, server, relay):
+    relay.forbids_logs = True
+    server.run(JOB, "echo unread")
+
+    assert server.exit_of(JOB).exit_code == 0
+    assert server.log(JOB) == b'\n[dibs: this log could not be fetched: cannot get resource "pods/log"]\n'

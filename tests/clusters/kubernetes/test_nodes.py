@@ -108,3 +108,27 @@ def test_each_wanted_node_is_a_pod_that_only_a_new_node_of_its_own_can_hold(admi
     server.until(lambda: placeholders() == ["nowhere"])
     second.do(second.backend.want_nodes, [])
     server.until(lambda: placeholders() == [])
+
+
+def test_a_node_with_another_system_or_an_old_kubelet_is_closed(admin, server):
+    nodes = {"windows": ("windows", "v1.34.0"), "old": ("linux", "v1.9.11"), "fit": ("linux", "v1.30.2-eks-1552ad0")}
+    for name, (system, version) in nodes.items():
+        node = bare_node(name)
+        node["status"]["nodeInfo"] = {"operatingSystem": system, "kubeletVersion": version}
+        admin.create(node)
+
+    too_old = "Its kubelet is v1.9.11, and Dibs needs 1.30 or later."
+    assert [seen(server, name).closed for name in nodes] == ["It does not run Linux.", too_old, None]
+
+
+def test_a_pod_that_is_being_resized_holds_what_the_scheduler_says(admin, site, server):
+    admin.create(bare_node("big"), strangers_pod("theirs", "big", {"cpu": "2"}, "dibs-work"))
+    seen(server, "big", lambda node: node.others.cpu == 2000)
+    not_yet_shrunk = {"name": "theirs", "resources": {"requests": {"cpu": "5"}}, "allocatedResources": {"cpu": "2"}}
+    admin.patch("pod", "theirs", {"status": {"containerStatuses": [not_yet_shrunk]}}, "--subresource=status")
+    seen(server, "big", lambda node: node.others.cpu == 5000)
+
+    server.run(JOB, "true", node="big", amount=Amount(3001, GIB))
+    assert "Insufficient cpu" in server.until(lambda: server.notes(JOB))[0].message
+    server.run(attempt(2), "true", node="big", amount=Amount(3000, GIB))
+    server.until(lambda: admin.is_bound(site, attempt(2)))

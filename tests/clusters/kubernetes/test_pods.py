@@ -102,6 +102,8 @@ def test_what_cannot_be_carried_is_refused_and_an_unseen_directory_is_noticed(si
         check(word="caf\udce9")
     with pytest.raises(Refusal, match="The variable 'OLD' holds bytes"):
         check(OLD="caf\udce9")
+    with pytest.raises(Refusal, match="more than 512Ki"):
+        check(PRICES="$" * 300_000)  # Each is sent doubled.
 
 
 def test_a_strangers_pod_under_our_name_is_never_touched(admin, site, server):

@@ -1,14 +1,16 @@
 """Pods that do not start, and pods that are ended by somebody else. Each is reported in words to act on."""
 
 import json
+from itertools import count
 
-from dibs.backends.kubernetes import starting
+from dibs.backends.contract import Sidecar
+from dibs.backends.kubernetes import following, starting
 from dibs.backends.kubernetes.names import pod_name
 from dibs.core.jobs.model import Wanted
 from dibs.core.resources import Amount
 from dibs.core.text.units import MIB
 from tests.clusters.conformance.harness import AWAIT_GO, attempt
-from tests.clusters.kubernetes.parts import policy_with
+from tests.clusters.kubernetes.parts import bare_node, policy_with
 
 JOB, OTHER, THIRD = attempt(1), attempt(2), attempt(3)
 TOO_MUCH = Amount(500_000, 64 * MIB)
@@ -17,6 +19,14 @@ TOO_MUCH = Amount(500_000, 64 * MIB)
 def trouble_of(server, which):
     ending = server.exit_of(which)
     return ending.trouble.code, ending.withdrawn, ending.trouble.message
+
+
+def as_its_kubelet(admin, site, which, **status):
+    admin.patch("pod", pod_name(site.id, which), {"status": status}, "--subresource=status")
+
+
+def main_is(**state):
+    return [{"name": "main", "state": state}]
 
 
 def test_an_image_that_cannot_be_had_fails_its_job(site, monkeypatch):
@@ -130,3 +140,65 @@ def test_a_command_that_cannot_start_and_a_child_that_is_killed_for_memory_are_b
         'It could not be started: "no-such-program": executable file not found'
     )
     assert server.exit_of(OTHER).out_of_memory
+
+
+def test_a_throttled_pull_a_reboot_and_a_failed_init_container_are_each_told_for_what_they_are(
+    admin, site, server, monkeypatch
+):
+    monkeypatch.setattr(starting, "PULL_PATIENCE", 0)
+    admin.create(bare_node("far"))
+    for which in JOB, OTHER, THIRD:
+        server.run(which, "true", node="far")
+    server.until(lambda: all(admin.is_bound(site, which) for which in (JOB, OTHER, THIRD)))
+
+    for reason, message in ("ErrImagePull", "pull QPS exceeded"), ("ImagePullBackOff", "Back-off pulling image"):
+        as_its_kubelet(admin, site, JOB, containerStatuses=main_is(waiting={"reason": reason, "message": message}))
+        server.until(lambda message=message: any(message in note.message for note in server.notes(JOB)))
+    assert {note.code for note in server.notes(JOB)} == {"starting"}
+    assert "deletionTimestamp" not in admin.pod(site, JOB)["metadata"]
+
+    monkeypatch.setattr(following, "LAST_READ_PATIENCE", 0)
+    after_a_reboot = main_is(terminated={"exitCode": 255, "reason": "Unknown"})
+    as_its_kubelet(admin, site, OTHER, phase="Failed", containerStatuses=after_a_reboot)
+    assert trouble_of(server, OTHER) == ("evicted", False, "Kubernetes has lost its container.")
+    assert server.exit_of(OTHER).exit_code is None
+
+    injected = [{"name": "mesh-init", "state": {"terminated": {"exitCode": 2}}}]
+    as_its_kubelet(admin, site, THIRD, phase="Failed", initContainerStatuses=injected)
+    code, withdrawn, message = trouble_of(server, THIRD)
+    assert (code, withdrawn) == ("start_error", False)
+    assert "init container mesh-init" in message
+
+
+def test_a_pod_that_is_too_large_for_etcd_fails_and_is_not_sent_for_ever(server):
+    environment = {f"PART_{number}": "x" * 100_000 for number in range(4)}
+    for which, beside in (JOB, 3), (OTHER, 5):  # Past etcd's own limit, and past that of the way to it.
+        sidecars = [Sidecar(f"beside-{number}", ["true"], 10, 16 * MIB) for number in range(beside)]
+        server.run(which, "true", environment=environment, is_replica=True, sidecars=sidecars)
+        assert trouble_of(server, which)[:2] == ("not_created", False)
+
+
+def test_an_admission_rule_that_quotes_a_variable_gives_away_only_its_name(admin, site, server):
+    def rule(kind, **spec):
+        return {
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": kind,
+            "metadata": {"name": "nosy"},
+            "spec": spec,
+        }
+
+    keys = "object.spec.containers[0].env.filter(each, each.name == 'KEY')"
+    validation = {"expression": f"size({keys}) == 0", "messageExpression": f"'no keys like ' + {keys}[0].value"}
+    creates = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    ours = {"resourceRules": [creates], "objectSelector": {"matchLabels": {"dibs/site": site.id}}}
+    admin.create(
+        rule("ValidatingAdmissionPolicy", matchConstraints=ours, validations=[validation]),
+        rule("ValidatingAdmissionPolicyBinding", policyName="nosy", validationActions=["Deny"]),
+    )
+    attempts = map(attempt, count(1))
+
+    def refusal():  # A rule takes a moment to come into force.
+        server.run(which := next(attempts), "true", environment={"KEY": "open $esame, now"})
+        return server.exit_of(which).trouble
+
+    assert "no keys like $KEY. An administrator" in server.until(refusal).message

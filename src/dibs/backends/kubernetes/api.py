@@ -1,7 +1,8 @@
-"""Requests to the API server. They go through aiohttp: lightkube's pool slows down with each log that is followed."""
+"""Requests to the API server, and which of its refusals are worth another try."""
 
 import asyncio
 import random
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from http import HTTPStatus
@@ -15,6 +16,8 @@ from dibs.backends.kubernetes.credentials import Credentials
 AT_ONCE = 16
 CONNECT_PATIENCE, PATIENCE = 5, 30
 RETRY_DELAY, LONGEST_RETRY_DELAY, TOUCH_DELAY = 1.0, 60.0, 0.2
+_PASSING = (HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+_TOO_LARGE_TO_STORE = re.compile("etcdserver: request is too large|message larger than max")
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -39,10 +42,16 @@ class Unavailable(Exception):
         await asyncio.sleep(self.delay * random.uniform(1, 1.5))
 
 
+class _Details(msgspec.Struct, rename="camel"):
+    retry_after_seconds: int = 0
+
+
 class _Status(msgspec.Struct):
+    kind: str = ""
     code: int = 0
     reason: str = ""
     message: str = ""
+    details: _Details | None = None
 
 
 def error_in(body: bytes, status: int = 0, retry_after: str = "") -> Refused | Unavailable:
@@ -52,10 +61,18 @@ def error_in(body: bytes, status: int = 0, retry_after: str = "") -> Refused | U
         said = _Status()
     status = status or said.code
     message = said.message.rstrip(".") or f"it answered with status {status}"
-    if status >= 500 or status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS):
-        delay = min(int(retry_after), LONGEST_RETRY_DELAY) if retry_after.isdecimal() else 0
-        return Unavailable(message, delay or RETRY_DELAY, status)
-    return Refused(status, said.reason, message)
+    if not _may_pass(status, said):
+        return Refused(status, said.reason, message)
+    asked = int(retry_after) if retry_after.isdecimal() else said.details and said.details.retry_after_seconds
+    return Unavailable(message, min(asked or RETRY_DELAY, LONGEST_RETRY_DELAY), status)
+
+
+def _may_pass(status: int, said: _Status) -> bool:
+    if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        return not _TOO_LARGE_TO_STORE.search(said.message)
+    if status == HTTPStatus.NOT_FOUND:  # A proxy says this when it has nowhere to go, and then nothing is gone.
+        return said.kind != "Status"
+    return status < HTTPStatus.BAD_REQUEST or status in _PASSING
 
 
 async def patiently(action: Callable[[], Awaitable[T]]) -> T:
@@ -80,6 +97,14 @@ class Api:
         async with self._turns, self._request(method, path, None, msgspec.json.encode(body), PATIENCE) as response:
             return await response.read()
 
+    async def create(self, path: str, body: Json) -> bytes:
+        try:
+            return await self.change("POST", path, body)
+        except Refused as error:
+            if error.reason == "Conflict":  # With another request, over a quota's count.
+                raise Unavailable(str(error)) from None
+            raise
+
     @asynccontextmanager
     async def stream(
         self, path: str, query: Mapping[str, str] | None = None, silence: float | None = PATIENCE
@@ -95,21 +120,33 @@ class Api:
     async def _request(
         self, method: str, path: str, query: Mapping[str, str] | None, body: bytes | None, silence: float | None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        url = self.credentials.server + path if path.startswith("/") else path
+        credentials = self.credentials
+        url, name = (credentials.server + path, credentials.server_name) if path.startswith("/") else (path, None)
         kind = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
         timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_PATIENCE, sock_read=silence)
         try:
-            identity = await self.credentials.current()
+            token = await credentials.token()
             if body is not None and not self._in_touch():
                 raise Unavailable("this server is out of touch with its site", TOUCH_DELAY)
-            headers = {"Content-Type": kind, "User-Agent": "dibs", **identity}
+            headers = {"Content-Type": kind, "User-Agent": "dibs"} | (
+                {"Authorization": f"Bearer {token}"} if token else {}
+            )
             async with self._session.request(
-                method, url, params=query, data=body, headers=headers, timeout=timeout, allow_redirects=False
+                method,
+                url,
+                params=query,
+                data=body,
+                headers=headers,
+                timeout=timeout,
+                allow_redirects=False,
+                server_hostname=name if url.startswith("https") else None,
             ) as response:
-                if response.status == HTTPStatus.UNAUTHORIZED:
-                    self.credentials.expire(identity)
+                if response.status == HTTPStatus.UNAUTHORIZED and path.startswith("/"):
+                    credentials.expire(token)
                 if response.status >= HTTPStatus.MULTIPLE_CHOICES:
-                    raise error_in(await response.read(), response.status, response.headers.get("Retry-After", ""))
+                    said = await response.read()
+                    said = said.replace(token.encode(), b"[the token]") if token else said
+                    raise error_in(said, response.status, response.headers.get("Retry-After", ""))
                 yield response
         except (aiohttp.ClientError, OSError) as error:
             raise Unavailable(_words_for(error)) from None

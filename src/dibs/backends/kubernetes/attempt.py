@@ -11,6 +11,7 @@ from pathlib import Path
 from time import monotonic
 
 from dibs.backends.contract import Work
+from dibs.backends.engines.redacting import redacted_report
 from dibs.backends.kept_logs import KeptLogs
 from dibs.backends.kubernetes import endings, manifests, names
 from dibs.backends.kubernetes.api import RETRY_DELAY, Refused, Unavailable
@@ -34,7 +35,9 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
-class Surroundings:
+class Context:
+    """What all of a back end's attempts share."""
+
     pods: Pods
     nodes: Nodes
     launcher: Launcher
@@ -45,13 +48,13 @@ class Surroundings:
 
 
 class Attempt:
-    def __init__(self, around: Surroundings, attempt: AttemptId) -> None:
-        self._around, self._pods, self.id = around, around.pods, attempt
+    def __init__(self, context: Context, attempt: AttemptId) -> None:
+        self._context, self._pods, self.id = context, context.pods, attempt
         self.work: Work | None = None
         self.exit: AttemptExited | None = None
-        self.settled = asyncio.Event()  # Its orders have been carried out, as far as they can be just now.
+        self.caught_up = asyncio.Event()  # Its orders have been carried out, as far as they can be just now.
         self._grace: float | None = None  # Once it is to stop.
-        self._was_launched, self._start, self._began = False, Start(around.pods), monotonic()
+        self._was_launched, self._start, self._began = False, Start(context.pods), monotonic()
         self._gate: Gate | None = None
         self._noted: Reason | None = None
         self._followers: dict[str, Follower] = {}
@@ -63,9 +66,9 @@ class Attempt:
         if order.wanted is Wanted.STOP:
             self._grace = order.grace
         if self.exit is not None:
-            self._around.report(replace(self.exit, ago=self.exit.ago + monotonic() - self._began))
+            self._report(replace(self.exit, ago=self.exit.ago + monotonic() - self._began))
         else:
-            self.settled.clear()
+            self.caught_up.clear()
             self.wake()
 
     def wake(self) -> None:
@@ -74,7 +77,7 @@ class Attempt:
 
     def abandon(self) -> None:
         self._task.cancel()
-        self.settled.set()
+        self.caught_up.set()
         for follower in self._followers.values():
             follower.cancel()
 
@@ -88,16 +91,16 @@ class Attempt:
                 continue
             if isinstance(outcome, AttemptExited):
                 self.exit, self._began = outcome, monotonic()
-                self._around.report(outcome)
+                self._report(outcome)
                 return self.abandon()
             if not self._woken.is_set():
-                self.settled.set()
+                self.caught_up.set()
             with suppress(TimeoutError):
                 async with asyncio.timeout(None if math.isinf(outcome) else outcome):
                     await self._woken.wait()
 
     async def _recover_from(self, error: Exception) -> None:
-        self.settled.set()
+        self.caught_up.set()
         if not isinstance(error, Unavailable | Refused):
             log.error("Job %s could not be looked after on Kubernetes.", self.id.job, exc_info=error)
         if isinstance(error, Refused) or (not self._was_launched and monotonic() - self._began >= SLOW):
@@ -109,7 +112,7 @@ class Attempt:
         if (pod := self._pods.known.get(self.id)) is None:
             return endings.vanished(self.id) if self._was_launched else await self._launch()
         if pod.is_over:
-            await asyncio.gather(*(each.finish(self._around.is_api_away) for each in self._followers_of(pod)))
+            await asyncio.gather(*(each.finish(self._context.is_api_away) for each in self._followers_of(pod)))
             return endings.ending_of(self.id, pod, self.work)
         if await self._has_left(pod.spec.node_name):
             await self._pods.delete(self.id, grace=1)  # In case its kubelet lives on.
@@ -125,12 +128,12 @@ class Attempt:
         return math.inf
 
     async def _launch(self) -> AttemptExited | float:
-        around = self._around
-        return await around.launcher.launch(self.id, self.work, around.policy, lambda: self._grace is not None) or 0
+        context = self._context
+        return await context.launcher.launch(self.id, self.work, context.policy, lambda: self._grace is not None) or 0
 
     async def _has_left(self, node: str) -> bool:
         """Our list of nodes may only be behind, so the API server has the last word."""
-        if node and node not in self._around.nodes.known:
+        if node and node not in self._context.nodes.known:
             try:
                 await self._pods.api.get(f"/api/v1/nodes/{node}")
             except Refused as error:
@@ -143,7 +146,7 @@ class Attempt:
         return None if self._grace is None else STOPPED
 
     async def _end(self, pod: PodState, verdict: Verdict) -> None:
-        grace = manifests.whole_seconds(self._around.policy.scheduling.grace if self._grace is None else self._grace)
+        grace = manifests.whole_seconds(self._context.policy.scheduling.grace if self._grace is None else self._grace)
         if pod.deleted_at is None:
             await self._secure_logs(pod)
             if Verdict.on(pod) is None:
@@ -155,7 +158,7 @@ class Attempt:
         """Once a pod is deleted, only a stream that is open already is sure to get its last words."""
         for name, follower in self._followers.items():
             if pod.container(name).state.terminated:
-                await follower.finish(self._around.is_api_away)
+                await follower.finish(self._context.is_api_away)
             else:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(follower.is_attached.wait(), ATTACH_PATIENCE)
@@ -167,7 +170,7 @@ class Attempt:
         if self._gate is None and self.work is not None and self.work.gang:
             self._gate = Gate(self._pods, self.id, self.work.gang)
         gate = self._gate if self._gate is not None and self._gate.holds(pod) else None
-        judgement = await self._start.judge(pod, self._around.policy.kubernetes, awaits_peers=gate is not None)
+        judgement = await self._start.judge(pod, self._context.policy.kubernetes, awaits_peers=gate is not None)
         if judgement.verdict is not None:
             await self._end(pod, judgement.verdict)
             return math.inf
@@ -180,14 +183,17 @@ class Attempt:
     def _note(self, reason: Reason | None) -> None:
         if reason is not None and reason != self._noted:
             self._noted = reason
-            self._around.report(AttemptNoted(*self.id, reason))
+            self._report(AttemptNoted(*self.id, reason))
+
+    def _report(self, report: Report) -> None:
+        self._context.report(redacted_report(report, self.work))
 
     def _followers_of(self, pod: PodState) -> list[Follower]:
         sidecars = {names.sidecar_container(each.name): each.name for each in (self.work.sidecars if self.work else ())}
         for name in (names.MAIN, *sidecars):
             if name not in self._followers and pod.container(name).has_started:
-                folder = self._around.logs
-                kept = KeptLogs(folder).open(self.id, self._around.policy.logs.max_size, sidecars.get(name))
+                folder = self._context.logs
+                kept = KeptLogs(folder).open(self.id, self._context.policy.logs.max_size, sidecars.get(name))
                 transcript = Transcript(kept, folder / str(self.id.job) / f"{self.id.attempt}-{name}.place")
                 self._followers[name] = Follower(self._pods.api, self._pods.path_of(self.id), name, transcript)
         return list(self._followers.values())

@@ -11,10 +11,12 @@ from http import HTTPStatus
 from pathlib import Path
 
 from dibs.backends.contract import LogChunk, NodeFacts, Observation, Program, Tenancy, WantedNode, Work
+from dibs.backends.engines.dialling import dial
+from dibs.backends.engines.programs import check_user
 from dibs.backends.kept_logs import KeptLogs
 from dibs.backends.kubernetes import names, programs
-from dibs.backends.kubernetes.api import CONNECT_PATIENCE, Api, Refused, Unavailable, patiently
-from dibs.backends.kubernetes.attempt import Attempt, Surroundings
+from dibs.backends.kubernetes.api import Api, Refused, Unavailable, patiently
+from dibs.backends.kubernetes.attempt import Attempt, Context
 from dibs.backends.kubernetes.credentials import Credentials
 from dibs.backends.kubernetes.launching import Launcher
 from dibs.backends.kubernetes.nodes import Nodes
@@ -40,7 +42,7 @@ class KubernetesBackend:
     _pods: Pods
     _view: View
     _observer: Observer
-    _around: Surroundings
+    _context: Context
 
     def __init__(self, tenancy: Tenancy, kubeconfig: Path | None, namespace: str | None) -> None:
         """With no kubeconfig, it is the service account of the pod that it runs in."""
@@ -60,7 +62,7 @@ class KubernetesBackend:
         self._view = View(self._api, self._nodes, self._pods)
         self._observer = Observer(self._pods, self._nodes, self._spawn)
         launcher, logs = Launcher(self._pods, self._nodes), self._tenancy.logs
-        self._around = Surroundings(self._pods, self._nodes, launcher, policy, logs, report, self._is_api_away)
+        self._context = Context(self._pods, self._nodes, launcher, policy, logs, report, self._is_api_away)
         try:
             await self._view.look()
             await self._check_namespace()
@@ -82,25 +84,23 @@ class KubernetesBackend:
                 raise Refusal("forbidden", message) from None
 
     def set_policy(self, policy: Policy) -> None:
-        self._around.policy = policy
+        self._context.policy = policy
         self._nodes.set_settings(policy.kubernetes)
 
     async def check(self, user: str, program: Program, *, command_may_appear: bool) -> Sequence[str]:
-        if self._tenancy.owner not in (None, user):
-            raise Refusal("invalid", f"Only a server that was started with --shared can run work as {user}.")
-        if problem := programs.problem_with(program):
-            raise Refusal("invalid", problem)
-        return programs.notices_about(program, self._around.policy.kubernetes)
+        check_user(user, self._tenancy.owner)
+        programs.check(program)
+        return programs.notices_about(program, self._context.policy.kubernetes)
 
     def obey(self, order: Order, work: Work | None) -> None:
         attempt = AttemptId(order.job, order.attempt)
         if attempt not in self._attempts:
-            self._attempts[attempt] = Attempt(self._around, attempt)
+            self._attempts[attempt] = Attempt(self._context, attempt)
         self._attempts[attempt].obey(order, work)
 
     async def catch_up(self) -> None:
         for attempt in list(self._attempts.values()):
-            await attempt.settled.wait()
+            await attempt.caught_up.wait()
 
     async def observe(self) -> Mapping[AttemptId, Observation]:
         if self._is_api_away():
@@ -112,15 +112,7 @@ class KubernetesBackend:
         pod = self._pods.known.get(replica)
         if pod is None or not (pod.status.pod_ip and pod.main.state.running):  # Its address may be another's by now.
             raise ConnectionRefusedError(errno.ECONNREFUSED, f"Replica {replica.job} is not running")
-        connection = socket.socket(socket.AF_INET6 if ":" in pod.status.pod_ip else socket.AF_INET)
-        try:
-            connection.setblocking(False)
-            async with asyncio.timeout(CONNECT_PATIENCE):
-                await asyncio.get_running_loop().sock_connect(connection, (pod.status.pod_ip, names.PORT))
-        except BaseException:
-            connection.close()
-            raise
-        return connection
+        return await dial(pod.status.pod_ip, names.PORT)
 
     def read_log(self, attempt: AttemptId, offset: int, most: int, sidecar: str | None = None) -> LogChunk:
         return KeptLogs(self._tenancy.logs).read(attempt, offset, most, sidecar)
@@ -185,7 +177,8 @@ class KubernetesBackend:
         try:
             await patiently(partial(self._pods.remove, attempt))
         except Refused as error:  # It still stands, so it will be released again.
-            log.warning("The pod of job %s could not be removed: %s.", attempt.job, error)
+            # Not its words: a rule may quote the pod, whose variables this server may never have known.
+            log.warning("Kubernetes refused to remove the pod of job %s, with status %s.", attempt.job, error.status)
         finally:
             self._releasing.discard(attempt)
 
@@ -193,7 +186,7 @@ class KubernetesBackend:
         placeholders = Placeholders(self._pods, self._nodes)
         while True:
             try:
-                await patiently(lambda: placeholders.arrange(wanted, self._around.policy.kubernetes))
+                await patiently(lambda: placeholders.arrange(wanted, self._context.policy.kubernetes))
             except Refused as error:
                 self._cannot_ask = f"Kubernetes refused a pod that asks its autoscaler for a node: {error}."
                 await asyncio.sleep(ASK_AGAIN_AFTER)

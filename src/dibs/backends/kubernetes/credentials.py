@@ -1,72 +1,69 @@
-"""Where the API server is and who we are to it: from the one kubeconfig that was named, or from our own pod."""
+"""What each request shows the API server. Tokens in files are rotated, and those from plug-ins run out."""
 
 import asyncio
+import math
+import re
 import ssl
+import time
+from contextlib import suppress
 from pathlib import Path
 
-import httpx2
-from lightkube import ConfigError, KubeConfig
-from lightkube.config.client_adapter import user_auth, verify_cluster
-from lightkube.config.kubeconfig import SingleConfig
-from lightkube.config.models import User
+from dibs.backends.kubernetes import kubeconfig, plug_in
 
-from dibs.core.reasons import Refusal
+READ_FILE_EVERY, ASK_AGAIN_AFTER = 60, 1
 
 
 class Credentials:
     """Files are read at once, since the server may be about to give up the right to."""
 
-    def __init__(self, kubeconfig: Path | None) -> None:
-        try:
-            config = _load(kubeconfig)
-            user = config.user or User()
-            self.tls: ssl.SSLContext = verify_cluster(config.cluster, user, config.abs_file)
-            self.header: dict[str, str] = {}
-            if user.token_file is not None:
-                user.token_file = str(config.abs_file(user.token_file))
-                self.header = {"Authorization": f"Bearer {Path(user.token_file).read_text().strip()}"}
-            if user.exec is not None:  # lightkube refuses v1 by name, though it answers just as v1beta1 does.
-                user.exec.apiVersion = "client.authentication.k8s.io/v1beta1"
-            user_auth(user)  # It raises for a kind that it does not know.
-        except Exception as error:  # lightkube lets through whatever a malformed file leads to.
-            raise _unusable(kubeconfig, error) from None
+    def __init__(self, path: Path | None) -> None:
+        config = self._config = kubeconfig.of_our_pod() if path is None else kubeconfig.read(path)
         self.server, self.namespace = config.cluster.server.rstrip("/"), config.namespace
-        self._user, self._renewing, self._is_due = user, asyncio.Lock(), not self.header
-
-    def expire(self, refused: dict[str, str]) -> None:
-        """Tokens in files are rotated, and those from plug-ins run out."""
-        self._is_due |= refused is self.header
-
-    async def current(self) -> dict[str, str]:
-        """Raises OSError if a token cannot be had."""
-        async with self._renewing:
-            if self._is_due:
-                self.header, self._is_due = await self._renewed(), False
-        return self.header
-
-    async def _renewed(self) -> dict[str, str]:
-        if (auth := user_auth(self._user)) is None:
-            return {}
+        self.server_name = config.cluster.tls_server_name
         try:
-            request = await anext(auth.async_auth_flow(httpx2.Request("GET", self.server)))
-        except (ConfigError, ValueError, KeyError) as error:
-            raise OSError(f"no token could be had: {error}") from None
-        return {"Authorization": request.headers["Authorization"]}
+            self.tls = config.tls()
+            self._token = self._written_token()
+        except (ssl.SSLError, ValueError):
+            raise kubeconfig.unusable(path or config.folder, "a certificate, key or token in it is damaged") from None
+        except OSError as error:
+            raise kubeconfig.unusable(path or config.folder, str(error)) from None
+        self._plug_in = None if self._token else config.user.plug_in
+        self._good_until, self._renewing = 0.0, asyncio.Lock()
+        self._failure: tuple[float, str] = -math.inf, ""
+
+    def expire(self, refused: str) -> None:
+        if refused == self._token:
+            self._good_until = 0
+
+    async def token(self) -> str:
+        """Empty if there is only a certificate. Raises OSError if none can be had."""
+        async with self._renewing:
+            if time.time() >= self._good_until:
+                await self._renew()
+        return self._token
+
+    async def _renew(self) -> None:
+        if self._plug_in is None:
+            with suppress(OSError, ValueError):  # The last one that was read may well be good.
+                self._token = self._written_token() or self._token
+            self._good_until = time.time() + READ_FILE_EVERY
+            return
+        failed_at, failure = self._failure
+        if time.monotonic() < failed_at + ASK_AGAIN_AFTER:  # Or each request that has waited would run it again.
+            raise OSError(failure)
+        try:
+            token, expiry = await plug_in.token_from(self._plug_in, self._config)
+            self._token, self._good_until = _checked(token), expiry
+        except (OSError, ValueError) as error:
+            self._failure = time.monotonic(), str(error)
+            raise OSError(str(error)) from None
+
+    def _written_token(self) -> str:
+        user = self._config.user
+        return _checked((self._config.folder / user.token_file).read_text() if user.token_file else user.token or "")
 
 
-def _load(kubeconfig: Path | None) -> SingleConfig:
-    whole = KubeConfig.from_service_account() if kubeconfig is None else KubeConfig.from_file(kubeconfig.absolute())
-    config = whole.get()
-    assert config is not None
-    return config
-
-
-def _unusable(kubeconfig: Path | None, error: Exception) -> Refusal:
-    if kubeconfig is None:
-        message = "This is not a pod with a service account's token. Outside a cluster, give --kubernetes a kubeconfig."
-        return Refusal("invalid", message)
-    if isinstance(error, KeyError):
-        cause = f"it lacks {error}"
-    else:  # A parser's own words might quote a secret.
-        cause = str(error) if isinstance(error, OSError | ConfigError) else "it is not a kubeconfig"
-    return Refusal("invalid", f"The kubeconfig {kubeconfig} cannot be used: {cause.rstrip('.')}.")
+def _checked(token: str) -> str:
+    if not re.fullmatch("[!-~]*", token.strip()):
+        raise ValueError("its token holds characters that none can")
+    return token.strip()

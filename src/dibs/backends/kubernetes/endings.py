@@ -1,12 +1,12 @@
 """Reads from a pod how its attempt ended. All that it takes is on the pod, so any server reads the same."""
 
-import signal
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
 from dibs.backends.contract import Work
+from dibs.backends.engines.endings import KILLED, NEVER_STARTED, TERMINATED
 from dibs.backends.kubernetes import names
 from dibs.backends.kubernetes.api import Refused
 from dibs.backends.kubernetes.programs import SHELL
@@ -14,9 +14,6 @@ from dibs.backends.kubernetes.states import PodState, Terminated
 from dibs.core.events import AttemptExited
 from dibs.core.jobs.model import AttemptId
 from dibs.core.reasons import Reason
-
-KILLED, TERMINATED = 128 + signal.SIGKILL, 128 + signal.SIGTERM
-NEVER_STARTED = "it was stopped before it had started"
 
 
 class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -41,17 +38,13 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
 STOPPED, MAIN_ENDED = Verdict("stopped"), Verdict("main_ended")
 
 
-def stopped_before_launch(attempt: AttemptId) -> AttemptExited:
-    return AttemptExited(*attempt, None, interrupted=True, problem=NEVER_STARTED)
-
-
 def troubled(attempt: AttemptId, code: str, message: str, *, withdrawn: bool = False, **known: Any) -> AttemptExited:
     known.setdefault("exit_code", None)
     return AttemptExited(*attempt, trouble=Reason(code, message), withdrawn=withdrawn, **known)
 
 
 def not_created(attempt: AttemptId, error: Refused) -> AttemptExited:
-    if "exceeded quota" in str(error):
+    if "exceeded quota" in str(error) or "status unknown for quota" in str(error):  # The second, while it is new.
         return troubled(attempt, "quota", f"The namespace's ResourceQuota has no room for it: {error}.", withdrawn=True)
     if error.reason == "AlreadyExists":
         message = f"Its pod's name is taken by a pod that is not this site's: {error}. Retry it, for a new name."
@@ -74,7 +67,7 @@ def has_left(node: str) -> str:
 
 def ending_of(attempt: AttemptId, pod: PodState, work: Work | None) -> AttemptExited:
     verdict, ended = Verdict.on(pod), pod.main.state.terminated
-    ended = None if ended is None or ended.is_made_up else ended
+    ended = None if ended is None or ended.is_unknown else ended
     if ended is not None and (verdict == MAIN_ENDED or _ended_by_itself(pod, ended)):
         return _exit(attempt, ended, work)
     if verdict == STOPPED:
@@ -94,6 +87,8 @@ def ending_of(attempt: AttemptId, pod: PodState, work: Work | None) -> AttemptEx
     said = (pod.status.message or (disruption.message if disruption else "")).strip().rstrip(".")
     if never_ran and pod.status.reason:
         return troubled(attempt, "rejected", f"The kubelet of {pod.spec.node_name} said: {said}.", withdrawn=True)
+    if never_ran and not (disruption or pod.deleted_at) and (failure := _failed_init_container(pod)):
+        return troubled(attempt, "start_error", failure)
     if said:
         message = f"Kubernetes evicted its pod: {said}."
     else:
@@ -107,6 +102,16 @@ def how_it_ended(sidecar: str, ended: Terminated) -> str:
     if ended.reason == "StartError":
         return f"Its side-car {sidecar} could not be started: {_start_problem(ended)}."
     return f"Its side-car {sidecar} exited with status {ended.exit_code}."
+
+
+def _failed_init_container(pod: PodState) -> str | None:
+    for container in pod.status.init_container_statuses:
+        if (ended := container.state.terminated) and ended.exit_code and not ended.is_unknown:
+            return (
+                f"The init container {container.name}, which the cluster added to its pod, exited with status "
+                f"{ended.exit_code}. An administrator should check the namespace's admission rules."
+            )
+    return None
 
 
 def _ended_by_itself(pod: PodState, ended: Terminated) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from http import HTTPStatus
 
 from dibs.backends.kubernetes.api import PATIENCE, Api, Refused, Unavailable
 from dibs.backends.kubernetes.transcript import Transcript
@@ -35,8 +35,11 @@ class Follower:
         deadline = time.monotonic() + LAST_READ_PATIENCE
         while not self._is_finished:
             try:
-                with suppress(Refused):  # The kubelet discards the log of a deleted pod as soon as it has stopped.
-                    await self._read(follow=False)
+                await self._read(follow=False)
+                self._is_finished = True
+            except Refused as error:  # Usually since the kubelet has discarded the log of a deleted pod.
+                if error.status == HTTPStatus.FORBIDDEN:
+                    self._transcript.remark(f"this log could not be fetched: {error}")
                 self._is_finished = True
             except Unavailable as error:
                 if is_api_away():

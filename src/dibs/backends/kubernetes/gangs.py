@@ -51,7 +51,7 @@ class Gate:
             "data": {PEERS: ",".join(pod.status.pod_ip for pod in pods)},
         }
         try:
-            await self._pods.api.change("POST", f"{self._pods.root}/configmaps", peers)
+            await self._pods.api.create(f"{self._pods.root}/configmaps", peers)
         except Refused as error:
             if error.reason != "AlreadyExists":
                 raise

@@ -5,15 +5,17 @@ from collections.abc import Callable
 from time import monotonic
 
 from dibs.backends.contract import Work
+from dibs.backends.engines.endings import stopped_before_start
 from dibs.backends.kubernetes import endings, manifests
 from dibs.backends.kubernetes.api import AT_ONCE, Refused
 from dibs.backends.kubernetes.nodes import Nodes
 from dibs.backends.kubernetes.pods import Pods
-from dibs.backends.kubernetes.programs import local_account, problem_with
+from dibs.backends.kubernetes.programs import check, local_account
 from dibs.core.events import AttemptExited
 from dibs.core.jobs.model import AttemptId
 from dibs.core.policy.kubernetes import Account
 from dibs.core.policy.model import Policy
+from dibs.core.reasons import Refusal
 
 SPARE_TURNS = 2
 REMEMBER_ACCOUNTS_FOR = 10
@@ -32,9 +34,11 @@ class Launcher:
         async with self._turns:
             if work is None or is_stopped():
                 manifest = manifests.tombstone_for(self._pods.site, attempt, endings.STOPPED.text, policy.kubernetes)
-            elif problem := problem_with(work.program):
-                return endings.troubled(attempt, "not_created", problem)
             else:
+                try:
+                    check(work.program)
+                except Refusal as refusal:
+                    return endings.troubled(attempt, "not_created", refusal.reason.message)
                 launch = manifests.Launch(self._pods.site, attempt, work, await self._account_of(work.user, policy))
                 if node := self._nodes.known.get(work.node):
                     launch = launch._replace(gpu_resource=node.gpu_resource)
@@ -42,7 +46,7 @@ class Launcher:
             try:
                 await self._pods.create(attempt, manifest)
             except Refused as error:
-                return endings.stopped_before_launch(attempt) if is_stopped() else endings.not_created(attempt, error)
+                return stopped_before_start(attempt) if is_stopped() else endings.not_created(attempt, error)
         return None
 
     async def _account_of(self, user: str, policy: Policy) -> Account:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from dibs.backends.contract import Work
+from dibs.backends.engines.shares import main_share, sidecar_shares
 from dibs.backends.environment import image_environment
 from dibs.backends.kubernetes import names
 from dibs.backends.kubernetes.api import Json
@@ -14,7 +15,7 @@ from dibs.backends.kubernetes.programs import command_in, literal
 from dibs.core.jobs.model import AttemptId
 from dibs.core.policy.kubernetes import Account, Kubernetes, Toleration, Volume
 from dibs.core.policy.model import Policy
-from dibs.core.resources import Amount, Request
+from dibs.core.resources import Request
 from dibs.core.text.units import MIB
 
 PEERS = "DIBS_PEERS"
@@ -40,11 +41,14 @@ def pod_for(launch: Launch, policy: Policy) -> Json:
     annotations = {names.USER: work.user, names.NAME: work.name, **NOT_TO_BE_MOVED}
     if devices := work.amount.device_indexes:
         annotations[names.DEVICES] = ",".join(map(str, devices))
-    sidecars = [_container(launch, settings, names.sidecar_container(name), share) for name, share in _sidecars(work)]
+    sidecars = [
+        _container(launch, settings, names.sidecar_container(name), share)
+        for name, share in sidecar_shares(work).items()
+    ]
     on_its_node = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [work.node]}]}
     spec = _common(settings, launch.account) | {
         "affinity": {"nodeAffinity": node_affinity(on_its_node)},
-        "containers": [_container(launch, settings, names.MAIN, _main_share(work)), *sidecars],
+        "containers": [_container(launch, settings, names.MAIN, main_share(work)), *sidecars],
         "volumes": [{"name": name, **_source_of(volume)} for name, volume in settings.volumes.items()],
         "automountServiceAccountToken": settings.mount_token,
         "shareProcessNamespace": True,  # Else the command is process 1, which ignores a request to stop.
@@ -115,23 +119,6 @@ def _common(settings: Kubernetes, account: Account) -> Json:
             "seccompProfile": {"type": "RuntimeDefault"},
         },
     }
-
-
-def _main_share(work: Work) -> Work:
-    theirs = Amount(sum(each.cpu for each in work.sidecars), sum(each.memory for each in work.sidecars))
-    return work._replace(
-        amount=work.amount - theirs,
-        cpu_limit=work.cpu_limit and work.cpu_limit - theirs.cpu,
-        memory_limit=work.memory_limit and work.memory_limit - theirs.memory,
-    )
-
-
-def _sidecars(work: Work) -> list[tuple[str, Work]]:
-    plain = work._replace(cpu_limit=None, memory_limit=None, health=None)
-    return [
-        (name, plain._replace(program=work.program._replace(command=command), amount=Amount(cpu, memory)))
-        for name, command, cpu, memory in work.sidecars
-    ]
 
 
 def _container(launch: Launch, settings: Kubernetes, name: str, share: Work) -> Json:

@@ -2,14 +2,11 @@
 
 from dibs.core.jobs.model import AttemptId
 
-SITE, JOB, ATTEMPT, PLACEHOLDER = "dibs/site", "dibs/job", "dibs/attempt", "dibs/placeholder"  # Labels.
-USER, NAME, DEVICES, VERDICT, NUDGE = (
-    "dibs/user",
-    "dibs/name",
-    "dibs/gpus",
-    "dibs/verdict",
-    "dibs/nudge",
-)  # Annotations.
+# Labels.
+SITE, JOB, ATTEMPT, PLACEHOLDER = "dibs/site", "dibs/job", "dibs/attempt", "dibs/placeholder"
+# Annotations.
+USER, NAME, DEVICES, VERDICT, NUDGE = "dibs/user", "dibs/name", "dibs/gpus", "dibs/verdict", "dibs/nudge"
+
 FINALIZER = "dibs/until-released"
 MAIN = "main"
 PORT = 8888  # Each pod has an address of its own, so one port serves them all.

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from dibs.backends.contract import NodeFacts
+from dibs.backends.engines.nodes import LACKED, why_unfit
 from dibs.backends.kubernetes.objects import Node, Pod, requested_by
 from dibs.core.events import NodeGone, NodeLost, NodeSeen, Report
 from dibs.core.policy.kubernetes import Kubernetes
@@ -14,7 +15,7 @@ from dibs.core.reasons import listing
 from dibs.core.resources import Amount, BackendName, Feature, Gpu, NodeSpec, Request, Role, on_devices
 from dibs.core.text.units import WHOLE, format_count
 
-LACKED = frozenset({Feature.FREEZE, Feature.GPU_SHARE, Feature.SOCKET})
+OLDEST_KUBELET = (1, 30)
 MODEL_LABELS = (
     "nvidia.com/gpu.product",
     "amd.com/gpu.product-name",
@@ -176,6 +177,9 @@ class Nodes:
     def _why_closed(self, node: Node) -> str | None:
         if node.spec.unschedulable:
             return f"It is cordoned in Kubernetes. `kubectl uncordon {node.name}` opens it."
+        info = node.status.node_info
+        if unfit := why_unfit(info.operating_system or "linux", "kubelet", info.kubelet_version, OLDEST_KUBELET):
+            return unfit
         barring = [
             f"{taint.key}{'=' if taint.value else ''}{taint.value}:{taint.effect}"
             for taint in node.spec.taints

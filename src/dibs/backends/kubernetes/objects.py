@@ -38,7 +38,7 @@ Quantities = dict[str, Annotated[Fraction, PlainValidator(lambda value: parse_qu
 class Part(BaseModel):
     """Only what is needed of an object, whose other keys are passed over."""
 
-    model_config = ConfigDict(alias_generator=to_camel, frozen=True)
+    model_config = ConfigDict(alias_generator=to_camel, frozen=True, hide_input_in_errors=True)  # Pods hold secrets.
 
     @model_validator(mode="before")
     @classmethod
@@ -72,6 +72,7 @@ class _NodeSpec(Part):
 class _Condition(Part):
     type: str = ""
     status: str = ""
+    reason: str = ""
     message: str = ""
 
 
@@ -88,7 +89,13 @@ class _Daemons(Part):
     kubelet_endpoint: _Endpoint = _Endpoint()
 
 
+class _NodeInfo(Part):
+    operating_system: str = ""
+    kubelet_version: str = ""
+
+
 class _NodeStatus(Part):
+    node_info: _NodeInfo = _NodeInfo()
     allocatable: Quantities = Field(default_factory=dict)
     conditions: tuple[_Condition, ...] = ()
     addresses: tuple[_Address, ...] = ()
@@ -136,6 +143,7 @@ class _Resources(Part):
 
 
 class _Container(Part):
+    name: str = ""
     resources: _Resources = _Resources()
     restart_policy: str = ""
 
@@ -147,19 +155,18 @@ class _PodSpec(Part):
     resources: _Resources = _Resources()
     overhead: Quantities = Field(default_factory=dict)
 
-    def request(self, resource: str) -> Fraction:
-        """As Kubernetes counts it: init containers run one at a time, beside the sidecars that came before them."""
-        sidecars = while_starting = Fraction()
-        for container in self.init_containers:
-            asked = container.resources.requests.get(resource, 0)
-            while_starting = max(while_starting, sidecars + asked)
-            sidecars += asked if container.restart_policy == "Always" else 0
-        running = sidecars + sum(container.resources.requests.get(resource, 0) for container in self.containers)
-        return self.resources.requests.get(resource, max(running, while_starting)) + self.overhead.get(resource, 0)
+
+class _ContainerStatus(Part):
+    name: str = ""
+    resources: _Resources | None = None
+    allocated_resources: Quantities = Field(default_factory=dict)
 
 
 class _PodStatus(Part):
     phase: str = ""
+    conditions: tuple[_Condition, ...] = ()
+    container_statuses: tuple[_ContainerStatus, ...] = ()
+    init_container_statuses: tuple[_ContainerStatus, ...] = ()
 
 
 class Pod(Part):
@@ -174,12 +181,34 @@ class Pod(Part):
         on_every_node = owners & {"DaemonSet", "Node"} or "kubernetes.io/config.mirror" in self.metadata.annotations
         return bool(on_every_node) and self.status.phase not in ("Succeeded", "Failed")
 
+    def request(self, resource: str) -> Fraction:
+        """As Kubernetes counts it: init containers run one at a time, beside the sidecars that came before them."""
+        spec, sidecars, while_starting = self.spec, Fraction(), Fraction()
+        for container in spec.init_containers:
+            held = self._held_by(container, resource)
+            while_starting = max(while_starting, sidecars + held)
+            sidecars += held if container.restart_policy == "Always" else 0
+        running = sidecars + sum(self._held_by(container, resource) for container in spec.containers)
+        return spec.resources.requests.get(resource, max(running, while_starting)) + spec.overhead.get(resource, 0)
+
+    def _held_by(self, container: _Container, resource: str) -> Fraction:
+        """While it is being resized it holds the larger size, unless the new one can never be given."""
+        sizes = [container.resources.requests]
+        for status in (*self.status.container_statuses, *self.status.init_container_statuses):
+            if status.name == container.name and status.resources is not None:
+                if any(
+                    (each.type, each.reason) == ("PodResizePending", "Infeasible") for each in self.status.conditions
+                ):
+                    sizes.clear()
+                sizes += [status.resources.requests, status.allocated_resources]
+        return max(size.get(resource, Fraction()) for size in sizes)
+
 
 def requested_by(pods: Iterable[Pod]) -> Request:
     """Rounded up, pod by pod."""
     cpu = memory = gpus = 0
     for pod in pods:
-        cpu += math.ceil(pod.spec.request("cpu") * WHOLE)
-        memory += math.ceil(pod.spec.request("memory"))
-        gpus += math.ceil(sum(map(pod.spec.request, GPU_RESOURCES)))
+        cpu += math.ceil(pod.request("cpu") * WHOLE)
+        memory += math.ceil(pod.request("memory"))
+        gpus += math.ceil(sum(map(pod.request, GPU_RESOURCES)))
     return Request(cpu, memory, gpus * WHOLE)

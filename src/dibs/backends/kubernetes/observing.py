@@ -7,18 +7,19 @@ from contextlib import suppress
 from time import monotonic
 
 from dibs.backends.contract import HealthCommand, Observation, Work
+from dibs.backends.engines.endings import quoted
+from dibs.backends.engines.redacting import redacted
 from dibs.backends.kubernetes import names
 from dibs.backends.kubernetes.api import Refused, Unavailable
 from dibs.backends.kubernetes.endings import how_it_ended
+from dibs.backends.kubernetes.kubeconfig import bracketed
 from dibs.backends.kubernetes.manifests import whole_seconds
 from dibs.backends.kubernetes.nodes import Nodes
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.states import PodState
 from dibs.core.jobs.model import AttemptId
-from dibs.core.reasons import blanked
 
 SCRAPE_EVERY, STALE_AFTER = 4, 60
-LONGEST_QUOTE = 120
 _COUNTER = re.compile(
     r'^container_cpu_usage_seconds_total\{container="main",namespace="([^"]+)",pod="([^"]+)"\} (\S+) (\d+)$', re.M
 )
@@ -95,8 +96,7 @@ class Observer:
         if re.match(r"(rpc error: .*)?command.* timed out", said, re.S):
             replica.checks.append(f"it took longer than {whole_seconds(health.timeout)}s")
         else:
-            line = said.strip().rpartition("\n")[2][:LONGEST_QUOTE]
-            quote = blanked(line)
+            quote = quoted(said.strip().rpartition("\n")[2])
             replica.checks.append(f"its command failed: {quote}".removesuffix(": "))
 
     async def _scrape(self, name: str) -> None:
@@ -104,8 +104,7 @@ class Observer:
         node, api = self._nodes.known.get(name), self._pods.api
         if node is None or node.address is None or api.credentials.tls.verify_mode is ssl.CERT_NONE:
             return
-        host = f"[{node.address}]" if ":" in node.address else node.address
-        url = f"https://{host}:{node.status.daemon_endpoints.kubelet_endpoint.port}/metrics/resource"
+        url = f"https://{bracketed(node.address)}:{node.status.daemon_endpoints.kubelet_endpoint.port}/metrics/resource"
         with suppress(Refused, Unavailable):
             async with api.stream(url) as content:
                 text = (await content.read()).decode(errors="replace")
@@ -120,5 +119,5 @@ def _broken(pod: PodState, work: Work) -> str | None:
     if pod.deleted_at is None:
         for sidecar in work.sidecars:
             if ended := pod.container(names.sidecar_container(sidecar.name)).state.terminated:
-                return how_it_ended(sidecar.name, ended)
+                return redacted(how_it_ended(sidecar.name, ended), work)
     return None

@@ -47,13 +47,12 @@ class Placeholders:
         del kept[len(wanted) :]
         for pod in waiting + bound:
             if pod.metadata.name not in kept:
-                options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.metadata.uid}}
-                await self._change("DELETE", f"{self._path}/{pod.metadata.name}", options)
+                await self._delete(pod)
         free = (name for number in count(1) if (name := f"{prefix}{number}") not in kept)
         for each, name in zip(wanted[len(kept) :], free, strict=False):
             metadata = {"name": name, "labels": {names.SITE: self._pods.site, names.PLACEHOLDER: kind}}
             spec = {"affinity": _affinity(_labels_of(each), present)}
-            await self._change("POST", self._path, idle_pod(metadata, settings, each.request, spec))
+            await self._create(idle_pod(metadata, settings, each.request, spec))
 
     async def _standing(self) -> dict[str, list[PodState]]:
         query = {"labelSelector": f"{names.SITE}={self._pods.site},{names.PLACEHOLDER}"}
@@ -63,11 +62,19 @@ class Placeholders:
             by_kind[pod.metadata.labels[names.PLACEHOLDER]].append(pod)
         return by_kind
 
-    async def _change(self, method: str, path: str, body: Json) -> None:
+    async def _create(self, manifest: Json) -> None:
         try:
-            await self._pods.api.change(method, path, body)
+            await self._pods.api.create(self._path, manifest)
         except Refused as error:
-            if error.reason != ("AlreadyExists" if method == "POST" else "NotFound"):
+            if error.reason != "AlreadyExists":
+                raise
+
+    async def _delete(self, pod: PodState) -> None:
+        options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.metadata.uid}}
+        try:
+            await self._pods.api.change("DELETE", f"{self._path}/{pod.metadata.name}", options)
+        except Refused as error:
+            if error.reason not in ("NotFound", "Conflict"):  # It has gone, and another may have its name.
                 raise
 
 

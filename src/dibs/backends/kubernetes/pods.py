@@ -1,5 +1,6 @@
 """The site's own pods: the latest that is known of each, and all that is ever done to one."""
 
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from http import HTTPStatus
@@ -15,7 +16,6 @@ from dibs.core.jobs.model import AttemptId, JobId
 class Event(msgspec.Struct, rename="camel"):
     reason: str = ""
     message: str = ""
-    type: str = ""
     last_timestamp: str | None = None
 
 
@@ -28,6 +28,7 @@ class Pods:
         self.api, self.site, self.namespace, self._on_change = api, site, namespace, on_change
         self.root = f"/api/v1/namespaces/{namespace}"
         self.known: dict[AttemptId, PodState] = {}
+        self._learnt_at: dict[AttemptId, float] = {}
 
     def is_of_the_site(self, pod: PodState) -> bool:
         return pod.metadata.namespace == self.namespace and pod.metadata.labels.get(names.SITE) == self.site
@@ -47,17 +48,21 @@ class Pods:
     def remember(self, attempt: AttemptId, pod: PodState) -> None:
         """Answers and the watch race each other."""
         if attempt not in self.known or self.known[attempt].version < pod.version:
-            self.known[attempt] = pod
-            self._on_change(attempt, pod)
+            self._take(attempt, pod)
 
     def forget(self, attempt: AttemptId, uid: str) -> None:
         if attempt in self.known and self.known[attempt].metadata.uid == uid:
+            del self._learnt_at[attempt]
             self._on_change(attempt, self.known.pop(attempt))
 
-    def replace(self, listed: Mapping[AttemptId, PodState], version: int) -> None:
+    def replace(self, listed: Mapping[AttemptId, PodState], version: int, asked_at: float) -> None:
+        """A list outranks all that was learnt before it was asked for, even if a restore has set versions back."""
         for attempt, pod in list(self.known.items()):
-            if attempt not in listed and pod.version <= version:
-                self.forget(attempt, pod.metadata.uid)
+            if self._learnt_at[attempt] < asked_at or pod.version <= version:
+                if attempt not in listed:
+                    self.forget(attempt, pod.metadata.uid)
+                elif listed[attempt] != pod:
+                    self._take(attempt, listed[attempt])
         for attempt, pod in listed.items():
             self.remember(attempt, pod)
 
@@ -79,10 +84,8 @@ class Pods:
     async def create(self, attempt: AttemptId, manifest: Json) -> None:
         """Raises Refused only if we have no such pod: an earlier try, or another server, may have made it."""
         try:
-            self.remember(attempt, read_state(await self.api.change("POST", f"{self.root}/pods", manifest)))
-        except Refused as error:
-            if error.reason == "Conflict":  # Over a quota's count.
-                raise Unavailable(str(error)) from None
+            self.remember(attempt, read_state(await self.api.create(f"{self.root}/pods", manifest)))
+        except Refused:
             if await self.look_up(attempt) is None:
                 raise
 
@@ -109,6 +112,10 @@ class Pods:
             events = msgspec.json.decode(await self.api.get(f"{self.root}/events", query), type=_Events).items
             return sorted(events, key=lambda event: event.last_timestamp or "")
         return []
+
+    def _take(self, attempt: AttemptId, pod: PodState) -> None:
+        self.known[attempt], self._learnt_at[attempt] = pod, time.monotonic()
+        self._on_change(attempt, pod)
 
     async def _change(self, attempt: AttemptId, method: str, body: Json) -> None:
         if (before := self.known.get(attempt)) is None:

@@ -3,33 +3,28 @@
 import os
 import posixpath
 import pwd
+import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from dibs.backends.contract import Program
+from dibs.backends.engines.programs import check_program, texts_of
 from dibs.core.policy.kubernetes import Account, Kubernetes
+from dibs.core.reasons import Refusal
 
 SHELL = "/bin/sh"
 # The runtime would enter a workingDir as root, and make it if it were missing: a way past the volume's permissions.
 ENTER = 'exec 2>&1; cd -P "$1" || exit 126; shift; exec "$@"'
 
 
-def problem_with(program: Program) -> str | None:
-    if not program.command:
-        return "There is no command. Give one after --."
-    if odd := next((name for name in program.environment if not name or "=" in name), None):
-        return f"{odd!r} cannot be the name of a variable. Unset it."
-    texts = [("The command", word) for word in program.command]
-    texts += [("The directory's name", program.directory)]
-    texts += [(f"The variable {name!a}", name + value) for name, value in program.environment.items()]
-    for what, text in texts:
-        if "\0" in text:
-            return f"{what} holds a NUL character, which no program can be given. Take it out."
-        try:
-            text.encode()
-        except UnicodeEncodeError:
-            return f"{what} holds bytes that are not UTF-8, which Kubernetes cannot carry. Change it or leave it out."
-    return None
+def check(program: Program) -> None:
+    check_program(program, literal)
+    for what, text in texts_of(program):
+        if re.search("[\udc80-\udcff]", text):
+            message = (
+                f"{what} holds bytes that are not UTF-8, which Kubernetes cannot carry. Change it or leave it out."
+            )
+            raise Refusal("invalid", message)
 
 
 def is_in_a_volume(directory: str, settings: Kubernetes) -> bool:

@@ -13,8 +13,9 @@ from dibs.core.text.units import format_duration
 
 SLOW = 10  # Seconds after which a start is worth a word, and between looks at it from then on.
 PULL_PATIENCE = 15  # Long enough for the kubelet's second try.
-_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "RegistryUnavailable")
+_PULL_FAILURES = re.compile(r"Image|RegistryUnavailable|SignatureValidationFailed")  # As in ErrImagePull.
 _HOPELESS = re.compile(r"NeverPull|InvalidImageName|not found|manifest unknown|denied|unauthorized|forbidden", re.I)
+_THROTTLED = re.compile(r"pull QPS exceeded|too ?many ?requests", re.I)  # By the kubelet, or by a registry.
 
 
 class Judgement(NamedTuple):
@@ -29,12 +30,16 @@ class Start:
     def __init__(self, pods: Pods) -> None:
         self._pods, self._began = pods, time.monotonic()
         self._troubled_since: dict[str, float] = {}
+        self._is_throttled = False
 
     async def judge(self, pod: PodState, settings: Kubernetes, *, awaits_peers: bool) -> Judgement:
         waiting, waited = pod.main.state.waiting or Waiting(), time.monotonic() - self._began
         left = settings.start_within - waited
-        if waiting.reason in _PULL_FAILURES:
-            return self._on_pull(waiting)
+        if _PULL_FAILURES.search(waiting.reason):
+            if waiting.reason != "ImagePullBackOff" or _THROTTLED.search(waiting.message):  # It may give no cause.
+                self._is_throttled = bool(_THROTTLED.search(waiting.message))
+            if not self._is_throttled:
+                return self._on_pull(waiting)
         if (refusal := pod.condition("PodScheduled", "False")) and refusal.reason == "Unschedulable":
             said = refusal.message.partition(" preemption:")[0].partition(" no new claims")[0].rstrip(".,")
             note = Reason("unschedulable", f"Kubernetes will not put it on the node that was chosen: {said}.")

@@ -38,6 +38,11 @@ class Terminated(_Part):
         """The kubelet says 137 of a container that it cannot find."""
         return self.reason == "ContainerStatusUnknown"
 
+    @property
+    def is_unknown(self) -> bool:
+        """containerd says 255 of one that was running when its node went down."""
+        return self.is_made_up or self.reason == "Unknown"
+
 
 class _Running(_Part):
     pass
@@ -54,7 +59,6 @@ class Container(_Part):
     ready: bool = False
     state: _State = msgspec.field(default_factory=_State)
     last_state: _State = msgspec.field(default_factory=_State)
-    container_id: str = msgspec.field(name="containerID", default="")
 
     @property
     def has_started(self) -> bool:
@@ -80,6 +84,7 @@ class _Status(_Part):
     pod_ip: str = msgspec.field(name="podIP", default="")
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[Container, ...] = ()
+    init_container_statuses: tuple[Container, ...] = ()
 
 
 class PodState(_Part):

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
 from http import HTTPStatus
 
 from dibs.backends.kubernetes.api import Api, Refused, Unavailable
@@ -11,7 +10,7 @@ from dibs.backends.kubernetes.nodes import Load, Nodes
 from dibs.backends.kubernetes.objects import Node, Pod
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.states import PodState, read_state
-from dibs.backends.kubernetes.watching import Watch
+from dibs.backends.kubernetes.watching import Listing, Watch
 from dibs.core.reasons import Refusal
 
 LOST_AFTER = 8  # Seconds without the API server.
@@ -32,7 +31,7 @@ class View:
         """The first time, when being turned away is the administrator's mistake and not an outage."""
         for watch in self._watches:
             try:
-                await watch.list()
+                await watch.list_all()
             except (Refused, Unavailable) as error:
                 if isinstance(error, Refused) or error.status == HTTPStatus.UNAUTHORIZED:
                     message = (
@@ -60,21 +59,21 @@ class View:
             log.warning("%s", self._outage)
         self._nodes.set_sight(is_live=all(watch.has_listed for watch in self._watches), outage=self._outage)
 
-    def _replace_nodes(self, items: Sequence[bytes], _version: int) -> None:
-        self._nodes.replace(map(Node.model_validate_json, items))
+    def _replace_nodes(self, listing: Listing) -> None:
+        self._nodes.replace(map(Node.model_validate_json, listing.items))
 
     def _update_node(self, item: bytes, is_gone: bool) -> None:
         self._nodes.update(Node.model_validate_json(item), is_gone=is_gone)
 
-    def _replace_pods(self, items: Sequence[bytes], version: int) -> None:
+    def _replace_pods(self, listing: Listing) -> None:
         ours, loads = {}, {}
-        for item in items:
+        for item in listing.items:
             pod = read_state(item)
             if attempt := self._pods.attempt_of(pod):
                 ours[attempt] = pod
             elif load := self._load_of(pod, item):
                 loads[pod.metadata.uid] = load
-        self._pods.replace(ours, version)
+        self._pods.replace(ours, listing.version, listing.asked_at)
         self._nodes.replace_loads(loads)
 
     def _update_pod(self, item: bytes, is_gone: bool) -> None:

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from http import HTTPStatus
+from typing import NamedTuple
 
 import msgspec
 
@@ -13,6 +14,7 @@ from dibs.backends.kubernetes.api import RETRY_DELAY, Api, Refused, Unavailable,
 PAGE = 500
 WATCH_FOR, SLACK = 15, 5  # Seconds. Short watches are how a connection that has silently died is found out.
 QUICKEST_RETURN = 0.1
+LIST_STANDS_FOR = 10  # Seconds, in which no failure is worth listing again for.
 
 log = logging.getLogger(__name__)
 
@@ -35,40 +37,45 @@ class _Event(msgspec.Struct):
     object: msgspec.Raw
 
 
+class Listing(NamedTuple):
+    items: Sequence[bytes]
+    version: int
+    asked_at: float
+
+
 class Watch:
     def __init__(
         self,
         api: Api,
         path: str,
-        replace: Callable[[Sequence[bytes], int], None],
+        replace: Callable[[Listing], None],
         update: Callable[[bytes, bool], None],
         on_health: Callable[[], None],
     ) -> None:
-        """`replace` is given every object and their version; `update` one object, and whether it has gone."""
+        """`update` is given one object, and whether it has gone."""
         self._api, self._path = api, path
         self._replace, self._update, self._on_health = replace, update, on_health
         self._version: str | None = None
+        self._listed_at = 0.0
         self.has_listed = False
         self.problem: str | None = None
         self.failing_since: float | None = None
 
-    async def list(self) -> None:
-        items: list[bytes] = []
-        query = {"limit": str(PAGE)}
-        while True:
-            page = msgspec.json.decode(await self._api.get(self._path, query), type=Page)
-            items += map(bytes, page.items or ())
-            if not page.metadata.more:
-                break
-            query["continue"] = page.metadata.more
-        self._replace(items, int(page.metadata.resource_version))
-        self._version, self.has_listed = page.metadata.resource_version, True
+    async def list_all(self) -> None:
+        try:
+            listing = await self._read_pages({"limit": str(PAGE)})
+        except Refused as error:
+            if error.status != HTTPStatus.GONE:
+                raise
+            listing = await self._read_pages({})  # Its place among the pages has expired, and might again.
+        self._replace(listing)
+        self._version, self._listed_at, self.has_listed = str(listing.version), time.monotonic(), True
         self._note(None)
 
     async def run(self) -> None:
         while True:
             try:
-                await (self.list() if self._version is None else self._watch(self._version))
+                await (self.list_all() if self._version is None else self._watch(self._version))
             except Unavailable as error:
                 self.fail(error)
                 await error.sit_out()
@@ -84,9 +91,21 @@ class Watch:
                 await asyncio.sleep(RETRY_DELAY)
 
     def fail(self, error: Exception) -> None:
-        if "Too large resource version" in str(error):  # Its database has been restored from a backup.
+        """After an outage its database may be one from a backup, and a watch from a later version says nothing."""
+        is_throttled = isinstance(error, Unavailable) and error.status == HTTPStatus.TOO_MANY_REQUESTS
+        if not is_throttled and time.monotonic() - self._listed_at >= LIST_STANDS_FOR:
             self._version = None
         self._note(str(error))
+
+    async def _read_pages(self, query: dict[str, str]) -> Listing:
+        items: list[bytes] = []
+        asked_at = time.monotonic()
+        while True:
+            page = msgspec.json.decode(await self._api.get(self._path, query), type=Page)
+            items += map(bytes, page.items or ())
+            if not page.metadata.more:
+                return Listing(items, int(page.metadata.resource_version), asked_at)
+            query["continue"] = page.metadata.more
 
     async def _watch(self, version: str) -> None:
         query = {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "1", "timeoutSeconds": str(WATCH_FOR)}
