@@ -69,5 +69,14 @@ def test_it_follows_the_window_and_waits_out_a_stopped_server(fresh, terminal):
     terminal.expect("1 running")
 
 
+def test_a_suspended_job_is_counted_once_whether_or_not_it_has_begun(site):
+    site.submit(["true"], suspended=True, array="1-2")
+    frozen = site.submit(gated("frozen"))
+    site.started("frozen")
+    site.client.suspend(frozen)
+    site.reaches(frozen, "suspended")
+    assert "1 running, 0 waiting, 2 held back" in site.dibs("top").stdout
+
+
 def test_a_bad_interval_is_refused(site):
     assert "is not between" in site.refusal("top", "--every", "1h", status=2)

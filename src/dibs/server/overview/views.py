@@ -131,7 +131,7 @@ class WaitingView(TypedDict):
 
 
 class QueueView(TypedDict):
-    """As it was `at` that time. `total` counts every task; `not_yet_queued` wait for a job, a place or a time."""
+    """As it was `at` that time. `total` counts every task; `not_yet_queued` wait for something other than a turn."""
 
     at: float
     total: int
