@@ -39,6 +39,7 @@ def test_tab_in_bash(site, terminal):
         "run --app solver@\t--pool fast,a:\t": f"run --app solver@2.1 --pool fast,{ODD}",
         "run --pool 'a\t--pool \"a\t": f"run --pool {ODD} --pool {ODD}",
         f"cancel \t{job}_\t": f"cancel {job} {job}_7",
+        f"submit --after 1,{job}:e\t": f"submit --after 1,{job}:ended",
         "service sh\to\twor\t": "service show workers",
         "node drain \t": f"node drain {node}",
         "project show study\t": "project show study(2)",

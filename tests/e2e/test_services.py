@@ -80,6 +80,15 @@ def test_the_id_of_its_revision_stands_for_a_service_even_with_no_replica_left(s
     assert (pool.show()["state"], site.state(revision)) == ("stopped", "cancelled")
 
 
+def test_ls_names_a_service_that_has_no_replica_to_list(site):
+    site.client.start_service("dormant", ["true"], replicas=0)
+    site.client.start_service("awake", ["sleep", "600"])
+    listed = site.dibs("ls")
+    assert "awake" in listed.stdout
+    assert listed.stderr == "Services with no replica now: dormant. See `dibs service list`.\n"
+    assert "dormant" not in site.dibs("ls", "--user", "nobody").stderr
+
+
 def test_a_file_applied_again_changes_only_what_it_changes(site):
     def apply(text, **options):
         (site.work / "capture.yaml").write_text(f"command: sh -c 'echo $MODE; exec sleep 600'\ncpu: 0.5\n{text}")

@@ -95,7 +95,9 @@ def test_days_are_whole_and_both_ends_count(since, last, days):
 def test_no_name_becomes_a_formula_and_no_figure_an_exponent():
     names = ["=1+1", "+a", "-a", "@a", "a;=b", 'x,"y"', "a-b", None]
     figures = {"jobs": 10, "cpu_hours": 0.000001, "gpu_hours": 0, "memory_gib_hours": 1e17, "cpu_time": 1.5}
-    _, *rows = csv.reader(usage_csv({"by": "app", "rows": [{"name": name, **figures} for name in names]}).splitlines())
+    report = {"by": "app", "rows": [{"name": name, **figures} for name in names]}
+    heads, *rows = csv.reader(usage_csv(report).splitlines())
 
+    assert heads == ["app", "jobs", "cpu_hours", "gpu_hours", "memory_gib_hours", "cpu_seconds_used"]
     assert [row[0] for row in rows] == ["'=1+1", "'+a", "'-a", "'@a", "a;'=b", 'x,"y"', "a-b", ""]
     assert rows[0][1:] == ["10", "0.000001", "0", "100000000000000000", "1.5"]

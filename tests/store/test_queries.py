@@ -18,8 +18,7 @@ from dibs.core.text.units import GIB
 from dibs.server.auth.people import Directory
 from dibs.server.jobs import reading
 from dibs.server.writer.batch import Batch
-from dibs.store.jobs import filters as job_filters
-from dibs.store.jobs import listings
+from dibs.store.jobs import filters, listings
 from dibs.store.jobs.filters import Filter, Page
 from dibs.store.jobs.rows import job_row
 from dibs.store.jobs.runs import measured_runs
@@ -169,7 +168,7 @@ def test_the_first_key_and_clock_offset_stand(store):
 @pytest.fixture
 def varied(store, monkeypatch):
     """Job 1 runs, 2 is an array of which one task has failed, and the rest wait."""
-    monkeypatch.setattr(job_filters, "ROWS_IN_A_STRETCH", 2)
+    monkeypatch.setattr(filters, "ROWS_IN_A_STRETCH", 2)
     state = State(Policy())
     state.set_node(NodeSpec("a", 2000, GIB))
     batch = Batch(state, store, Directory({}), now=10, last_number=0)

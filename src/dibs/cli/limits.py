@@ -18,7 +18,7 @@ _WHAT = {"default": "default", "max": "your maximum", "largest": "largest that f
 @click.option("--pool", metavar="NAME", help="In this pool.")
 @json_option
 def limits(app: str | None, profile: str | None, pool: str | None, as_json: bool) -> None:
-    """Show your default and maximum, the largest job that fits, and the rule behind each."""
+    """Show your defaults and maxima, and the rule behind each. It also gives the largest job that fits."""
     found = connect().limits(app=app, profile=profile, pool=pool)
     if as_json:
         print_json(found)

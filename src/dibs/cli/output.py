@@ -9,13 +9,14 @@ from typing import Any
 
 import click
 
-from dibs.core.reasons import escaped
+from dibs.core.reasons import escaped, listing
 from dibs.core.text.units import format_bytes, format_duration
 
 Json = Mapping[str, Any]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
+MOST_NAMED = 5
 _NOTHING = "-"
 _COLOURS = {"running": "green", "failed": "red", "refused": "red", "unknown": "red", "pending": "yellow"}
 
@@ -84,6 +85,15 @@ def moment(seconds: float | None) -> str | None:
     return None if seconds is None else time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(seconds))
 
 
+def some_of(value: object) -> str:
+    return listing(value[:MOST_NAMED], total=len(value)) if isinstance(value, list) else str(value)
+
+
+def app_text(work: Json) -> str | None:
+    """Of a job, a service or a step. A step's app may have its version already."""
+    return "@".join(filter(None, [work["app"].partition("@")[0], work["app_version"]])) if work["app"] else None
+
+
 def resources_text(job: Json) -> str:
     resources, model = job["resources"], job["gpu_model"]
     gpu = f", {resources['gpu']} {model + ' ' if model else ''}GPU" if resources["gpu"] else ""
@@ -94,13 +104,9 @@ def figure_text(name: str, value: Any) -> str:
     """As it would be typed."""
     if value is None:
         return "any" if name == "gpu_model" else "no limit"
-    return (
-        format_bytes(value)
-        if name.startswith("memory")
-        else format_duration(value)
-        if name == "time_limit"
-        else str(value)
-    )
+    if name.startswith("memory"):
+        return format_bytes(value)
+    return format_duration(value) if name == "time_limit" else str(value)
 
 
 def figures_text(figures: Json) -> str | None:

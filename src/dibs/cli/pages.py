@@ -14,7 +14,7 @@ from dibs.cli.session import connect
 PEOPLE = range(1000, 60_000)  # User ids.
 
 
-@click.command("open")
+@click.command()
 @click.option("--no-browser", is_flag=True, help="Only print the link.")
 @json_option
 def open(no_browser: bool, as_json: bool) -> None:

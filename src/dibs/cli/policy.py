@@ -5,10 +5,9 @@ import sys
 import click
 
 from dibs.cli.options import file_name, read_text
-from dibs.cli.output import Json, json_option, moment, notice, print_json, print_table, say
+from dibs.cli.output import Json, json_option, moment, notice, print_json, print_table, say, some_of
 from dibs.cli.previews import print_preview
 from dibs.cli.session import connect
-from dibs.core.reasons import listing
 
 
 @click.group()
@@ -44,7 +43,7 @@ def apply(file: str, dry_run: bool, based_on: str | None, as_json: bool) -> None
 
 @policy.command()
 @click.argument("file")
-@click.option("--since", metavar="DURATION", help="How far back to replay. Default: 7d.")
+@click.option("--since", metavar="TIME", help="How far back to replay. Default: 7d.")
 @json_option
 def preview(file: str, since: str | None, as_json: bool) -> None:
     """Say what FILE would do to recent jobs, the queue and saved projects. It changes nothing."""
@@ -79,14 +78,10 @@ def history(as_json: bool) -> None:
     if as_json:
         print_json(versions)
     elif versions:
-        rows = ([v["version"], moment(v["applied"]), v["by"], v["source"], _some_of(v["changes"])] for v in versions)
+        rows = ([v["version"], moment(v["applied"]), v["by"], v["source"], some_of(v["changes"])] for v in versions)
         print_table(["VERSION", "APPLIED", "BY", "FROM", "CHANGED"], rows)
     else:
         notice("No policy has been applied.")
-
-
-def _some_of(values: object) -> str:
-    return listing(values[:5], total=len(values)) if isinstance(values, list) else str(values)
 
 
 @click.command()
@@ -105,5 +100,5 @@ def audit(limit: int, as_json: bool) -> None:
 
 def _audit_row(line: Json) -> list[object]:
     details = line["details"] | {"expires": moment(line["details"].get("expires"))}
-    text = "; ".join(f"{name}: {_some_of(value)}" for name, value in details.items() if value not in (None, "", []))
+    text = "; ".join(f"{name}: {some_of(value)}" for name, value in details.items() if value not in (None, "", []))
     return [moment(line["at"]), line["by"], line["acting_as"], line["action"], line["subject"], text]

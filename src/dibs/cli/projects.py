@@ -9,6 +9,7 @@ import click
 from dibs.cli.options import choice_options, file_name, people_argument, read_text, size_options
 from dibs.cli.output import (
     Json,
+    app_text,
     figures_text,
     json_option,
     notice,
@@ -91,10 +92,11 @@ def show(name: str, as_json: bool) -> None:
 
 
 def _step_row(step: Json) -> list[object]:
-    app = step["app"] and "@".join(filter(None, [step["app"].partition("@")[0], step["app_version"]]))
     overrides = figures_text({key: step[key] for key in ("profile", "image") if step[key]} | step["overrides"])
     gets = resources_text({"gpu_model": None, **step}) if step["resources"] else "refused"
-    runs = " ".join(filter(None, ["service:" if step["is_service"] else None, app, shlex.join(step["command"])]))
+    runs = " ".join(
+        filter(None, ["service:" if step["is_service"] else None, app_text(step), shlex.join(step["command"])])
+    )
     return [step["name"], ", ".join(step["after"]) or None, overrides, gets, runs]
 
 

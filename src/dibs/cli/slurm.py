@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from dibs.cli.output import notice, say
+from dibs.cli.output import json_option, notice, print_json, say
 from dibs.cli.session import acting_as
 from dibs.integrations.slurm import dispatch
 
@@ -41,21 +41,29 @@ def slurm() -> None:
 
 @slurm.command()
 @_folder
-def link(folder: Path) -> None:
+@json_option
+def link(folder: Path, as_json: bool) -> None:
     """Put sbatch, squeue and the rest into FOLDER, for scripts and tools that call them."""
     from dibs.integrations.slurm import links
 
     links.link(folder)
-    say(f"Linked {', '.join(dispatch.COMMANDS)} in {folder}.")
+    if as_json:
+        print_json({"folder": str(folder.absolute()), "linked": dispatch.COMMANDS})
+    else:
+        say(f"Linked {', '.join(dispatch.COMMANDS)} in {folder}.")
     if warning := links.path_warning(folder):
         notice(warning)
 
 
 @slurm.command()
 @_folder
-def unlink(folder: Path) -> None:
-    """Take them out of FOLDER again."""
+@json_option
+def unlink(folder: Path, as_json: bool) -> None:
+    """Take out of FOLDER what `link` put there."""
     from dibs.integrations.slurm import links
 
     removed = links.unlink(folder)
-    say(f"Removed {', '.join(removed)} from {folder}." if removed else f"Dibs has no links in {folder}.")
+    if as_json:
+        print_json({"folder": str(folder.absolute()), "removed": removed})
+    else:
+        say(f"Removed {', '.join(removed)} from {folder}." if removed else f"Dibs has no links in {folder}.")

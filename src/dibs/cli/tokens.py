@@ -13,7 +13,7 @@ def token() -> None:
 
 @token.command()
 @click.option("--name", metavar="NAME", help="What it is for.")
-@click.option("--expires-in", metavar="TIME", help="Such as 12h or 90d. Default: never.")
+@click.option("--expires-in", metavar="TIME", help="How long it lasts, such as 12h or 90d. Default: for ever.")
 @json_option
 def create(name: str | None, expires_in: str | None, as_json: bool) -> None:
     """Make a token, and print it. It cannot be shown again."""
@@ -45,7 +45,7 @@ def list_tokens(everyones: bool, as_json: bool) -> None:
 
 @token.command()
 @click.argument("token_id", metavar="ID")
-@click.option("--expires-in", metavar="TIME", required=True, help="Such as 1h.")
+@click.option("--expires-in", metavar="TIME", required=True, help="How much longer it lasts, such as 1h.")
 @json_option
 def expire(token_id: str, expires_in: str, as_json: bool) -> None:
     """Bring a token's end forward, which leaves time to swap in another."""

@@ -11,8 +11,8 @@ _HOURS = ("cpu_hours", "gpu_hours", "memory_gib_hours")
 
 
 @click.command()
-@click.option("--by", default="user", metavar="user|group|app", help="Default: user.")
-@click.option("--since", metavar="DATE|TIME", help="A day in UTC such as 2025-01-31, or 7d. Default: 30 days.")
+@click.option("--by", default="user", metavar="user|group|app", help="What each row is for. Default: user.")
+@click.option("--since", metavar="DATE|TIME", help="The first day in UTC, such as 2025-01-31; or 7d. Default: 30d.")
 @click.option("--until", metavar="DATE", help="The last day to count. Default: today.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print the totals alone, as CSV.")
 @json_option

@@ -8,7 +8,7 @@ from dibs.cli.session import connect
 
 @click.group()
 def webhook() -> None:
-    """Check the calls that `--webhook` makes."""
+    """Get the secret that signs the calls of --webhook."""
 
 
 @webhook.command()

@@ -12,6 +12,10 @@ from dibs.client.site import SiteCalls
 from dibs.home import Home
 
 
+def socket_url(path: str | os.PathLike[str]) -> str:
+    return f"unix:{quote(os.fsencode(path))}"
+
+
 class Client(JobCalls, ServiceCalls, ProjectCalls, SiteCalls):
     """Talks to `url` (default: DIBS_URL), or else to the personal server in DIBS_HOME, which it starts if need be.
 

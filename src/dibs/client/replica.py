@@ -11,9 +11,10 @@ from datetime import timedelta
 from functools import cache
 from http.client import HTTPException
 from typing import TypeVar
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from dibs.client.calls import Duration
+from dibs.client.client import socket_url
 from dibs.client.connection import RECONNECT_EVERY, RESTART_AFTER, Connection, as_json, notify
 from dibs.client.errors import DibsError
 from dibs.home import Home
@@ -57,9 +58,7 @@ def set_removal_cost(cost: int | str) -> None:
 def _server() -> Connection:
     token, path = os.environ.get("DIBS_REPLICA_TOKEN"), os.environ.get("DIBS_REPLICA_SOCKET")
     urls = os.environ.get("DIBS_REPLICA_URL", ""), *os.environ.get("DIBS_REPLICA_OTHER_URLS", "").split(",")
-    url = (
-        f"unix:{quote(os.fsencode(path))}" if path else ",".join(each.removesuffix("/replica") for each in urls if each)
-    )
+    url = socket_url(path) if path else ",".join(each.removesuffix("/replica") for each in urls if each)
     if not (token and url):
         message = "This is for the replicas of a service, and DIBS_REPLICA_TOKEN shows that this process is in none."
         raise DibsError("not_a_replica", f"{message} Run it with: dibs service start NAME -- CMD")

@@ -15,6 +15,7 @@ from dibs.cli.output import as_text
 from dibs.cli.session import answered_within
 from dibs.client import Client, DibsError
 from dibs.client.unpublished import look_up
+from dibs.core.jobs.model import Outcome
 
 PATIENCE = 2
 MOST = 200
@@ -36,6 +37,11 @@ def _jobs(_: click.Context, typed: str, *, finished_too: bool) -> Items:
     else:
         jobs = _ask("/jobs", all=finished_too, user=_ask("/me")["user"], limit=MOST, field=["name", "state"])
     return (CompletionItem(job["id"], help=as_text(f"{job['name']} ({job['state']})")) for job in jobs)
+
+
+def _dependencies(context: click.Context, typed: str) -> Items:
+    job, has_outcome, _outcome = typed.partition(":")
+    return _plain(f"{job}:{outcome}" for outcome in Outcome) if has_outcome else _unfinished(context, typed)
 
 
 def _owned(path: str, *_: object) -> Items:
@@ -82,7 +88,7 @@ _SOURCES: dict[str, Source] = {
     **dict.fromkeys(("show job_id", "logs job_id", "events job_id", "retry job_id", "update job_id"), _any_job),
     **dict.fromkeys(("file", "kubernetes"), _files),
     **dict.fromkeys(("node name", "nodes names"), _nodes),
-    "after": _unfinished,
+    "after": _dependencies,
     "app": _apps,
     "command": _command,
     "directory": _folders,

@@ -16,6 +16,7 @@ from click.shell_completion import (
 )
 
 from dibs.cli.completion.candidates import offer_values
+from dibs.cli.output import json_option, print_json
 
 Items = list[CompletionItem[Any]]
 
@@ -96,8 +97,9 @@ def register_shells() -> None:
 
 @click.command()
 @click.argument("shell", type=click.Choice(list(_SHELLS), case_sensitive=False))
-def completion(shell: str) -> None:
-    """Print the script that makes Tab complete commands, flags, ids and names.
+@json_option
+def completion(shell: str, as_json: bool) -> None:
+    """Print the script that makes Tab complete commands and ids.
 
     \b
     In ~/.bashrc:                   eval "$(dibs completion bash)"
@@ -105,4 +107,8 @@ def completion(shell: str) -> None:
     In ~/.config/fish/config.fish:  dibs completion fish | source
     """
     root = click.get_current_context().find_root().command
-    click.echo(_SHELLS[shell](root, {}, "dibs", "_DIBS_COMPLETE").source(), nl=False)
+    script = _SHELLS[shell](root, {}, "dibs", "_DIBS_COMPLETE").source()
+    if as_json:
+        print_json({"script": script})
+    else:
+        click.echo(script, nl=False)

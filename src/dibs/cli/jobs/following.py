@@ -1,8 +1,11 @@
 """`dibs logs` and `dibs wait`."""
 
+import codecs
+import json
 import sys
 import time
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any, TextIO
 
 import click
@@ -19,7 +22,7 @@ FAILURES_TOLD = 20
 
 
 log_options: Callable[[Any], Any] = together(
-    click.option("-f", "--follow", is_flag=True, help="Go on until it has finished."),
+    click.option("-f", "--follow", is_flag=True, help="Keep printing until it has finished."),
     click.option("-n", "--tail", type=click.IntRange(min=0), metavar="N", help="Only the last N lines."),
     click.option("--sidecar", metavar="NAME", help="Of a replica: this side-car's output."),
     json_option,
@@ -36,13 +39,25 @@ def logs(job_id: str, as_json: bool, **which: Any) -> None:
     if not as_json:
         copy_output(client, job, sys.stdout, **which)
     elif job["array"]:
-        print_json([log_in_json(client, task, **which) for task in client.tasks(job_id)])
+        print_logs_in_json(client, client.tasks(job_id), **which)
     else:
-        print_json(log_in_json(client, job, **which))
+        _write_log_in_json(client, job, "", **which)
+        click.echo()
 
 
-def log_in_json(client: Client, job: Json, **which: Any) -> Json:
-    return {"id": job["id"], "text": b"".join(client.logs(job["id"], **which)).decode(errors="replace")}
+def print_logs_in_json(client: Client, jobs: Sequence[Json], **which: Any) -> None:
+    for index, job in enumerate(jobs):
+        _write_log_in_json(client, job, ", " if index else "[", **which)
+    click.echo("]" if jobs else "[]")
+
+
+def _write_log_in_json(client: Client, job: Json, before: str, **which: Any) -> None:
+    """In pieces, since it may be huge. The first is read before anything is written, in case it is refused."""
+    texts = codecs.iterdecode(client.logs(job["id"], **which), "utf-8", "replace")
+    first = next(texts, "")
+    sys.stdout.write(f'{before}{{"id": {json.dumps(job["id"])}, "text": "')
+    sys.stdout.writelines(json.dumps(text)[1:-1] for text in chain([first], texts))
+    sys.stdout.write('"}')
 
 
 def copy_output(client: Client, job: Json, stream: TextIO, **which: Any) -> None:

@@ -10,6 +10,7 @@ import click
 
 from dibs.cli.output import (
     Json,
+    app_text,
     json_option,
     moment,
     notice,
@@ -19,11 +20,13 @@ from dibs.cli.output import (
     print_table,
     resources_text,
     say,
+    some_of,
     state_line,
     tasks_text,
 )
 from dibs.cli.session import connect
-from dibs.client.unpublished import job_texts
+from dibs.client import Client
+from dibs.client.unpublished import job_texts, look_up
 from dibs.core.reasons import listing
 from dibs.core.text.units import format_bytes, format_count, format_duration
 
@@ -46,17 +49,21 @@ _IN_THE_TABLE = (
 @click.command()
 @click.option("-a", "--all", "finished_too", is_flag=True, help="Finished jobs too.")
 @click.option("--tasks", is_flag=True, help="A line for each task of an array.")
-@click.option("-u", "--user", metavar="USER", help="Only this user's.")
-@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the latest N. On a terminal: 100.")
+@click.option("-u", "--user", metavar="USER", help="Only this user's jobs.")
+@click.option(
+    "--limit", type=click.IntRange(min=1), metavar="N", help="Only the latest N. Default: 100 on a terminal, or all."
+)
 @json_option
 def ls(finished_too: bool, tasks: bool, user: str | None, limit: int | None, as_json: bool) -> None:
     """List the jobs that have not finished."""
     screenful = ROWS_ON_A_TERMINAL if limit is None and sys.stdout.isatty() and not as_json else None
     limit, fields = screenful + 1 if screenful else limit, None if as_json else _IN_THE_TABLE
-    jobs = job_texts(connect(), limit, all=finished_too, tasks=tasks, user=user, field=fields)
+    client = connect()
+    jobs = job_texts(client, limit, all=finished_too, tasks=tasks, user=user, field=fields)
     if as_json:
         print_json_list(jobs)
-    elif jobs:
+        return
+    if jobs:
         heads = ["ID", "NAME", "USER", "STATE", "CPU", "MEMORY", "GPU", "TIME", "NOTE"]
         print_table(heads, map(_row, json.loads(f"[{','.join(jobs[-(screenful or 0) :])}]")))
         if screenful and len(jobs) > screenful:
@@ -67,6 +74,14 @@ def ls(finished_too: bool, tasks: bool, user: str | None, limit: int | None, as_
         notice("There are no jobs yet. Try: dibs run -- echo hello")
     else:
         notice("Nothing is running or waiting. `dibs ls --all` lists finished jobs too.")
+    _tell_of_empty_services(client, user)
+
+
+def _tell_of_empty_services(client: Client, user: str | None) -> None:
+    """A service is in the table only by way of its replicas."""
+    services = (each for each in look_up(client, "/services", brief=True) if user in (None, each["owner"]))
+    if empty := [each["name"] for each in services if not each["tally"]["replicas"]]:
+        notice(f"Services with no replica now: {some_of(empty)}. See `dibs service list`.")
 
 
 def _row(job: Json) -> list[object]:
@@ -84,20 +99,24 @@ def _time_since_start(job: Json) -> str | None:
 
 def _note(job: Json) -> str:
     if job["array"] and job["service"]:
-        return f"Service: {job['reason']['message'].partition('. ')[0].removesuffix('.')}"
+        return f"Service: {_first_sentence(job['reason']['message'])}"
     if job["array"] and (job["nodes"] == 1 or len(job["array"]["states"]) > 1 or job["state"] == "running"):
         return f"{format_count(job['array']['tasks'], 'task')}: {tasks_text(job['array'])}"
     reason = job["reason"]
     if reason is None or reason["code"] in ("running", "succeeded", "cancelled"):
         return ""
-    return str(reason["message"]).partition(". ")[0].removesuffix(".")
+    return _first_sentence(reason["message"])
+
+
+def _first_sentence(message: str) -> str:
+    return message.partition(". ")[0].removesuffix(".")
 
 
 @click.command()
 @click.argument("job_id", metavar="ID")
 @json_option
 def show(job_id: str, as_json: bool) -> None:
-    """Show one job: what it asked for, where it stands and what it used."""
+    """Show what a job asked for, where it stands and what it used."""
     job = connect().job(job_id)
     if as_json:
         print_json(job)
@@ -111,7 +130,7 @@ def show(job_id: str, as_json: bool) -> None:
         "Tasks": array and tasks_text(array) + (f"; at most {array['limit']} at once" if array["limit"] else ""),
         "Reason": job["reason"] and job["reason"]["message"],
         "Exit code": job["exit_code"],
-        "App": job["app"] and "@".join(filter(None, [job["app"], job["app_version"]])),
+        "App": app_text(job),
         "Profile": job["profile"],
         "Image": job["image"],
         "Command": job["command"] and shlex.join(job["command"]),
@@ -151,7 +170,7 @@ def _limits_text(job: Json) -> str | None:
 @click.argument("job_id", metavar="ID")
 @json_option
 def why(job_id: str, as_json: bool) -> None:
-    """Say why a job is waiting, when it should start, and what would start it now."""
+    """Say why a job waits, until when, and what would start it now."""
     answer = connect().why(job_id)
     if as_json:
         print_json(answer)
@@ -180,12 +199,12 @@ def print_outlook(answer: Json) -> None:
 @json_option
 def events(job_id: str, as_json: bool) -> None:
     """Show a job's timeline."""
-    print_steps(connect().events(job_id), as_json)
+    print_events(connect().events(job_id), as_json)
 
 
-def print_steps(steps: Sequence[Json], as_json: bool) -> None:
+def print_events(timeline: Sequence[Json], as_json: bool) -> None:
     if as_json:
-        print_json(steps)
+        print_json(timeline)
         return
-    rows = ([moment(step["at"]), step["job"], step["kind"], step["reason"]["message"]] for step in steps)
-    print_table(["WHEN", "JOB", "STEP", "WHY"], rows)
+    rows = ([moment(event["at"]), event["job"], event["kind"], event["reason"]["message"]] for event in timeline)
+    print_table(["WHEN", "JOB", "EVENT", "WHY"], rows)

@@ -27,7 +27,7 @@ _submission_options: Callable[[Any], Any] = together(
     click.option("--directory", metavar="DIR", help="Where it starts. Default: here."),
     click.option("--delay", metavar="TIME", help="Keep it out of the queue for this long."),
     click.option("--suspended", is_flag=True, help="Keep it out of the queue until `dibs resume`."),
-    click.option("--webhook", metavar="URL", help="Call this when it has ended. The policy must allow it."),
+    click.option("--webhook", metavar="URL", help="Call this when the job has ended. The policy must allow it."),
     click.option("--immediate", is_flag=True, help="Start now, or be refused."),
     click.option("--housekeeping", is_flag=True, help="For administrators: run it on the control plane."),
     click.option("--dry-run", is_flag=True, help="Say what would happen, and submit nothing."),

@@ -79,9 +79,10 @@ def signal(job_id: str, name: str, all_processes: bool, as_json: bool) -> None:
 @click.command()
 @_job_id
 @terms_options
+@click.option("--delay", metavar="TIME", help="Keep it out of the queue for this long from now; 0s lets it in.")
 @json_option
 def update(job_id: str, as_json: bool, **changes: Any) -> None:
-    """Change a job. It keeps its age in the queue.
+    """Change what a job asks for. It keeps its age in the queue.
 
     Resources cannot change while it has processes. `--after none` drops its dependencies.
     """

@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from dibs.cli.jobs.following import copy_each, log_in_json, log_options
-from dibs.cli.jobs.looking import print_steps
+from dibs.cli.jobs.following import copy_each, log_options, print_logs_in_json
+from dibs.cli.jobs.looking import print_events
 from dibs.cli.options import TakesANumber, file_name, people_argument, read_text, split_ids, urgency_options
-from dibs.cli.output import Json, json_option, notice, print_json, say
+from dibs.cli.output import Json, json_option, notice, print_json, say, some_of
 from dibs.cli.services.options import as_options, restart_option, service_options
 from dibs.cli.services.output import plan_lines, print_service, print_services, service_line
 from dibs.cli.session import connect
@@ -93,7 +93,9 @@ def show(name: str, as_json: bool) -> None:
 @service.command(cls=TakesANumber)
 @_name
 @click.argument("replicas", metavar="N")
-@click.option("--remove", metavar="REPLICA", multiple=True, callback=split_ids, help="This one goes first.")
+@click.option(
+    "--remove", metavar="REPLICA", multiple=True, callback=split_ids, help="This one goes first. May be repeated."
+)
 @click.option("--dry-run", is_flag=True, help="Say who would go and why, and change nothing.")
 @urgency_options
 @json_option
@@ -210,10 +212,10 @@ def logs(name: str, as_json: bool, **which: Any) -> None:
     client = connect()
     replicas = _latest_replicas(client, client.service(name))
     if which["follow"] and len(replicas) > 1:
-        ids = listing([each["id"] for each in replicas[:5]], total=len(replicas))
+        ids = some_of([each["id"] for each in replicas])
         raise DibsError("invalid", f"It has several replicas: {ids}. Follow one with `dibs logs -f REPLICA`.")
     if as_json:
-        print_json([log_in_json(client, each, **which) for each in replicas])
+        print_logs_in_json(client, replicas, **which)
     else:
         copy_each(client, replicas, sys.stdout, titled=len(replicas) > 1, **which)
 
@@ -222,8 +224,8 @@ def _latest_replicas(client: Client, found: Json) -> list[Json]:
     """Where none is left, the last that there was."""
     if found["replicas"]:
         return list(found["replicas"])
-    steps = client.service_events(f"{found['owner']}/{found['name']}")
-    return list(client.jobs([step["job"] for step in steps if "_" in step["job"]][-1:]))
+    timeline = client.service_events(f"{found['owner']}/{found['name']}")
+    return list(client.jobs([event["job"] for event in timeline if "_" in event["job"]][-1:]))
 
 
 @service.command()
@@ -232,4 +234,4 @@ def _latest_replicas(client: Client, found: Json) -> list[Json]:
 @json_option
 def events(name: str, limit: int | None, as_json: bool) -> None:
     """Show the timeline of the service and its replicas."""
-    print_steps(connect().service_events(name, limit=limit), as_json)
+    print_events(connect().service_events(name, limit=limit), as_json)

@@ -4,7 +4,7 @@ import shlex
 import time
 from collections.abc import Sequence
 
-from dibs.cli.output import Json, moment, print_fields, print_table, resources_text, say
+from dibs.cli.output import Json, app_text, moment, print_fields, print_table, resources_text, say
 from dibs.core.reasons import listing
 from dibs.core.text.units import format_bytes, format_count, format_duration
 
@@ -31,7 +31,7 @@ def print_service(service: Json) -> None:
         "Service": f"{service['owner']}/{service['name']}, revision {service['revision']}",
         "State": f"{service['state']}. {service['reason']['message']}",
         "Address": service["url"],
-        "App": service["app"] and "@".join(filter(None, [service["app"], service["app_version"]])),
+        "App": app_text(service),
         "Profile": service["profile"],
         "Command": service["command"] and shlex.join(service["command"]),
         "Directory": service["directory"],

@@ -15,12 +15,12 @@ NOT_FOUND, NOT_RUNNABLE = 127, 126  # As in a shell.
 
 
 @click.command(context_settings=FLAGS_FIRST, options_metavar="[FLAGS] --")
-@click.option("--ttl", metavar="TIME", help="How long the lease outlives this command if it is killed. Default: 15s.")
+@click.option("--ttl", metavar="TIME", help="How long protection lasts if this command is killed. Default: 15s.")
 @click.argument("command", nargs=-1, required=True)
 def busy(ttl: str | None, command: tuple[str, ...]) -> int:
-    """Inside a replica: run COMMAND while protected from scale-down, and exit with its status.
+    """Inside a replica: run COMMAND, protected from scale-down.
 
-    If the replica is being retired, this exits 75 and COMMAND is not run.
+    It exits with COMMAND's status. If the replica is being retired, this exits 75 and COMMAND is not run.
     """
     # The order to stop can arrive before the refusal that goes with it.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(os.EX_TEMPFAIL))
@@ -49,7 +49,7 @@ def _run(command: tuple[str, ...]) -> int:
 
 @click.group()
 def replica() -> None:
-    """Inside a replica: speak for it."""
+    """Inside a replica: retire it, or set the cost of removing it."""
 
 
 @replica.command()

@@ -34,7 +34,7 @@ def _seconds(_: click.Context, __: click.Parameter, text: str) -> float:
 @click.option("--once", is_flag=True, help="Print it once, as happens without a terminal.")
 @json_option
 def top(every: float, once: bool, as_json: bool) -> None:
-    """Watch use against capacity, who holds what, what runs and what waits. Press q to leave."""
+    """Watch who holds what, what runs and what waits. Press q to leave."""
     client = connect()
     if as_json:
         print_json(_measured(client))

@@ -15,6 +15,8 @@ T = TypeVar("T")
 class Future(concurrent.futures.Future[T]):
     """It is running from when its job begins the call, and can be cancelled until then."""
 
+    job_id: str
+
     def __init__(self, job_id: str, call: Call, client: Client, cancel_job: Callable[[str], None]) -> None:
         super().__init__()
         self.job_id = job_id

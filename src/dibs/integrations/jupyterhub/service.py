@@ -77,7 +77,7 @@ class UserService:
         if not current or service["state"] in ("stopping", "stopped"):
             return Ending(service["reason"]["message"])
         replica = current[0]
-        if failures := [step for step in self._client.events(replica["id"]) if step["kind"] == "retrying"]:
+        if failures := [event for event in self._client.events(replica["id"]) if event["kind"] == "retrying"]:
             output = self._client.output(replica["id"], tail=_LAST_LINES).strip()
             return Ending(_ending_in(failures[0]).message + (f" Its output ends: {output}" if output else ""))
         if replica["state"] != "running":
@@ -98,8 +98,10 @@ class UserService:
             return Ending("Dibs no longer knows of it.")
         if any(attempt == (each["id"], each["started"]) for each in service["replicas"]):
             return None
-        steps = self._client.events(attempt.replica)
-        last = next((step for step in steps if step["kind"] in _ENDINGS and step["at"] > attempt.started), steps[-1])
+        events = self._client.events(attempt.replica)
+        last = next(
+            (event for event in events if event["kind"] in _ENDINGS and event["at"] > attempt.started), events[-1]
+        )
         return _ending_in(last)
 
     def stop(self) -> bool:
@@ -117,8 +119,8 @@ class UserService:
         return service if "JUPYTERHUB_API_TOKEN" in service["env"] else None
 
 
-def _ending_in(step: Json) -> Ending:
+def _ending_in(event: Json) -> Ending:
     """Without the word of a restart, which will not come, or of a flag, which a hub's user cannot give."""
-    details = step["reason"]["details"]
-    message = details.get("failure", step["reason"]["message"]).replace(" with --memory", "")
+    details = event["reason"]["details"]
+    message = details.get("failure", event["reason"]["message"]).replace(" with --memory", "")
     return Ending(message, details.get("exit_code", 1))

@@ -1,14 +1,15 @@
 """Refuses a job that could not be attached, before it is submitted."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
-from urllib.parse import quote
+from collections.abc import Sequence
+from pathlib import Path
 
 from dibs.client import Client, DibsError
+from dibs.client.client import socket_url
 from dibs.core.reasons import listing
-
-Json = Mapping[str, Any]
+from dibs.core.resources import CONTROL_PLANE
+from dibs.home import Home
+from dibs.integrations.terminal.attachment import Json
 
 
 def check_request(options: Json, *, tty: bool) -> None:
@@ -36,7 +37,7 @@ def check_place(client: Client, rehearsal: Json) -> None:
 def _is_on_this_machine(server: Json) -> bool:
     """Whatever address it was reached by, the socket in its home then leads to the same process."""
     try:
-        with Client(f"unix:{quote(os.fsencode(server['home']))}/socket") as local:
+        with Client(socket_url(Home(Path(server["home"])).socket)) as local:
             found = local.server()
     except DibsError:
         return False
@@ -55,6 +56,6 @@ def _pools_to_choose(nodes: Sequence[Json], server: Json) -> str:
         return " This server runs no jobs itself."
     here = {pool for node in nodes if node["name"] == server["name"] for pool in node["pools"]}
     elsewhere = {pool for node in nodes if node["name"] != server["name"] for pool in node["pools"]}
-    if pools := sorted(here - elsewhere - {"controlplane"}):
+    if pools := sorted(here - elsewhere - {CONTROL_PLANE}):
         return f" Keep it to the pool {listing(pools, word='or')}, with no fallback."
     return f" Ask an administrator for a pool that has only {server['name']}."

@@ -16,7 +16,7 @@ from dibs.core.text.units import format_count
 from dibs.server.auth.access import Site
 from dibs.server.doctor.findings import Finding, ok, problem, the_first_of, warning
 from dibs.server.nodes import state_of
-from dibs.server.policy import warnings as policy_warnings
+from dibs.server.policy import warnings
 
 
 def about_nodes(state: State) -> Iterator[Finding]:
@@ -76,10 +76,10 @@ def _never(state: State, job: Job) -> Reason | None:
 
 def policy_warnings_from_memory(state: State, clusters: Collection[BackendName]) -> list[str]:
     policy = state.policy
-    return [*policy_warnings.about_nodes(state, policy), *policy_warnings.about_clusters(policy, clusters)]
+    return [*warnings.about_nodes(state, policy), *warnings.about_clusters(policy, clusters)]
 
 
 def policy_warnings_from_machine(site: Site, policy: Policy) -> list[str]:
     """It may block. Beside the empty policy, everything is new and so is warned of."""
-    accounts = policy_warnings.about_accounts(Policy(), policy) if site.needs_accounts else []
-    return accounts + policy_warnings.about_sign_in(site, Policy(), policy)
+    accounts = warnings.about_accounts(Policy(), policy) if site.needs_accounts else []
+    return accounts + warnings.about_sign_in(site, Policy(), policy)
