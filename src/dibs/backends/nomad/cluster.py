@@ -11,6 +11,7 @@ from dibs.backends.engines.redacting import redacted
 from dibs.backends.nomad.api import PATIENCE, WATCH_PATIENCE, Api, Json, NomadError, NotLetIn
 from dibs.backends.nomad.names import SITE_KEY, Names
 from dibs.backends.nomad.nodes import Node
+from dibs.backends.nomad.records import ENDED
 from dibs.core.events import NodeGone, NodeLost, NodeSeen, Report
 from dibs.core.jobs.model import AttemptId
 from dibs.core.policy.model import Policy
@@ -18,7 +19,7 @@ from dibs.core.reasons import Refusal
 
 AWAY_AFTER, RETRY_AFTER, SETTINGS_EVERY = 5.0, 0.5, 10.0
 REST_FOR_EACH = 0.002  # Live attempt, since every answer lists them all.
-LIVE = 'ClientStatus != "complete" and ClientStatus != "failed" and ClientStatus != "lost"'
+LIVE = " and ".join(f'ClientStatus != "{status}"' for status in ENDED)
 
 log = logging.getLogger(__name__)
 

@@ -123,6 +123,7 @@ class Node:
             "processes": cgroup if raw else "pid namespace",
         }
         gaps = [
+            "Whoever may read jobs in Dibs' Nomad namespace can read each job's command and variables.",
             "CPU is shared out by weight: a job can use more than it asked for while the node has some to spare.",
             "Anyone who can reach the node can reach a replica's port, or take it before the replica does.",
         ]

@@ -12,6 +12,8 @@ from dibs.backends.nomad.names import SITE_KEY, Names
 from dibs.core.jobs.model import AttemptId
 from dibs.core.reasons import Refusal
 
+ENDED = ("complete", "failed", "lost")  # Of an allocation. One that is "unknown" may come back.
+
 
 class Verdict(NamedTuple):
     """With no allocation it never runs: because of the trouble, or with none because it was told to stop."""
@@ -87,7 +89,7 @@ class Records:
 
 
 def has_ended(allocation: Json) -> bool:
-    return allocation["ClientStatus"] in ("complete", "failed", "lost")
+    return allocation["ClientStatus"] in ENDED
 
 
 def _verdict_in(variable: Json) -> Verdict:
