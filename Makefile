@@ -43,6 +43,7 @@ lint: .venv/installed
 bench: .venv/installed
 	$(BIN)/python benchmarks/one_machine.py
 	$(BIN)/python benchmarks/large_policy.py
+	$(BIN)/python benchmarks/large_files.py
 	$(BIN)/python benchmarks/services.py
 	$(BIN)/python benchmarks/slurm.py
 	PYTHONPATH=. $(BIN)/python benchmarks/pages.py

@@ -32,8 +32,9 @@ def read_listing(content: object, name: str) -> Listing:
 
 def _parsed(text: str, name: str) -> object:
     advice = "Give it one output of `kubectl get ... -o json`, and nothing else."
+    plain = text.removeprefix("\N{BYTE ORDER MARK}").replace("\N{NO-BREAK SPACE}", " ")
     try:
-        return json.loads(text.removeprefix("\N{BYTE ORDER MARK}"), parse_int=str, parse_float=str)
+        return json.loads(plain, parse_int=str, parse_float=str)
     except json.JSONDecodeError as error:
         cause = f"This is not JSON ({error.msg.removesuffix(' at').lower()})." if text.strip() else "It is empty."
         raise Refusal("invalid", f"{name}:{error.lineno}: {cause} {advice}", file=name, line=error.lineno) from None

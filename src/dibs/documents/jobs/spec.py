@@ -137,6 +137,7 @@ def name_for(command: Sequence[str]) -> str:
 
 class JobUpdate(TermsDocument):
     after: Dependencies | None = Field(None, description="Replaces the job's dependencies.")
+    delay: DurationOrZero | None = Field(None, description="How long from now it stays out of the queue.")
 
 
 class SignalRequest(Document):

@@ -52,9 +52,9 @@ def read_workload(
     """`policy` replaces a scenario's own. `columns` names those of sacct output that has no header."""
     kind = kind_of(source) or (Kind.SACCT if columns and _YEAR_OR_UNIX_TIME.search(source.text) else None)
     if kind is None:
-        what = "It is empty." if not source.exact_text.strip() else "It is not a kind of file that Dibs can replay."
+        what = _why_not(source, "a kind of file that Dibs can replay")
         kinds = "a scenario, an SWF log, sacct output or an Alibaba list of pods"
-        raise source.refusal(f"{what} Give {kinds}, saved as UTF-8 text.")
+        raise source.refusal(f"{what} Give {kinds}.")
     if kind is Kind.NODES:
         raise source.refusal("This is a list of nodes. Give the list of pods as FILE, and this one after --nodes.")
     if columns and kind is not Kind.SACCT:
@@ -81,9 +81,14 @@ def nodes_in(source: Source) -> list[NodeSpec]:
         return alibaba.nodes_in(source)
     if kind is Kind.SCENARIO:
         return read_node_list(source.exact_text, source.name)
-    what = f"This is {kind.value}, which goes as FILE." if kind else "This is not a list of nodes."
+    what = f"This is {kind.value}, which goes as FILE." if kind else _why_not(source, "a list of nodes")
     kinds = "YAML such as `nodes: [{name: a, cpu: 8}]`, or Alibaba's list"
-    raise source.refusal(f"{what} After --nodes, give {kinds}, saved as UTF-8 text.")
+    raise source.refusal(f"{what} After --nodes, give {kinds}.")
+
+
+def _why_not(source: Source, what: str) -> str:
+    """A file that is not UTF-8 is refused for that first."""
+    return f"It is not {what}." if source.exact_text.strip() else "It is empty."
 
 
 def _scenario(source: Source, policy: Source | None, nodes: Source | None) -> Workload:

@@ -46,7 +46,7 @@ _STATES = {
 _FAILURES = {
     "time_limit": "TIMEOUT",
     "out_of_memory": "OUT_OF_MEMORY",
-    **dict.fromkeys(("lost", "node_lost", "controller_lost", "evicted"), "NODE_FAIL"),
+    **dict.fromkeys(("lost", "node_lost", "controller_lost", "evicted", "node_out_of_memory"), "NODE_FAIL"),
 }
 _WHY_IT_WAITS = {
     "suspended": "JobHeldUser",
