@@ -13,9 +13,9 @@ from dibs.core.resources import NodeSpec
 from dibs.core.text.units import GIB, HOUR, MINUTE
 from dibs.documents.policy.spec import read_policy
 from dibs.simulator.findings import findings_of
-from dibs.simulator.history import workload_from
-from dibs.simulator.past_arrivals import NEVER_READY, SUSPENDED
-from dibs.simulator.past_runs import RunTimes
+from dibs.simulator.history.arrivals import NEVER_READY, SUSPENDED
+from dibs.simulator.history.reading import workload_from
+from dibs.simulator.history.runs import RunTimes
 from dibs.simulator.simulation import Simulation
 from dibs.simulator.summary import waits_of
 from dibs.store.store import Store

@@ -117,7 +117,7 @@ def _check_can_be_written(report: str, inputs: Iterable[str]) -> None:
 
 
 def _history(since: str, policy: "Source | None", nodes: "Source | None") -> "Workload":
-    from dibs.simulator.history import workload_from
+    from dibs.simulator.history.reading import workload_from
     from dibs.simulator.traces.reading import nodes_in, policy_in
 
     rules, machine = policy_in(policy) if policy else None, nodes_in(nodes) if nodes else None

@@ -12,8 +12,8 @@ from dibs.core.policy.model import Policy
 from dibs.core.state import State
 from dibs.core.text.units import format_count
 from dibs.documents.policy.preview_views import EffectsView, QueueView, ReplayView
-from dibs.simulator.history import workload_from
-from dibs.simulator.past_runs import RunTimes
+from dibs.simulator.history.reading import workload_from
+from dibs.simulator.history.runs import RunTimes
 from dibs.simulator.preview.harms import Admitted, admissions_in, gathered, newly_refused, newly_stopped
 from dibs.simulator.preview.queue import Groups, queue_under
 from dibs.simulator.preview.replaying import Pair, Wait, shaken_pair, waits_in

@@ -19,7 +19,7 @@ from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.state import State
 from dibs.core.text.units import DAY
 from dibs.documents.policy.preview_views import QueueView, WaitingView
-from dibs.simulator.past_runs import RunTimes
+from dibs.simulator.history.runs import RunTimes
 from dibs.simulator.preview.waits import matters
 
 MOST_PLAYED, MOST_LISTED = 3000, 50

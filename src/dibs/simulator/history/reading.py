@@ -9,7 +9,7 @@ from dibs.core.reasons import listing
 from dibs.core.resources import NodeSpec
 from dibs.core.text.units import format_count, format_duration
 from dibs.documents.policy.spec import read_policy
-from dibs.simulator.past_arrivals import PastArrivals
+from dibs.simulator.history.arrivals import PastArrivals
 from dibs.simulator.scenario import Scenario
 from dibs.simulator.workload import Workload
 from dibs.store.jobs.past_records import History, SubmissionRecord, node_from

@@ -12,7 +12,7 @@ from dibs.core.playback import Script
 from dibs.core.state import State
 from dibs.documents.fields import TaskRange
 from dibs.documents.services.recipes import changes_in, choice_in, revision_of
-from dibs.simulator.past_runs import Run, RunTimes, runs_of
+from dibs.simulator.history.runs import Run, RunTimes, runs_of
 from dibs.simulator.scenario import Arrival, Recorded
 from dibs.simulator.timetable import Timed
 from dibs.store.jobs.loading import terms_from
