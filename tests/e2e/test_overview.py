@@ -98,7 +98,7 @@ def test_a_short_job_counts_in_the_history_and_outlasts_a_restart(fresh):
     for span in "1h", "30d":
         periods = get(fresh, "/occupancy/history", span=span)["periods"]
         assert [each["offered"] for each in periods] == [sizes(4, 8)] * len(periods)
-        assert any(each["held"]["cpu"] > 0 and each["running_jobs"] > 0 for each in periods)
+        assert any(each["used"]["cpu"] > 0 and each["running_jobs"] > 0 for each in periods)
 
 
 @pytest.mark.parametrize(

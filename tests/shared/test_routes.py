@@ -78,7 +78,7 @@ ROUTES = {
     "POST /profiles/generate": (ANYONE, {"cpu": 8, "memory": "32Gi"}),
     "POST /profiles/import": (ANYONE, {"text": "- {display_name: Small}"}),
     "GET /projects": (ANYONE, None),
-    "POST /projects": (ANYONE, {"text": PROJECT}),
+    "PUT /projects": (ANYONE, {"text": PROJECT}),
     "GET /projects/{name}": (UNSEEN_BY_OTHERS, None),
     "DELETE /projects/{name}": (UNSEEN_BY_OTHERS, None),
     "PATCH /projects/{name}/steps/{step}": (UNSEEN_BY_OTHERS, {"cpu": 2}),

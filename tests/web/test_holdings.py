@@ -65,7 +65,7 @@ def test_the_site_puts_those_who_are_not_listed_together():
 
 def test_history_begins_with_the_records_and_leaves_a_gap_where_no_server_ran():
     periods = [
-        {"start": start, "offered": amounts(8), "held": amounts(held), "waiting_jobs": 3}
+        {"start": start, "offered": amounts(8), "used": amounts(held), "waiting_jobs": 3}
         for start, held in ((1000, 2), (1300, 6))
     ]
     cpu, waiting = history_of({"start": 0, "step": 100, "periods": periods}).trends

@@ -23,7 +23,7 @@ class ProjectCalls(Calls):
 
     def apply_project(self, text: str, *, file_name: str = "project") -> records.projects.Project:
         """`text` is YAML or JSON."""
-        return records.projects.Project(self._object("POST", "/projects", body={"text": text, "file_name": file_name}))
+        return records.projects.Project(self._object("PUT", "/projects", body={"text": text, "file_name": file_name}))
 
     def set_step(self, name: str, step: str, **changes: Unpack[StepChanges]) -> records.projects.Project:
         return records.projects.Project(self._about("projects", name, "PATCH", f"/steps/{segment(step)}", body=changes))

@@ -19,16 +19,17 @@ from dibs.server.api import (
     replica,
     services,
     session,
+    site,
     tasks,
     tokens,
     usage,
     webhooks,
 )
-from dibs.server.api import site as site_routes
 from dibs.server.api.callers import KnownCallersOnly
 from dibs.server.api.describing import openapi_of
 from dibs.server.api.replies import explain_errors
 from dibs.server.api.routing import PREFIX, Route
+from dibs.server.api.site import OwnView
 from dibs.server.auth.access import Site
 from dibs.server.auth.host import PagesHost
 from dibs.server.auth.sessions import Sessions
@@ -39,29 +40,28 @@ from dibs.server.projects.saving import Projects
 from dibs.server.services.visiting import Visits
 from dibs.server.writer.loop import Writer
 
+_MODULES = (
+    replica,
+    jobs,
+    tasks,
+    services,
+    limits,
+    profiles,
+    projects,
+    usage,
+    policy,
+    replays,
+    tokens,
+    webhooks,
+    site,
+    overview,
+    doctor,
+    session,
+)
 
-def create_app(
-    writer: Writer, server: site_routes.OwnView, site: Site, visits: Visits, stop: Callable[[], None]
-) -> ASGIApp:
-    modules = (
-        replica,
-        jobs,
-        tasks,
-        services,
-        limits,
-        profiles,
-        projects,
-        usage,
-        policy,
-        replays,
-        tokens,
-        webhooks,
-        site_routes,
-        overview,
-        doctor,
-        session,
-    )
-    routes = [route for module in modules for route in module.router.routes if isinstance(route, Route)]
+
+def create_app(writer: Writer, server: OwnView, site: Site, visits: Visits, stop: Callable[[], None]) -> ASGIApp:
+    routes = [route for module in _MODULES for route in module.router.routes if isinstance(route, Route)]
     # Both of FastAPI's own pages load their scripts from outside.
     app = FastAPI(openapi_url=f"{PREFIX}/openapi.json", docs_url=None, redoc_url=None, redirect_slashes=False)
     app.router.routes += routes

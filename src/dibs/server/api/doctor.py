@@ -15,6 +15,6 @@ router = router_for("site")
 
 
 @router.get("/findings", response_model=list[Finding])
-async def findings(call: Call, request: Request) -> Response:
+async def list_findings(call: Call, request: Request) -> Response:
     """What is enforced, what is wrong and how to mend it. Only site administrators are told of the policy."""
     return reply(await examine(call.writer, call.site, Home(Path(request.app.state.server["home"])), call.caller))

@@ -15,6 +15,7 @@ from dibs.documents.fields import Document, JobIds, Name
 from dibs.documents.jobs.spec import JobSpec, JobUpdate, SignalRequest
 from dibs.documents.jobs.views import AnswerView, ReasonView, RehearsalView, StepView, reason_view, step_view
 from dibs.server.api.call import Call, Id, call_of, read_job_id
+from dibs.server.api.paging import LARGEST_NUMBER, LARGEST_PAGE, Limit, Skip
 from dibs.server.api.replies import described_header, reply, reply_in_lines
 from dibs.server.api.routing import Handler, Route, router_for
 from dibs.server.jobs import reading, submitting
@@ -24,8 +25,6 @@ from dibs.server.jobs.steering import cancel_each, steer
 from dibs.store.jobs import listings
 from dibs.store.jobs.filters import Filter, Page
 
-LARGEST_PAGE = 5000
-LARGEST_NUMBER = 2**62
 LONGEST_KEY = 200
 
 
@@ -35,7 +34,6 @@ def _known_field(name: str) -> str:
     return name
 
 
-Limit = Annotated[int, Query(ge=1, le=LARGEST_PAGE)]
 Before = Annotated[str | None, Query(description="For the next page: the last id of this one.")]
 After = Annotated[str | None, Query(description="For the page before: the first id of this one.")]
 InState = Annotated[JobState | None, Query(description="Only those in this state, finished or not.")]
@@ -61,7 +59,7 @@ async def _page(before: Before = None, after: After = None, limit: Limit = 1000)
     return Page(limit, read_job_id(before) if before else None, read_job_id(after) if after else None)
 
 
-async def submit(
+async def submit_job(
     call: Call, spec: JobSpec, idempotency_key: Annotated[str | None, Header(max_length=LONGEST_KEY)] = None
 ) -> Response:
     """Stores a job and schedules it. Sent again under the same key, it returns the job that was made the first time."""
@@ -80,25 +78,30 @@ class _SubmitRoute(Route):
             if request.headers.get("content-type") == "application/json" and len(key or "") <= LONGEST_KEY:
                 with suppress(ValueError):
                     spec = JobSpec.model_validate(body) if (body := await request.json()) else None
-            return await (submit(await call_of(request), spec, key) if spec else explain_fault(request))
+            return await (submit_job(await call_of(request), spec, key) if spec else explain_fault(request))
 
         return handle
 
 
 router.add_api_route(
-    "", submit, methods=["POST"], status_code=201, response_model=SubmittedJobView, route_class_override=_SubmitRoute
+    "",
+    submit_job,
+    methods=["POST"],
+    status_code=201,
+    response_model=SubmittedJobView,
+    route_class_override=_SubmitRoute,
 )
 
 
 @router.post("/dry-run", response_model=RehearsalView)
-async def dry_run(call: Call, spec: JobSpec) -> Response:
+async def dry_run_job(call: Call, spec: JobSpec) -> Response:
     """Refuses whatever a submission would, and otherwise says what would happen. Stores nothing."""
     return reply(await submitting.dry_run(call.writer, call.caller, spec))
 
 
 @router.post("/cancel", response_model=list[CancellationView])
-async def cancel_several(call: Call, chosen: ChosenJobs) -> Response:
-    """In one commit. One that is refused does not keep the others from being cancelled."""
+async def cancel_jobs(call: Call, chosen: ChosenJobs) -> Response:
+    """In one commit, up to 20,000 tasks. One that is refused does not keep the others from being cancelled."""
     outcomes = await cancel_each(call.writer, call.caller, chosen.ids)
     return reply([_cancellation_view(job, outcome) for job, outcome in outcomes.items()])
 
@@ -132,7 +135,7 @@ async def list_jobs(
 
 
 @router.get("/{id}", response_model=StoredJobView)
-async def show(call: Call, job: Id, wait: Patience = 0) -> Response:
+async def show_job(call: Call, job: Id, wait: Patience = 0) -> Response:
     """With `wait`, answers as soon as the job has finished, or when that time is up."""
     await reading.until_finished(call.writer, job, wait)
     return reply(reading.job(call.writer, call.caller, job))
@@ -151,16 +154,16 @@ async def list_tasks(call: Call, job: Id, page: Annotated[Page, Depends(_page)],
 
 
 @router.get("/{id}/why", response_model=AnswerView)
-async def why(call: Call, job: Id) -> Response:
+async def explain_job(call: Call, job: Id) -> Response:
     """What is short, who is ahead, when it should start, and a change that would start it now."""
     return reply(reading.answer(call.writer, job))
 
 
 @router.get("/{id}/events", response_model=list[StepView])
-async def events(
+async def job_events(
     call: Call,
     job: Id,
-    skip: Annotated[int, Query(ge=0, le=LARGEST_NUMBER)] = 0,
+    skip: Skip = 0,
     limit: Limit = 1000,
     latest: Annotated[bool, Query(description="Count `skip` and `limit` from the end.")] = False,
 ) -> Response:
@@ -182,7 +185,7 @@ _PIECE_OF_A_LOG = {
 
 
 @router.get("/{id}/log", response_class=Response, responses={200: _PIECE_OF_A_LOG})
-async def log(
+async def job_log(
     call: Call,
     job: Id,
     offset: Annotated[int, Query(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)] = 0,
@@ -202,42 +205,42 @@ async def _steered(call: Call, event: JobEvent) -> Response:
 
 
 @router.patch("/{id}", response_model=StoredJobView)
-async def update(call: Call, job: Id, changes: JobUpdate) -> Response:
+async def update_job(call: Call, job: Id, changes: JobUpdate) -> Response:
     """Changes what is given and leaves the rest. Resources cannot change while the job has processes."""
-    return await _steered(call, Update(job, call.caller.label, changes.changes(), changes.after))
+    return await _steered(call, Update(job, call.caller.label, changes.changes(), changes.after, changes.delay))
 
 
 @router.post("/{id}/cancel", response_model=StoredJobView)
-async def cancel(call: Call, job: Id) -> Response:
+async def cancel_job(call: Call, job: Id) -> Response:
     """A job that has processes is `stopping` until they have all gone. A finished one is left as it is."""
     return await _steered(call, Cancel(job, call.caller.label))
 
 
 @router.post("/{id}/suspend", response_model=StoredJobView)
-async def suspend(call: Call, job: Id) -> Response:
+async def suspend_job(call: Call, job: Id) -> Response:
     """Freezes a running job, or keeps a waiting one out of the queue."""
     return await _steered(call, Suspend(job, call.caller.label))
 
 
 @router.post("/{id}/resume", response_model=StoredJobView)
-async def resume(call: Call, job: Id) -> Response:
+async def resume_job(call: Call, job: Id) -> Response:
     """Puts a suspended job back in the queue."""
     return await _steered(call, Resume(job, call.caller.label))
 
 
 @router.post("/{id}/retry", response_model=StoredJobView)
-async def retry(
+async def retry_job(
     call: Call,
     job: Id,
     failed: Annotated[bool, Query(description="Of those that have finished, only the tasks that failed.")] = False,
-    running: Annotated[bool, Query(description="Also stop what is running, and queue it to start over.")] = False,
+    running: Annotated[bool, Query(description="Also start over what is running. Not with `failed`.")] = False,
 ) -> Response:
     """Runs a finished job again, under the same id."""
     return await _steered(call, Retry(job, call.caller.label, failed, running))
 
 
 @router.post("/{id}/signal", response_model=StoredJobView)
-async def signal(call: Call, job: Id, request: SignalRequest) -> Response:
+async def signal_job(call: Call, job: Id, request: SignalRequest) -> Response:
     """To a job that is running on the local back end, or to each running task of an array."""
     await send_signal(call.writer, call.caller, job, request)
     return reply(reading.job(call.writer, call.caller, job))

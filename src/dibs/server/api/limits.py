@@ -6,7 +6,8 @@ from typing import Annotated
 from fastapi import Query, Response
 from typing_extensions import TypedDict
 
-from dibs.core.admission.offers import Offer, largest_in, place_for
+from dibs.core.admission.offers import Offer, largest_in
+from dibs.core.admission.places import place_for
 from dibs.core.admission.requests import Choice, offer_for, terms_within
 from dibs.core.admission.terms import FIGURES, figure_in_json, figures_of
 from dibs.core.events import Changes
@@ -20,7 +21,9 @@ from dibs.documents.policy.fields import Key
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
+from dibs.server.auth.audiences import is_somebody
 from dibs.server.jobs.submitting import home_of
+from dibs.store.tables import tokens
 
 router = router_for("limits")
 
@@ -65,7 +68,7 @@ class AppView(TypedDict):
 
 
 @router.get("/limits", response_model=MyLimitsView)
-async def limits(
+async def show_limits(
     call: Call,
     app: Annotated[str | None, Query(description="Such as solver or solver@2.1.")] = None,
     profile: Annotated[str | None, Query(description="Empty for none, not even the default one.")] = None,
@@ -73,8 +76,9 @@ async def limits(
     user: Annotated[Key | None, Query(description="Someone else's: for those who may read the policy.")] = None,
 ) -> Response:
     """The caller's default and maximum, the largest job that the cluster can hold, and the rule behind each figure."""
-    if user not in (None, call.user):
+    if user is not None and user != call.user:
         call.policies.check_may_read(call.caller)
+        _check_exists(call, user)
     user = user or call.user
     state, asked = call.writer.state, Changes(pool=pool) if pool else Changes()
     offer = offer_for(state, call.writer.person(user), asked, Choice(app, profile))
@@ -101,6 +105,16 @@ async def limits(
             "sources": sources | {name: setting.source for name, setting in settings.items()},
         }
     )
+
+
+def _check_exists(call: Call, user: str) -> None:
+    """On a cluster, somebody may be known only by a token, by signing in, or by their work."""
+    writer = call.writer
+    has_come = (
+        user in writer.directory.claimed or user in writer.state.ledger.users or tokens.listed(writer.store, user)
+    )
+    if not (has_come or is_somebody(writer.state.policy, user)):
+        raise Refusal("invalid", f"There is no user called {user}. Check its spelling.")
 
 
 def _defaults(state: State, offer: Offer, asked: Changes) -> Figures:

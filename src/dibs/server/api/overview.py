@@ -12,6 +12,7 @@ from dibs.core.scaling.draining import node_named
 from dibs.core.text.units import DAY, HOUR, WHOLE, parse_duration
 from dibs.documents.jobs.views import ResourcesView
 from dibs.server.api.call import Call, Id
+from dibs.server.api.paging import Skip
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
 from dibs.server.overview.history import step_for
@@ -22,7 +23,6 @@ from dibs.server.overview.views import HistoryView, OccupancyView, OccupiedNodeV
 from dibs.server.overview.waiting import QueueFront
 from dibs.server.writer.loop import Writer
 
-Skip = Annotated[int, Query(ge=0, le=10**9)]
 Most = Annotated[int, Query(ge=0, le=1000)]
 
 router = router_for("site")
@@ -30,7 +30,7 @@ _queue_fronts: WeakKeyDictionary[Writer, QueueFront] = WeakKeyDictionary()
 
 
 @router.get("/occupancy", response_model=OccupancyView)
-async def occupancy(
+async def show_occupancy(
     call: Call,
     pool: str | None = None,
     state: Annotated[str | None, Query(description="ready, draining, drained, closed or unreachable.")] = None,
@@ -56,7 +56,7 @@ async def occupancy(
 
 
 @router.get("/occupancy/history", response_model=HistoryView)
-async def history(call: Call, span: Annotated[str, Query(description="From 1h to 30d.")] = "1d") -> Response:
+async def occupancy_history(call: Call, span: Annotated[str, Query(description="From 1h to 30d.")] = "1d") -> Response:
     """What was offered, held and waiting, as means in which every job counts for as long as it lasted."""
     seconds, now = _read_span(span), call.writer.clock.now()
     step = step_for(seconds)
@@ -75,7 +75,7 @@ async def show_node(call: Call, name: str, skip: Skip = 0, limit: Most = 200) ->
 
 
 @router.get("/queue", response_model=QueueView)
-async def queue(call: Call, limit: Annotated[int, Query(ge=1, le=100)] = 20) -> Response:
+async def show_queue(call: Call, limit: Annotated[int, Query(ge=1, le=100)] = 20) -> Response:
     """The first waiting jobs in the scheduler's order, each with its reason and expected start."""
     writer = call.writer
     writer.state.advance(writer.clock.now())
@@ -85,7 +85,7 @@ async def queue(call: Call, limit: Annotated[int, Query(ge=1, le=100)] = 20) -> 
 
 
 @router.get("/jobs/{id}/use", response_model=UseView)
-async def use(call: Call, job: Id) -> Response:
+async def job_use(call: Call, job: Id) -> Response:
     """What a running job is using. Asking starts the measuring, so the first answer may have no figures yet."""
     return reply(use_of(call.writer, job))
 
@@ -108,7 +108,7 @@ def _period(start: int, means: Mapping[str, float]) -> PeriodView:
     return {
         "start": start,
         "offered": resources("offered"),
-        "held": resources("held"),
+        "used": resources("held"),
         "waiting": resources("waiting"),
         "running_jobs": round(means["held_jobs"], 4),
         "waiting_jobs": round(means["waiting_jobs"], 4),

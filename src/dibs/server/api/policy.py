@@ -10,7 +10,7 @@ from dibs.core.policy.delegation import rules_run_by
 from dibs.documents.fields import Document, Name, Truth, whole_number
 from dibs.documents.policy.views import PartsView, RulesView, group_view, pool_view, rule_view
 from dibs.server.api.call import Call
-from dibs.server.api.jobs import LARGEST_NUMBER, Limit
+from dibs.server.api.paging import LARGEST_NUMBER, Limit, Skip
 from dibs.server.api.replies import reply, reply_in_lines
 from dibs.server.api.routing import router_for
 from dibs.server.policy.applying import AppliedView, PolicyView
@@ -84,7 +84,7 @@ async def policy_rules(
     call: Call,
     search: Annotated[str, Query(max_length=200, description="Words that are all in its `for` or its app.")] = "",
     number: Annotated[int | None, Query(ge=1, le=10**9, description="Its place in the policy.")] = None,
-    skip: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    skip: Skip = 0,
     limit: Limit = 1000,
 ) -> Response:
     """The rules in force that the caller may change, in their order."""

@@ -10,14 +10,14 @@ from dibs.documents.fields import Document, Name, Truth
 from dibs.documents.projects.spec import StepChange
 from dibs.documents.projects.views import BriefProjectView, ProjectTextView, ProjectView, SavedProjectView, SharingView
 from dibs.server.api.call import Call, Owner, Recipients
+from dibs.server.api.paging import LimitOrAll, Skip
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.api.services import Most, Skip, view_of
+from dibs.server.api.services import view_of
 from dibs.server.jobs import reading
 from dibs.server.limits.sizes import FileText
-from dibs.server.projects import running as project_runs
+from dibs.server.projects import running
 from dibs.server.projects.reading import brief_view, full_view, text_view
-from dibs.server.projects.running import RunRequest
 from dibs.server.services.reading import StoredServiceView
 
 router = router_for("projects", "/projects")
@@ -54,7 +54,7 @@ async def list_projects(
     call: Call,
     brief: Annotated[bool, Query(description="Leaves out the steps.")] = False,
     skip: Skip = 0,
-    limit: Most = None,
+    limit: LimitOrAll = None,
 ) -> Response:
     """The caller's own, and then those that are shared with them, each by name."""
     writer, caller = call.writer, call.caller
@@ -64,7 +64,7 @@ async def list_projects(
     )
 
 
-@router.post("", response_model=SavedProjectView)
+@router.put("", response_model=SavedProjectView)
 async def apply_project(call: Call, project: ProjectText) -> Response:
     """Saves it as the caller's, in place of any of theirs with the same name. Whom it is shared with is kept."""
     return reply(await call.projects.apply(call.caller, project.text, project.file_name, project.replaces))
@@ -96,10 +96,10 @@ async def set_step(call: Call, name: str, step: str, change: StepChange, owner: 
 
 
 @router.post("/{name}/run", status_code=201, response_model=RunView)
-async def run_project(call: Call, name: str, request: RunRequest, owner: Owner = None) -> Response:
+async def run_project(call: Call, name: str, request: running.RunRequest, owner: Owner = None) -> Response:
     """Starts a job or a service for every step, or for none, as the caller and under the caller's limits."""
     writer, caller = call.writer, call.caller
-    jobs, services, notices = await project_runs.run(writer, caller, call.projects.find(caller, name, owner), request)
+    jobs, services, notices = await running.run(writer, caller, call.projects.find(caller, name, owner), request)
     views = reading.job_views(writer, caller, reading.entries(writer, list(jobs.values())))
     started = {
         "jobs": [{**view, "step": step} for step, view in zip(jobs, views, strict=True)],

@@ -15,7 +15,7 @@ from dibs.documents.jobs.spec import Directory, Variables
 from dibs.documents.jobs.views import RehearsalView, StepView, step_view
 from dibs.documents.services.spec import Cost, Count, Demand, ServiceChange, ServiceSpec, Urgency, read_service
 from dibs.server.api.call import Call, Owner, Recipients
-from dibs.server.api.jobs import Limit
+from dibs.server.api.paging import Limit, LimitOrAll, Skip
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
 from dibs.server.auth import audiences
@@ -29,8 +29,6 @@ from dibs.store.tables import services
 
 router = router_for("services", "/services")
 
-Skip = Annotated[int, Query(ge=0, description="How many to leave out at the start.")]
-Most = Annotated[int | None, Query(ge=0, description="The most to list. Default: all.")]
 ReplicaId = Annotated[str, Path(description="Such as 12_3.")]
 
 
@@ -99,7 +97,7 @@ async def list_services(
     all: Annotated[bool, Query(description="Stopped ones too.")] = False,
     brief: Annotated[bool, Query(description="Lists no replicas.")] = False,
     skip: Skip = 0,
-    limit: Most = None,
+    limit: LimitOrAll = None,
 ) -> Response:
     """The caller's own, and then those that are shared with them. Among each, the stopped ones come last."""
     found = finding.open_to(call.writer, call.caller, over_too=all)
@@ -140,7 +138,9 @@ async def apply_service(call: Call, file: ServiceText) -> Response:
 
 
 @router.get("/{name}", response_model=StoredServiceView)
-async def show_service(call: Call, name: str, owner: Owner = None, skip: Skip = 0, limit: Most = None) -> Response:
+async def show_service(
+    call: Call, name: str, owner: Owner = None, skip: Skip = 0, limit: LimitOrAll = None
+) -> Response:
     """`skip` and `limit` page its replicas."""
     service = finding.find(call.writer, call.caller, name, owner)
     listed = slice(skip, None if limit is None else skip + limit)

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Response
 
 from dibs.server.api.call import Call, read_job_id
-from dibs.server.api.jobs import LARGEST_PAGE, Limit
+from dibs.server.api.paging import LARGEST_PAGE, Limit
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
 from dibs.server.jobs import tasks

@@ -9,13 +9,13 @@ from dibs.documents.fields import one_of
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.usage import report as usage
+from dibs.server.usage.report import report
 from dibs.server.usage.totals import By, Hours
 
 router = router_for("usage", "/usage")
 
 
-class UseView(TypedDict):
+class UsageRowView(TypedDict):
     """The hours are of what was reserved; `cpu_time` is measured, in seconds. `name` is null for no group or no app."""
 
     name: str | None
@@ -78,7 +78,7 @@ class UsageView(TypedDict):
     by: str
     since: str
     until: str
-    rows: list[UseView]
+    rows: list[UsageRowView]
     daily: DailyView | None
     quotas: list[QuotaView]
     budgets: list[BudgetView]
@@ -94,4 +94,4 @@ async def report_usage(
     daily: Annotated[Hours | None, one_of(Hours), Query(description="A figure to give day by day too.")] = None,
 ) -> Response:
     """Everyone's totals, the caller's quotas and budgets, and advice on their jobs (an administrator's: on all)."""
-    return reply(await usage.report(call.writer, call.caller, by, since, until, daily))
+    return reply(await report(call.writer, call.caller, by, since, until, daily))

@@ -26,9 +26,15 @@ def _subject(policy: Policy, site: Site, text: str) -> str:
     if text.startswith(GROUP):
         hint = suggestion_among(name, list(policy.groups), "groups")
         raise Refusal("invalid", f"There is no group called {name}. {hint}")
-    if site.needs_accounts and not has_account and not policy.person(name).groups:
+    if site.needs_accounts and not is_somebody(policy, name):
         raise Refusal("invalid", f"There is no user or group called {name}. Check its spelling.")
     return USER + name
+
+
+def is_somebody(policy: Policy, user: str) -> bool:
+    """Whether this machine or the policy knows of them."""
+    has_rule = any(USER + user in rule.audience for rule in policy.rules)
+    return bool(has_rule or user in policy.admins or policy.person(user).groups or account_of(user))
 
 
 def without(audience: Audience, names: Sequence[str], what: str) -> Audience:

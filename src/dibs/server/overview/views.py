@@ -144,7 +144,7 @@ class PeriodView(TypedDict):
 
     start: float
     offered: ResourcesView
-    held: ResourcesView
+    used: ResourcesView
     waiting: ResourcesView
     running_jobs: float
     waiting_jobs: float

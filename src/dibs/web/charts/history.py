@@ -49,7 +49,7 @@ def _trends(periods: Sequence[Json], spans: Sequence[tuple[float, float]]) -> It
         return [Step(*span, value) for span, value in zip(spans, values, strict=True)]
 
     for resource, name in NAMES.items():
-        held, offered = ([period[kind][resource] for period in periods] for kind in ("held", "offered"))
+        held, offered = ([period[kind][resource] for period in periods] for kind in ("used", "offered"))
         if top := max(*held, *offered):
             summary = f"{fmean(held) / (fmean(offered) or top):.0%} held on average"
             ticks = [Tick(plots.depth(value, top), _rounded(resource, value)) for value in (0, top / 2, top)]

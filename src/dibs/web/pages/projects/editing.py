@@ -55,12 +55,12 @@ async def _editor(visit: Visit, text: str, replaces: str, project: object = None
 
 @router.post("/projects")
 async def save_project(visit: Visit) -> Response:
-    body = {"text": visit.form.raw("text"), "file_name": _FILE_NAME, "replaces": visit.form.text("replaces")}
+    body = {"text": visit.form.raw("text"), "file_name": _FILE_NAME, "replaces": visit.form.text("_replaces")}
     if body["replaces"] and await _has_changed(visit, body["replaces"]):
         message = f"{body['replaces']} has been changed since you opened it. Saving again would undo that change."
         raise refusal_at("text", message)
     try:
-        saved = await visit.api.post("/projects", body=body)
+        saved = await visit.api.put("/projects", body=body)
     except Refusal as refusal:
         raise refusal_at("text", refusal.reason.message.replace(f"{_FILE_NAME}:", "Line ")) from None
     address = url("/projects/{}/{}", saved["owner"], saved["name"])
@@ -71,7 +71,7 @@ async def save_project(visit: Visit) -> Response:
 async def _has_changed(visit: Visit, name: str) -> bool:
     with suppress(Refused):  # If it has been deleted, saving brings it back.
         project = await visit.api.get("/projects/{}", name, owner=visit.me["user"], text=True)
-        return _digest(project["text"]) != visit.form.text("seen")
+        return _digest(project["text"]) != visit.form.text("_seen")
     return False
 
 
