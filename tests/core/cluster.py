@@ -106,7 +106,7 @@ class Cluster:
 
     def event_for(self, entry):
         terms = resolve_terms(self.state, self.state.person(entry.user), entry.name, entry.changes(), entry.choice())
-        tasks, limit = entry.array or ([NO_TASK], None)
+        tasks, limit = entry.array.spelt_out() if entry.array else ([NO_TASK], None)
         return Submit(self.rows.next_number, entry.user, terms, tasks, limit, self.dependencies(entry.after))
 
     def submit(self, *entries, **how):
@@ -127,9 +127,9 @@ class Cluster:
         """`command` is Cancel, Suspend, Resume or Retry."""
         return self.send(command(self.id_of(name), "ada", **options))
 
-    def update(self, name, after=None, **keys):
+    def update(self, name, after=None, delay=None, **keys):
         after = None if after is None else self.dependencies(after)
-        return self.send(Update(self.id_of(name), "ada", TermsDocument.model_validate(keys).changes(), after))
+        return self.send(Update(self.id_of(name), "ada", TermsDocument.model_validate(keys).changes(), after, delay))
 
     def wait(self, duration):
         return self.wait_until(self.state.now + seconds(duration))

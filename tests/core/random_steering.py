@@ -5,7 +5,7 @@
 
 from dataclasses import replace
 
-from dibs.core.events import Retry
+from dibs.core.events import Retry, Update
 from dibs.core.jobs.model import Outcome
 from tests.core.random_clusters import ClusterStorm
 from tests.core.random_events import main
@@ -24,6 +24,8 @@ class SteeringStorm(ClusterStorm):
     def some_event(self):
         if self.random.random() < 0.1:
             return Retry(self.some_id(), "ada", running_too=True)
+        if self.random.random() < 0.05:
+            return Update(self.some_id(), "ada", {}, delay=self.random.choice([0, 30]))
         return super().some_event()
 
 

@@ -162,6 +162,31 @@ def test_a_delayed_array_joins_the_queue_on_time_even_after_a_restart():
     assert [cluster[f"x_{task}"].started for task in range(3)] == [600, 600, 660]
 
 
+DELAYS = {
+    "a delay is cut short": (600, 0, [0, 100, 160]),
+    "a delay counts from the update": (600, 50, [0, 150, 210]),
+    "tasks that are in the queue leave it": (0, 500, [0, 600, 660]),
+}
+
+
+@pytest.mark.parametrize(("first", "then", "starts"), DELAYS.values(), ids=DELAYS)
+def test_a_delay_can_be_changed_until_the_start(first, then, starts):
+    cluster = Cluster(node(cpu=1)).submit(job("busy", runs_for="100s"))
+    cluster.submit(job("x", array="0-1%1", runs_for="1m"), delay=first).wait("99s")
+
+    cluster.update("x", delay=then and then + 1).restart().wait("1h")
+    assert [cluster[name].started for name in ("busy", "x_0", "x_1")] == starts
+    with pytest.raises(Refusal, match="too late to change its delay"):
+        cluster.update("x", delay=5)
+
+
+def test_a_retry_of_the_failed_tasks_never_restarts_healthy_ones():
+    cluster = Cluster().submit(job("x", array="0-1"))
+    with pytest.raises(Refusal, match="Give one"):
+        cluster.ask(Retry, "x", only_failed=True, running_too=True)
+    assert cluster.running == ["x_0", "x_1"]
+
+
 def test_a_job_submitted_suspended_waits_to_be_resumed():
     cluster = Cluster().submit(job("x", array="0-2%2"), suspended=True).wait("1h")
     assert cluster.named("suspended") == ["x_0", "x_1", "x_2"]

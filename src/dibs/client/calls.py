@@ -63,13 +63,13 @@ class Choices(TypedDict, total=False):
 class Terms(JobSizes, total=False):
     name: str | None
     after: Id | Sequence[Id] | None
+    delay: Duration | None
 
 
 class Options(Terms, Choices, total=False):
     directory: Word | None
     environment: Mapping[str, str] | None
     array: str | None
-    delay: Duration | None
     suspended: bool | None
     immediate: bool | None
     webhook: str | None

@@ -80,6 +80,7 @@ class Update:
     by: str
     changes: Changes
     after: tuple[Dependency, ...] | None = None
+    delay: float | None = None  # From now.
     any_priority: bool = False  # A site administrator may move another's job up, whatever its owner's rules allow.
 
 

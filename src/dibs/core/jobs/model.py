@@ -328,6 +328,7 @@ class Submission:
     service: int | None = None
     came_up: bool | None = None  # Of a service: what success is to a job. False if it was stopped first.
     webhook: str | None = None  # For the server to call when all its jobs have finished.
+    chain: int | None = None  # The most unfinished jobs in a row that end with it, when last counted.
 
     def __post_init__(self) -> None:
         if self.limit is not None:

@@ -10,6 +10,8 @@ from dibs.core.state import State
 
 
 def retry(state: State, event: Retry) -> None:
+    if event.only_failed and event.running_too:
+        raise Refusal("invalid", "--failed leaves the running tasks alone, and --running restarts them. Give one.")
     eligible = {JobState.FAILED} if event.only_failed else FINISHED
     named = state.jobs_named_by(event.job)
     finished = [job for job in named if job.state in eligible]

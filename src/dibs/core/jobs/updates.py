@@ -8,7 +8,8 @@ from dibs.core.admission.requests import updated_terms
 from dibs.core.events import Update
 from dibs.core.forking import fork_of_front
 from dibs.core.jobs import lifecycle
-from dibs.core.jobs.model import NO_TASK, Dependency, Job, JobId, JobState, Outcome, Submission, Terms
+from dibs.core.jobs.bounds import check_chain, forget_chains
+from dibs.core.jobs.model import FINISHED, NO_TASK, Dependency, Job, JobId, JobState, Outcome, Submission, Terms
 from dibs.core.jobs.waiting import dequeue, drop_hold, give_up_place, is_met, line_up, set_claim, set_unmet
 from dibs.core.reasons import Reason, Refusal, listing
 from dibs.core.resources import Request
@@ -42,16 +43,39 @@ def update(state: State, event: Update) -> None:
     if event.after is not None:
         _check_new_dependencies(state, event, submission)
 
-    changed = [*event.changes, *(["after"] if event.after is not None else [])]
-    if not changed:
-        raise Refusal("invalid", "There is nothing to change. Name something, as in --priority high.")
+    unstarted = [job for job in jobs if job.attempt is None and job.state not in FINISHED]
+    if event.delay is not None and not unstarted:
+        raise Refusal("wrong_state", f"Job {event.job} has started or ended, so it is too late to change its delay.")
+
+    if not (changed := changed_by(event)):
+        raise Refusal("invalid", "There is nothing to change. Name something, as in: dibs update 12 --memory 8Gi")
     reason = Reason("updated", f"{event.by} changed its {listing(changed).replace('_', ' ')}.", {"fields": changed})
     for job in jobs:
         _apply(state, job, new_terms[job.terms])
         state.record(job, "updated", reason)
     if event.after is not None:
         submission.after = event.after
+        forget_chains(state)
         await_dependencies(state, submission)
+    if event.delay is not None:
+        _delay(state, [job for job in unstarted if job.state not in FINISHED], event.delay)
+
+
+def changed_by(event: Update) -> list[str]:
+    return [*event.changes, *(name for name in ("after", "delay") if getattr(event, name) is not None)]
+
+
+def _delay(state: State, jobs: list[Job], seconds: float) -> None:
+    for job in jobs:  # All of them first, or a capped array would let in tasks only to send them back.
+        job.not_before = state.now + seconds if seconds else None
+        state.touch(job)
+    for job in jobs:
+        if seconds:
+            dequeue(state, job)
+            give_up_place(state, job)
+            lifecycle.set_timers(state, job)
+        else:
+            line_up(state, job)
 
 
 def _size(terms: Terms) -> tuple[Request, int | None, int | None]:
@@ -140,6 +164,7 @@ def check_dependencies(state: State, number: int, after: tuple[Dependency, ...])
             raise Refusal(
                 "invalid", f"Job {other} is a service. One can only wait until it is up, with --after {other}."
             )
+    check_chain(state, after)
     if number not in state.submissions:
         return  # Nothing can depend on it yet.
     waited_for_by = {other.number: number for other, _ in after}

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
-from dibs.core.jobs.model import MOST_TASKS, Job, JobId
+from dibs.core.jobs.bounds import make_room
+from dibs.core.jobs.model import MOST_TASKS, JobId
 from dibs.core.jobs.updates import changed_by
 from dibs.core.reasons import Reason, Refusal
 from dibs.server.auth.access import Caller
@@ -18,7 +19,7 @@ from dibs.store.jobs.absences import missing_job
 
 
 async def steer(writer: Writer, caller: Caller, event: JobEvent) -> None:
-    await writer.change(_operation(writer, caller, event, reading.entry(writer, event.job).job))
+    await writer.change(_operation(writer, caller, event, reading.entry(writer, event.job)))
 
 
 async def cancel_each(writer: Writer, caller: Caller, ids: Sequence[JobId]) -> dict[JobId, bool | Reason]:
@@ -36,7 +37,7 @@ async def cancel_each(writer: Writer, caller: Caller, ids: Sequence[JobId]) -> d
             try:
                 if job_id not in found:
                     raise missing_job(writer.store, job_id)
-                outcomes[job_id] = _operation(writer, caller, Cancel(job_id, caller.label), found[job_id].job)(batch)
+                outcomes[job_id] = _operation(writer, caller, Cancel(job_id, caller.label), found[job_id])(batch)
             except Refusal as refusal:
                 outcomes[job_id] = refusal.reason
 
@@ -46,8 +47,9 @@ async def cancel_each(writer: Writer, caller: Caller, ids: Sequence[JobId]) -> d
     return outcomes
 
 
-def _operation(writer: Writer, caller: Caller, event: JobEvent, job: Job) -> Operation[bool]:
+def _operation(writer: Writer, caller: Caller, event: JobEvent, entry: listings.Entry) -> Operation[bool]:
     """The core decides; this brings back the finished work that it needs to look at."""
+    job, tasks = entry.job, entry.counts.total() if entry.counts else 1
     if not (isinstance(event, Cancel | Suspend | Resume) and caller.runs_the_pool_of(writer.state, job)):
         caller.must_own(job, "change it")
     if isinstance(event, Retry | Update) and job.terms.request.place.housekeeping and not caller.really:
@@ -57,6 +59,8 @@ def _operation(writer: Writer, caller: Caller, event: JobEvent, job: Job) -> Ope
 
     def operation(batch: Batch) -> bool:
         batch.meet(job.user)
+        if isinstance(event, Retry):
+            make_room(batch.state, job.user, tasks)
         batch.recall(event.job, every_task=isinstance(event, Retry | Update))
         if isinstance(event, Retry):
             _recall_dependencies(batch, event.job.number)
