@@ -22,7 +22,7 @@ T = TypeVar("T")
 B = TypeVar("B")
 Arguments = TypeVarTuple("Arguments")
 
-PATIENCE = 3  # A request that has not had its turn after so many seconds is refused.
+PATIENCE = 3  # A request that waits behind others of its caller's is refused after so many seconds is refused.
 REPLICAS_PATIENCE = 0.25  # A replica's then goes ahead, well within the shortest lease.
 MOST_OPEN, MOST_HELD = 1000, 8 * LARGEST_BODY  # One caller's requests under way, and the bytes of their bodies.
 PART_OF_A_BATCH = 0.01  # Once a caller's operations have taken this long, the rest of theirs go into a later batch.
@@ -44,11 +44,13 @@ class Line:
         return self._shares.delay(self._caller, time.monotonic())
 
     async def wait(self) -> bool:
-        """Whether the turn came in time."""
-        if not (self._front.locked() or self._delay()):
+        """Whether the turn came in time. It always does for whoever sends one request at a time."""
+        is_first = not self._front.locked()
+        if is_first and not self._delay():
             return True
+        patience = REPLICAS_PATIENCE if self._is_of_replicas else None if is_first else PATIENCE
         with suppress(TimeoutError):
-            async with asyncio.timeout(REPLICAS_PATIENCE if self._is_of_replicas else PATIENCE), self._front:
+            async with asyncio.timeout(patience), self._front:
                 while delay := self._delay():
                     await asyncio.sleep(max(delay, 0.001))  # The loop rounds less down to no sleep at all.
                 return True

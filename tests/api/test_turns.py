@@ -1,0 +1,94 @@
+"""Shares of the server's time. What a flood really costs the others is in benchmarks/limits.py."""
+
+import asyncio
+import socket
+import time
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+
+from dibs import Client
+from dibs.client import connection
+from dibs.core.reasons import Refusal
+from dibs.server.limits import shares, turns
+from dibs.server.limits.shares import Shares
+from dibs.server.limits.sizes import LARGEST_BODY
+from tests.site import PATIENCE, until
+
+
+def parts_of_the_thread(callers, seconds=30):
+    """Each caller is a request's cost, and the pause before their next. All go as soon as they may."""
+    divided, now = Shares(), 0
+    due, used = dict.fromkeys(callers, 0), dict.fromkeys(callers, 0)
+    while now < seconds:
+        name = min(callers, key=lambda each: max(due[each], now + divided.delay(each, now)))
+        cost, pause = callers[name]
+        now = max(due[name], now + divided.delay(name, now)) + cost
+        divided.charge(name, cost, now)
+        due[name], used[name] = now + pause, used[name] + cost
+    return [each / now for each in used.values()]
+
+
+FLOOD, COSTLY_FLOOD, SCRIPT, PERSON = (0.005, 0), (0.2, 0), (0.005, 0.003), (0.005, 0.495)
+DIVISIONS = {
+    "a flood leaves room for a newcomer": ([FLOOD], [0.9]),
+    "a script beside a person is not held back": ([SCRIPT, PERSON], [0.62, 0.01]),
+    "a flood gets what a person leaves": ([FLOOD, PERSON], [0.69, 0.01]),
+    "two floods get equal time, whatever their requests cost": ([FLOOD, COSTLY_FLOOD], [0.35, 0.35]),
+}
+
+
+@pytest.mark.parametrize(("callers", "parts"), DIVISIONS.values(), ids=DIVISIONS)
+def test_the_thread_is_divided_fairly(callers, parts):
+    assert parts_of_the_thread(dict(enumerate(callers))) == pytest.approx(parts, abs=0.03)
+
+
+def outcomes_in_debt(line, seconds, requests):
+    async def answer(*_):
+        pass
+
+    async def send_all():
+        line.charge(seconds)
+        sent = (line.serve(answer, {}, None, None) for _ in range(requests))
+        outcomes = await asyncio.wait_for(asyncio.gather(*sent, return_exceptions=True), PATIENCE)
+        return [each.reason.code if isinstance(each, Refusal) else each or "served" for each in outcomes]
+
+    return asyncio.run(send_all())
+
+
+def test_of_a_caller_in_debt_the_first_request_waits_and_those_behind_are_refused(monkeypatch):
+    monkeypatch.setattr(turns, "PATIENCE", 0.001)
+    monkeypatch.setattr(shares, "BURST", 0)
+    assert outcomes_in_debt(turns.Lines().of_user("ada"), 4, 3) == ["served", *["too_many_requests"] * 2]
+
+
+def test_replicas_are_served_however_deep_in_debt_and_however_many():
+    many = turns.MOST_OPEN + 1
+    assert outcomes_in_debt(turns.Lines().of_replicas("ada"), 10**6, many) == ["served"] * many
+
+
+def test_past_their_limit_a_user_is_told_to_wait_and_nobody_else_is(inert, monkeypatch):
+    flooder, other = inert.token_of("flooder"), inert.token_of("other")
+    (replica,) = inert.client_of("flooder").start_service("pool", ["true"], cpu=0.1)["replicas"]
+    head = f"POST /api/v1/jobs HTTP/1.1\r\nAuthorization: Bearer {flooder}\r\nContent-Length: {LARGEST_BODY}\r\n\r\n"
+    job, pauses = {"command": ["true"], "cpu": 0.1, "environment": {"PAD": "x" * 100}}, []
+    with ExitStack() as unfinished:
+        for _ in range(turns.MOST_HELD // LARGEST_BODY):
+            link = unfinished.enter_context(socket.create_connection(("127.0.0.1", inert.port), PATIENCE))
+            link.sendall(head.encode().ljust(len(head) + LARGEST_BODY - 1))
+        refused = until(lambda: (answer := inert.send(flooder, "POST", "/jobs/dry-run", job)).status != 200 and answer)
+        assert (refused.status, refused.headers["Retry-After"]) == (429, "1")
+        assert inert.send(other, "POST", "/jobs/dry-run", job).status == 200
+        assert inert.send(inert.replica_token(replica["id"]), "PUT", "/replica/leases/task").status == 200
+
+        def end_the_flood(seconds):
+            pauses.append(seconds)
+            unfinished.close()
+
+        monkeypatch.setattr(connection, "time", SimpleNamespace(monotonic=time.monotonic, sleep=end_the_flood))
+        with Client(inert.url, token=flooder) as client:
+            client.submit(**job, name="patient")
+            assert [each["name"] for each in client.jobs(user="flooder")].count("patient") == 1
+            client.stop_service("pool", force=True)
+    assert set(pauses) == {1}
