@@ -20,10 +20,10 @@ import uvloop
 from one_machine import MB, report
 
 from dibs.backends.contract import Program, Work
-from dibs.backends.kubernetes.api import Api
-from dibs.backends.kubernetes.credentials import Credentials
+from dibs.backends.kubernetes.connection.api import Api
+from dibs.backends.kubernetes.connection.credentials import Credentials
+from dibs.backends.kubernetes.connection.watching import Page
 from dibs.backends.kubernetes.manifests import Launch, pod_for
-from dibs.backends.kubernetes.watching import Page
 from dibs.core.jobs.model import AttemptId, JobId
 from dibs.core.policy.kubernetes import Account
 from dibs.core.resources import Amount

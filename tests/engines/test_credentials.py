@@ -10,9 +10,9 @@ import psutil
 import pytest
 from aiohttp import web
 
-from dibs.backends.kubernetes import credentials, plug_in
-from dibs.backends.kubernetes.api import Api, Unavailable
-from dibs.backends.kubernetes.credentials import Credentials
+from dibs.backends.kubernetes.connection import credentials, plug_in
+from dibs.backends.kubernetes.connection.api import Api, Unavailable
+from dibs.backends.kubernetes.connection.credentials import Credentials
 from dibs.core.reasons import Refusal
 from tests.engines.replay import serving, write_kubeconfig
 

@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager
 import pytest
 from aiohttp import web
 
-from dibs.backends.kubernetes import api, watching
-from dibs.backends.kubernetes.api import Api, Refused, Unavailable, error_in
-from dibs.backends.kubernetes.credentials import Credentials
+from dibs.backends.kubernetes.connection import api, watching
+from dibs.backends.kubernetes.connection.api import Api, Refused, Unavailable, error_in
+from dibs.backends.kubernetes.connection.credentials import Credentials
 from dibs.backends.kubernetes.names import labels_of, pod_name
 from dibs.backends.kubernetes.nodes import Nodes
 from dibs.backends.kubernetes.pods import Pods

@@ -6,7 +6,7 @@ import time
 import aiohttp
 from aiohttp import web
 
-from dibs.backends.kubernetes.credentials import Credentials
+from dibs.backends.kubernetes.connection.credentials import Credentials
 
 EXPIRED = {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old resource version"}
 FORBIDDEN = {"kind": "Status", "code": 403, "reason": "Forbidden", "message": 'cannot get resource "pods/log"'}

@@ -2,7 +2,7 @@
 
 from time import monotonic
 
-from dibs.backends.kubernetes.observing import STALE_AFTER, CpuMeter
+from dibs.backends.kubernetes.attempts.observing import STALE_AFTER, CpuMeter
 from dibs.core.resources import Amount
 from dibs.core.text.units import MIB
 from dibs.server.services.monitor import COMPUTING

@@ -6,8 +6,8 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dibs.backends.kept_logs import KeptLogs
-from dibs.backends.kubernetes.transcript import GAP, Transcript
+from dibs.backends.engines.kept_logs import KeptLogs
+from dibs.backends.kubernetes.attempts.transcript import GAP, Transcript
 from tests.clusters.conformance.harness import attempt
 
 JOB = attempt(1)

@@ -4,7 +4,7 @@ import json
 from itertools import count
 
 from dibs.backends.contract import Sidecar
-from dibs.backends.kubernetes import following, starting
+from dibs.backends.kubernetes.attempts import following, starting
 from dibs.backends.kubernetes.names import pod_name
 from dibs.core.jobs.model import Wanted
 from dibs.core.resources import Amount

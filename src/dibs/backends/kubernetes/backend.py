@@ -12,15 +12,15 @@ from pathlib import Path
 
 from dibs.backends.contract import LogChunk, NodeFacts, Observation, Program, Tenancy, WantedNode, Work
 from dibs.backends.engines.dialling import dial
+from dibs.backends.engines.kept_logs import KeptLogs
 from dibs.backends.engines.programs import check_user
-from dibs.backends.kept_logs import KeptLogs
 from dibs.backends.kubernetes import names, programs
-from dibs.backends.kubernetes.api import Api, Refused, Unavailable, patiently
-from dibs.backends.kubernetes.attempt import Attempt, Context
-from dibs.backends.kubernetes.credentials import Credentials
-from dibs.backends.kubernetes.launching import Launcher
+from dibs.backends.kubernetes.attempts.attempt import Attempt, Context
+from dibs.backends.kubernetes.attempts.launching import Launcher
+from dibs.backends.kubernetes.attempts.observing import Observer
+from dibs.backends.kubernetes.connection.api import Api, Refused, Unavailable, patiently
+from dibs.backends.kubernetes.connection.credentials import Credentials
 from dibs.backends.kubernetes.nodes import Nodes
-from dibs.backends.kubernetes.observing import Observer
 from dibs.backends.kubernetes.placeholders import Placeholders
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.states import PodState

@@ -9,7 +9,7 @@ from dibs.backends.contract import Work
 from dibs.backends.engines.shares import main_share, sidecar_shares
 from dibs.backends.environment import image_environment
 from dibs.backends.kubernetes import names
-from dibs.backends.kubernetes.api import Json
+from dibs.backends.kubernetes.connection.api import Json
 from dibs.backends.kubernetes.objects import GPU_RESOURCES
 from dibs.backends.kubernetes.programs import command_in, literal
 from dibs.core.jobs.model import AttemptId

@@ -9,13 +9,13 @@ import msgspec
 
 from dibs.backends.contract import WantedNode
 from dibs.backends.kubernetes import names
-from dibs.backends.kubernetes.api import Json, Refused
+from dibs.backends.kubernetes.connection.api import Json, Refused
+from dibs.backends.kubernetes.connection.watching import Page
 from dibs.backends.kubernetes.manifests import idle_pod, node_affinity
 from dibs.backends.kubernetes.nodes import Nodes
 from dibs.backends.kubernetes.objects import NAME_LABEL, TYPE_LABELS
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.states import PodState, read_state
-from dibs.backends.kubernetes.watching import Page
 from dibs.core.policy.kubernetes import Kubernetes
 
 

@@ -8,7 +8,7 @@ from http import HTTPStatus
 import msgspec
 
 from dibs.backends.kubernetes import names
-from dibs.backends.kubernetes.api import Api, Json, Refused, Unavailable
+from dibs.backends.kubernetes.connection.api import Api, Json, Refused, Unavailable
 from dibs.backends.kubernetes.states import PodState, read_state
 from dibs.core.jobs.model import AttemptId, JobId
 

@@ -5,12 +5,12 @@ import logging
 import time
 from http import HTTPStatus
 
-from dibs.backends.kubernetes.api import Api, Refused, Unavailable
+from dibs.backends.kubernetes.connection.api import Api, Refused, Unavailable
+from dibs.backends.kubernetes.connection.watching import Listing, Watch
 from dibs.backends.kubernetes.nodes import Load, Nodes
 from dibs.backends.kubernetes.objects import Node, Pod
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.states import PodState, read_state
-from dibs.backends.kubernetes.watching import Listing, Watch
 from dibs.core.reasons import Refusal
 
 LOST_AFTER = 8  # Seconds without the API server.

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from dibs.backends.contract import LogChunk, NodeFacts, Observation, Program, Tenancy, WantedNode, Work
 from dibs.backends.engines.dialling import dial
+from dibs.backends.engines.kept_logs import KeptLogs
 from dibs.backends.engines.programs import check_program
-from dibs.backends.kept_logs import KeptLogs
 from dibs.backends.nomad import script
 from dibs.backends.nomad.api import Api, NomadError
 from dibs.backends.nomad.attempt import AFTER_A_FAILURE, Attempt

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from dibs.backends.kept_logs import KeptLog
+from dibs.backends.engines.kept_logs import KeptLog
 from dibs.backends.nomad.api import Api, Json, NomadError
 from dibs.backends.nomad.script import TRAILER
 from dibs.core.text.units import MIB

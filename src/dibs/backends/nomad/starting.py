@@ -7,8 +7,8 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from dibs.backends.contract import Tenancy, Work
+from dibs.backends.engines.kept_logs import KeptLogs
 from dibs.backends.engines.programs import check_program
-from dibs.backends.kept_logs import KeptLogs
 from dibs.backends.nomad import endings, script
 from dibs.backends.nomad.api import Api, Json, NomadError
 from dibs.backends.nomad.cluster import Cluster

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dibs.backends import old_logs
 from dibs.backends.contract import Backend, ClusterBackend, LogChunk, Measurement, Observation, Program, Signal, Work
-from dibs.backends.kept_logs import KeptLogs
+from dibs.backends.engines.kept_logs import KeptLogs
 from dibs.backends.local.backend import LocalBackend
 from dibs.core.events import NodeGone, NodeLost, NodeSeen, Order, Report
 from dibs.core.jobs.model import AttemptId

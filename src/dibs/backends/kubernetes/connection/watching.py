@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from dibs.backends.kubernetes.api import RETRY_DELAY, Api, Refused, Unavailable, error_in
+from dibs.backends.kubernetes.connection.api import RETRY_DELAY, Api, Refused, Unavailable, error_in
 
 PAGE = 500
 WATCH_FOR, SLACK = 15, 5  # Seconds. Short watches are how a connection that has silently died is found out.

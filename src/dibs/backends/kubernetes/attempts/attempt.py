@@ -11,19 +11,20 @@ from pathlib import Path
 from time import monotonic
 
 from dibs.backends.contract import Work
+from dibs.backends.engines.kept_logs import KeptLogs
 from dibs.backends.engines.redacting import redacted_report
-from dibs.backends.kept_logs import KeptLogs
-from dibs.backends.kubernetes import endings, manifests, names
-from dibs.backends.kubernetes.api import RETRY_DELAY, Refused, Unavailable
-from dibs.backends.kubernetes.endings import MAIN_ENDED, STOPPED, Verdict
-from dibs.backends.kubernetes.following import Follower
-from dibs.backends.kubernetes.gangs import NUDGE_EVERY, Gate
-from dibs.backends.kubernetes.launching import Launcher
+from dibs.backends.kubernetes import manifests, names
+from dibs.backends.kubernetes.attempts import endings
+from dibs.backends.kubernetes.attempts.endings import MAIN_ENDED, STOPPED, Verdict
+from dibs.backends.kubernetes.attempts.following import Follower
+from dibs.backends.kubernetes.attempts.gangs import NUDGE_EVERY, Gate
+from dibs.backends.kubernetes.attempts.launching import Launcher
+from dibs.backends.kubernetes.attempts.starting import SLOW, Start
+from dibs.backends.kubernetes.attempts.transcript import Transcript
+from dibs.backends.kubernetes.connection.api import RETRY_DELAY, Refused, Unavailable
 from dibs.backends.kubernetes.nodes import Nodes
 from dibs.backends.kubernetes.pods import Pods
-from dibs.backends.kubernetes.starting import SLOW, Start
 from dibs.backends.kubernetes.states import PodState
-from dibs.backends.kubernetes.transcript import Transcript
 from dibs.core.events import AttemptExited, AttemptNoted, Order, Report
 from dibs.core.jobs.model import AttemptId, Wanted
 from dibs.core.policy.model import Policy

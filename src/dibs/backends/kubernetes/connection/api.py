@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import aiohttp
 import msgspec
 
-from dibs.backends.kubernetes.credentials import Credentials
+from dibs.backends.kubernetes.connection.credentials import Credentials
 
 AT_ONCE = 16
 CONNECT_PATIENCE, PATIENCE = 5, 30

@@ -6,8 +6,9 @@ from time import monotonic
 
 from dibs.backends.contract import Work
 from dibs.backends.engines.endings import stopped_before_start
-from dibs.backends.kubernetes import endings, manifests
-from dibs.backends.kubernetes.api import AT_ONCE, Refused
+from dibs.backends.kubernetes import manifests
+from dibs.backends.kubernetes.attempts import endings
+from dibs.backends.kubernetes.connection.api import AT_ONCE, Refused
 from dibs.backends.kubernetes.nodes import Nodes
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.programs import check, local_account

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from dibs.backends.kubernetes import kubeconfig, plug_in
+from dibs.backends.kubernetes.connection import kubeconfig, plug_in
 
 READ_FILE_EVERY, ASK_AGAIN_AFTER = 60, 1
 

@@ -8,7 +8,7 @@ import msgspec
 from dibs.backends.contract import Work
 from dibs.backends.engines.endings import KILLED, NEVER_STARTED, TERMINATED
 from dibs.backends.kubernetes import names
-from dibs.backends.kubernetes.api import Refused
+from dibs.backends.kubernetes.connection.api import Refused
 from dibs.backends.kubernetes.programs import SHELL
 from dibs.backends.kubernetes.states import PodState, Terminated
 from dibs.core.events import AttemptExited

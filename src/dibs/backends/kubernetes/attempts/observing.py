@@ -10,9 +10,9 @@ from dibs.backends.contract import HealthCommand, Observation, Work
 from dibs.backends.engines.endings import quoted
 from dibs.backends.engines.redacting import redacted
 from dibs.backends.kubernetes import names
-from dibs.backends.kubernetes.api import Refused, Unavailable
-from dibs.backends.kubernetes.endings import how_it_ended
-from dibs.backends.kubernetes.kubeconfig import bracketed
+from dibs.backends.kubernetes.attempts.endings import how_it_ended
+from dibs.backends.kubernetes.connection.api import Refused, Unavailable
+from dibs.backends.kubernetes.connection.kubeconfig import bracketed
 from dibs.backends.kubernetes.manifests import whole_seconds
 from dibs.backends.kubernetes.nodes import Nodes
 from dibs.backends.kubernetes.pods import Pods

@@ -11,7 +11,7 @@ from datetime import datetime
 
 import msgspec
 
-from dibs.backends.kubernetes.kubeconfig import Kubeconfig, PlugIn
+from dibs.backends.kubernetes.connection.kubeconfig import Kubeconfig, PlugIn
 
 PATIENCE = 30
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from dibs.backends.contract import Rank
 from dibs.backends.kubernetes import names
-from dibs.backends.kubernetes.api import Refused
+from dibs.backends.kubernetes.connection.api import Refused
 from dibs.backends.kubernetes.manifests import PEERS
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.states import PodState

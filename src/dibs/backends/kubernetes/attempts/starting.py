@@ -4,7 +4,7 @@ import re
 import time
 from typing import NamedTuple
 
-from dibs.backends.kubernetes.endings import Verdict
+from dibs.backends.kubernetes.attempts.endings import Verdict
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.states import PodState, Waiting
 from dibs.core.policy.kubernetes import Kubernetes

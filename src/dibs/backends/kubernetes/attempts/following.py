@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from http import HTTPStatus
 
-from dibs.backends.kubernetes.api import PATIENCE, Api, Refused, Unavailable
-from dibs.backends.kubernetes.transcript import Transcript
+from dibs.backends.kubernetes.attempts.transcript import Transcript
+from dibs.backends.kubernetes.connection.api import PATIENCE, Api, Refused, Unavailable
 
 RESUME_DELAY = 1.0
 SILENCE = 300  # Seconds after which a quiet stream is opened afresh, in case it is a dead one.

@@ -1,0 +1,1 @@
+"""One attempt, from its launch to its exit."""

@@ -1,0 +1,1 @@
+"""Reaching the API server: who we are to it, requests, and watches."""
