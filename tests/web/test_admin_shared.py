@@ -129,7 +129,7 @@ def test_each_administrator_sees_their_own_part_and_others_none(lab, policy):
     assert (ada.get("/admin/nodes").status, cy.get("/admin/rules/new").status) == (403, 403)
     for name in ("rules", "rules/2", "groups", "pools", "nodes", "policy", "history", "history/1", "audit", "person"):
         assert bo.get(f"/admin/{name}").status == 403
-    bo.post("/admin/policy", {"text": "{}", "step": "apply", "reviewed": lab.site.client.policy()["version"]})
+    bo.post("/admin/policy", {"text": "{}", "_step": "apply", "_reviewed": lab.site.client.policy()["version"]})
     assert lab.site.client.policy()["text"] == policy
 
     assert "8Gi the max of rule 2 (for group:imaging)" in ada.get(f"/admin/person?user={lab.bo}").text

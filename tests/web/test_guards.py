@@ -119,9 +119,10 @@ def test_a_form_from_an_earlier_session_does_nothing_and_loses_nothing(site):
     assert "send it once more" in visitor.get("/tokens").text
 
     visitor.cookies.clear()
-    answer = visitor.send("/sign-out", fields | {"text": MARKUP}, ours)
+    answer = visitor.send("/sign-out", fields | {"text": MARKUP, "_was.text": "never typed"}, ours)
     assert answer.status == 401
     assert MARKUP in answer.text
+    assert "never typed" not in answer.text
 
 
 def test_the_cookie_and_the_headers_are_strict(site):

@@ -4,8 +4,8 @@ import re
 from playwright.sync_api import expect
 
 from dibs.core.text.units import MIB
-from dibs.web.pages.job import TASKS_ON_A_PAGE
-from dibs.web.pages.jobs import PAGE
+from dibs.web.pages.jobs.listing import PAGE
+from dibs.web.pages.jobs.looking import TASKS_ON_A_PAGE
 from tests.site import gated
 from tests.web.browser import MARKUP, NARROW, Visitor, fits_its_window
 

@@ -98,7 +98,7 @@ def test_a_command_works_as_in_a_shell_with_no_policy(site):
 
 def test_pressing_twice_starts_one_job_but_a_changed_form_starts_another(site):
     visitor = Visitor.of(site)
-    first, again, changed = (start(visitor, once="twice", command=line).path for line in ("true", "true", "true 2"))
+    first, again, changed = (start(visitor, _once="twice", command=line).path for line in ("true", "true", "true 2"))
 
     assert first == again != changed
 
@@ -160,12 +160,12 @@ def test_an_app_that_listens_starts_as_one_service(site):
     assert "It would start now Starts as A service" in preview(visitor, app="lab").text
     assert site.client.services() == []
 
-    first, again = (start(visitor, app="lab", drawn=drawn).path for _ in range(2))
+    first, again = (start(visitor, app="lab", _drawn=drawn).path for _ in range(2))
 
     (service,) = site.client.services()
     assert first == again == f"/services/{service['owner']}/lab"
     assert "It is running already" in preview(visitor, app="lab").text
-    assert "give it another name" in error_at(start(visitor, app="lab", drawn=drawn + 3600), "name")
+    assert "give it another name" in error_at(start(visitor, app="lab", _drawn=drawn + 3600), "name")
     replica = visitor.get(f"/jobs/{service['replicas'][0]['id']}")
     assert f'href="{first}"' in replica.html
     assert "Suspend" not in replica.text

@@ -13,7 +13,7 @@ _FIELD_OF_CODE = {"unknown_app": "app", "unknown_profile": "profile", "unknown_p
 
 
 class Typed:
-    """A form's fields, or a query's."""
+    """A form's fields, or a query's. A name that begins with _ is the page's own, and nobody typed its value."""
 
     def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
         self.pairs = [(name, value.replace("\r\n", "\n")) for name, value in pairs]  # As browsers send every line end.
@@ -44,7 +44,11 @@ class Typed:
 
     def changed(self, *names: str) -> dict[str, str]:
         """Those that differ from what the form was opened on. Someone else may have changed the others since."""
-        return {name: self.text(name) for name in names if name in self and self.text(name) != self.text(f"was.{name}")}
+        was = self.as_opened(names)
+        return {name: self.text(name) for name in names if name in self and self.text(name) != was[name]}
+
+    def as_opened(self, names: Iterable[str]) -> dict[str, str]:
+        return {name: self.text(f"_was.{name}") for name in names}
 
     def given(self, *names: str) -> dict[str, str]:
         """Those of them that are not blank."""

@@ -79,14 +79,10 @@ async def is_signed_in(visit: Visit) -> bool:
     return visit.me is not None
 
 
-def _wants_events(visit: Visit) -> bool:
-    return visit.request.headers.get("accept") == "text/event-stream"
-
-
 async def _show(visit: Visit, handle: Handle) -> Response:
     if not await is_signed_in(visit):
         return visit.go_to(url("/sign-in", next=None if visit.here == "/" else visit.here))
-    if not _wants_events(visit):
+    if not visit.wants_events:
         visit.collect_message()
     return await handle()
 
@@ -97,9 +93,9 @@ async def _show_live(visit: Visit, handle: Handle) -> Response:
         return await handle()
 
     visit.is_live = True
-    if _wants_events(visit) and await is_signed_in(visit):
+    if visit.wants_events and await is_signed_in(visit):
         return live.stream(live.versions_of(visit, again))
-    if _wants_events(visit):
+    if visit.wants_events:
         return Response(live.event("gone"), media_type="text/event-stream")
     return await _show(visit, handle)
 

@@ -56,6 +56,10 @@ class Visit:
         return url(self.path, **{name: self.query.all(name) for name, _ in self.query.pairs} | changes)
 
     @property
+    def wants_events(self) -> bool:
+        return self.request.headers.get("accept") == "text/event-stream"
+
+    @property
     def form_token(self) -> str:
         return form_token(self.session)
 

@@ -5,8 +5,9 @@ from starlette.responses import Response
 from dibs.core.reasons import Refusal
 from dibs.web.addresses import local
 from dibs.web.api import Api
+from dibs.web.guards import SESSION_COOKIE
 from dibs.web.routing import Router, is_signed_in
-from dibs.web.visit import SESSION_COOKIE, Visit
+from dibs.web.visit import Visit
 
 router = Router()
 

@@ -10,7 +10,7 @@ async function preview() {
   const { signal } = (underWay = new AbortController());
   const form = document.getElementById("review");
   const body = new URLSearchParams(new FormData(form));
-  body.set("step", "preview");
+  body.set("_step", "preview");
   effects.setAttribute("aria-busy", "true");
   const html = await fetch(form.getAttribute("action"), { method: "POST", headers: { "Dibs-Preview": "yes" }, body, signal })
     .then((answer) => answer.text())

@@ -81,7 +81,7 @@ def _fields(group: GroupView) -> Fields:
 
 
 def _was(typed: Typed) -> Fields:
-    return {name: typed.text(f"was.{name}") for name in _fields(_NEW)}
+    return typed.as_opened(_fields(_NEW))
 
 
 def _placed(reason: Reason) -> Reason:

@@ -1,6 +1,6 @@
 """The one step between any change to the policy and its taking effect: the diff, the warnings, and a confirmation.
 
-A form is sent four ways, by its `step`. With none it is reviewed. The review holds the form's fields, and sends them
+A form is sent four ways, by its `_step`. With none it is reviewed. The review holds the form's fields, and sends them
 again to `apply` them, to `edit` them further, or for the same review with a `preview`.
 """
 
@@ -36,11 +36,11 @@ Propose = Callable[[Json], Awaitable[Proposal]]  # Takes the visitor's parts of 
 
 async def review_or_apply(visit: Visit, propose: Propose, *, title: str, then: str) -> Response:
     """A proposal is always made from the policy in force, and applied only if that is the one it was reviewed on."""
-    if visit.form.text("step") == "edit":
+    if visit.form.text("_step") == "edit":
         return visit.send_back(None)
     parts = await parts_of(visit)
     version, proposal = parts["version"], await propose(parts)
-    is_confirmed = visit.form.text("step") == "apply" and visit.form.number("reviewed", -1) == version
+    is_confirmed = visit.form.text("_step") == "apply" and visit.form.number("_reviewed", -1) == version
     try:
         outcome = await _send(visit, proposal, version, dry_run=not is_confirmed)
     except Refused as refused:
@@ -49,7 +49,7 @@ async def review_or_apply(visit: Visit, propose: Propose, *, title: str, then: s
         return visit.send_back(proposal.place(_for_a_page(refused.reason)))
     if is_confirmed and outcome["applied"]:
         return visit.go_to(then, f"Version {outcome['version']} is in force.", warnings=outcome["warnings"])
-    seen = visit.form.number("reviewed", visit.form.number("based_on", version))
+    seen = visit.form.number("_reviewed", visit.form.number("_based_on", version))
     return visit.page(
         "admin/review.html",
         parts=parts,
@@ -59,7 +59,7 @@ async def review_or_apply(visit: Visit, propose: Propose, *, title: str, then: s
         diff=await asyncio.to_thread(diff_from, outcome["diff"]),
         meanwhile=await visit.api.get("/policy/history", after=seen) if seen < version else [],
         cautions=proposal.cautions,
-        fields=[pair for pair in visit.form.pairs if pair[0] not in ("step", "reviewed", "replay", "_token")],
+        fields=[pair for pair in visit.form.pairs if pair[0] not in ("_step", "_reviewed", "_replay", "_token")],
         can_edit=isinstance(proposal.content, str),
         then=then,
         **await _effects(visit, outcome),
@@ -67,9 +67,9 @@ async def review_or_apply(visit: Visit, propose: Propose, *, title: str, then: s
 
 
 async def _effects(visit: Visit, outcome: Json) -> dict[str, object]:
-    period = visit.form.text("replay") or USUAL_PERIOD
+    period = visit.form.text("_replay") or USUAL_PERIOD
     shown: dict[str, object] = {"periods": PERIODS, "period": period, "preview": None, "trouble": None}
-    if visit.form.text("step") != "preview" or not outcome["changes"]:
+    if visit.form.text("_step") != "preview" or not outcome["changes"]:
         return shown
     asking = visit.api.post("/policy/preview", body={"text": outcome["text"], "file_name": SOURCE, "since": period})
     try:

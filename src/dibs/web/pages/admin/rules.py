@@ -53,8 +53,8 @@ async def show_rule(visit: Visit, number: int) -> Response:
     parts = await parts_of(visit)
     found = await visit.api.get("/policy/rules", number=number)
     if typed := visit.form_named("rule").typed:  # The number may be another rule's by now, or nobody's.
-        rule = next((each for each in found["rules"] if _fields(each) == _was(typed)), None)
-        return _form(visit, parts, rule, _was(typed), number)
+        rule = next((each for each in found["rules"] if _fields(each) == typed.as_opened(_BLANK)), None)
+        return _form(visit, parts, rule, typed.as_opened(_BLANK), number)
     if not found["rules"]:
         raise Refusal("not_found", f"You administer no rule {number}.")
     return _form(visit, parts | {"version": found["version"]}, found["rules"][0], _fields(found["rules"][0]), number)
@@ -89,7 +89,7 @@ async def _adding(visit: Visit, parts: Json) -> Proposal:
 
 
 async def _changing(visit: Visit, number: int, parts: Json) -> Proposal:
-    was, removing = _was(visit.form), "remove" in visit.form
+    was, removing = visit.form.as_opened(_BLANK), "remove" in visit.form
     rule = await _as_it_is_now(visit, number, was)
     if removing and (rule is None or _fields(rule) != was):  # One that is only like it may be another rule.
         raise Refusal("conflict", "Someone has since changed or removed this rule. Find it in the list again.")
@@ -122,11 +122,6 @@ def _fields(rule: RuleView) -> Fields:
         **fields_of("max", rule["max"]),
         "may_override": {None: "", True: "true", False: "false"}[rule["may_override"]],
     }
-
-
-def _was(typed: Typed) -> Fields:
-    """The rule when its form was opened."""
-    return {name: typed.text(f"was.{name}") for name in _BLANK}
 
 
 def _patch(changes: Fields) -> Patch:

@@ -39,7 +39,7 @@ async def change_text(visit: Visit) -> Response:
 
 
 async def _proposal(visit: Visit, parts: Json) -> Proposal:
-    text, based_on, clashed = visit.form.raw("text"), visit.form.number("based_on"), False
+    text, based_on, clashed = visit.form.raw("text"), visit.form.number("_based_on"), False
     latest = await text_of_version(visit, parts["version"])
     if based_on != parts["version"]:
         base, theirs = (each.replace("\r\n", "\n") for each in (await text_of_version(visit, based_on), latest))
@@ -47,7 +47,7 @@ async def _proposal(visit: Visit, parts: Json) -> Proposal:
 
     def place(reason: Reason) -> Reason:
         if not clashed:  # The numbers of lines are those of the text with both people's changes.
-            visit.form = Typed((dict(visit.form.pairs) | {"text": text, "based_on": str(parts["version"])}).items())
+            visit.form = Typed((dict(visit.form.pairs) | {"text": text, "_based_on": str(parts["version"])}).items())
         return Reason(reason.code, reason.message)
 
     # A browser does not keep a text's own line ends.

@@ -6,7 +6,7 @@ from dibs.web.addresses import url
 from dibs.web.api import Refused
 from dibs.web.command_lines import words_of_arguments, words_of_command
 from dibs.web.forms import Typed, refusal_at
-from dibs.web.pages.job_refusals import refusals_at_fields
+from dibs.web.pages.jobs.refusals import refusals_at_fields
 from dibs.web.pages.services.sizes import size_context
 from dibs.web.routing import Router
 from dibs.web.visit import Visit

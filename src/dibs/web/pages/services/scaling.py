@@ -52,7 +52,7 @@ async def _plan_page(visit: Visit, owner: str, name: str, typed: Typed) -> Respo
 @router.post("/services/{owner}/{name}/scale")
 async def scale(visit: Visit, owner: str, name: str) -> Response:
     wanted = (await visit.api.get("/services/{}", name, owner=owner, limit=0))["wanted"]
-    if wanted != visit.form.number("seen", wanted):
+    if wanted != visit.form.number("_seen", wanted):
         raise refusal_at("replicas", f"It has been scaled to {wanted} since you looked. See what would happen now.")
     service = await _scale(visit, owner, name, visit.form, dry_run=False)
     said = [f"{name} is scaled to {format_count(service['wanted'], 'replica')}."]

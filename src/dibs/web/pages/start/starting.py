@@ -12,9 +12,9 @@ from dibs.core.reasons import Refusal
 from dibs.web.addresses import url
 from dibs.web.api import Json, Refused
 from dibs.web.forms import Form, Typed, refusal_at
-from dibs.web.pages.job_refusals import refusals_at_fields
-from dibs.web.pages.start_again import typed_like
-from dibs.web.pages.start_form import Offered, offered_for, request_in, usual_name
+from dibs.web.pages.jobs.refusals import refusals_at_fields
+from dibs.web.pages.start.again import typed_like
+from dibs.web.pages.start.form import Offered, offered_for, request_in, usual_name
 from dibs.web.routing import Router
 from dibs.web.visit import Visit
 
@@ -57,7 +57,7 @@ async def begin(visit: Visit) -> Response:
 
 async def _submit(visit: Visit, body: Json) -> Response:
     """The same form, sent twice, is one job. Sent again with a change, it is another."""
-    key = hashlib.sha256(json.dumps([visit.form.text("once") or secrets.token_hex(), body]).encode()).hexdigest()
+    key = hashlib.sha256(json.dumps([visit.form.text("_once") or secrets.token_hex(), body]).encode()).hexdigest()
     with refusals_at_fields(body):
         job = json.loads((await visit.api.ask("POST", "/jobs", body=body, headers={"Idempotency-Key": key})).body)
     return visit.go_to(url("/jobs/{}", job["id"]), warnings=job["notices"])
@@ -71,7 +71,7 @@ async def _start_service(visit: Visit, body: Json) -> Response:
         except Refused as refused:
             if refused.reason.code != "already_running":
                 raise
-    if (await _own_service(visit, body["name"]))["started"] >= visit.form.number("drawn"):
+    if (await _own_service(visit, body["name"]))["started"] >= visit.form.number("_drawn"):
         return visit.go_to(address)  # By an earlier press of the same button.
     raise refusal_at("name", f"You are already running {body['name']}. To start another, give it another name.")
 

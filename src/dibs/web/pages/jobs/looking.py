@@ -6,13 +6,13 @@ from dibs.core.jobs.model import JobState
 from dibs.web.addresses import url
 from dibs.web.api import Json
 from dibs.web.command_lines import line_of
-from dibs.web.pages.job_log import opening_of_log
-from dibs.web.pages.job_paging import page_of
+from dibs.web.pages.jobs.log import opening_of_log
+from dibs.web.pages.jobs.paging import page_of
 from dibs.web.routing import Router
 from dibs.web.visit import Visit
 
 TASKS_ON_A_PAGE = 25
-STEPS_ON_A_PAGE = 20
+EVENTS_ON_A_PAGE = 20
 
 router = Router()
 
@@ -27,8 +27,8 @@ async def show_job(visit: Visit, id: str) -> Response:
     else:
         use = await visit.api.get("/jobs/{}/use", id) if job["node"] and job["finished"] is None else None
         log = await opening_of_log(visit, job)
-    skip = visit.query.number("steps")
-    steps = await visit.api.get("/jobs/{}/events", id, latest=True, skip=skip, limit=STEPS_ON_A_PAGE + 1)
+    skip = visit.query.number("events")
+    events = await visit.api.get("/jobs/{}/events", id, latest=True, skip=skip, limit=EVENTS_ON_A_PAGE + 1)
     return visit.page(
         "jobs/job.html",
         job=job,
@@ -37,9 +37,9 @@ async def show_job(visit: Visit, id: str) -> Response:
         use=use,
         log=log,
         tasks=tasks,
-        steps=steps[-STEPS_ON_A_PAGE:][::-1],
-        later_steps=visit.here_with(steps=max(0, skip - STEPS_ON_A_PAGE) or None) if skip else None,
-        earlier_steps=visit.here_with(steps=skip + STEPS_ON_A_PAGE) if len(steps) > STEPS_ON_A_PAGE else None,
+        events=events[-EVENTS_ON_A_PAGE:][::-1],
+        later_events=visit.here_with(events=max(0, skip - EVENTS_ON_A_PAGE) or None) if skip else None,
+        earlier_events=visit.here_with(events=skip + EVENTS_ON_A_PAGE) if len(events) > EVENTS_ON_A_PAGE else None,
     )
 
 

@@ -7,8 +7,8 @@ from starlette.responses import Response
 from dibs.core.reasons import listing
 from dibs.web.addresses import url
 from dibs.web.api import Json, Refused
-from dibs.web.pages.job_figures import typed_terms
-from dibs.web.pages.job_refusals import refusals_at_fields
+from dibs.web.pages.jobs.figures import typed_terms
+from dibs.web.pages.jobs.refusals import refusals_at_fields
 from dibs.web.routing import Router
 from dibs.web.visit import Visit
 

@@ -5,7 +5,7 @@ from starlette.responses import Response
 from dibs.core.jobs.model import JobState
 from dibs.core.reasons import Refusal, jobs_listing
 from dibs.web.api import Refused
-from dibs.web.pages.job_paging import NO_JOBS, page_of
+from dibs.web.pages.jobs.paging import NO_JOBS, page_of
 from dibs.web.routing import Router
 from dibs.web.visit import Visit
 

@@ -5,8 +5,8 @@ from dibs.core.resources import RESOURCES
 from dibs.web.api import Json
 from dibs.web.command_lines import joined, line_of
 from dibs.web.forms import Typed
-from dibs.web.pages.job_figures import typed_terms
-from dibs.web.pages.start_form import label_of, offered_for
+from dibs.web.pages.jobs.figures import typed_terms
+from dibs.web.pages.start.form import label_of, offered_for
 from dibs.web.visit import Visit
 
 

@@ -48,7 +48,7 @@ async def _piece(visit: Visit, job_id: str, offset: int, wait: float = 0) -> Pie
 
 async def opening_of_log(visit: Visit, job: Json) -> Opening | None:
     """None where it is not the visitor's to read, and when the page is only being brought up to date."""
-    if job["command"] is None or visit.request.headers.get("accept") == "text/event-stream":
+    if job["command"] is None or visit.wants_events:
         return None
     try:
         piece = await _piece(visit, job["id"], -TAIL)
@@ -97,11 +97,11 @@ async def _news(visit: Visit, job_id: str, log: LogText, piece: Piece) -> tuple[
 
 @router.get("/jobs/{id}/log")
 async def download_log(visit: Visit, id: str) -> Response:
-    first = await _piece(visit, id, 0)
+    size, first = (await _piece(visit, id, -1)).end, await _piece(visit, id, 0)
 
     async def pieces(piece: Piece) -> AsyncIterator[bytes]:
         yield piece.data
-        while piece.progress == "more":
+        while piece.progress == "more" and piece.end < size:  # The job may print faster than this is taken.
             await asyncio.sleep(0)  # The scheduler's turn.
             piece = await _piece(visit, id, piece.end)
             yield piece.data
