@@ -44,11 +44,13 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/one_machine.py
 	$(BIN)/python benchmarks/large_policy.py
 	$(BIN)/python benchmarks/large_files.py
+	$(BIN)/python benchmarks/logs.py
 	$(BIN)/python benchmarks/services.py
 	$(BIN)/python benchmarks/slurm.py
 	PYTHONPATH=. $(BIN)/python benchmarks/pages.py
 	PYTHONPATH=. $(BIN)/python benchmarks/preview.py
 	$(BIN)/python -m benchmarks.core
+	$(BIN)/python -m benchmarks.limits
 	PYTHONPATH=. $(BIN)/python benchmarks/big_server.py
 
 ## As root: installs, starts and stops Slurm, Nomad and HyperQueue, and measures Dibs beside them.

@@ -7,10 +7,12 @@ import pytest
 
 from dibs.backends import logs
 from dibs.backends.contract import LogChunk
-from dibs.core.jobs.model import AttemptId, JobId
+from dibs.backends.local.launcher.spool import log_segments
+from dibs.core.jobs.model import AttemptId, JobId, Wanted
 from dibs.core.policy.model import Logs, Policy
 from dibs.core.text.units import KIB, MIB
-from tests.backends.harness import AWAIT_GO, PYTHON, Harness
+from tests.backends.harness import AWAIT_GO, PYTHON, Harness, alive
+from tests.backends.replicas import sidecar
 
 JOB, QUIET = JobId(1), JobId(2)
 NOTICE = b"\n[dibs: 6B of output was dropped here, to keep within logs.max_size]\n"
@@ -56,6 +58,30 @@ def test_a_flood_is_kept_within_the_cap_and_its_start_and_end_can_be_read(best: 
     assert re.match(rb"first\n[y\n]+\[dibs: 99Mi of output was dropped", best.log(JOB))
     assert best.backend.read_log(AttemptId(JOB, 1), -5, 100) == LogChunk(b"last\n", 100 * MIB + 11, False)
     assert best.log(QUIET) == b"quiet\n"
+
+
+def test_a_replica_and_its_side_car_keep_within_the_cap_at_every_moment_with_no_server(best: Harness) -> None:
+    best.backend.set_policy(Policy(logs=Logs(max_size=MIB)))
+    flood = f"{AWAIT_GO}; yes | head -c 10M; head -c 10M /dev/zero; echo last"
+    parts = {"sidecars": [sidecar("noisy", f"{flood}; touch flooded; exec sleep 1000")]}
+    work = best.replica(JOB, f"{flood}; until [ -e flooded ]; do sleep 0.02; done", **parts)
+    shim, folders = best.shim(JOB), [best.spool / "jobs/1", best.spool / "jobs/1/sidecar.noisy"]
+    best.close()
+    best.go()
+    sizes = []
+
+    def has_ended() -> bool:
+        sizes.extend(sum(end - start for start, end in log_segments(str(folder))) for folder in folders)
+        return not alive(shim)
+
+    best.until(has_ended)
+    best.open()
+    best.order(JOB, Wanted.RUN, work)
+
+    assert best.exit_of(JOB).exit_code == 0
+    assert MIB <= max(sizes) <= MIB * 9 // 8
+    for name in (None, "noisy"):
+        assert re.fullmatch(rb"[y\n]+\[dibs: 19Mi of output was dropped.*\n\0+last\n", best.log(JOB, name))
 
 
 def test_small_writes_up_to_the_cap_are_all_kept_in_order(best: Harness) -> None:

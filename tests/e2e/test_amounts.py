@@ -67,5 +67,6 @@ def test_a_flood_of_output_is_capped_and_says_so(site):
     assert (text[:5], text[-8:], site.output(quiet)) == ("line\n", "the end\n", "quiet\n")
     assert "dropped" in text
     assert "was dropped" in site.dibs("logs", loud).stderr
+    assert site.json("logs", loud) == {"id": loud, "text": text}
     kept = sum(path.stat().st_size for path in (site.home / "spool" / "jobs" / loud).iterdir())
     assert max(kept, len(text)) <= 1.25 * MIB

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
+from functools import partial
 from typing import Any, Unpack
 from urllib.parse import quote
 
@@ -24,13 +25,13 @@ from dibs.client.calls import (
 )
 from dibs.client.connection import notify
 from dibs.client.errors import DibsError, failure_of
+from dibs.client.logs import Piece, pieces_so_far, pieces_to_come, start_of_tail
 from dibs.client.records.jobs import DryRun, Event, Job, Why
 from dibs.client.records.record import Listing
 
 FINISHED = ("succeeded", "failed", "cancelled")
 IDS_AT_ONCE = 500
 LONG_POLL = 30
-TAIL_WINDOW = 2**16
 
 
 class JobCalls(Calls):
@@ -82,21 +83,19 @@ class JobCalls(Calls):
         self, job: Id, *, follow: bool = False, tail: int | None = None, sidecar: str | None = None
     ) -> Iterator[bytes]:
         """Its output so far, or the last `tail` lines of it; with `follow`, then the rest, until it has finished."""
-        offset = 0
+        read, offset, has_told = partial(self._read_log, job, sidecar), 0, False
         if tail is not None:
-            text, offset = self._tail(job, sidecar, tail)
+            text, offset = start_of_tail(read, tail)
             yield text
-        whole = True
-        while True:
-            start = offset
-            data, offset, progress = self._read_log(job, sidecar, start, LONG_POLL if follow else 0)
-            if whole and len(data) != offset - start:
-                whole = False
-                notify(f"Some output of job {job} was dropped, and its log says why. Write large results to a file.")
-            if data:
-                yield data
-            if progress == "ended" or (progress == "open" and not follow):
-                return
+        pieces = pieces_to_come(partial(read, patience=LONG_POLL), offset) if follow else pieces_so_far(read, offset)
+        for piece in pieces:
+            if piece.has_gap and not has_told:
+                has_told = True
+                notify(
+                    f"Some output of job {id_of(job)} was dropped, and its log says why. Write large results to a file."
+                )
+            if piece.data:
+                yield piece.data
 
     def output(self, job: Id, *, tail: int | None = None, sidecar: str | None = None) -> str:
         """What `logs` has so far, as text."""
@@ -153,25 +152,10 @@ class JobCalls(Calls):
     def update(self, job: Id, **changes: Unpack[Terms]) -> Job:
         return Job(self._object("PATCH", _path(job), body=with_ids(changes)))
 
-    def _read_log(self, job: Id, sidecar: str | None, offset: int, patience: float) -> tuple[bytes, int, str]:
+    def _read_log(self, job: Id, sidecar: str | None, offset: int, patience: float = 0) -> Piece:
         query = {"offset": offset, "wait": patience, "sidecar": sidecar and os.fsencode(sidecar)}
         reply = self._connection.request("GET", _path(job, "/log"), query=query, patient=patience > 0)
-        return reply.body, int(reply.headers["Dibs-Next-Offset"]), reply.headers["Dibs-Log"]
-
-    def _tail(self, job: Id, sidecar: str | None, lines: int) -> tuple[bytes, int]:
-        """Looks ever further back from the end, until it has enough lines or the whole log."""
-        window = TAIL_WINDOW
-        while True:
-            text, offset, progress = self._read_log(job, sidecar, -window, 0)
-            while progress == "more" and len(text) < 2 * window:
-                data, offset, progress = self._read_log(job, sidecar, offset, 0)
-                text += data
-            pieces = text.removesuffix(b"\n").rsplit(b"\n", lines)
-            if len(pieces) > lines:
-                return text[len(pieces[0]) + 1 :], offset
-            if window >= offset:
-                return text, offset
-            window *= 8
+        return Piece(offset, reply.body, int(reply.headers["Dibs-Next-Offset"]), reply.headers["Dibs-Log"])
 
 
 class ManyJobs(Calls):
