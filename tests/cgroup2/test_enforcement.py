@@ -6,16 +6,18 @@ from pathlib import Path
 
 import psutil
 
+from dibs.backends.contract import Program, Work
 from dibs.backends.local.launcher.files import read_counters
+from dibs.core.jobs.model import Wanted
 from dibs.core.resources import Amount
 from dibs.core.text.units import MIB
 from tests.backends.harness import AWAIT_GO, PYTHON, alive
 from tests.backends.replicas import JOB, burn, idle
-from tests.backends.test_limits import HOG, TIGHT
+from tests.backends.test_limits import HOG, OTHER, TIGHT
 
 
-def cgroup_of(local):
-    version, paths = json.loads(local.until(lambda: local.record(JOB).read().get("cgroups")))
+def cgroup_of(local, job=JOB):
+    version, paths = json.loads(local.until(lambda: local.record(job).read().get("cgroups")))
     assert (version, sorted(paths)) == (2, ["cpu", "freezer", "memory"])
     return Path(paths["memory"])
 
@@ -59,6 +61,33 @@ def test_with_swap_to_spare_and_no_server_the_kernel_kills_the_whole_job_and_the
     best.stop(JOB)
 
     assert (best.exit_of(JOB).exit_code, best.exit_of(JOB).out_of_memory, alive(child)) == (137, True, False)
+
+
+def test_a_job_that_is_killed_below_its_own_limit_is_not_told_that_it_went_over(best):
+    best.shell(JOB, f"echo $$ > pid; {AWAIT_GO}; {HOG}")
+    best.process("pid")
+    (cgroup_of(best).parent / "memory.max").write_text("64M")
+
+    best.go()
+
+    report = best.exit_of(JOB)
+    assert (report.exit_code, report.out_of_memory, report.trouble.code) == (137, False, "node_out_of_memory")
+
+
+def test_a_busy_cpu_is_shared_in_proportion_to_reservations(best):
+    program = Program(["taskset", "-c", "0", "sh", "-c", "while :; do :; done"], str(best.directory), {})
+    for job, reserved in {JOB: 250, OTHER: 750}.items():
+        best.order(job, Wanted.RUN, Work("busy", "ada", program, Amount(reserved, 64 * MIB), 1000))
+
+    def used():
+        return [read_counters(f"{cgroup_of(best, job)}/cpu.stat", "usage_usec")["usage_usec"] for job in (JOB, OTHER)]
+
+    best.until(lambda: min(used()) > 20_000)
+    before = used()
+    best.until(lambda: sum(used()) > sum(before) + 500_000)
+
+    less, more = (now - then for now, then in zip(used(), before, strict=True))
+    assert 2 < more / less < 4.5
 
 
 def test_a_job_that_forks_without_pause_is_frozen_and_needs_no_grace_to_stop(best):

@@ -18,12 +18,13 @@ from tests.backends.replicas import JOB, idle
 
 local = Harness(Path(tempfile.mkdtemp()), use_cgroups=True)
 local.shell(JOB, idle("pid"))
-local.process("pid")
+shield = int(Path(f"/proc/{local.process('pid').pid}/oom_score_adj").read_text())
 subprocess.run(sys.argv[1:], check=True)
 _, paths = json.loads(local.record(JOB).read()["cgroups"])
 limits = {file.name for path in paths.values() for file in Path(path).glob("*.max")} & {"cpu.max", "memory.max"}
 node = local.backend.node()
-print(json.dumps({"claims": sorted(paths), "limits": sorted(limits), "offers": [node.cpu, node.memory]}))
+offers = [node.cpu, node.memory]
+print(json.dumps({"claims": sorted(paths), "limits": sorted(limits), "offers": offers, "shield": shield}))
 local.tear_down()
 """
 SERVICE = ["systemd-run", "--quiet", "--wait", "--pipe", "--collect", "--working-directory=/source"]
@@ -48,6 +49,10 @@ CONTAINERS = {
     "that may divide its cgroup": (container("rw"), ALL),
     "that may not": (container("ro"), {"claims": [], "limits": []}),
     "with another process in it": (container("rw", '"$@"; true'), {"claims": ["freezer"], "limits": []}),
+    "whose cgroup is threaded": (
+        container("rw", 'cd /sys/fs/cgroup; mkdir t; echo threaded > t/cgroup.type; cd /source; exec "$@"'),
+        {"claims": [], "limits": []},
+    ),
     "that may have no more cgroups": (
         container("rw", 'echo 0 > /sys/fs/cgroup/cgroup.max.descendants; exec "$@"'),
         {"claims": [], "limits": []},
@@ -57,12 +62,16 @@ CONTAINERS = {
 
 @pytest.mark.parametrize(("place", "expected"), CONTAINERS.values(), ids=CONTAINERS)
 def test_a_container_offers_its_limits_and_claims_only_what_it_enforces(place, expected):
-    assert report(place) == expected | {"offers": [500, 192 * MIB]}
+    assert report(place) == expected | {"offers": [500, 192 * MIB], "shield": 0}
 
 
 @pytest.mark.parametrize("delegate", ["yes", "no"])
 def test_limits_outlast_a_reload_of_systemd_whether_or_not_roots_service_is_delegated(delegate):
     assert report([*SERVICE, f"-pDelegate={delegate}"], "systemctl", "daemon-reload").items() >= ALL.items()
+
+
+def test_a_job_does_not_inherit_the_servers_shield_from_memory_kills():
+    assert report([*SERVICE, "-pDelegate=yes", "-pOOMScoreAdjust=-1000"])["shield"] == 0
 
 
 def test_a_user_who_is_not_delegated_the_cpu_still_has_memory_limited():

@@ -40,7 +40,7 @@ class _Watched:
 
 
 def _ending_of(sidecar: str, outcome: Outcome) -> str:
-    if outcome.get("out_of_memory"):
+    if outcome.get("out_of_memory") and not outcome.get("below_limit"):
         return f"Its side-car {sidecar} went over its memory limit."
     if (status := outcome["exit_code"]) is None:
         return f"Its side-car {sidecar} ended: {outcome.get('problem')}."

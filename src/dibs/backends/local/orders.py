@@ -1,6 +1,7 @@
 """Puts orders into the launcher's terms, and its reports into the core's."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from dibs.backends.contract import Sidecar, Work
 from dibs.backends.environment import job_environment
@@ -8,8 +9,13 @@ from dibs.backends.local.launcher.messages import Command, Exited, HealthPlan, L
 from dibs.core.events import AttemptExited, Order
 from dibs.core.jobs.model import JobId, Wanted
 from dibs.core.policy.model import Policy
+from dibs.core.reasons import Reason
 from dibs.core.resources import Amount
 from dibs.core.text.units import WHOLE
+
+NODE_OUT_OF_MEMORY = Reason(
+    "node_out_of_memory", "Its node ran out of memory, and the kernel killed it although it was within its own limit."
+)
 
 
 def command_for(order: Order, work: Work | None, policy: Policy, own_user: str | None) -> Command:
@@ -47,7 +53,10 @@ def command_for(order: Order, work: Work | None, policy: Policy, own_user: str |
 
 
 def exit_report(message: Exited) -> AttemptExited:
-    return AttemptExited(JobId.parse(message["job"]), message["attempt"], ago=message["ago"], **message["outcome"])
+    outcome: dict[str, Any] = dict(message["outcome"])
+    if outcome.pop("below_limit", False) and outcome["out_of_memory"]:
+        outcome |= {"out_of_memory": False, "trouble": NODE_OUT_OF_MEMORY}
+    return AttemptExited(JobId.parse(message["job"]), message["attempt"], ago=message["ago"], **outcome)
 
 
 def _less(work: Work, sidecars: Sequence[Sidecar]) -> Work:

@@ -45,6 +45,7 @@ def recorded_outcome(facts: dict[str, str], problem: str) -> Outcome:
         "exit_code": int(facts["exited"]) if "exited" in facts else None,
         "interrupted": "stopping" in keys[: keys.index("exited")],
         "out_of_memory": "oom" in facts,
+        "below_limit": "below" in facts,
         "problem": None if "exited" in facts else problem,
         "cpu_time": sum(60 * int(minutes) + float(seconds) for minutes, seconds in times) if times else None,
         "peak_memory": int(facts.get("peak", 0)) or None,

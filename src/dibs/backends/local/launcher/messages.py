@@ -56,7 +56,7 @@ class Observe(TypedDict):
 
 class Measure(TypedDict):
     kind: Literal["measure"]
-    sharing_gpus: list[str]  # The jobs whose processes are wanted too.
+    with_pids: list[str]  # The jobs whose processes are wanted too.
 
 
 class Deliver(TypedDict):
@@ -130,6 +130,7 @@ class Outcome(TypedDict, total=False):
     exit_code: int | None
     interrupted: bool
     out_of_memory: bool
+    below_limit: bool
     problem: str | None
     cpu_time: float | None
     peak_memory: int | None

@@ -104,7 +104,8 @@ note() {
 # systemd removes a scope's cgroups with its last process, which may be before any launcher has looked.
 note_memory_kill() {
     while read -r key count; do
-        [ "$key" = oom_kill ] && [ "$count" != 0 ] && note oom
+        [ "$key" = oom ] && times_at_limit=$count
+        [ "$key" = oom_kill ] && [ "$count" != 0 ] && note oom && [ "$times_at_limit" = 0 ] && note below
     done <"$MEMORY_EVENTS"
 }
 
@@ -136,6 +137,5 @@ until wait; do :; done
 [ -z "$CGROUPS" ] || kill -0 "$LAUNCHER" || remove_cgroups
 
 read -r uptime _ </proc/uptime
-note ended "$uptime"
-times >&3
+note ended "$uptime" && times >&3
 exit $status

@@ -52,6 +52,7 @@ class Record:
     stopping  it has been told to stop; the value is the uptime at which it is killed
     peak      the most memory seen so far
     oom       it is being killed for its memory
+    below     but had not reached its own limit, which only cgroup v2 can tell
     exited    the command's exit status
     ended     the uptime at which the last descendant had gone
     times     user and system time of them all, as in "0m1.25s 0m0.01s"; the shell writes this line without its key
