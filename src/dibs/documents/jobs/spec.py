@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, cast
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from dibs.core.admission.requests import Choice
 from dibs.core.events import Changes
@@ -80,9 +80,14 @@ def _absolute(directory: str) -> str:
     return directory
 
 
-def _variables(environment: dict[str, str]) -> dict[str, str]:
-    if any(not name or "=" in name for name in environment):
+def _named_well(environment: object) -> object:
+    """Before the values are checked, as a fault in one quotes its name, which may be a mistaken NAME=secret."""
+    if isinstance(environment, dict) and ("" in environment or "=" in "".join(map(str, environment))):
         raise ValueError("The name of a variable must not be empty or hold an =.")
+    return environment
+
+
+def _variables(environment: dict[str, str]) -> dict[str, str]:
     _passable("".join((*environment, *environment.values())))
     return environment
 
@@ -90,7 +95,7 @@ def _variables(environment: dict[str, str]) -> dict[str, str]:
 Passable = Annotated[str, AfterValidator(_passable)]
 Command = Annotated[list[Passable], AfterValidator(_command)]
 Directory = Annotated[Passable, AfterValidator(_absolute)]
-Variables = Annotated[dict[str, str], AfterValidator(_variables)]
+Variables = Annotated[dict[str, str], BeforeValidator(_named_well), AfterValidator(_variables)]
 
 
 class ChoiceDocument(TermsDocument):
