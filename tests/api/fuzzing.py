@@ -7,6 +7,7 @@ requests name things that exist, and lay a few generated or awkward values over 
 """
 
 import argparse
+import json
 import sys
 import warnings
 from collections import Counter
@@ -22,7 +23,19 @@ from schemathesis.specs.openapi import checks
 from tests.api.inert import open_inert_site
 from tests.api.scene import PREFIX, Scene
 
+
+def has_only_finite_numbers(_context, answer, _case):
+    """Python reads and writes NaN and Infinity, which are not JSON."""
+    if answer.content and answer.headers.get("content-type") == ["application/json"]:
+        json.loads(answer.content, parse_constant=_refuse)
+
+
+def _refuse(constant):
+    raise AssertionError(f"{constant} is not JSON")
+
+
 CHECKS = [
+    has_only_finite_numbers,
     schemathesis.checks.not_a_server_error,
     checks.status_code_conformance,
     checks.content_type_conformance,

@@ -83,7 +83,7 @@ def test_a_body_is_taken_up_to_each_limit(inert, body, status, message):
 
 def test_a_file_that_anyone_may_send_has_a_limit_of_its_own(inert):
     answer = inert.send(inert.token_of("ada"), "PUT", "/projects", {"text": "#" * (LONGEST_FILE + 1)})
-    assert (answer.status, b"may have at most 1048576 characters" in answer.body) == (422, True)
+    assert (answer.status, b"may have 1,048,576" in answer.body) == (422, True)
 
 
 def test_an_unknown_parameter_is_refused_and_nothing_is_done(inert):

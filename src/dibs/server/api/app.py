@@ -34,6 +34,7 @@ from dibs.server.auth.access import Site
 from dibs.server.auth.host import PagesHost
 from dibs.server.auth.sessions import Sessions
 from dibs.server.limits.turns import Lines
+from dibs.server.overview.waiting import QueueFront
 from dibs.server.policy.applying import Policies
 from dibs.server.policy.replays import Replays
 from dibs.server.projects.saving import Projects
@@ -69,7 +70,7 @@ def create_app(writer: Writer, server: OwnView, site: Site, visits: Visits, stop
     app.openapi = cache(partial(openapi_of, routes, server["version"]))  # type: ignore[method-assign]
     app.state.writer, app.state.server, app.state.site, app.state.stop = writer, server, site, stop
     app.state.policies, app.state.projects, app.state.visits = Policies(writer, site), Projects(writer, site), visits
-    app.state.replays = Replays(writer, app.state.policies)
+    app.state.replays, app.state.queue_front = Replays(writer, app.state.policies), QueueFront(writer.store)
     app.state.sessions = sessions = Sessions(writer, site)
     explain_errors(app)
     lines = Lines()

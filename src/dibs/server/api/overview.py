@@ -3,9 +3,8 @@
 import math
 from collections.abc import Mapping
 from typing import Annotated
-from weakref import WeakKeyDictionary
 
-from fastapi import Query, Response
+from fastapi import Query, Request, Response
 
 from dibs.core.reasons import Refusal
 from dibs.core.scaling.draining import node_named
@@ -20,13 +19,10 @@ from dibs.server.overview.holdings import occupied_node
 from dibs.server.overview.occupancy import matching_nodes, totals_and_users
 from dibs.server.overview.use import use_of
 from dibs.server.overview.views import HistoryView, OccupancyView, OccupiedNodeView, PeriodView, QueueView, UseView
-from dibs.server.overview.waiting import QueueFront
-from dibs.server.writer.loop import Writer
 
 Most = Annotated[int, Query(ge=0, le=1000)]
 
 router = router_for("site")
-_queue_fronts: WeakKeyDictionary[Writer, QueueFront] = WeakKeyDictionary()
 
 
 @router.get("/occupancy", response_model=OccupancyView)
@@ -75,13 +71,11 @@ async def show_node(call: Call, name: str, skip: Skip = 0, limit: Most = 200) ->
 
 
 @router.get("/queue", response_model=QueueView)
-async def show_queue(call: Call, limit: Annotated[int, Query(ge=1, le=100)] = 20) -> Response:
+async def show_queue(call: Call, request: Request, limit: Annotated[int, Query(ge=1, le=100)] = 20) -> Response:
     """The first waiting jobs in the scheduler's order, each with its reason and expected start."""
     writer = call.writer
     writer.state.advance(writer.clock.now())
-    return reply(
-        _queue_fronts.setdefault(writer, QueueFront(writer.store)).view(writer.state, writer.watchers.turns, limit)
-    )
+    return reply(request.app.state.queue_front.view(writer.state, writer.watchers.turns, limit))
 
 
 @router.get("/jobs/{id}/use", response_model=UseView)

@@ -1,6 +1,5 @@
 """Routes for the site's history, and for previewing a policy on it."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from typing import Annotated
 
@@ -14,6 +13,7 @@ from dibs.documents.policy.preview_views import PreviewView
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
+from dibs.server.limits.turns import give_way
 from dibs.server.policy.replays import Replays
 from dibs.store.jobs.past_records import History
 from dibs.web.leaving import while_they_wait
@@ -56,6 +56,6 @@ async def recent_history(
     async def pieces() -> AsyncIterator[str]:
         for piece in recent.pieces():
             yield piece
-            await asyncio.sleep(0)
+            await give_way()
 
     return StreamingResponse(pieces(), media_type="application/json")

@@ -22,7 +22,7 @@ MOST_PROBLEMS = 20
 STATUSES = {
     400: ("It is not HTTP, or its body cannot be read.", "bad_request"),
     401: ("The caller is not known.", "unauthenticated"),
-    403: ("The caller may not do this.", "forbidden not_permitted over_limit"),
+    403: ("The caller may not do this.", "forbidden not_permitted over_limit over_quota"),
     404: (
         "There is no such thing, or the caller may not see it.",
         "unknown_job unknown_service unknown_replica unknown_node unknown_project unknown_token unknown_version "

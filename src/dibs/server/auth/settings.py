@@ -37,7 +37,7 @@ def is_confidential(url: object) -> bool:
 
 def secret_in(file: str) -> str:
     try:
-        if secret := Path(file).read_text().strip():
+        if secret := Path(file).read_text("utf-8-sig").strip():
             return secret
         problem = "It is empty"
     except (OSError, UnicodeError) as error:

@@ -1,6 +1,5 @@
 """Answers to questions. The rows say what is so; memory adds why a waiting job waits."""
 
-import asyncio
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -93,7 +92,7 @@ async def listed(writer: Writer, wanted: Filter, page: Page, *, tasks: bool) -> 
             )
             if len(found) == page.limit:
                 break
-            await asyncio.sleep(0)
+            await give_way()
     return found[::-1] if page.after else found
 
 

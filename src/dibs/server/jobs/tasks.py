@@ -1,6 +1,5 @@
 """Listings with an item for each task, which cost what they show: neither a long array nor a long past slows them."""
 
-import asyncio
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, cast
 
@@ -9,6 +8,7 @@ from dibs.core.text.spans import spans
 from dibs.server.auth.access import Caller
 from dibs.server.jobs import reading
 from dibs.server.jobs.reading import StoredJobView
+from dibs.server.limits.turns import give_way
 from dibs.server.writer.loop import Writer
 from dibs.store.jobs import listings
 from dibs.store.jobs.endings import endings_after
@@ -77,7 +77,7 @@ async def finished(
         if len(found) >= limit or len(stretch) < ROWS_IN_A_STRETCH:
             return _views(writer, caller, dict.fromkeys(found[:limit]))
         since, after = stretch[-1][:2]
-        await asyncio.sleep(0)
+        await give_way()
 
 
 def _views(writer: Writer, caller: Caller, found: Mapping[JobId, Iterable[int] | None]) -> Iterator[TaskView]:

@@ -1,5 +1,6 @@
 """How large a request may be."""
 
+from functools import partial
 from itertools import accumulate
 from typing import Annotated
 
@@ -7,6 +8,7 @@ from pydantic import AfterValidator, Field
 
 from dibs.core.reasons import Refusal
 from dibs.core.text.units import KIB, MIB
+from dibs.documents.fields import no_longer_than
 
 LARGEST_BODY = 8 * MIB
 LONGEST_URL = 64 * KIB - 1  # All that the HTTP parser takes.
@@ -14,14 +16,7 @@ LARGEST_HEADERS = 64 * KIB
 DEEPEST_JSON, MOST_JSON_VALUES = 32, 100_000
 LONGEST_FILE = MIB  # Of those that anyone may send. A policy may fill the body.
 
-
-def _short_enough(text: str) -> str:
-    if len(text) > LONGEST_FILE:
-        raise ValueError(f"This file may have at most {LONGEST_FILE} characters.")
-    return text
-
-
-FileText = Annotated[str, AfterValidator(_short_enough), Field(description="YAML or JSON.")]
+FileText = Annotated[str, AfterValidator(partial(no_longer_than, LONGEST_FILE)), Field(description="YAML or JSON.")]
 
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 

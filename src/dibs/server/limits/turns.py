@@ -137,7 +137,8 @@ def _timed(work: Awaitable[None], charge: Callable[[float], None]) -> Generator[
 
 
 async def give_way() -> None:
-    """For a request that goes on for long: waits while its caller is over their share."""
+    """For a request that goes on for long: lets others in, and waits while its caller is over their share."""
+    await asyncio.sleep(0)
     if line := _line.get():
         await line.wait()
 

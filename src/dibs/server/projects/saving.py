@@ -33,9 +33,6 @@ class Projects:
         self._writer, self._site = writer, site
         self._turn = asyncio.Lock()  # Held from reading a project until its change is committed.
 
-    def _person(self, user: str) -> Person:
-        return self._writer.person(user)
-
     def open_to(self, caller: Caller, name: str | None = None) -> list[Project]:
         return self._among(projects.listed(self._writer.store, name), caller)
 
@@ -44,7 +41,7 @@ class Projects:
         return projects.in_full(store, self._among(projects.outlines(store), caller)[skip:][:limit])
 
     def _among(self, stored: list[Project], caller: Caller) -> list[Project]:
-        person = self._person(caller.user)
+        person = self._writer.person(caller.user)
         found = (each for each in stored if _is_open_to(each, caller, person))
         return sorted(found, key=lambda each: each.owner != caller.user)
 
@@ -79,7 +76,7 @@ class Projects:
             return await self._save_steps(caller, old, old._replace(steps=steps), "project.set")
 
     async def _save_steps(self, caller: Caller, old: Project | None, new: Project, action: str) -> SavedProjectView:
-        state, owner = self._writer.state, self._person(new.owner)
+        state, owner = self._writer.state, self._writer.person(new.owner)
         before = {step.name: step for step in old.steps} if old else {}
         verdicts = list(judged(new.steps, partial(judge, state, owner)))
         problems = {step.name: verdict.problem for step, verdict in verdicts if verdict.problem}
@@ -149,7 +146,7 @@ class Projects:
     async def _shortfalls(self, steps: Sequence[ProjectStep], people: Sequence[str]) -> list[ShortfallView]:
         found: list[ShortfallView] = []
         for user in people:
-            for step, verdict in judged(steps, partial(judge_today, self._writer.state, self._person(user))):
+            for step, verdict in judged(steps, partial(judge_today, self._writer.state, self._writer.person(user))):
                 if verdict.problem:
                     found.append({"user": user, "step": step.name, **verdict_view(verdict)})
             await asyncio.sleep(0)  # A group may be large, and jobs should not wait for it.
