@@ -43,6 +43,10 @@ class Home:
         """A shared server's one folder of its own, so it is not among `contents`."""
         return self.path / "cluster-logs"
 
+    @property
+    def backups(self) -> Path:
+        return self.path / "backups"
+
     def location(self) -> Path | str:
         """Of the site's database: a URL, or a file."""
         if url := os.environ.get("DIBS_DATABASE", "").strip():

@@ -15,7 +15,7 @@ def test_each_entry_runs_once_a_period_on_the_control_plane_and_is_charged(fresh
     rules: [{{pools: [elsewhere]}}]
     pools: {{elsewhere: {{}}}}
     housekeeping:
-      backup: {{every: 3650d, command: dibs database backup {site.work}/backups}}
+      backup: {{every: 3650d, command: dibs backup {site.work}/backups}}
       slow: {{every: 1s, command: [sh, -c, "{wait}"], slots: 5}}
       vast: {{every: 1d, command: "true", cpu: 64}}
     """)

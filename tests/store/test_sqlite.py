@@ -2,24 +2,14 @@ import subprocess
 import sys
 from contextlib import closing
 
-import pytest
 from sqlalchemy import text
 
-from dibs.core.reasons import Refusal
 from dibs.store.store import Store
 
 
 def test_commits_are_fully_synced(tmp_path):
     with closing(Store(tmp_path / "dibs.db")) as store:
         assert store.read(text("PRAGMA synchronous")) == [{"synchronous": 2}]
-
-
-def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
-    path = tmp_path / "dibs.db"
-    path.write_bytes(b"notes " * 1000)
-    with pytest.raises(Refusal, match=r"dibs\.db cannot be opened"):
-        Store(path)
-    assert path.read_bytes() == b"notes " * 1000
 
 
 def test_only_postgresql_needs_its_driver(tmp_path):

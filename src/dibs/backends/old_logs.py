@@ -1,5 +1,6 @@
 """Finding the logs that nobody has written to for a long time. Each back end keeps a folder for each job."""
 
+import os
 import shutil
 import time
 from collections.abc import Collection
@@ -28,5 +29,5 @@ def remove(folder: Path, older_than: float, sparing: Collection[str]) -> None:
 
 
 def highest_number_in(folder: Path) -> int:
-    numbers = (directory.name.partition("_")[0] for directory in folder.iterdir())
+    numbers = (name.partition("_")[0] for name in os.listdir(folder))  # noqa: PTH208 (There may be a million.)
     return max((int(number) for number in numbers if number.isdecimal()), default=0)

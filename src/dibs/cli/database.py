@@ -1,4 +1,4 @@
-"""`dibs database`. These work on the database itself, and need no server."""
+"""`dibs backup`, `dibs restore` and `dibs database`. These work on the database itself, and need no server."""
 
 import os
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ import click
 
 from dibs.cli.output import json_option, notice, print_json, say
 from dibs.core.reasons import Refusal
+from dibs.core.text.units import format_count
 from dibs.home import Home
 
 
@@ -27,7 +28,7 @@ def _own_home() -> Iterator[Home]:
 
 @click.group()
 def database() -> None:
-    """Move the site in DIBS_HOME to PostgreSQL, or back it up."""
+    """Move the site in DIBS_HOME to PostgreSQL."""
 
 
 @database.command()
@@ -53,18 +54,65 @@ def move(url: str, as_json: bool) -> None:
         print_json(done._asdict() | {"fallback": str(done.fallback)})
 
 
-@database.command()
-@click.argument("folder", type=click.Path(file_okay=False, resolve_path=True, path_type=Path))
-@click.option("--keep", metavar="N", type=click.IntRange(min=1), help="Then remove all but the newest N backups there.")
+@click.command()
+@click.argument("path", required=False)
+@click.option("--keep", metavar="N", type=click.IntRange(min=1), help="Then remove all but the newest N in the folder.")
 @json_option
-def backup(folder: Path, keep: int | None, as_json: bool) -> None:
-    """Write a dated copy of the site into FOLDER, as a SQLite file, and print its path. The server may be running."""
+def backup(path: str | None, keep: int | None, as_json: bool) -> None:
+    """Copy the site into one file, and print its path. The server may be running.
+
+    PATH is a new file, such as site.db, or a folder to put a dated one in. Default: `backups` in the site's home.
+
+    A backup holds jobs, services, projects, the policy, usage, tokens and keys, so keep it private. It does not hold
+    jobs' output, or the server's flags.
+    """
+    from dibs.server.recovery.checking import check_before_a_backup
     from dibs.store.upkeep import backups
 
     with _own_home() as home:
-        path = backups.back_up(home.location(), folder)
-    removed = backups.prune(path, keep) if keep else []
+        target = Path(path).absolute() if path else home.backups
+        if target.is_dir() or (path or "").endswith("/") or not (target.suffix or target.exists()):
+            target = backups.next_in(target)
+        elif keep:
+            raise Refusal("invalid", f"--keep is for a folder, and {path} names a file. For a new folder, end it in /.")
+        check_before_a_backup(home)
+        backups.back_up(home.location(), target)
+    removed = backups.remove_surplus(target, keep) if keep else []
     if as_json:
-        print_json({"path": str(path), "bytes": path.stat().st_size, "removed": list(map(str, removed))})
+        print_json({"path": str(target), "bytes": target.stat().st_size, "removed": list(map(str, removed))})
     else:
-        say(str(path))
+        say(str(target))
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path))
+@click.option("--empty", is_flag=True, help="Begin an empty site instead, where there is no backup to go back to.")
+@click.option("--force", is_flag=True, help="Stop the running jobs that the restored site would not know of.")
+@json_option
+def restore(file: Path | None, empty: bool, force: bool, as_json: bool) -> None:
+    """Put the site back as it was in the backup FILE, and keep what that replaces.
+
+    Stop the server first. Jobs that were waiting at the time of the backup run, even if they have run since.
+    """
+    from dibs.server.recovery import restoring
+
+    if empty == (file is not None):
+        raise click.UsageError("Give either the FILE of a backup, or --empty.")
+    with _own_home() as home:
+        done = restoring.restore(home, file, may_stop_jobs=force)
+    lines = {
+        f"The site in {home.path} is {f'as it was in {file}' if file else 'empty'}.": True,
+        f"What that replaces is kept in {done.replaced}.": done.replaced,
+        f"Stopped {format_count(len(done.stopped), 'job')} that it does not know to be running.": done.stopped,
+        f"It has forgotten the later runs of {format_count(len(done.forgotten), 'job')}, which may run again.": (
+            done.forgotten
+        ),
+        "Any token that has been revoked since works again.": file,
+        "It is now in SQLite, and PostgreSQL is as it was. To go back there: dibs database move EMPTY_DATABASE_URL": (
+            done.was_in_postgresql
+        ),
+    }
+    notice("\n".join(line for line, applies in lines.items() if applies))
+    if as_json:
+        shown = {"next_id": str(done.next_id), "stopped": done.stopped, "forgotten": done.forgotten}
+        print_json({"replaced": done.replaced and str(done.replaced), **shown})

@@ -35,7 +35,7 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "nodes": ("nodes", "node"),
         "policy": ("policy", "audit"),
         "simulate.command": ("simulate",),
-        "database": ("database",),
+        "database": ("backup", "restore", "database"),
     },
     "Set up your shell": {"tokens": ("token",), "completion.command": ("completion",)},
     "Use Slurm's commands": {"slurm": ("sbatch", "srun", "squeue", "sacct", "sinfo", "scancel", "scontrol", "slurm")},

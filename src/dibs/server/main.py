@@ -36,6 +36,7 @@ from dibs.server.flags import Address, Flags, read_flags
 from dibs.server.limits.turns import SWITCH_INTERVAL
 from dibs.server.listeners import HttpServer, host_of, tcp_listener, unix_listener, url_of
 from dibs.server.probes import Probes
+from dibs.server.recovery.checking import get_ready
 from dibs.server.term import Server, Term
 from dibs.server.writer.step_log import StepLog
 from dibs.server.writer.stored_policy import stored_policy
@@ -112,6 +113,9 @@ def _assemble(home: Home, flags: Flags, kept: ExitStack) -> tuple[Server, Life, 
     location = _location(home)
     provider, has_nomad = _provider(home, flags), flags.nomad is not None
     site = Site(user_name(os.geteuid()), flags.shared, bool(flags.clusters), flags.pages_url, provider, has_nomad)
+    if isinstance(location, Path):
+        with _uncollected():
+            get_ready(home)
     store = kept.enter_context(closing(Store(location)))
     step_log = kept.enter_context(closing(StepLog(home.step_log, by_copying=flags.shared and is_root())))
     port, proxy_port = kept.enter_context(_ports(home, flags))

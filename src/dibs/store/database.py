@@ -1,5 +1,6 @@
 """What the store needs of a database, and bringing one up to this release's schema."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -64,13 +65,24 @@ def revision_of(connection: Connection) -> str | None:
     return connection.scalar(text("SELECT version_num FROM alembic_version")) if versioned else None
 
 
+def check_not_newer(revision: str, name: str) -> None:
+    if not re.fullmatch("[0-9]{4}", revision):
+        raise Refusal("invalid", f"{name} belongs to another program than Dibs. It has been left as it is.")
+    if revision > REVISION:
+        message = (
+            f"{name} was written by a newer release of Dibs, in format {revision}; this one reads {REVISION}. "
+            "It has been left as it is. Upgrade Dibs, or `dibs restore` a backup from before the upgrade."
+        )
+        raise Refusal("newer_state", message)
+
+
 def migrate(connection: Connection, name: str) -> None:
     """Within the caller's transaction."""
     found = revision_of(connection)
     if found == REVISION:
         return
-    if found is not None and found > REVISION:
-        raise Refusal("newer_state", f"{name} was written by a newer release of Dibs. Upgrade Dibs to open it.")
+    if found is not None:
+        check_not_newer(found, name)
 
     # Imported here, so that an ordinary start does not pay for it.
     from alembic import command

@@ -4,9 +4,9 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from sqlalchemy import URL, Connection, Executable, create_engine, event
+from sqlalchemy import Connection, Executable, NullPool, create_engine, event
 from sqlalchemy.exc import DatabaseError, DBAPIError
 
 from dibs.core.reasons import Refusal
@@ -17,20 +17,32 @@ SIDE_FILES = ("-wal", "-shm")
 
 
 class SQLite(Database):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, only_to_read: str | None = None) -> None:
+        """`only_to_read` has parameters for SQLite's URI. Without it, the file is made or migrated as needed."""
         self.name = str(path)
-        path.touch(mode=0o600)  # It holds job environments. SQLite gives its side files the same mode.
-        engine = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True)
-        event.listen(engine, "connect", _configure)
-        event.listen(engine, "begin", self._begin)
+        if only_to_read is not None:
+            self._connect(f"{path.absolute().as_uri()}?mode=ro&{only_to_read}", ())
+            return
+        if not path.exists():
+            path.touch(mode=0o600)  # It holds job environments. SQLite gives its side files the same mode.
         try:
-            self._connection = engine.connect()
-            self._driver = cast(sqlite3.Connection, self._connection.connection.driver_connection)
+            self._connect(path.absolute().as_uri(), ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"))
             with self.transaction() as connection:
                 migrate(connection, self.name)
         except DatabaseError as error:
-            message = f"{path} cannot be opened: {error.orig}. It has been left as it is."
-            raise Refusal("damaged_state", message) from None
+            raise Refusal("unavailable", f"{path} cannot be opened: {error.orig}.") from None
+
+    def _connect(self, uri: str, pragmas: Sequence[str]) -> None:
+        def open_driver() -> sqlite3.Connection:
+            # With an isolation level, the driver would run a migration's DDL outside the transaction.
+            self._driver = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+            for pragma in pragmas:
+                self._driver.execute(f"PRAGMA {pragma}")
+            return self._driver
+
+        engine = create_engine("sqlite://", creator=open_driver, poolclass=NullPool, hide_parameters=True)
+        event.listen(engine, "begin", self._begin)
+        self._connection = engine.connect()
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
@@ -63,14 +75,7 @@ class SQLite(Database):
 
     def close(self) -> None:
         self._connection.close()
-        self._connection.engine.dispose()
 
     def _begin(self, _: Connection) -> None:
         if not self._driver.in_transaction:
             self._driver.execute("BEGIN")
-
-
-def _configure(driver: sqlite3.Connection, _: object) -> None:
-    driver.isolation_level = None  # Left to itself, the driver runs a migration's DDL outside the transaction.
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-        driver.execute(f"PRAGMA {pragma}")

@@ -47,22 +47,28 @@ def test_a_site_moves_with_its_jobs_running_and_comes_back_from_a_backup(postgre
         later = fresh.submit(["echo", "later"])
         assert fresh.output(later) == "later\n"
         assert sql(url, "SELECT count(*) FROM jobs WHERE state = 'succeeded'") == [(2,)]
-        backup = fresh.json("database", "backup", "backups")["path"]
+        backup = fresh.json("backup", "backups")["path"]
+        lost = fresh.submit(["true"], suspended=True)
+        (elsewhere := fresh.work / "another home").mkdir()
+        shutil.copy(fresh.home / "database-url", elsewhere)
+        assert "is in use by" in fresh.refusal("restore", backup, env={"DIBS_HOME": str(elsewhere)})
     finally:
         fresh.release("job")
         fresh.dibs("server", "stop")
 
-    (fresh.home / "database-url").unlink()
-    shutil.copy(backup, fresh.home / "dibs.db")
+    assert "Unset it" in fresh.refusal("restore", backup, env={"DIBS_DATABASE": url})
+    assert "dibs database move" in fresh.dibs("restore", backup).stderr
+    assert sql(url, "SELECT count(*) FROM jobs") == [(3,)]
     assert {each["id"] for each in fresh.json("ls", "--all")} == {job, later}
     assert fresh.output(later) == "later\n"
+    assert int(fresh.submit(["true"])) == int(lost) + 1
 
 
 def test_a_backup_can_be_moved_again_and_the_fallback_is_whole(postgresql, url, home, closed_later):
     first = move(home, url)
     with pytest.raises(Refusal, match="in PostgreSQL already"):
         move(home, url)
-    shutil.copy(back_up(home.location(), home.path / "backups"), home.database)
+    back_up(home.location(), home.database)
     with pytest.raises(Refusal, match="holds a site already"):
         move(home, url)
     expected = notes(closed_later(Store(first.fallback)))
@@ -83,5 +89,5 @@ def test_a_move_that_fails_leaves_both_sides_as_they_were(url, home):
     assert home.location() == home.database
     assert home.database.exists()
     with pytest.raises(Refusal, match="holds no site"):
-        back_up(url, home.path / "backups")
+        back_up(url, home.path / "backups" / "site.db")
     assert list((home.path / "backups").iterdir()) == []

@@ -3,7 +3,8 @@
 import os
 import re
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,68 +12,101 @@ from tempfile import TemporaryDirectory
 from sqlalchemy.exc import DBAPIError
 
 from dibs.core.reasons import Refusal
-from dibs.store.database import REVISION, revision_of
+from dibs.store.database import REVISION, check_not_newer, revision_of
 from dibs.store.sqlite import SQLite
 from dibs.store.upkeep.copying import copy
+from dibs.store.upkeep.examining import Damaged, examined
 
 _NAME = re.compile(r"dibs-[0-9]{8}T[0-9]{6}\.[0-9]{3}Z\.db")
 
 
-def back_up(location: Path | str, folder: Path) -> Path:
-    """The file gets its name only once it is whole and on disk."""
+def timestamp() -> str:
+    moment = datetime.now(UTC)
+    return f"{moment:%Y%m%dT%H%M%S}.{moment.microsecond // 1000:03}Z"
+
+
+def next_in(folder: Path) -> Path:
+    return folder / f"dibs-{timestamp()}.db"
+
+
+def found_in(folder: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted(path for path in folder.glob("*") if _NAME.fullmatch(path.name))
+
+
+def back_up(location: Path | str, path: Path) -> None:
+    """The file gets its name only once it is whole, has been read back, and is on disk."""
     if isinstance(location, Path) and not location.exists():
         raise Refusal("not_found", f"There is no {location} to back up. Is DIBS_HOME right?")
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    moment = datetime.now(UTC)
-    path = folder / f"dibs-{moment:%Y%m%dT%H%M%S}.{moment.microsecond // 1000:03}Z.db"
-    with TemporaryDirectory(prefix=".dibs-backup-", dir=folder) as scratch:
-        partial = Path(scratch, path.name)
-        partial.touch(mode=0o600)
-        try:
-            if isinstance(location, Path):
-                _copy_sqlite(location, partial)
-            else:
-                _copy_postgresql(location, partial)
-        except (sqlite3.Error, DBAPIError) as error:
-            raise Refusal("unavailable", f"No backup was made in {folder}: {getattr(error, 'orig', error)}.") from None
-        partial.rename(path)
-    _sync(folder)
-    return path
+    if os.path.lexists(path):
+        raise Refusal("invalid", f"{path} is there already. Name a new file, or a folder.")
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with draft_of(path) as draft:
+            name = _copy_sqlite(location, draft) if isinstance(location, Path) else _copy_postgresql(location, draft)
+            with closing(sqlite3.connect(draft)) as new:
+                new.execute("PRAGMA journal_mode = DELETE")  # So that reading it puts no files beside it.
+            with examined(draft, called=name, every_page=True):
+                settle(draft, path)
+    except Damaged as damage:
+        raise Refusal("damaged_state", f"No backup was made, since {name} {damage.fault}.") from None
+    except (sqlite3.Error, DBAPIError) as error:
+        raise Refusal("unavailable", f"No backup was made in {path.parent}: {getattr(error, 'orig', error)}.") from None
 
 
-def prune(newest: Path, keep: int) -> list[Path]:
+def remove_surplus(newest: Path, keep: int) -> list[Path]:
     """Removes the oldest backups beside this one, and no other file."""
-    others = sorted(path for path in newest.parent.iterdir() if _NAME.fullmatch(path.name) and path != newest)
+    others = [path for path in found_in(newest.parent) if path != newest]
     surplus = others[: max(0, len(others) + 1 - keep)]
     for path in surplus:
         path.unlink()
     return surplus
 
 
-def _copy_sqlite(site: Path, path: Path) -> None:
+@contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """An empty private file on the same disk, which is removed unless it is settled."""
+    with TemporaryDirectory(prefix=".dibs-draft-", dir=path.parent) as scratch:
+        (draft := Path(scratch, "draft.db")).touch(mode=0o600)
+        yield draft
+
+
+def settle(draft: Path, path: Path) -> None:
+    _sync(draft)
+    draft.rename(path)
+    _sync(path.parent)
+
+
+def _copy_sqlite(site: Path, path: Path) -> str:
     with (
-        closing(sqlite3.connect(f"{site.as_uri()}?mode=rw", uri=True)) as source,
+        closing(sqlite3.connect(f"{site.as_uri()}?mode=ro", uri=True)) as source,
         closing(sqlite3.connect(path)) as new,
     ):
-        source.backup(new)
-        if (verdict := new.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise Refusal("damaged_state", f"No backup was made, since {site} is damaged: {verdict}")
+        try:
+            source.backup(new)
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError as error:
+            raise Refusal("damaged_state", f"No backup was made, since {site} is damaged ({error}).") from None
+    return str(site)
 
 
-def _copy_postgresql(url: str, path: Path) -> None:
+def _copy_postgresql(url: str, path: Path) -> str:
     from dibs.store.postgresql.database import PostgreSQL
 
     with closing(PostgreSQL(url)) as site, site.transaction() as source:
         if (found := revision_of(source)) is None:
             raise Refusal("not_found", f"{site.name} holds no site to back up.")
+        check_not_newer(found, site.name)
         if found != REVISION:
-            raise Refusal("invalid", f"{site.name} is from another release of Dibs. Back it up with that one.")
+            raise Refusal("invalid", f"{site.name} is from an earlier release of Dibs. Back it up with that one.")
         with closing(SQLite(path)) as backup, backup.transaction() as target:
             copy(source, target)
+    return site.name
 
 
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

@@ -1,9 +1,7 @@
 """Moving a home's site from SQLite to PostgreSQL."""
 
 import os
-import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +13,9 @@ from dibs.store.database import migrate
 from dibs.store.postgresql.database import PostgreSQL
 from dibs.store.schema import metadata
 from dibs.store.sqlite import SIDE_FILES, SQLite
+from dibs.store.upkeep.backups import timestamp
 from dibs.store.upkeep.copying import SITE_TABLES, copy
+from dibs.store.upkeep.examining import Damaged, examined
 
 
 class Move(NamedTuple):
@@ -29,7 +29,12 @@ def move(home: Home, url: str) -> Move:
     if not home.database.exists():
         why = "Its site is in PostgreSQL already." if home.database_url.exists() else "Is DIBS_HOME right?"
         raise Refusal("not_found", f"There is no {home.database} to move. {why}")
-    with _keeping_servers_out(home):
+    with home.sole_use():
+        try:
+            with examined(home.database, every_page=True):
+                pass
+        except Damaged as damage:
+            raise Refusal("damaged_state", f"{damage}, so nothing was moved.") from None
         with closing(SQLite(home.database)) as source, closing(target):
             rows = _fill(target, source)
         # In this order, since a home with neither file would begin an empty site.
@@ -47,17 +52,6 @@ def _fill(target: PostgreSQL, source: SQLite) -> dict[str, int]:
         rows = copy(old, new)
         _get_ready(new)
     return rows
-
-
-@contextmanager
-def _keeping_servers_out(home: Home) -> Iterator[None]:
-    with open(home.server_lock, "a+", opener=private) as lock:
-        try:
-            os.lockf(lock.fileno(), os.F_TLOCK, 0)
-        except BlockingIOError:
-            message = f"A server is using {home.path}. Run `dibs server stop` first. Running jobs will go on."
-            raise Refusal("already_running", message) from None
-        yield
 
 
 def _claim(connection: Connection, name: str) -> None:
@@ -83,7 +77,7 @@ def _get_ready(connection: Connection) -> None:
 
 
 def _set_aside(path: Path) -> Path:
-    fallback = Path(f"{path}.moved-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}")
+    fallback = Path(f"{path}.moved-{timestamp()}")
     for ending in ("", *SIDE_FILES):
         if (part := Path(f"{path}{ending}")).exists():
             part.rename(f"{fallback}{ending}")

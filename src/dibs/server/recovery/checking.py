@@ -1,0 +1,73 @@
+"""What a server makes sure of before it opens its home's SQLite file."""
+
+import shlex
+from contextlib import closing
+from pathlib import Path
+
+from dibs.core.reasons import Refusal
+from dibs.home import Home
+from dibs.server.recovery.later_work import highest_number_in
+from dibs.server.writer.stored_policy import stored_policy
+from dibs.store.store import Store
+from dibs.store.upkeep import backups
+from dibs.store.upkeep.examining import Damaged, check_files, examined
+from dibs.store.upkeep.write_ahead_log import log_of
+
+
+def get_ready(home: Home) -> None:
+    """The caller has the home for its sole use."""
+    if home.database.exists() or log_of(home.database).exists() or highest_number_in(home):
+        _check(home)
+    else:
+        with backups.draft_of(home.database) as draft:  # So that an empty file is never a site's beginning.
+            begin_site(draft)
+            backups.settle(draft, home.database)
+
+
+def check_before_a_backup(home: Home) -> None:
+    """A copy would not show what the log has lost. A server that is running has looked already."""
+    if home.database.exists() and home.holder() is None:
+        try:
+            check_files(home.database)
+        except Damaged as damage:
+            raise _refusal(home, damage) from None
+
+
+def begin_site(path: Path) -> None:
+    with closing(Store(path)) as store:
+        store.signing_key("site")
+
+
+def _check(home: Home) -> None:
+    path = home.database
+    if not path.exists():
+        raise _refusal(home, Damaged(path, "is missing, though this home has had a site"))
+    try:
+        with examined(path) as store:
+            if store is not None:
+                _check_policy(store, path)
+                # A job is committed before it is launched, so its folder is a witness.
+                if (highest := highest_number_in(home)) > store.last_number():
+                    fault = f"lacks job {highest}, which has run here, so it is an old copy or has lost its end"
+                    raise _refusal(home, Damaged(path, fault), can_be_read=True)
+    except Damaged as damage:
+        raise _refusal(home, damage) from None
+
+
+def _check_policy(store: Store, path: Path) -> None:
+    try:
+        stored_policy(store)
+    except Refusal:
+        raise Damaged(path, "has a policy that cannot be read") from None
+
+
+def _refusal(home: Home, damage: Damaged, *, can_be_read: bool = False) -> Refusal:
+    latest = next((shlex.quote(str(path)) for path in reversed(backups.found_in(home.backups))), "FILE")
+    ways = {
+        "To go back to a backup": latest,
+        "To go on with what is left": (can_be_read or damage.file != home.database) and shlex.quote(str(home.database)),
+        "With no backup, to begin again": "--empty",
+    }
+    lines = (f"  {purpose}: dibs restore {how}" for purpose, how in ways.items() if how)
+    opening = f"{damage}. It has been left as it is, and running jobs go on. Each way out keeps the present files."
+    return Refusal("damaged_state", "\n".join([opening, *lines]))

@@ -1,0 +1,114 @@
+"""Putting a backup in the place of a home's database. Whatever it replaces is kept."""
+
+import asyncio
+import os
+import shutil
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlalchemy.exc import DBAPIError
+
+from dibs.core.reasons import Refusal, listing
+from dibs.home import Home
+from dibs.server.auth.people import user_name
+from dibs.server.recovery import checking, later_work
+from dibs.server.recovery.later_work import LaterWork
+from dibs.store.database import Unreachable
+from dibs.store.sqlite import SIDE_FILES
+from dibs.store.store import Store
+from dibs.store.tables import audit
+from dibs.store.upkeep import backups, restored
+from dibs.store.upkeep.examining import Damaged, ForeignLog, examined
+from dibs.store.upkeep.restored import Identity
+from dibs.store.upkeep.write_ahead_log import log_of
+
+MOST_NAMED = 10
+
+
+class Restoration(NamedTuple):
+    replaced: Path | None  # The folder that has what was there.
+    next_id: int
+    stopped: list[str]
+    forgotten: list[str]  # Jobs that have run since, of which the backup knows nothing but their submission.
+    was_in_postgresql: bool
+
+
+def restore(home: Home, backup: Path | None, *, may_stop_jobs: bool) -> Restoration:
+    """With no backup, the site begins empty."""
+    if os.environ.get("DIBS_DATABASE", "").strip():
+        message = "A restore makes a SQLite site, which DIBS_DATABASE would override. Unset it, restore, and then"
+        raise Refusal("invalid", f"{message} use `dibs database move` with an empty database.")
+    home.create()
+    with home.sole_use(), backups.draft_of(home.database) as draft:
+        if backup is not None:
+            _copy_sound(backup, draft)
+        checking.begin_site(draft)
+        before = _identity_before(home)
+        with closing(Store(draft)) as store:
+            is_same_site = before is None or before.key == restored.identity_of(store).key
+            attempts_made = restored.attempts_made(store) if is_same_site else {}
+            later = later_work.find(home, attempts_made, restored.numbers(store))
+            stopped = _stop(home, later, may_stop_jobs)
+            logged = later_work.highest_number_in(home), later_work.highest_number_logged(home)
+            source = {"source": str(backup) if backup else "nothing"}
+            line = audit.adding(time.time(), user_name(os.geteuid()), None, "server.restore", "", source)
+            restored.record(store, max(*logged, before.last_number if before else 0), line)
+            next_id = store.last_number() + 1
+        was_in_postgresql = home.database_url.exists()
+        replaced = _set_aside(home, later)
+        backups.settle(draft, home.database)
+    return Restoration(replaced, next_id, stopped, list(map(str, sorted(later.jobs))), was_in_postgresql)
+
+
+def _copy_sound(backup: Path, draft: Path) -> None:
+    """Of a write-ahead log beside it, as much is taken as is sound and its own."""
+    shutil.copyfile(backup, draft)
+    if log_of(backup).exists():
+        shutil.copyfile(log_of(backup), log_of(draft))
+    for is_last_try in False, True:
+        try:
+            with examined(draft, called=str(backup), every_page=True, may_have_lost_commits=True):
+                return
+        except Damaged as damage:
+            if is_last_try or not isinstance(damage, ForeignLog):
+                raise Refusal("damaged_state", f"{backup} {damage.fault}, so nothing was restored.") from None
+        for ending in SIDE_FILES:
+            Path(f"{draft}{ending}").unlink(missing_ok=True)
+
+
+def _identity_before(home: Home) -> Identity | None:
+    """Of the site that is being replaced, if it can still say."""
+    with suppress(Damaged, DBAPIError, Unreachable, FileNotFoundError):
+        if isinstance(location := home.location(), str):
+            return restored.identity_in_postgresql(location)
+        with suppress(Refusal), examined(location) as store:  # Going back from a newer release is allowed.
+            return store and restored.identity_of(store)
+    return None
+
+
+def _stop(home: Home, later: LaterWork, is_allowed: bool) -> list[str]:
+    running = [str(job) for job, _ in sorted(later.running)]
+    if running and not is_allowed:
+        more = [f"{len(running) - MOST_NAMED} more"] if len(running) > MOST_NAMED else []
+        message = (
+            f"The restored site would not know that these jobs are running: {listing([*running[:MOST_NAMED], *more])}. "
+            "Let them end, or add --force to stop them."
+        )
+        raise Refusal("wrong_state", message)
+    if later.unsettled:
+        asyncio.run(later_work.stop(home, later.unsettled))
+    return running
+
+
+def _set_aside(home: Home, later: LaterWork) -> Path | None:
+    """The database goes first, so that if this is cut short no server starts on what is left."""
+    files = home.database, *(Path(f"{home.database}{ending}") for ending in SIDE_FILES), home.database_url
+    if not (present := [path for path in (*files, *later.in_the_way) if path.exists()]):
+        return None
+    (folder := home.path / f"replaced-{backups.timestamp()}").mkdir(mode=0o700)
+    for path in present:
+        (new := folder / path.relative_to(home.path)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(path, new)
+    return folder

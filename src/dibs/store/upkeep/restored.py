@@ -1,0 +1,52 @@
+"""What a restore asks of the site that it brings back, and of the one that it replaces."""
+
+from contextlib import closing
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+
+from dibs.core.jobs.model import JobId
+from dibs.core.policy.model import Policy
+from dibs.core.reasons import Refusal, listing
+from dibs.core.state import State
+from dibs.store.commits import Additions, Write
+from dibs.store.schema import jobs, lost_numbers, servers, signing_keys, submissions
+from dibs.store.store import Store
+
+
+class Identity(NamedTuple):
+    key: str | None  # The same in every backup of one site.
+    last_number: int
+
+
+def identity_of(store: Store) -> Identity:
+    keys = store.read(select(signing_keys.c.secret).where(signing_keys.c.purpose == "site"))
+    return Identity(keys[0]["secret"] if keys else None, store.last_number())
+
+
+def identity_in_postgresql(url: str) -> Identity:
+    """Refuses while a server is using it."""
+    from dibs.store.postgresql.database import PostgreSQL
+
+    alive = select(servers.c.name).where(servers.c.alive_until > func.date_part("epoch", func.now()))
+    with closing(Store(database := PostgreSQL(url))) as store:
+        if names := sorted(name for (name,) in store.read_tuples(alive)):
+            message = f"{database.name} is in use by {listing(names)}. Run `dibs server stop` for every server first."
+            raise Refusal("already_running", message)
+        return identity_of(store)
+
+
+def numbers(store: Store) -> set[int]:
+    return {number for (number,) in store.read_tuples(select(submissions.c.number))}
+
+
+def attempts_made(store: Store) -> dict[JobId, int]:
+    started = select(*jobs.c["number", "task", "attempt"]).where(jobs.c.attempt.is_not(None))
+    return {JobId(number, task): attempt for number, task, attempt in store.read_tuples(started)}
+
+
+def record(store: Store, highest_given_out: int, audit_line: Write) -> None:
+    writes = [audit_line]
+    if (first := store.last_number() + 1) <= highest_given_out:
+        writes.append((lost_numbers.insert(), {"first": first, "last": highest_given_out}))
+    store.commit(State(Policy()), Additions(others=writes))
