@@ -98,8 +98,8 @@ class Election:
             connection.execute(_ONE_JOINS_AT_A_TIME)
             for other in connection.execute(_LIVE_SERVERS.where(~self._our_row)).mappings().all():
                 self._check_beside(_member_from(other), is_return)
-            times = {"seen": _NOW, "alive_until": _NOW + LEASE}
-            connection.execute(upsert(servers).values(**self.member._asdict(), process=self._process, **times))
+            row = self.member._asdict() | {"process": self._process, "alive_until": _NOW + LEASE}
+            connection.execute(upsert(servers).values(row))
             nobody = insert(leadership).values(only=True, epoch=0, leader="", process="", expires=0)
             connection.execute(nobody.on_conflict_do_nothing())
 
@@ -118,7 +118,7 @@ class Election:
             raise Refusal("invalid", message)
 
     def _renew(self, connection: Connection, may_lead: bool) -> RowMapping:
-        alive = servers.update().where(self._our_row, _IS_ALIVE).values(seen=_NOW, alive_until=_NOW + LEASE)
+        alive = servers.update().where(self._our_row, _IS_ALIVE).values(alive_until=_NOW + LEASE)
         was_alive = select(alive.returning(true()).cte("alive")).exists()
         renewal = leadership.update().where(self._we_lead, literal(may_lead), was_alive).values(expires=_NOW + LEASE)
         is_renewed = select(renewal.returning(true()).cte("renewal")).exists()

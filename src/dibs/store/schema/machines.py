@@ -76,7 +76,6 @@ servers = Table(
     Column("url", Text, nullable=False),
     Column("clusters", Json, nullable=False),
     Column("process", Text, nullable=False),  # Random at each start.
-    Column("seen", Double, nullable=False),
     Column("alive_until", Double, nullable=False),
 )
 

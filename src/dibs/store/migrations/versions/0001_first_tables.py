@@ -365,7 +365,6 @@ def upgrade() -> None:
         sa.Column("url", sa.Text(), nullable=False),
         sa.Column("clusters", sa.JSON(), nullable=False),
         sa.Column("process", sa.Text(), nullable=False),
-        sa.Column("seen", sa.Double(), nullable=False),
         sa.Column("alive_until", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("name", name="servers_key"),
     )
