@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dibs.backends.contract import Program, Work
-from dibs.backends.local.launcher.spool import uptime
+from dibs.backends.local.launcher.spool import BOOT_ID, uptime
 from dibs.core.events import NodeLost, NodeSeen, Order
 from dibs.core.jobs.model import JobId, Wanted
 from tests.backends.harness import AWAIT_GO, SMALL, Harness, alive
@@ -119,6 +119,43 @@ def test_cgroups_made_for_an_attempt_that_was_never_forked_are_removed(best: Har
     best.stop(JOB)
 
     assert not leftover.exists()
+
+
+def test_the_cgroups_of_an_attempt_that_nobody_asks_after_are_removed(best: Harness) -> None:
+    for job in JOB, OTHER:
+        best.shell(job, f"echo $$ > {job}; exec sleep 1000")
+    forgotten, shim, spared = best.process(str(JOB)), best.shim(JOB), best.process(str(OTHER))
+    best.close()
+    shim.kill()
+    forgotten.kill()
+    best.until(lambda: not alive(forgotten))
+    others = {path for path in best.cgroups() if path.name.endswith(f"-{OTHER}.1")}
+
+    best.open()
+    best.freeze(OTHER)
+
+    assert (set(best.cgroups()), alive(spared)) == (others, True)
+
+
+def test_a_shim_with_no_launcher_removes_its_own_cgroups(best: Harness) -> None:
+    best.shell(JOB, AWAIT_GO)
+    shim = best.shim(JOB)
+    best.close()
+    best.go()
+    best.until(lambda: not alive(shim))
+
+    assert best.cgroups() == []
+
+
+@pytest.mark.parametrize("line", ["claimed BOOT", "claimed BOOT 1 1\nexited x", "result {", "cgroups 7\nclaimed old"])
+def test_a_damaged_record_costs_only_its_own_attempt(best: Harness, line: str) -> None:
+    best.record(JOB).write(line.replace("BOOT", BOOT_ID) + "\n")
+
+    for job in JOB, OTHER:
+        best.shell(job, "echo $DIBS_JOB_ID >> ran")
+
+    assert best.exit_of(JOB).problem == "its record in the spool, jobs/1/attempt.1, is damaged"
+    assert (best.exit_of(OTHER).exit_code, best.text("ran")) == (0, "2\n")
 
 
 def test_a_renamed_machine_keeps_its_node(best: Harness) -> None:

@@ -51,7 +51,7 @@ class Measurer:
         if self._asked is not link or self._answer is None:
             self._asked, self._answer = link, asyncio.get_running_loop().create_future()
             sharing = [job for (job, _), gpus in self._gpus_of.items() if max(gpus) < WHOLE]
-            link.send({"kind": "measure", "sharing_gpus": [*sharing, *with_pids]})
+            link.send({"kind": "measure", "with_pids": [*sharing, *with_pids]})
         done, _ = await asyncio.wait([self._answer], timeout=PATIENCE)
         return {(job, attempt): Use(*use) for answer in done for job, attempt, use in answer.result()["attempts"]}
 

@@ -32,8 +32,7 @@ def main(spool: str, cgroups: str, server_pid: str, server_uid: str = "") -> Non
             output.write(encode(message))
             output.flush()
 
-        starter = Starter(hierarchy, int(server_uid) if server_uid else None)
-        supervisor = Supervisor(starter, send)
+        supervisor = Supervisor(Starter(hierarchy, int(server_uid) if server_uid else None), send)
         gc.freeze()
         send({"kind": "ready", "cgroup_version": hierarchy.version, "controllers": sorted(hierarchy.parents)})
         unfinished = b""
@@ -51,13 +50,12 @@ def main(spool: str, cgroups: str, server_pid: str, server_uid: str = "") -> Non
                     if message["kind"] != "run":
                         supervisor.start_prepared()
                     if message["kind"] == "sync":
-                        supervisor.reap()
-                        starter.caught_up()
+                        supervisor.catch_up()
                         send(message)
                     elif message["kind"] == "observe":
                         supervisor.observe()
                     elif message["kind"] == "measure":
-                        supervisor.measure(set(message["sharing_gpus"]))
+                        supervisor.measure(set(message["with_pids"]))
                     elif message["kind"] == "remove":
                         supervisor.remove(message["job"])
                     elif message["kind"] == "signal":

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from dibs.backends.local.launcher import files, spawn
@@ -30,18 +32,37 @@ class Starter:
     def __init__(self, hierarchy: Hierarchy, server_uid: int | None) -> None:
         self._server_uid = server_uid
         self._hierarchy = hierarchy
-        self._token = files.remembered("./token", os.urandom(4).hex())  # Sets our cgroups' names apart.
+        self._prefix = f"dibs-{files.remembered('./token', os.urandom(4).hex())}-"  # Sets our cgroups' names apart.
+        self._has_caught_up = False
         self._rebooted = files.read("./boot") != BOOT_ID  # Or the spool is new, and knows nothing of what has run.
         self.children: dict[int, tuple[Key, Attempt]] = {}  # By the pid of each shim that has yet to be reaped.
 
-    def caught_up(self) -> None:
+    def caught_up(self, live: Iterable[Key]) -> None:
         """Every attempt from before this launcher has now been named, so any other is new."""
         if self._rebooted:
             files.replace_durably("./boot", BOOT_ID)
             self._rebooted = False
+        if not self._has_caught_up:
+            self._has_caught_up = True
+            self._remove_cgroups_but({f"{job}.{attempt}" for job, attempt in live})
+
+    def _remove_cgroups_but(self, attempts: set[str]) -> None:
+        """Nobody will ask after an attempt that the server gave up on. The kernel spares any that has processes."""
+        names = {name for parent in set(self._hierarchy.parents.values()) for name in os.listdir(parent)}
+        for name in names:
+            if (ours := re.match(rf"{self._prefix}([\d_]+\.\d+)", name)) and ours[1] not in attempts:
+                self._hierarchy.child(name).remove()
 
     def recall(self, record: Record, facts: dict[str, str]) -> Attempt | Result | None:
         """None if it has not been launched, and still may be."""
+        try:
+            return self._recall(record, facts) if facts or self._rebooted else None
+        except (ValueError, TypeError):  # Or every launcher would die of it, and no other job would be seen to.
+            outcome: Outcome = {"exit_code": None, "problem": f"its record in the spool, {record.path}, is damaged"}
+            return Result(outcome, BOOT_ID, uptime())
+
+    def _recall(self, record: Record, facts: dict[str, str]) -> Attempt | Result | None:
+        if_rebooted = recorded_outcome(facts, REBOOTED)
         boot = facts.get("claimed", "").partition(" ")[0]
         if "result" in facts:
             recorded_cgroup(facts).remove()
@@ -50,7 +71,7 @@ class Starter:
             return Attempt.adopt(record, facts)
         if boot or self._rebooted:
             # Claims are not synced to disk, so after a power cut the lack of one proves nothing.
-            return _close(record, Result(recorded_outcome(facts, REBOOTED), boot, 0))
+            return _close(record, Result(if_rebooted, boot, 0))
         return None
 
     def launch(self, key: Key, record: Record, launch: Launch, cgroup_suffix: str = "") -> Attempt | Result | None:
@@ -60,7 +81,7 @@ class Starter:
 
     def prepare(self, key: Key, record: Record, launch: Launch, cgroup_suffix: str = "") -> Prepared | Result | None:
         """None while the disk is full."""
-        cgroup = self._hierarchy.child(f"dibs-{self._token}-{key[0]}.{key[1]}{cgroup_suffix}")
+        cgroup = self._hierarchy.child(f"{self._prefix}{key[0]}.{key[1]}{cgroup_suffix}")
         try:
             shim = spawn.prepare(launch, self.account_of(launch["user"]), record, cgroup)
         except (OSError, NotAllowed) as error:

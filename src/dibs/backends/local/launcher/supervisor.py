@@ -56,8 +56,8 @@ class Supervisor:
         replicas = (each for each in self._attempts.values() if isinstance(each, Replica))
         self._send({"kind": "observed", "replicas": [seen for each in replicas if (seen := each.observe())]})
 
-    def measure(self, sharing_gpus: set[str]) -> None:
-        uses = ((key, each.use(with_pids=key[0] in sharing_gpus)) for key, each in self._attempts.items())
+    def measure(self, with_pids: set[str]) -> None:
+        uses = ((key, each.use(with_pids=key[0] in with_pids)) for key, each in self._attempts.items())
         self._send({"kind": "measured", "attempts": [(*key, use) for key, use in uses if use]})
 
     def remove(self, job: str) -> None:
@@ -67,6 +67,10 @@ class Supervisor:
                     for name in names:
                         os.unlink(f"{folder}/{name}")
                     os.rmdir(folder)
+
+    def catch_up(self) -> None:
+        self.reap()
+        self._starter.caught_up(self._attempts)
 
     def reap(self) -> None:
         while self._starter.children and (ended := os.wait4(-1, os.WNOHANG))[0]:
