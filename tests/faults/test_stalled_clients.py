@@ -4,8 +4,8 @@ import asyncio
 import select
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
-from http.client import HTTPConnection, HTTPResponse
+from contextlib import ExitStack, contextmanager
+from http.client import HTTPResponse
 
 import pytest
 import uvloop
@@ -16,10 +16,8 @@ from dibs.home import connect_to
 from dibs.server import connections
 from dibs.server.jobs.reading import LOG_CHUNK
 from dibs.server.listeners import HttpServer, unix_listener
+from tests.faults.stalling import FLOOD, change_the_last_byte, unread_page
 from tests.site import PATIENCE, gated, until
-from tests.web.browser import Visitor
-
-FLOOD = 24 * MIB  # Far more than the kernel holds for a connection.
 
 
 def ask(path, target):
@@ -41,19 +39,16 @@ def is_dropped(connection):
 
 def test_others_are_served_and_stalled_readers_miss_nothing(site):
     job = site.submit(gated("job", then=f"yes | head -c {FLOOD}"))
-    visitor, follower = Visitor.of(site), site.spawn("logs", "-f", job)
-    cookies = {"Cookie": "; ".join(map("=".join, visitor.cookies.items()))}
-    with closing(HTTPConnection(visitor.host)) as tab, closing(HTTPConnection(visitor.host)) as download:
-        tab.request("GET", f"/jobs/{job}", headers=cookies | {"Accept": "text/event-stream"})
-        events = tab.getresponse()
+    follower = site.spawn("logs", "-f", job)
+    with unread_page(site, f"/jobs/{job}", accept="text/event-stream") as events:
         site.release("job")
         assert site.client.wait(job)["state"] == "succeeded"
-        download.request("GET", f"/jobs/{job}/log", headers=cookies)
-        log = download.getresponse()
+        with unread_page(site, f"/jobs/{job}/log") as download:
+            assert site.output(site.submit(["echo", "served"])) == "served\n"
+            change_the_last_byte(site, job)
 
-        assert site.output(site.submit(["echo", "served"])) == "served\n"
-
-        assert len(log.read()) == len(follower.communicate()[0]) == FLOOD
+            for log in download.read(), follower.communicate()[0].encode():
+                assert (len(log), log[-2:]) == (FLOOD, b"y!")
         assert any(b"succeeded" in line.lower() for line in events)
 
 
