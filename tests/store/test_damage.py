@@ -25,6 +25,7 @@ def make_homes(folder, commits=20, **options):
     get_ready(stopped := _new_home(folder / "stopped"))
     with closing(Store(stopped.database)) as store:
         lab = Lab(store)
+        store.signing_key("replicas")  # As a server does at its first start.
         for _ in range(commits):
             for _ in range(ACCEPTED // commits):
                 lab.submit(**options)
@@ -111,9 +112,9 @@ HARMS = {
     "zeros in a log with no index": ("crashed", both(zeros(LOG, -50 * FRAME), remove(INDEX)), f"{LOG} is damaged"),
     "a log cut short": ("crashed", edit(LOG, lambda data: data[: -20 * FRAME]), f"{LOG} is damaged"),
     "a log gone": ("crashed", remove(LOG), f"{LOG} is damaged"),
-    "another site's log": ("stopped", log_of("theirs"), f"{LOG} belongs to another"),
-    "an older site's log": ("stopped", log_of("older"), f"{DATABASE} is damaged"),
-    "a log beside a backup": ("stopped", both(as_a_backup, log_of("ours")), f"{LOG} belongs to another"),
+    "another site's log": ("stopped", log_of("theirs"), f"{LOG} does not fit"),
+    "an older site's log": ("stopped", log_of("older"), f"{LOG} does not fit"),
+    "a log beside a backup": ("stopped", both(as_a_backup, log_of("ours")), f"{LOG} does not fit"),
 }
 
 

@@ -30,7 +30,7 @@ from dibs.core.scaling.services import Drain
 from dibs.core.scheduling.fairness import Usage
 from dibs.core.state import State
 from dibs.store import commits
-from dibs.store.database import Database
+from dibs.store.database import Database, revision_of
 from dibs.store.database import Deposed as Deposed
 from dibs.store.database import Unreachable as Unreachable
 from dibs.store.jobs import loading
@@ -116,6 +116,10 @@ class Store:
 
     def close(self) -> None:
         self._database.close()
+
+    def revision(self) -> str | None:
+        with self._database.connected() as connection:
+            return revision_of(connection)
 
     def lead(self, epoch: int | None) -> None:
         """On PostgreSQL a commit raises Deposed unless the epoch given here is the election's current one."""

@@ -10,7 +10,7 @@ from dibs.server.recovery.later_work import highest_number_in
 from dibs.server.writer.stored_policy import stored_policy
 from dibs.store.store import Store
 from dibs.store.upkeep import backups
-from dibs.store.upkeep.examining import Damaged, check_files, examined
+from dibs.store.upkeep.examining import Damaged, check_log, examine, reading
 from dibs.store.upkeep.write_ahead_log import log_of
 
 
@@ -28,7 +28,7 @@ def check_before_a_backup(home: Home) -> None:
     """A copy would not show what the log has lost. A server that is running has looked already."""
     if home.database.exists() and home.holder() is None:
         try:
-            check_files(home.database)
+            check_log(home.database)
         except Damaged as damage:
             raise _refusal(home, damage) from None
 
@@ -43,8 +43,9 @@ def _check(home: Home) -> None:
     if not path.exists():
         raise _refusal(home, Damaged(path, "is missing, though this home has had a site"))
     try:
-        with examined(path) as store:
-            if store is not None:
+        check_log(path)
+        if examine(path):
+            with reading(path) as store:
                 _check_policy(store, path)
                 # A job is committed before it is launched, so its folder is a witness.
                 if (highest := highest_number_in(home)) > store.last_number():

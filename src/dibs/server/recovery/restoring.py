@@ -20,7 +20,7 @@ from dibs.store.sqlite import SIDE_FILES
 from dibs.store.store import Store
 from dibs.store.tables import audit
 from dibs.store.upkeep import backups, restored
-from dibs.store.upkeep.examining import Damaged, ForeignLog, examined
+from dibs.store.upkeep.examining import Damaged, ForeignLog, examine, reading
 from dibs.store.upkeep.restored import Identity
 from dibs.store.upkeep.write_ahead_log import log_of
 
@@ -67,24 +67,24 @@ def _copy_sound(backup: Path, draft: Path) -> None:
     shutil.copyfile(backup, draft)
     if log_of(backup).exists():
         shutil.copyfile(log_of(backup), log_of(draft))
-    for is_last_try in False, True:
+    try:
         try:
-            with examined(draft, called=str(backup), every_page=True, may_have_lost_commits=True):
-                return
-        except Damaged as damage:
-            if is_last_try or not isinstance(damage, ForeignLog):
-                raise Refusal("damaged_state", f"{backup} {damage.fault}, so nothing was restored.") from None
-        for ending in SIDE_FILES:
-            Path(f"{draft}{ending}").unlink(missing_ok=True)
+            examine(draft, called=str(backup), every_page=True)
+        except ForeignLog:
+            log_of(draft).unlink()
+            examine(draft, called=str(backup), every_page=True)
+    except Damaged as damage:
+        raise Refusal("damaged_state", f"{backup} {damage.fault}, so nothing was restored.") from None
 
 
 def _identity_before(home: Home) -> Identity | None:
     """Of the site that is being replaced, if it can still say."""
-    with suppress(Damaged, DBAPIError, Unreachable, FileNotFoundError):
+    with suppress(Damaged, DBAPIError, Unreachable):
         if isinstance(location := home.location(), str):
             return restored.identity_in_postgresql(location)
-        with suppress(Refusal), examined(location) as store:  # Going back from a newer release is allowed.
-            return store and restored.identity_of(store)
+        if location.exists() and location.stat().st_size:  # SQLite removes the log of an empty file.
+            with reading(location) as store:
+                return restored.identity_of(store)
     return None
 
 

@@ -15,7 +15,7 @@ from dibs.core.reasons import Refusal
 from dibs.store.database import REVISION, check_not_newer, revision_of
 from dibs.store.sqlite import SQLite
 from dibs.store.upkeep.copying import copy
-from dibs.store.upkeep.examining import Damaged, examined
+from dibs.store.upkeep.examining import Damaged, examine
 
 _NAME = re.compile(r"dibs-[0-9]{8}T[0-9]{6}\.[0-9]{3}Z\.db")
 
@@ -46,8 +46,8 @@ def back_up(location: Path | str, path: Path) -> None:
             name = _copy_sqlite(location, draft) if isinstance(location, Path) else _copy_postgresql(location, draft)
             with closing(sqlite3.connect(draft)) as new:
                 new.execute("PRAGMA journal_mode = DELETE")  # So that reading it puts no files beside it.
-            with examined(draft, called=name, every_page=True):
-                settle(draft, path)
+            examine(draft, called=name, every_page=True)
+            settle(draft, path)
     except Damaged as damage:
         raise Refusal("damaged_state", f"No backup was made, since {name} {damage.fault}.") from None
     except (sqlite3.Error, DBAPIError) as error:

@@ -1,16 +1,18 @@
 """Looking a SQLite site over without changing a byte of it. Nobody may have it open meanwhile."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 
+from dibs.core.reasons import Refusal
 from dibs.core.text.units import MIB
 from dibs.store import schema
-from dibs.store.database import REVISION, check_not_newer, revision_of
+from dibs.store.database import REVISION, check_not_newer
 from dibs.store.sqlite import SQLite
 from dibs.store.store import WITH_WORK_LEFT, Store
 from dibs.store.tables import projects, services
@@ -23,6 +25,7 @@ _MAGIC = b"SQLite format 3\0"
 _KEEPS_A_LOG = b"\2\2"  # The header's bytes 18 and 19. A backup's are others.
 _GROWING = {"submissions", "environments", "jobs", "attempts", "steps", "array_totals", "audit", "daily_use"}
 _SMALL_TABLES = [table for table in schema.metadata.sorted_tables if table.name not in _GROWING]
+_NOT_ITS_FAULT = "SQLITE_CANTOPEN", "SQLITE_BUSY", "SQLITE_FULL", "SQLITE_NOMEM", "SQLITE_IOERR_SHM"
 _UNREADABLE = ValueError, TypeError, LookupError, AttributeError
 
 
@@ -34,17 +37,21 @@ class Damaged(Exception):
 
 class ForeignLog(Damaged):
     def __init__(self, database: Path) -> None:
-        super().__init__(log_of(database), f"belongs to another database than {database.name}")
+        super().__init__(log_of(database), f"does not fit {database.name}, and may be another database's")
 
 
-def check_files(path: Path, *, may_have_lost_commits: bool = False) -> None:
-    """For what SQLite would pass over in silence, or put right by throwing something away."""
+def check_log(path: Path) -> None:
+    """For what SQLite would pass over in silence."""
+    _check_header(path)
+    if has_lost_commits(path):
+        raise Damaged(log_of(path), "is damaged, cut short or missing, so the latest changes cannot be read")
+
+
+def _check_header(path: Path) -> None:
     with path.open("rb") as file:
         header = file.read(20)
     if not header.startswith(_MAGIC):
         raise Damaged(path, "is not a database" if header else "is empty")
-    if not may_have_lost_commits and has_lost_commits(path):
-        raise Damaged(log_of(path), "is damaged, cut short or missing, so the latest changes cannot be read")
     if _has_a_log(path) and header[18:] != _KEEPS_A_LOG:
         raise ForeignLog(path)
     page_size = int.from_bytes(header[16:18]) or 1
@@ -52,57 +59,70 @@ def check_files(path: Path, *, may_have_lost_commits: bool = False) -> None:
         raise Damaged(path, "is damaged (it ends in the middle of a page)")
 
 
-@contextmanager
-def examined(
-    path: Path, *, called: str = "", every_page: bool = False, may_have_lost_commits: bool = False
-) -> Iterator[Store | None]:
-    """Gives it to be read, unless it has yet to be migrated. Whatever then cannot be read counts as damage too."""
-    check_files(path, may_have_lost_commits=may_have_lost_commits)
+def examine(path: Path, *, called: str = "", every_page: bool = False) -> bool:
+    """Raises Damaged, or refuses what is newer. Returns False if it has yet to be migrated, and so cannot be read."""
+    _check_header(path)
+    check_as = partial(_examine, path, called or str(path), every_page)
     try:
-        with closing(_untouched(path)) as database:
-            with database.connected() as connection:
-                revision = revision_of(connection)
-            if revision is None:
-                raise Damaged(path, "is a database, but holds no site of Dibs")
-            check_not_newer(revision, called or str(path))
-            store = Store(database)
-            _check_whose_log(path, store)
-            _check_pages(path, store, every_page)
-            if revision == REVISION:
-                _read_what_a_server_starts_from(store)
-            yield store if revision == REVISION else None
+        is_current = check_as(with_log=True)
+    except Damaged:
+        if _has_a_log(path) and _passes(partial(check_as, with_log=False)):
+            raise ForeignLog(path) from None
+        raise
+    # SQLite would lay any log over any database. A site's keys never change.
+    if _has_a_log(path) and not _keys(path, with_log=False) <= _keys(path, with_log=True):
+        raise ForeignLog(path)
+    return is_current
+
+
+@contextmanager
+def reading(path: Path, *, with_log: bool = True) -> Iterator[Store]:
+    """Whatever cannot be read raises Damaged."""
+    index = Path(f"{path}-shm")
+    had_index = index.exists()
+    how = f"readonly_shm={int(had_index)}" if with_log and _has_a_log(path) else "immutable=1"
+    try:
+        with closing(Store(SQLite(path, only_to_read=how))) as store:
+            yield store
     except (DBAPIError, sqlite3.Error) as error:
         cause = getattr(error, "orig", error)
-        if getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_CANTOPEN", "SQLITE_BUSY", "SQLITE_FULL")):
-            raise OSError(None, f"It cannot be examined: {cause}", str(path)) from None
-        raise Damaged(path, f"is damaged ({_without_data(cause)})") from None
+        if getattr(cause, "sqlite_errorname", "").startswith(_NOT_ITS_FAULT):
+            raise Refusal("unavailable", f"{path} cannot be examined: {cause}.") from None
+        # The driver goes on to quote text that it cannot decode, which may be a job's environment.
+        raise Damaged(path, f"is damaged ({str(cause).partition(' with text ')[0]})") from None
     except _UNREADABLE as error:
         raise Damaged(path, f"has a row that cannot be read ({type(error).__name__})") from None
-
-
-def _without_data(error: object) -> str:
-    """The driver quotes text that it cannot decode, which may be a job's environment."""
-    return str(error).partition(" with text ")[0]
+    finally:
+        if not had_index:
+            index.unlink(missing_ok=True)
 
 
 def _has_a_log(path: Path) -> bool:
     return log_of(path).exists() and log_of(path).stat().st_size > 0
 
 
-def _untouched(path: Path) -> SQLite:
-    if not _has_a_log(path):
-        return SQLite(path, only_to_read="immutable=1")
-    return SQLite(path, only_to_read=f"readonly_shm={int(Path(f'{path}-shm').exists())}")
+def _passes(check: Callable[[], object]) -> bool:
+    with suppress(Damaged):
+        check()
+        return True
+    return False
 
 
-def _check_whose_log(path: Path, with_log: Store) -> None:
-    """SQLite would lay any log over any database. A site's keys never change."""
-    own, keys = set(), text("SELECT purpose, secret FROM signing_keys")
-    if _has_a_log(path):
-        with suppress(DBAPIError), closing(SQLite(path, only_to_read="immutable=1")) as alone:
-            own = set(alone.read_tuples(keys, {}))
-    if own and not own <= set(with_log.read_tuples(keys)):
-        raise ForeignLog(path)
+def _keys(path: Path, *, with_log: bool) -> set[object]:
+    with suppress(Damaged), reading(path, with_log=with_log) as store:
+        return set(store.read_tuples(select(schema.signing_keys)))
+    return set()
+
+
+def _examine(path: Path, name: str, every_page: bool, *, with_log: bool) -> bool:
+    with reading(path, with_log=with_log) as store:
+        if (revision := store.revision()) is None:
+            raise Damaged(path, "is a database, but holds no site of Dibs")
+        check_not_newer(revision, name)
+        _check_pages(path, store, every_page)
+        if revision == REVISION:
+            _read_what_a_server_starts_from(store)
+    return revision == REVISION
 
 
 def _check_pages(path: Path, store: Store, every_page: bool) -> None:

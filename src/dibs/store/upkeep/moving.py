@@ -15,7 +15,7 @@ from dibs.store.schema import metadata
 from dibs.store.sqlite import SIDE_FILES, SQLite
 from dibs.store.upkeep.backups import timestamp
 from dibs.store.upkeep.copying import SITE_TABLES, copy
-from dibs.store.upkeep.examining import Damaged, examined
+from dibs.store.upkeep.examining import Damaged, check_log, examine
 
 
 class Move(NamedTuple):
@@ -31,8 +31,8 @@ def move(home: Home, url: str) -> Move:
         raise Refusal("not_found", f"There is no {home.database} to move. {why}")
     with home.sole_use():
         try:
-            with examined(home.database, every_page=True):
-                pass
+            check_log(home.database)
+            examine(home.database, every_page=True)
         except Damaged as damage:
             raise Refusal("damaged_state", f"{damage}, so nothing was moved.") from None
         with closing(SQLite(home.database)) as source, closing(target):
