@@ -112,6 +112,7 @@ def test_without_a_terminal_progress_is_a_line_now_and_then(capsys):
 
 def test_a_site_replays_its_own_history_under_its_own_policy_and_another(fresh):
     assert "either a FILE, or --history" in fresh.refusal("simulate", status=2)
+    assert "--history: '7' has no unit" in fresh.refusal("simulate", "--history", "7")
     policy = "rules: [{for: everyone, default: {cpu: 2}}]"
     past = Past(fresh, policy, [NodeSpec(socket.gethostname(), 2000, 2**30)])
     past.submit("ada", "first", "1h")

@@ -31,7 +31,7 @@ Choice = TypeVar("Choice", bound=StrEnum)
 
 
 class Document(BaseModel):
-    """A mapping whose keys may be typed in any letter case, with `-` for `_`. A key with no value counts as absent."""
+    """A mapping whose keys may be in any letter case, with `-` or a space for `_`. One with no value is absent."""
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 

@@ -11,6 +11,7 @@ from dibs.core.playback import Script
 from dibs.core.reasons import listing
 from dibs.core.resources import Gpu, NodeSpec
 from dibs.core.text.units import MAX_GPUS, MIB, MIN_MEMORY, WHOLE
+from dibs.documents.fields import tidy_key
 from dibs.simulator.entries import LARGEST_MACHINE, is_too_large
 from dibs.simulator.scenario import Arrival
 from dibs.simulator.traces.skips import Skip, Skips
@@ -119,7 +120,7 @@ def _whole(row: Row, column: str) -> int:
 
 
 def heads_in(line: str) -> list[str]:
-    return re.findall(r"\w+", line.lower())
+    return [tidy_key(head) for head in re.findall(r"\w+(?: \w+)*", line)]
 
 
 def _rows(source: Source, needed: Sequence[str]) -> Iterator[tuple[int, Row]]:
@@ -131,7 +132,7 @@ def _rows(source: Source, needed: Sequence[str]) -> Iterator[tuple[int, Row]]:
     def cells(line: str) -> list[str]:
         return [cell.strip() for cell in next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter), [])]
 
-    heads = [cell.lower() for cell in cells(header)]
+    heads = list(map(tidy_key, cells(header)))
     if missing := [column for column in needed if column not in heads]:
         raise source.refusal(f"It has no column called {listing(missing, word='or')}.", number)
     for number, line in lines:
