@@ -14,6 +14,7 @@ POINTS = ["before a pass", "after a pass", *IN_COMMITS, "between two orders", "b
 class Faults:
     def __init__(self, world, machines, server):
         self.world, self.machines, self.server = world, machines, server
+        self._odds_for_a_request, server.on_request = world.pick([0, 0, 0.15]), self._aim_at_a_request
 
     async def strike_for(self, seconds):
         world = self.world
@@ -84,6 +85,12 @@ class Faults:
             process = self.world.pick(alive)
             self.world.note("fault: process killed", *process.id)
             self.machines.end(process, {"exit_code": 137} if process.node == HEAD else EVICTED)
+
+    def _aim_at_a_request(self):
+        """Most commits hold none, so a trap that is set at any moment seldom meets one."""
+        world = self.world
+        if not world.is_calm and world.chance(self._odds_for_a_request):
+            self.server.traps.setdefault(world.pick(IN_COMMITS), []).insert(0, world.pick(["crash", *ERRORS]))
 
     def _set_trap(self, point, fault):
         self.server.traps.setdefault(point, []).extend([None] * self.world.pick([0, 0, 1, 2, 4]) + [fault])

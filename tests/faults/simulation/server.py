@@ -56,6 +56,10 @@ class CrashingWriter(Writer):
             self._server.reach("in a read for an order")  # Of what to run, if the store no longer has that at hand.
         super()._dispatch(orders)
 
+    def _recover_from(self, error, what_failed):
+        self._loop.call_exception_handler({"message": what_failed, "exception": error})
+        super()._recover_from(error, what_failed)
+
     def _fall_back(self):
         try:
             super()._fall_back()
@@ -71,7 +75,7 @@ class Server:
         self.traps = {}  # By point: the faults that strike there in turn. None lets one go by.
         self.writer = self.policies = self.store = None
         self.is_serving, self.commits = False, 0
-        self.on_leaving = self.on_loading = None
+        self.on_leaving = self.on_loading = self.on_request = None
         self._backends, self._tasks = [], {}
         self._down = asyncio.Event()
 
@@ -86,6 +90,7 @@ class Server:
     async def call(self, request):
         if not self.is_serving:
             raise NoAnswer
+        self.on_request()
         writer, task = self.writer, self._start(self._answer(request))
         await asyncio.wait([task])
         if task.cancelled() or task.exception() or self.writer is not writer:

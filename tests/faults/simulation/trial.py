@@ -52,12 +52,13 @@ async def _trial(world, database):
     machines = Machines(world, ledger)
     server = Server(world, machines, database)
     people = People(world, ledger, machines, server)
+    faults = Faults(world, machines, server)
     Workers(world, machines, server, people.forced)
     world.loop.call_later(SETTLES_WITHIN, _give_up, world, machines, server)
     world.start(server.keep_running())
 
     seconds = world.pick(STORMY_FOR)
-    await asyncio.gather(people.work_for(seconds), Faults(world, machines, server).strike_for(seconds))
+    await asyncio.gather(people.work_for(seconds), faults.strike_for(seconds))
     while not (server.is_serving and server.writer.is_ready):
         await asyncio.sleep(1)
     audit.check_memory_is_stored(world, server.writer)
@@ -82,8 +83,8 @@ def _on_error(world, error, context):
 @contextmanager
 def _stand_ins(world, database):
     def on_log(record):
-        if record.levelno >= logging.ERROR:
-            _on_error(world, record.exc_info and record.exc_info[1], record.getMessage())
+        if record.exc_info:
+            _on_error(world, record.exc_info[1], record.getMessage())
         return False
 
     stand_ins = {
