@@ -83,6 +83,24 @@ def test_pools_are_tried_in_order(asked, app, group, rules, order):
     assert "".join(cluster[name].live.pool for name in cluster.running) == order
 
 
+CLOSED = GROUP | {"fallback": False}
+KEPT = "It is kept to pool c, since "
+CONFINEMENTS = {
+    "one group": ({}, {"g": CLOSED}, KEPT + "group g has fallback: false."),
+    "two groups": ({}, {"g": CLOSED, "h": CLOSED}, KEPT + "groups g and h have fallback: false."),
+    "the job's own pool": ({"pool": "c"}, {"g": CLOSED}, ""),
+    "the job's own --no-fallback": ({"fallback": False}, {"g": GROUP}, ""),
+}
+
+
+@pytest.mark.parametrize(("asked", "groups", "said"), CONFINEMENTS.values(), ids=CONFINEMENTS)
+def test_why_names_the_groups_that_end_the_list_of_pools(asked, groups, said):
+    cluster = Cluster(*(node(name, cpu=1) for name in POOLS), pools=POOLS, groups=groups)
+    cluster.submit(job("first", **asked)).submit(job("j", **asked))
+
+    assert cluster.why("j").reason.message.partition("as it frees up.")[2].strip() == said
+
+
 def test_a_preferred_pool_goes_before_a_hybrid():
     cluster = Cluster(node("h", role=Role.HYBRID), node("a"), pools=POOLS).submit(job("j", pool="a", fallback=True))
 

@@ -29,6 +29,16 @@ def test_one_answer_has_the_shortfall_who_is_ahead_the_start_and_a_change():
     assert cluster.wait("1d")["x"].started == answer.forecast.start
 
 
+def test_an_overdue_job_is_said_to_be():
+    cluster = Cluster(running=[job("busy", cpu=4)], max_wait="1h").submit(job("x"))
+    before = cluster.wait("59m").why("x").reason
+
+    after = cluster.wait("1m").why("x").reason
+
+    said = "It is overdue, past the max_wait of 1h, so only older overdue jobs go before it."
+    assert (after.message, after.details) == (f"{before.message} {said}", {**before.details, "overdue": True})
+
+
 SUGGESTIONS = {
     "--cpu 1.5": ([job("busy", cpu=2.5)], {"cpu": 2}),
     "--memory 5.75Gi": ([job("busy", memory="10.1Gi")], {"memory": "8Gi"}),

@@ -1,18 +1,18 @@
-"""What one person can have, given the policy and today's nodes: by default, at most, and where."""
+"""What one person can have, given the policy and today's nodes: by default, and at most."""
 
 import math
-from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from dibs.core.admission.terms import RESERVATION_OF
+from dibs.core.jobs.model import Terms
+from dibs.core.policy.apps import versions_named_by
 from dibs.core.policy.limits import Figure, Figures, Limits, limits_of, overlaid
 from dibs.core.policy.model import App, Person, Policy, Profile
 from dibs.core.policy.profiles import sizes_of
-from dibs.core.reasons import Refusal, listing, suggestion_among
-from dibs.core.resources import ANYWHERE, CONTROL_PLANE, RESOURCES, Place, PoolShare
+from dibs.core.reasons import Refusal
+from dibs.core.resources import RESOURCES, Place
 from dibs.core.state import State
-
-_Preference = tuple[Sequence[str], bool]  # The pools that one level names, and whether the list goes on after it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,83 +67,16 @@ def _tighten(caps: Figures, name: str, cap: Figure[float]) -> None:
         caps[name] = cap
 
 
-def place_for(
-    policy: Policy, offer: Offer, pool: str | None = None, fallback: bool | None = None, node_type: str | None = None
-) -> Place:
-    """Given what the job itself says. `pool` may be several, with commas between."""
-    limits, profile = offer.limits, offer.profile
-    is_plain = not (policy.pools or profile or limits.labels.value or limits.pool.value or pool)
-    if is_plain and limits.pools.value == policy.open_pools:
-        return Place(node_type=node_type) if node_type else ANYWHERE
-    if profile and profile.node_type and node_type not in (None, profile.node_type):
-        message = f"Profile {profile.name} is for nodes of type {profile.node_type}. Leave out --instance-type."
-        raise Refusal("invalid", message)
-
-    # A person's usual pools and labels are only for work that does not say where it goes.
-    by_profile = profile is not None and bool(profile.pool or profile.node_type or profile.labels)
-    named, usual = pool.split(",") if pool else [], not (by_profile or node_type)
-    shares = _pools_in_order(policy, offer, _preferences(policy, offer, named, fallback, usual=usual))
-    placed = by_profile or bool(node_type or pool)
-    if profile is None:
-        return Place(shares, node_type, () if placed else limits.labels.value)
-    labels = profile.labels if placed else limits.labels.value
-    return Place(shares, node_type or profile.node_type, labels, profile.dedicated)
-
-
-def _pools_in_order(policy: Policy, offer: Offer, preferences: Iterator[_Preference]) -> tuple[PoolShare, ...]:
-    """Each preferred pool is a level of its own, and the rest share the last."""
-    open_pools = offer.limits.pools.value
-    preferred: dict[str, None] = {}
-    goes_on = True
-    for names, goes_on in preferences:
-        preferred |= dict.fromkeys(name for name in names if name in open_pools)
-        if names and not goes_on and not preferred:
-            raise _not_open(offer, names[0])
-        if preferred and not goes_on:
-            break
-    rest = [name for name in open_pools if name not in preferred and name != CONTROL_PLANE]
-    levels = {name: level for level, name in enumerate(preferred)}
-    if goes_on or not preferred:
-        levels |= dict.fromkeys(rest or (() if preferred else open_pools), len(preferred))
-    if not levels:
-        raise _not_open(offer, None)
-    return tuple(
-        PoolShare(name, *policy.all_pools[name].max_node_share.as_integer_ratio(), level)
-        for name, level in levels.items()
-    )
-
-
-def _preferences(
-    policy: Policy, offer: Offer, named: list[str], fallback: bool | None, *, usual: bool
-) -> Iterator[_Preference]:
-    pinned, open_pools = offer.profile and offer.profile.pool, offer.limits.pools.value
-    if pinned and named not in ([], [pinned]):
-        raise Refusal("invalid", f"This profile runs in pool {pinned}, not {listing(named)}. Leave out --pool.")
-    for name in [pinned] if pinned else named:
-        if name not in policy.all_pools:
-            hint = suggestion_among(name, open_pools, "pools")
-            raise Refusal("unknown_pool", f"There is no pool called {name}. {hint}")
-        if name not in open_pools:
-            raise _not_open(offer, name)
-    if pinned:
-        yield [pinned], False
-    if named:
-        yield named, bool(fallback)
-    if offer.app:
-        yield offer.app.pools, offer.app.fallback and not (offer.app.pools and fallback is False)
-    if usual and offer.limits.pool.value in open_pools:
-        yield [offer.limits.pool.value], bool(fallback)
-    groups = [policy.groups[name] for name in offer.person.groups] if usual else []
-    if groups := [group for group in groups if group.pools or not group.fallback]:
-        names = [name for group in groups for name in group.pools]
-        yield names, any(group.fallback for group in groups) and fallback is not False
-
-
-def _not_open(offer: Offer, pool: str | None) -> Refusal:
-    allowed = offer.limits.pools
-    message = f"{offer.person.name} may not use {f'pool {pool}' if pool else 'any pool'}: {allowed.source} "
-    message += f"allows {listing(allowed.value) or 'none'}."
-    return Refusal("not_permitted", message, rule=allowed.source, pools=allowed.value)
+def offer_behind(state: State, person: Person, terms: Terms) -> Offer:
+    """For a job that exists, whose app or profile may have left the policy since."""
+    app = None
+    if terms.app is not None:
+        app = App(terms.app, terms.app_version or "")
+        with suppress(Refusal):
+            app = versions_named_by(state.policy, app.label, person)[0]
+    with suppress(Refusal):
+        return offer_to(state, person, app, state.policy.profiles.get(terms.profile or ""))
+    return offer_to(state, person, app)
 
 
 def largest_in(state: State, place: Place) -> Figures:

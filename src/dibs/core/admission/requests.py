@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple, cast
 
 from dibs.core.admission.features import plainer_defaults, with_needs
 from dibs.core.admission.gangs import check_gang
-from dibs.core.admission.offers import Offer, largest_in, offer_to, place_for
+from dibs.core.admission.offers import Offer, largest_in, offer_behind, offer_to
+from dibs.core.admission.places import place_for
 from dibs.core.admission.terms import (
     FIGURES,
     RESERVATION_OF,
@@ -19,9 +19,9 @@ from dibs.core.admission.terms import (
 )
 from dibs.core.events import Changes
 from dibs.core.jobs.model import Preempt, Priority, Terms
-from dibs.core.policy.apps import find_app, versions_named_by
+from dibs.core.policy.apps import find_app
 from dibs.core.policy.limits import limits_of
-from dibs.core.policy.model import App, Person
+from dibs.core.policy.model import Person
 from dibs.core.policy.profiles import chosen_image, default_profile, find_profile, pull_policy_for
 from dibs.core.reasons import Refusal, listing
 from dibs.core.resources import RESOURCES, Feature, Place, Request
@@ -253,7 +253,7 @@ def _check_not_dedicated(offer: Offer, asked: Changes) -> None:
 
 def updated_terms(state: State, user: str, old: Terms, changes: Changes, *, any_priority: bool = False) -> Terms:
     """Only what is raised is checked: a job that was let in stays in, however the policy has changed."""
-    offer = _offer_behind(state, state.person(user), old)
+    offer = offer_behind(state, state.person(user), old)
     _check_not_dedicated(offer, changes)
     new = changed_terms(old, changes)
     if new.nodes != old.nodes:
@@ -281,7 +281,7 @@ def retried_terms(state: State, user: str, terms: Terms) -> Terms:
         find_app(policy, person, f"{terms.app}@{terms.app_version or ''}" if known else terms.app)
     if terms.profile and terms.profile in policy.profiles:
         find_profile(policy, person, terms.profile)
-    offer = _offer_behind(state, person, terms)
+    offer = offer_behind(state, person, terms)
     still_open = [name for name in (terms.pool or "").split(",") if name in offer.limits.pools.value]
     terms = _placed_anew(state, offer, terms._replace(pool=",".join(still_open) or None))
     check_gang(state, offer, terms)
@@ -299,15 +299,3 @@ def _placed_anew(state: State, offer: Offer, terms: Terms, instance_type: str | 
     pools = place_for(state.policy, offer, terms.pool, terms.fallback, instance_type or kept_type).pools
     place = old._replace(pools=pools, node_type=instance_type or old.node_type)
     return terms._replace(request=terms.request._replace(place=place))
-
-
-def _offer_behind(state: State, person: Person, terms: Terms) -> Offer:
-    """For a job that exists, whose app or profile may have left the policy since."""
-    app = None
-    if terms.app is not None:
-        app = App(terms.app, terms.app_version or "")
-        with suppress(Refusal):
-            app = versions_named_by(state.policy, app.label, person)[0]
-    with suppress(Refusal):
-        return offer_to(state, person, app, state.policy.profiles.get(terms.profile or ""))
-    return offer_to(state, person, app)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
 
+from dibs.core.admission.offers import offer_behind
+from dibs.core.admission.places import groups_that_confine
 from dibs.core.events import Submit
 from dibs.core.explaining.forecast import Forecast, forecast, fork_to_forecast, is_too_large_to_play
 from dibs.core.explaining.suggestions import Suggestion, suggestion_for
@@ -13,14 +15,16 @@ from dibs.core.forking import fork_of_front
 from dibs.core.handlers import handle
 from dibs.core.jobs.model import Job, JobId, JobState
 from dibs.core.jobs.waiting import drop_hold
-from dibs.core.reasons import Reason, Refusal, jobs_listing
+from dibs.core.reasons import Reason, Refusal, jobs_listing, listing
 from dibs.core.scheduling.caps import has_caps
 from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.passes import schedule
-from dibs.core.scheduling.ranking import rank
+from dibs.core.scheduling.ranking import is_overdue, rank
+from dibs.core.scheduling.sifting import KEPT_BACK
 from dibs.core.scheduling.survey import Survey
 from dibs.core.state import State, gang_of
+from dibs.core.text.units import format_duration
 
 NAMED = 5  # How many of the jobs ahead are named.
 
@@ -45,7 +49,28 @@ def why(state: State, job: Job) -> Answer:
     if not job.queued:
         return Answer(job, reason, forecast=forecast(state, job))
     ahead, first_ahead = _ahead_of(state, job)
+    reason = reason and _with_standing(state, job, _with_confinement(state, job, reason))
     return Answer(job, reason, ahead, first_ahead, forecast(state, job), suggestion_for(state, outlooks, job))
+
+
+def _with_standing(state: State, job: Job, reason: Reason) -> Reason:
+    if not is_overdue(state, job):
+        return reason
+    max_wait = format_duration(state.policy.scheduling.max_wait)
+    message = f"It is overdue, past the max_wait of {max_wait}, so only older overdue jobs go before it."
+    return Reason(reason.code, f"{reason.message} {message}", {**reason.details, "overdue": True})
+
+
+def _with_confinement(state: State, job: Job, reason: Reason) -> Reason:
+    pools = [each.pool for each in job.terms.request.place.pools]
+    if not pools or job.live or reason.code in KEPT_BACK:
+        return reason
+    offer = offer_behind(state, state.person(job.user), job.terms)
+    if not (groups := groups_that_confine(state.policy, offer, job.terms)):
+        return reason
+    who = f"groups {listing(groups)} have" if len(groups) > 1 else f"group {groups[0]} has"
+    message = f"It is kept to pool {listing(pools, word='or')}, since {who} fallback: false."
+    return Reason(reason.code, f"{reason.message} {message}", {**reason.details, "confined_by": list(groups)})
 
 
 def rehearse(state: State, event: Submit) -> tuple[State, list[Job]]:
