@@ -8,7 +8,7 @@ import random
 
 from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import Cancel, NodeSeen, Order, PolicyChanged, Step
-from dibs.core.jobs.model import FINISHED, AttemptId, JobId, Wanted
+from dibs.core.jobs.model import FINISHED, AttemptId, JobId, Preempt, Wanted
 from dibs.core.playback import Script
 from dibs.core.policy.model import Listen
 from dibs.core.reasons import Refusal
@@ -50,7 +50,8 @@ class ServiceStorm(Storm):
         pick, state, number = self.random.choice, self.state, self.rows.next_number
         old = pick([*state.services.values(), *[None] * (len(state.services) < 3)])
         service, owner = (old.id, old.owner) if old else (number, pick(USERS))
-        asked = {"cpu": 500} | self.some_changes(pick([1, 2])) | {"preempt": pick(self.preempts)}
+        preempt = Preempt.NEVER if pick(self.preempts) is Preempt.NEVER else Preempt.REQUEUE
+        asked = {"cpu": 500} | self.some_changes(pick([1, 2])) | {"preempt": preempt}
         terms = resolve_terms(state, state.person(owner), "pool", asked)
         revision = Revision(number, terms, pick([None, None, Check(2, 5)]), pick([None] * 5 + [Listen.SOCKET]))
         revision = old.revision if old and not old.stopped and self.random.random() < 0.3 else revision

@@ -96,16 +96,15 @@ def test_an_idle_replica_gives_way_before_a_busy_one():
     assert pool.cluster.running == ["pool_1", "urgent"]
 
 
-@pytest.mark.parametrize(("preempt", "becomes", "attempt"), [("requeue", "pending", 2), ("freeze", "suspended", 1)])
-def test_a_busy_replica_gives_way_when_its_task_ends(preempt, becomes, attempt):
-    pool = Pool(1, Cluster(node(cpu=1)), preempt=preempt).busy(0)
+def test_a_busy_replica_gives_way_when_its_task_ends():
+    pool = Pool(1, Cluster(node(cpu=1)), preempt="requeue").busy(0)
     cluster = pool.cluster.submit(job("urgent", priority="high", runs_for="1m")).wait("5h").restart()
     assert cluster.running == ["pool_0"]
     assert "No task is interrupted for it" in cluster.reason("urgent").message
 
     assert not pool.take_the_next(0)
-    assert (cluster.running, pool[0].state) == (["urgent"], becomes)
-    assert (pool.wait("1m").take(0), pool[0].attempt.number, pool[0].preemptions) == (True, attempt, 1)
+    assert (cluster.running, pool[0].state) == (["urgent"], "pending")
+    assert (pool.wait("1m").take(0), pool[0].attempt.number, pool[0].preemptions) == (True, 2, 1)
 
 
 def test_the_first_of_equal_replicas_to_be_free_is_the_one_that_gives_way():

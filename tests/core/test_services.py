@@ -11,7 +11,7 @@ from dibs.core.scaling.replicas import Check
 from dibs.core.scaling.services import Autoscale, TieBreak
 from dibs.core.scaling.sidecars import terms_with_sidecars
 from dibs.core.text.units import GIB, MIB
-from tests.core.cluster import Cluster, job, node
+from tests.core.cluster import Cluster, job
 from tests.core.pools import Pool
 
 
@@ -49,15 +49,6 @@ def test_an_unhealthy_replica_finishes_its_task_before_it_is_restarted():
     pool = Pool(1, check=Check(failures=1)).checked(0).busy(0).checked(0, problem="500")
 
     assert (pool.running, pool.take_the_next(0), pool.running) == ([0], False, [])
-
-
-def test_a_frozen_replica_is_neither_unhealthy_nor_idle():
-    pool = Pool(1, Cluster(node(cpu=1)), check=Check(failures=1), preempt="freeze", idle_timeout=60).checked(0)
-    pool.cluster.submit(job("urgent", priority="high", runs_for="1h"))
-
-    pool.observe().checked(0, problem="no answer").wait("30m").observe().wait("30m")
-
-    assert (pool.running, pool[0].live.number) == ([0], 1)
 
 
 def test_replicas_count_against_the_same_quota_as_jobs():

@@ -168,15 +168,10 @@ def give_way(state: State, victims: Sequence[Job], waiter: Job) -> None:
             message = f"It gives way to {waiter.label} when its task ends."
             move(state, job, "yielding", Reason("yielding", message, reason.details))
             state.review_service_of(job)
+        elif job.terms.preempt is Preempt.FREEZE:
+            freeze(state, job, "frozen", reason)
         else:
-            step_aside(state, job, reason)
-
-
-def step_aside(state: State, job: Job, reason: Reason) -> None:
-    if job.terms.preempt is Preempt.FREEZE:
-        freeze(state, job, "frozen", reason)
-    else:
-        stop(state, job, StopCause.REQUEUE, reason)
+            stop(state, job, StopCause.REQUEUE, reason)
 
 
 def spare(state: State, job: Job) -> None:

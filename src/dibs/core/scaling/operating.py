@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dibs.core.admission.requests import retried_terms
 from dibs.core.events import Cancel
 from dibs.core.jobs import lifecycle
-from dibs.core.jobs.model import NO_TASK, Dependency, Job, JobId, Submission
+from dibs.core.jobs.model import NO_TASK, Dependency, Job, JobId, Preempt, Submission
 from dibs.core.jobs.updates import check_dependencies
 from dibs.core.jobs.waiting import has_succeeded, set_unmet
 from dibs.core.reasons import Reason, Refusal, listing
@@ -61,6 +61,7 @@ def _count_for(state: State, event: Declare, services: Mapping[int, Service]) ->
 
 
 def declare(state: State, event: Declare) -> None:
+    assert event.revision.terms.preempt is not Preempt.FREEZE, "a replica gives way by requeue, or not at all"
     wanted = _count_for(state, event, state.services)
     service = state.services.get(event.service)
     _check_dependencies(state, service, event)

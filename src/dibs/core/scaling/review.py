@@ -127,9 +127,7 @@ def _stand_down(state: State, service: Service, job: Job) -> None:
         return
     if reason is replica.yielding and not must_move(state, service, job):
         replica.yielding = None
-        lifecycle.step_aside(state, job, reason)
-    else:
-        lifecycle.stop(state, job, StopCause.UNHEALTHY if replica.needs_a_restart else StopCause.REQUEUE, reason)
+    lifecycle.stop(state, job, StopCause.UNHEALTHY if replica.needs_a_restart else StopCause.REQUEUE, reason)
 
 
 def _tell_dependents(state: State, service: Service) -> None:

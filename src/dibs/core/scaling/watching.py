@@ -21,7 +21,7 @@ def observed(state: State, event: Observed) -> None:
         if computing:
             replica.computed_at = state.now
         in_use = computing or attempt in event.visited or job.busy
-        if in_use or job.frozen_on or replica.quiet_since is None:  # A frozen one may be in the middle of its work.
+        if in_use or replica.quiet_since is None:
             replica.quiet_since = state.now
         replica.quiet_for = state.now - replica.quiet_since
         timeout = service.settings.idle_timeout
