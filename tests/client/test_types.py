@@ -33,7 +33,7 @@ def route_of(method, paths):
     client._connection = SimpleNamespace(request=request)
     needed = [each for each in inspect.signature(method).parameters.values() if each.default is each.empty]
     with pytest.raises(Asked) as asked:
-        list(method(client, *(["X"] * (sum(each.kind is each.POSITIONAL_OR_KEYWORD for each in needed) - 1))))
+        list(method(client, **{each.name: "X" for each in needed[1:] if each.kind is not each.VAR_KEYWORD}))
     verb, path = asked.value.args
     return {re.sub(r"\{\w+\}", "X", pattern): routes for pattern, routes in paths.items()}[path][verb]
 
@@ -129,10 +129,13 @@ def test_every_code_that_the_server_has_a_status_for_has_an_exception_that_suits
         404: dibs.NotFound,
         409: dibs.Conflict,
         422: dibs.Invalid | dibs.TooLarge,
-        503: dibs.Unavailable,
+        500: DibsError,
+        **dict.fromkeys((400, 405, 413, 414, 431), dibs.Invalid),
+        **dict.fromkeys((429, 503), dibs.Unavailable),
     }
     (conflicts,) = re.findall(r"^\| 409 \|.*", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
     statuses = _STATUS_OF | dict.fromkeys(re.findall(r"`(\w+)`", conflicts), 409)
+    statuses["unknown_route"] = 400  # The request is at fault, and nothing is missing.
     assert [code for code, status in statuses.items() if not isinstance(DibsError(code, ""), suits[status])] == []
 
 

@@ -65,7 +65,7 @@ def test_a_session_ends_at_sign_out_and_with_the_token_that_asked_for_it(site):
 
     token = site.client.create_token()
     with closing(Client(site.client.server()["url"], token=token["token"])) as remote:
-        visitor, unused = use(remote.link())[0], remote.link()
+        visitor, unused = use(remote.pages_link())[0], remote.pages_link()
     assert is_signed_in(visitor)
     site.client.revoke_token(token["id"])
     assert not is_signed_in(visitor)

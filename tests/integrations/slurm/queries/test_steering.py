@@ -68,7 +68,7 @@ def test_a_signal_goes_to_the_steps_the_script_or_both(site, slurm, line, heard)
     until(lambda: len(site.lines("ready")) == 2)
 
     slurm(line.format(job))
-    site.client.signal(job, "USR2", everyone=True)  # Once both have heard this, they have heard all that was sent.
+    site.client.signal(job, "USR2", all_processes=True)  # Once both have heard this, they have heard all of them.
 
     until(lambda: {"script USR2", "step USR2"} <= set(site.lines("heard")))
     assert sorted(line for line in site.lines("heard") if "USR1" in line) == heard
