@@ -1,4 +1,4 @@
-"""The API's figures and sentences, as a page shows them. Each is a filter in every template."""
+"""The API's figures and sentences, as a page shows them, and the filters that every template has."""
 
 import re
 import shlex
@@ -94,7 +94,7 @@ def prose(sentence: str) -> Markup:
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    **{each.__name__: each for each in (cpu, gpu, size, duration, number, resources, as_typed)},
+    **{each.__name__: each for each in (cpu, gpu, size, duration, number, resources)},
     **{each.__name__: each for each in (moment, relative, elapsed, command, prose)},
     "counted": format_count,
     "roughly": format_roughly,
