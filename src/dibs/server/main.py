@@ -113,10 +113,9 @@ def _assemble(home: Home, flags: Flags, kept: ExitStack) -> tuple[Server, Life, 
     location = _location(home)
     provider, has_nomad = _provider(home, flags), flags.nomad is not None
     site = Site(user_name(os.geteuid()), flags.shared, bool(flags.clusters), flags.pages_url, provider, has_nomad)
-    if isinstance(location, Path):
-        with _uncollected():
-            get_ready(home)
-    store = kept.enter_context(closing(Store(location)))
+    with _uncollected():
+        just_read = get_ready(home) if isinstance(location, Path) else None
+    store = kept.enter_context(closing(Store(location, just_read)))
     step_log = kept.enter_context(closing(StepLog(home.step_log, by_copying=flags.shared and is_root())))
     port, proxy_port = kept.enter_context(_ports(home, flags))
     local = local_backend(home, flags, site.owner, host_of(port))

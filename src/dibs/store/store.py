@@ -107,8 +107,9 @@ def open_database(location: Path | str) -> Database:
 class Store:
     """On PostgreSQL any call may raise Unreachable, and the next one connects again."""
 
-    def __init__(self, location: Path | str | Database) -> None:
-        """A database that is open already is taken as it is, and not migrated."""
+    def __init__(self, location: Path | str | Database, just_read: list[Submission] | None = None) -> None:
+        """A database that is open already is taken as it is. `just_read` is the first answer of `unfinished`."""
+        self._just_read = just_read  # A long queue takes seconds to read.
         self._database = location if isinstance(location, Database) else open_database(location)
         self._epoch: int | None = None
         self._origins: dict[int, Origin] = {}  # Most launches are of a job that just came in, or of an array's task.
@@ -150,6 +151,9 @@ class Store:
 
     def unfinished(self) -> list[Submission]:
         """Each submission that has work left, holding just its unfinished jobs."""
+        just_read, self._just_read = self._just_read, None
+        if just_read is not None:
+            return just_read
         found = self._submissions(WITH_WORK_LEFT, jobs.c.task > NO_TASK)
         last = JobId(0)
         while page := self.read_tuples(_NEXT_UNFINISHED, last_number=last.number, last_task=last.task):

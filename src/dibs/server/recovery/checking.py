@@ -4,6 +4,7 @@ import shlex
 from contextlib import closing
 from pathlib import Path
 
+from dibs.core.jobs.model import Submission
 from dibs.core.reasons import Refusal
 from dibs.home import Home
 from dibs.server.recovery.later_work import highest_number_in
@@ -14,14 +15,15 @@ from dibs.store.upkeep.examining import Damaged, check_log, examine, reading
 from dibs.store.upkeep.write_ahead_log import log_of
 
 
-def get_ready(home: Home) -> None:
-    """The caller has the home for its sole use."""
-    if home.database.exists() or log_of(home.database).exists() or highest_number_in(home):
-        _check(home)
-    else:
-        with backups.draft_of(home.database) as draft:  # So that an empty file is never a site's beginning.
-            begin_site(draft)
-            backups.settle(draft, home.database)
+def get_ready(home: Home) -> list[Submission] | None:
+    """The caller has the home for its sole use. Returns the unfinished work, if that has been read."""
+    highest = highest_number_in(home)
+    if home.database.exists() or log_of(home.database).exists() or highest:
+        return _check(home, highest)
+    with backups.draft_of(home.database) as draft:  # So that an empty file is never a site's beginning.
+        begin_site(draft)
+        backups.settle(draft, home.database)
+    return None
 
 
 def check_before_a_backup(home: Home) -> None:
@@ -38,21 +40,23 @@ def begin_site(path: Path) -> None:
         store.signing_key("site")
 
 
-def _check(home: Home) -> None:
+def _check(home: Home, highest_launched: int) -> list[Submission] | None:
     path = home.database
     if not path.exists():
         raise _refusal(home, Damaged(path, "is missing, though this home has had a site"))
     try:
         check_log(path)
-        if examine(path):
-            with reading(path) as store:
-                _check_policy(store, path)
-                # A job is committed before it is launched, so its folder is a witness.
-                if (highest := highest_number_in(home)) > store.last_number():
-                    fault = f"lacks job {highest}, which has run here, so it is an old copy or has lost its end"
-                    raise _refusal(home, Damaged(path, fault), can_be_read=True)
+        if (unfinished := examine(path)) is None:
+            return None
+        with reading(path) as store:
+            _check_policy(store, path)
+            last_number = store.last_number()
     except Damaged as damage:
         raise _refusal(home, damage) from None
+    if highest_launched > last_number:  # A job is committed before it is launched.
+        fault = f"lacks job {highest_launched}, which has run here, so it is an old copy or has lost its end"
+        raise _refusal(home, Damaged(path, fault), can_be_read=True)
+    return unfinished
 
 
 def _check_policy(store: Store, path: Path) -> None:

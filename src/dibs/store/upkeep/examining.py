@@ -9,6 +9,7 @@ from pathlib import Path
 from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 
+from dibs.core.jobs.model import Submission
 from dibs.core.reasons import Refusal
 from dibs.core.text.units import MIB
 from dibs.store import schema
@@ -59,12 +60,12 @@ def _check_header(path: Path) -> None:
         raise Damaged(path, "is damaged (it ends in the middle of a page)")
 
 
-def examine(path: Path, *, called: str = "", every_page: bool = False) -> bool:
-    """Raises Damaged, or refuses what is newer. Returns False if it has yet to be migrated, and so cannot be read."""
+def examine(path: Path, *, called: str = "", every_page: bool = False) -> list[Submission] | None:
+    """Raises Damaged, or refuses what is newer. Returns its unfinished work, unless it has yet to be migrated."""
     _check_header(path)
     check_as = partial(_examine, path, called or str(path), every_page)
     try:
-        is_current = check_as(with_log=True)
+        unfinished = check_as(with_log=True)
     except Damaged:
         if _has_a_log(path) and _passes(partial(check_as, with_log=False)):
             raise ForeignLog(path) from None
@@ -72,7 +73,7 @@ def examine(path: Path, *, called: str = "", every_page: bool = False) -> bool:
     # SQLite would lay any log over any database. A site's keys never change.
     if _has_a_log(path) and not _keys(path, with_log=False) <= _keys(path, with_log=True):
         raise ForeignLog(path)
-    return is_current
+    return unfinished
 
 
 @contextmanager
@@ -114,15 +115,13 @@ def _keys(path: Path, *, with_log: bool) -> set[object]:
     return set()
 
 
-def _examine(path: Path, name: str, every_page: bool, *, with_log: bool) -> bool:
+def _examine(path: Path, name: str, every_page: bool, *, with_log: bool) -> list[Submission] | None:
     with reading(path, with_log=with_log) as store:
         if (revision := store.revision()) is None:
             raise Damaged(path, "is a database, but holds no site of Dibs")
         check_not_newer(revision, name)
         _check_pages(path, store, every_page)
-        if revision == REVISION:
-            _read_what_a_server_starts_from(store)
-    return revision == REVISION
+        return _read_what_a_server_starts_from(store) if revision == REVISION else None
 
 
 def _check_pages(path: Path, store: Store, every_page: bool) -> None:
@@ -140,10 +139,9 @@ def _check_pages(path: Path, store: Store, every_page: bool) -> None:
             raise Damaged(path, f"is damaged ({verdict.splitlines()[-1]})")
 
 
-def _read_what_a_server_starts_from(store: Store) -> None:
+def _read_what_a_server_starts_from(store: Store) -> list[Submission]:
     for table in _SMALL_TABLES:
         store.read_tuples(select(table))
-    store.unfinished()
     services.listed(store, over_too=True)
     projects.listed(store)
     store.raises()
@@ -152,3 +150,4 @@ def _read_what_a_server_starts_from(store: Store) -> None:
     store.read_tuples(select(*schema.submissions.c["command", "directory", "recipe"]).where(left))
     used = select(schema.submissions.c.environment).where(left)
     store.read_tuples(select(environments.c.variables).where(environments.c.digest.in_(used)))
+    return store.unfinished()
