@@ -268,11 +268,6 @@ class Job:
         return attempt is not None and (attempt.wanted is Wanted.STOP or bool(self.replica and self.replica.yielding))
 
     @property
-    def is_about_to_freeze(self) -> bool:
-        """It is vacating, but only its CPU."""
-        return self.terms.preempt is Preempt.FREEZE and self.busy and self.as_replica.yielding is not None
-
-    @property
     def live(self) -> Attempt | None:
         attempt = self.attempt
         return attempt if attempt is not None and attempt.ended is None else None

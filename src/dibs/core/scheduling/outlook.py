@@ -119,7 +119,7 @@ class Outlooks:
     def vacating(self) -> list[Job]:
         """The jobs that are leaving their nodes altogether."""
         live = (job for node in self._state.nodes.values() for job in node.tenants.values())
-        return [job for job in live if job.is_vacating and not job.is_about_to_freeze]
+        return [job for job in live if job.is_vacating]
 
     def of(self, node: Node) -> Outlook:
         if node not in self._made:

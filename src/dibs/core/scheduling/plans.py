@@ -139,9 +139,6 @@ def _tenants(state: State, node: Node, waiter: Job, room: Room) -> list[Tenant]:
             # It stays if that job gets by without it, so nobody else may count on it.
             tenants.append(Tenant(job, attempt.charge, job.deadline or math.inf, math.inf))
             continue
-        if job.is_about_to_freeze:
-            tenants.append(Tenant(job, freed_by_giving_way(job).amount, state.now, math.inf))
-            continue
         if job.is_vacating:
             ends = state.now
         elif job.paused or job is waiter:
@@ -162,7 +159,7 @@ def _controlled_elsewhere(state: State, node: Node, waiter: Job) -> Iterator[Ten
         assert attempt is not None
         if job.id in node.tenants or (job.paused and not job.is_vacating):
             continue
-        leaves = job.is_vacating and not job.is_about_to_freeze and job.yields_to in (None, waiter.id)
+        leaves = job.is_vacating and job.yields_to in (None, waiter.id)
         may_go = job.terms.preempt is Preempt.REQUEUE and attempt.wanted is Wanted.RUN and not job.is_vacating
         ends = state.now if leaves else job.deadline or math.inf
         yield Tenant(job, Amount(slots=attempt.cost), ends, gives_way_at(state, job, waiter) if may_go else math.inf)

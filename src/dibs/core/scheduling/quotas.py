@@ -88,8 +88,6 @@ def _claimants_before(state: State, job: Job, quota: QuotaKey) -> tuple[Job, ...
 
 def missing_after_stops(state: State, shortage: Shortage) -> int:
     stopping = (job for job in state.ledger.jobs_in(shortage.account.key) if job.is_vacating)
-    if shortage.resource != "cpu":
-        stopping = (job for job in stopping if not job.is_about_to_freeze)
     return shortage.missing - sum(state.ledger.of_job(job).of(shortage.resource) for job in stopping)
 
 
