@@ -13,6 +13,7 @@ from benchmarks.markdown import print_heads, print_row
 from dibs.collector import collect_seldom
 from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import AttemptExited, Changes, Decision, Order, Submit
+from dibs.core.forgetting import mark_saved
 from dibs.core.handlers import handle
 from dibs.core.policy.model import Policy
 from dibs.core.resources import Gpu, NodeSpec
@@ -62,7 +63,7 @@ class Site:
             shape = self.dice.randrange(len(self.shapes))
             user = self.dice.randrange(USERS) if self.case.everyone_sends_all else shape % USERS
             handle(self.state, Submit(self.submitted, f"user{user}", self.shapes[shape]), self.state.now)
-        self.state.mark_saved()
+        mark_saved(self.state)
 
     def fill(self) -> float:
         """Placements a second, in the one pass that fills the empty cluster."""
@@ -88,7 +89,7 @@ class Site:
 
     def _launch(self, decisions: Iterable[Decision]) -> None:
         self.running += (each for each in decisions if isinstance(each, Order))
-        self.state.mark_saved()
+        mark_saved(self.state)
 
 
 def measure(case: Case, nodes: int, pending: int) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import Cancel, Order, Resume, Retry, Step, Submit, Suspend, Update
 from dibs.core.explaining.why import why
+from dibs.core.forgetting import forget
 from dibs.core.jobs.model import NO_TASK, Dependency, JobId, JobState
 from dibs.core.playback import Playback, Script
 from dibs.core.resources import Gpu, NodeSpec
@@ -63,7 +64,7 @@ class Backend(Playback):
             return self._commit(super().send(event, now))
         finally:
             for job_id in recalled:
-                self.state.forget(job_id)
+                forget(self.state, job_id)
 
     def schedule(self, now):
         return self._commit(super().schedule(now))

@@ -6,6 +6,7 @@ from copy import copy
 from dataclasses import replace
 
 from dibs.core.accounting.metering import Meter
+from dibs.core.forgetting import mark_saved
 from dibs.core.jobs.model import FINISHED, NO_TASK
 from dibs.core.restore import People, restore
 from dibs.core.scaling.replicas import Lease
@@ -46,7 +47,7 @@ class Rows:
         self.drains.update((name, state.drains.get(name)) for name in state.unsaved.drains)
         self.usage.update((key, state.usage[key]) for key in state.unsaved.accounts)
         self.stretches += state.unsaved.stretches
-        state.mark_saved()
+        mark_saved(state)
 
     def recall(self, state, job_id):
         """Brings the finished jobs that the id names back into memory, and returns their ids."""

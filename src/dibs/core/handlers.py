@@ -25,6 +25,7 @@ from dibs.core.growth.model import RaiseFailed, ReleaseFailed
 from dibs.core.growth.setbacks import handle_setback
 from dibs.core.jobs import lifecycle, updates
 from dibs.core.jobs.model import NO_TASK, Attempt, Job, JobId, JobState, StopCause, Submission, Wanted
+from dibs.core.jobs.naming import jobs_named_by, unfinished_named_by
 from dibs.core.jobs.reports import take_report
 from dibs.core.jobs.retries import retry
 from dibs.core.jobs.waiting import closed_gate, dequeue, give_up_place, line_up
@@ -118,7 +119,7 @@ def _steer_service(state: State, event: JobEvent) -> None:
 def _cancel(state: State, event: Cancel) -> None:
     reason = Reason("cancelled", f"{event.by} cancelled it.")
     # Last first, so that a capped array does not let in tasks only to cancel them.
-    for job in reversed(state.jobs_named_by(event.job)):
+    for job in reversed(jobs_named_by(state, event.job)):
         attempt = job.live
         if attempt is not None and attempt.stop_cause is not StopCause.CANCEL:
             lifecycle.stop(state, job, StopCause.CANCEL, reason)
@@ -128,7 +129,7 @@ def _cancel(state: State, event: Cancel) -> None:
 
 def _suspend(state: State, event: Suspend) -> None:
     reason = Reason("suspended", f"{event.by} suspended it.")
-    jobs = state.unfinished_named_by(event.job, "suspended")
+    jobs = unfinished_named_by(state, event.job, "suspended")
     for job in jobs:
         _check_can_be_suspended(state, job)
     for job in reversed(jobs):
@@ -165,7 +166,7 @@ def _cannot_freeze(state: State, attempt: Attempt) -> bool:
 
 
 def _resume(state: State, event: Resume) -> None:
-    for job in state.unfinished_named_by(event.job, "resumed"):
+    for job in unfinished_named_by(state, event.job, "resumed"):
         if not job.paused:
             continue
         job.paused = False

@@ -11,7 +11,7 @@ from dibs.core.accounting.metering import Meter, Stretch
 from dibs.core.events import Decision, Order, Step
 from dibs.core.growth.model import Comings
 from dibs.core.growth.prospects import prospects_of
-from dibs.core.jobs.model import FINISHED, LEGAL_MOVES, NO_TASK, Job, JobId, JobState, Submission
+from dibs.core.jobs.model import FINISHED, LEGAL_MOVES, Job, JobId, JobState, Submission
 from dibs.core.policy.membership import pools_of
 from dibs.core.policy.model import Person, Policy
 from dibs.core.reasons import Reason, Refusal
@@ -124,7 +124,7 @@ class State:
         self.next_service_review = math.inf
         self.yielded_to: dict[JobId, set[int]] = {}  # By waiting job: the services that have a replica yielding to it.
         self.timers: list[tuple[float, JobId]] = []
-        self._timers_kept = 0
+        self.timers_kept = 0  # When the stale ones were last cleared out.
         self.unsaved = Unsaved()
         self.decisions: list[Decision] = []
 
@@ -162,25 +162,6 @@ class State:
     def jobs(self) -> Iterator[Job]:
         for submission in self.submissions.values():
             yield from submission.jobs.values()
-
-    def jobs_named_by(self, job_id: JobId) -> list[Job]:
-        """One job, or those of an array's tasks that are in memory. A rank stands for its whole gang."""
-        if job_id.task == NO_TASK and job_id.number in self.submissions:
-            return [job for _, job in sorted(self.submissions[job_id.number].jobs.items())]
-        job = self.job(job_id)
-        if job is None:
-            raise unknown_job(job_id)
-        ranks = gang_of(self, job)
-        if 0 < len(ranks) < job.terms.nodes:
-            raise Refusal("invalid", f"Job {job_id} is one rank of a gang. Name the whole, {job_id.number}.")
-        return ranks or [job]
-
-    def unfinished_named_by(self, job_id: JobId, verb: str) -> list[Job]:
-        jobs = [job for job in self.jobs_named_by(job_id) if job.state not in FINISHED]
-        if not jobs:
-            message = f"Job {job_id} has finished, so it cannot be {verb}. `dibs retry {job_id}` runs it again."
-            raise Refusal("wrong_state", message)
-        return jobs
 
     def set_node(self, spec: NodeSpec) -> Node:
         self.set_nodes([spec])
@@ -352,43 +333,3 @@ class State:
     def take_decisions(self) -> list[Decision]:
         decisions, self.decisions = self.decisions, []
         return decisions
-
-    def mark_saved(self) -> None:
-        """Finished work leaves memory here, once the store can answer for it."""
-        saved, self.unsaved = self.unsaved, Unsaved()
-        for service in saved.services.values():
-            self.forget_service(service.id)
-        for job in saved.jobs.values():
-            if job.state in FINISHED:
-                self.forget(job.id)
-        for submission in saved.submissions.values():
-            if submission.service is not None:
-                self.forget(JobId(submission.number))
-        if len(self.timers) > 1024 + 2 * self._timers_kept:
-            # Most jobs end long before their time limit, and leave its timer behind.
-            self.timers = sorted({timer for timer in self.timers if self.job(timer[1]) is not None})
-            self._timers_kept = len(self.timers)
-
-    def forget(self, job_id: JobId) -> None:
-        """Drops a finished job, and its submission if nothing is left of that."""
-        submission = self.submissions.get(job_id.number)
-        if submission is None:
-            return
-        job = submission.jobs.get(job_id.task)
-        if job is not None and job.state in FINISHED:
-            del submission.jobs[job_id.task]
-        if not submission.jobs and not self._is_in_service(submission):
-            del self.submissions[job_id.number]
-
-    def _is_in_service(self, submission: Submission) -> bool:
-        """Whether it may get more replicas, or has yet to tell those that depend on it how it went."""
-        service = None if submission.service is None else self.services.get(submission.service)
-        return service is not None and (service.revision.number == submission.number or submission.came_up is None)
-
-    def forget_service(self, service_id: int) -> None:
-        """Drops it if it has stopped."""
-        service = self.services.get(service_id)
-        if service is not None and service.is_over:
-            del self.services[service_id]
-            self.unreviewed.pop(service_id, None)
-            self.forget(JobId(service.revision.number))

@@ -4,6 +4,7 @@ from dibs.core.admission.requests import retried_terms
 from dibs.core.events import Retry
 from dibs.core.jobs import lifecycle
 from dibs.core.jobs.model import FINISHED, NO_TASK, Job, JobState, Outcome, StopCause
+from dibs.core.jobs.naming import jobs_named_by
 from dibs.core.jobs.waiting import is_met, line_up, set_unmet
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.state import State
@@ -13,7 +14,7 @@ def retry(state: State, event: Retry) -> None:
     if event.only_failed and event.running_too:
         raise Refusal("invalid", "--failed leaves the running tasks alone, and --running restarts them. Give one.")
     eligible = {JobState.FAILED} if event.only_failed else FINISHED
-    named = state.jobs_named_by(event.job)
+    named = jobs_named_by(state, event.job)
     finished = [job for job in named if job.state in eligible]
     live = [job for job in named if event.running_too and job.live and job.live.stop_cause is not StopCause.CANCEL]
     if not (finished or live):

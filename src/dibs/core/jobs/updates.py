@@ -10,6 +10,7 @@ from dibs.core.forking import fork_of_front
 from dibs.core.jobs import lifecycle
 from dibs.core.jobs.bounds import check_chain, forget_chains
 from dibs.core.jobs.model import FINISHED, NO_TASK, Dependency, Job, JobId, JobState, Outcome, Submission, Terms
+from dibs.core.jobs.naming import jobs_named_by
 from dibs.core.jobs.waiting import dequeue, drop_hold, give_up_place, is_met, line_up, set_claim, set_unmet
 from dibs.core.reasons import Reason, Refusal, listing
 from dibs.core.resources import Request
@@ -22,7 +23,7 @@ from dibs.core.text.units import format_duration
 
 def update(state: State, event: Update) -> None:
     """A finished job can be changed too, ahead of a retry."""
-    jobs = state.jobs_named_by(event.job)
+    jobs = jobs_named_by(state, event.job)
     submission = state.submissions[event.job.number]
     new_terms = {
         terms: updated_terms(state, jobs[0].user, terms, event.changes, any_priority=event.any_priority)

@@ -1,6 +1,7 @@
 """The changes between two commits. An operation gets a batch, and changes the state only through it."""
 
 from dibs.core.events import AttemptExited, Decision, Event, Order, Step, Submit, UserSeen
+from dibs.core.forgetting import forget, mark_saved
 from dibs.core.growth.review import review_growth
 from dibs.core.handlers import handle
 from dibs.core.jobs.model import NO_TASK, JobId
@@ -105,6 +106,6 @@ class Batch:
         return self.store.commit(self.state, self.additions)
 
     def forget_finished(self) -> None:
-        self.state.mark_saved()
+        mark_saved(self.state)
         for job_id in self._recalled:
-            self.state.forget(job_id)
+            forget(self.state, job_id)
