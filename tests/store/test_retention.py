@@ -144,3 +144,9 @@ def test_an_array_goes_in_small_steps_and_is_judged_as_before_until_the_last(lab
     assert left == [35, 25, 15, 5, 0, 0]
     with pytest.raises(Refusal, match=r"retention\.jobs"):
         lab.submit(after=(Dependency(array, Outcome.ENDED),))
+
+
+def test_months_are_not_taken_for_minutes():
+    with pytest.raises(Refusal, match="m means minutes"):
+        read_policy("retention: {jobs: 3m}", "policy")
+    assert read_policy("retention: {jobs: 9d, logs: 14d}", "policy").retention.of_logs == 9 * DAY
