@@ -32,7 +32,7 @@ from dibs.documents.yaml.reading import YamlFile
 from dibs.integrations.slurm import ids
 from dibs.integrations.slurm import units as slurm_units
 from dibs.integrations.slurm.batch import patterns, sizing, variables
-from dibs.integrations.slurm.batch.flags import SBATCH, Given, merged
+from dibs.integrations.slurm.batch.flags import DIRECTIVES, Given, merged
 from dibs.integrations.slurm.batch.prologue import parse_open_mode
 from dibs.integrations.slurm.batch.script import header_of, script_from
 from dibs.integrations.slurm.options import Parsed
@@ -152,7 +152,7 @@ FILES = {
     "SWF": (workload_in, samples.SWF),
     "pods": (partial(workload_in, nodes=samples.NODES), samples.PODS),
     "script": (size_of_script, samples.SCRIPT.replace("--hold", "-N 2 -n 4 --gres=gpu:a100:2")),
-    "sbatch options": (lambda text: SBATCH.parse(text.split()), "-c4 --mem 4G --part=a -- job.sh"),
+    "sbatch options": (lambda text: DIRECTIVES.parse(text.split()), "-c4 --mem 4G --part=a -- job.sh"),
     "--export": (lambda text: variables.exported(Given(export=text), {}), "ALL,A='1,2',B"),
     "squeue -o": (partial(squeue_layout, "format"), "%.18i %9P%%"),
     "squeue -O": (partial(squeue_layout, "Format"), "JobID:.18|,Partition"),
@@ -292,3 +292,12 @@ def test_the_same_jobs_in_swf_and_from_sacct_are_the_same(rows):
 def test_an_image_pattern_matches_whole_names_as_python_would(pattern):
     matches = matcher_of(parse_pattern(pattern))
     assert (matches("lab/python:3"), matches("my/lab/python:3")) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"),
+    [("[[:alpha:]]+", "Matchers differ"), ("(?!old/).+", "cannot be matched quickly: look-around")],
+)
+def test_an_image_pattern_that_would_be_matched_otherwise_is_refused(pattern, cause):
+    with pytest.raises(ValueError, match=cause.replace(":", ".*")):
+        parse_pattern(pattern)

@@ -48,6 +48,7 @@ def test_directives_are_read_as_slurm_reads_them(lines, options):
         ("#SBACTH -n 2", "line 2 is a comment: it begins with #SBACTH. Did you mean #SBATCH?"),
         ("#sbatch -n 2 job.sh", "line 2 is a comment: it begins with #sbatch. Did you mean #SBATCH?"),
         (" #SBATCH -C skylake", "line 2 is a comment: #SBATCH counts only at the very start of a line."),
+        ("#sbatch --help", "line 2 is a comment: it begins with #sbatch. Did you mean #SBATCH?"),
         ("#PBS -l nodes=1", "line 2 is a comment: Dibs reads no #PBS lines. Write it with #SBATCH."),
         ("set -e\n#SBATCH -n 2\n#SBATCH -c 2", "line 3 is a comment: directives end at the command on line 2."),
         ("#SBATCH -A <account>", "line 2: <account> looks like a placeholder that was not filled in."),
@@ -82,6 +83,8 @@ def test_every_bad_directive_is_named_at_once():
         "--output=\u201cout\u201d": "\u201c is a curly quote",
         "-C skylake": "-C (--constraint) is not supported",
         "hetjob": "hetjob is not supported",
+        "--help": "in place of a script",
+        "--wrap=true": "in place of a script",
         "--time": "requires an argument",
     }
     errors = header("\n".join(f"#SBATCH {each}" for each in mistakes)).errors

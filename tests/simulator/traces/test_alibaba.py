@@ -25,6 +25,7 @@ SAVED = {
     "as published": PODS,
     "with semicolons and capitals": PODS.replace(",", ";").replace("name;cpu_milli", "Name;CPU_milli"),
     "with headings as words": PODS.replace("cpu_milli", "CPU Milli").replace("num_gpu", "Num GPU"),
+    "with mixed line ends": PODS.replace("\n", "\r", 1),
     "by pandas": "," + HEAD + "0,a,500,1024,1,460,T4,LS,,10,130,30.0\n1,b,2000,0,2,1000,nan,BE,,20,70,20.0\n",
     "by R": PODS.replace("b,2000", '"b",2e+03'),
     "under a title, with a total": f"Pods\n\n{PODS},,,\nTotal,2500,1024,3,1460,,,,30,200,50\n",

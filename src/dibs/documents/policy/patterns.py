@@ -25,6 +25,9 @@ def parse_pattern(text: str) -> str:
     """Python must take it too, since a hub may be given it."""
     if len(text) > LONGEST_PATTERN:
         raise ValueError(f"A pattern may have at most {LONGEST_PATTERN} characters.")
+    for brackets in re.findall(r"\[(\^?\]?[^]]*)", re.sub(r"\\.", "_", text)):
+        if sign := re.search(r"\[|--|&&|~~|\|\|", brackets):
+            raise ValueError(f"Matchers differ on what {sign[0]} means between brackets. Put a \\ before each sign.")
     try:
         re.compile(text)
         matcher_of(text)

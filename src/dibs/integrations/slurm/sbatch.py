@@ -24,8 +24,6 @@ def main(arguments: list[str]) -> int:
     if header.errors:
         raise invalid("\n".join(header.errors))
     given = merged(header.options, from_variables(os.environ), typed.options)
-    if "wrap" in given and not typed.has("wrap"):
-        raise invalid("--wrap stands in place of a script, so it cannot be a directive in one.")
     given["output"] = given.get("output") or ("slurm-%A_%a.out" if given.get("array") else "slurm-%j.out")
     shown = [f"--{option}={given[option]}" for option in ("output", "error", "wrap") if given.get(option)]
 

@@ -70,7 +70,7 @@ class Source:
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         number, counted = 1, 0
-        for match in re.finditer(r".+", self.text):
+        for match in re.finditer(r"[^\r\n]+", self.text):
             number, counted = number + self.text.count("\n", counted, match.start()), match.end()
             line = _ODD_SPACE.sub(" ", _DECORATION.sub("", match[0].removeprefix("\N{BYTE ORDER MARK}")))
             if line.strip() and not line.startswith("```"):

@@ -101,6 +101,7 @@ _REFUSED_BY_SBATCH = {
     "-O --overcommit": "Ask for the CPUs that it needs, and give --overcommit to srun.",
     "--export-file=X": "Use --export.",
 }
+_ONLY_TYPED = ("--wrap=X", "-h --help --usage", "-V --version")
 _REFUSED_BY_SRUN = {
     "--jobid=X": "A step can be started only from inside its job.",
     "-r --relative=X": "Use --nodelist.",
@@ -115,6 +116,13 @@ SBATCH = Options(
     "sbatch [OPTIONS] [SCRIPT [ARGUMENTS]]",
     _OF_BOTH | _OF_SBATCH | dict.fromkeys(_HARMLESS, "") | {"-h --help": ""},
     _REFUSED | _REFUSED_BY_SBATCH,
+)
+DIRECTIVES = Options(
+    "#SBATCH OPTIONS",
+    _OF_BOTH | _OF_SBATCH | dict.fromkeys(_HARMLESS, ""),
+    _REFUSED
+    | _REFUSED_BY_SBATCH
+    | dict.fromkeys(_ONLY_TYPED, "It stands in place of a script, so it is no directive."),
 )
 SRUN = Options(
     "srun [OPTIONS] COMMAND [ARGUMENTS]",

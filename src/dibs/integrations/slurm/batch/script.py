@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dibs.client.errors import DibsError
 from dibs.core.text.decoding import decoded
-from dibs.integrations.slurm.batch.flags import SBATCH
+from dibs.integrations.slurm.batch.flags import DIRECTIVES
 from dibs.integrations.slurm.options import invalid
 
 MAX_SIZE = 2**20  # It reaches the job in the environment, which Linux limits to about twice this.
@@ -106,7 +106,7 @@ def _options_in(text: str) -> list[tuple[str, str]]:
         raise invalid(f"{dashed} has a long dash, as pasted from a document. Type {meant}")
     if curly := _CURLY_QUOTE.search(re.sub(r"""#.*|"[^"]*"|'[^']*'""", "", text)):
         raise invalid(f'{curly[1]} is a curly quote, as pasted from a document. Type "')
-    options, stray = SBATCH.parse(words)
+    options, stray = DIRECTIVES.parse(words)
     if stray and (placeholder := _PLACEHOLDER.search(" ".join(words))):
         raise invalid(f"{placeholder[0]} is a placeholder. Fill it in, or remove the line.")
     if stray and stray[0].lower() in ("hetjob", "packjob"):
@@ -128,10 +128,10 @@ def _words_of(text: str) -> Iterator[str]:
 
 
 def _doubts_about(options: list[tuple[str, str]]) -> Iterator[str]:
-    for name, value in options:
+    for _, value in options:
         if placeholder := _PLACEHOLDER.search(value):
             yield f"{placeholder[0]} looks like a placeholder that was not filled in."
-        elif name != "wrap" and (variable := re.search(r"\$\{?[A-Za-z_]\w*\}?|^~(?=/)", value)):
+        elif variable := re.search(r"\$\{?[A-Za-z_]\w*\}?|^~(?=/)", value):
             yield f"{variable[0]} is taken as it stands, since no shell reads a directive."
 
 
