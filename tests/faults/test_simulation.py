@@ -1,22 +1,25 @@
 """A quick run of the simulation. `python -m tests.faults.simulation FIRST LAST` makes a longer one."""
 
+import asyncio
 import os
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from tests.faults.simulation.database import ERRORS
-from tests.faults.simulation.faults import IN_COMMITS, IN_READS, POINTS
+from tests.faults.simulation.faults import IN_COMMITS, IN_READS, POINTS, Faults
 from tests.faults.simulation.trial import complaint, play
 
-QUICK_RUN = range(100)
+SEEDS, FEWEST_SEEDS = range(400), 70
 
 FAULTS = [
     *(f"crash {point}" for point in (*POINTS, "during recovery")),
     *(f"{error} {point}" for error in ERRORS for point in IN_COMMITS + IN_READS),
     *("order lost", "report late", "report lost", "report repeated"),
-    *("node lost", "node never returns", "process killed", "orderly stop"),
+    *("node lost", "node never returns", "process killed", "crash while a replica is awaited", "orderly stop"),
     *("clock set back", "clock set forward", "machine asleep"),
     *("reboot", "reboot, clock back", "reboot, clock forward"),
 ]
@@ -28,14 +31,46 @@ DEEDS = [
 
 
 def test_the_quick_run_meets_every_fault_and_breaks_no_check():
-    counts = Counter()
-    for seed in QUICK_RUN:
+    """Any change to the server moves the dice, so it goes on until it has met the rarest too."""
+    counts, awaited = Counter(), {*DEEDS, *(f"fault: {fault}" for fault in FAULTS)}
+    for seed in SEEDS:
         world = play(seed)
         assert not world.failure, complaint(seed, world)
         counts += world.counts
+        if seed >= FEWEST_SEEDS and awaited <= counts.keys():
+            break
 
-    assert {kind.removeprefix("fault: ") for kind in counts if kind.startswith("fault: ")} == set(FAULTS)
-    assert [deed for deed in DEEDS if not counts[deed]] == []
+    assert awaited - counts.keys() == set()
+
+
+DISK_ERRORS = {
+    "as orders are sent": ["in a read for an order"],
+    "as they are repeated after a failed commit": ["in a commit", "in a read for an order"],
+    "in a commit that lands, which nobody may be told did not": ["after a commit"],
+}
+
+
+@pytest.mark.parametrize("points", DISK_ERRORS.values(), ids=DISK_ERRORS)
+def test_the_writer_recovers_from_a_disk_error(points, monkeypatch):
+    async def strike_for(faults, seconds):
+        def set_traps():
+            if faults.machines.alive and not faults.world.is_calm:
+                faults.server.traps, faults.world.is_calm = {point: ["disk error"] for point in points}, True
+
+        faults.server.on_request = set_traps
+        await asyncio.sleep(seconds)
+        faults.server.traps, faults.world.is_calm = {}, True
+
+    monkeypatch.setattr(Faults, "strike_for", strike_for)
+
+    met = 0
+    for seed in SEEDS:
+        world = play(seed)
+        assert not world.failure, world.story()
+        met += all(world.counts[f"fault: disk error {point}"] for point in points)
+        if met == 3:
+            return
+    pytest.fail("Too few seeds met those faults.")
 
 
 def test_a_seed_tells_the_same_story_in_another_process():

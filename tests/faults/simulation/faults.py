@@ -22,6 +22,8 @@ class Faults:
         rarer = [self.fail_a_read, self.stop, self.reboot, self.jump, self.kill_a_process]
         kinds = world.dice.sample(2 * usual + rarer, world.pick([2, 4, 11]))
         moments = sorted(world.dice.uniform(0, seconds) for _ in range(world.pick([2, 4, 6])))
+        if world.chance(0.5):
+            world.start(self.crash_while_a_replica_is_awaited())
         for moment in moments:
             await asyncio.sleep(moment - world.loop.time())
             world.start(world.pick(kinds)())
@@ -34,6 +36,16 @@ class Faults:
         self._set_trap(self.world.pick(POINTS), "crash")
         if self.world.chance(0.3):
             self._set_trap("during recovery", "crash")
+
+    async def crash_while_a_replica_is_awaited(self):
+        """Only its lease keeps it running then, and a crash at any moment seldom finds one so."""
+        while not self.world.is_calm:
+            services = self.server.writer.state.services.values() if self.server.is_serving else ()
+            if any(job.busy and not each.at_rest for each in services for job in each.replicas.values()):
+                self.world.note("fault: crash while a replica is awaited")
+                self.server.kill()
+                return
+            await asyncio.sleep(1)
 
     async def fail_a_commit(self):
         """After a commit, that is one which has landed all the same."""
