@@ -11,6 +11,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
@@ -33,6 +34,7 @@ class InertSite:
             [sys.executable, "-m", __name__, *([] if takes_turns else ["--no-turns"])],
             cwd=Path(__file__).parents[2],
             env={"DIBS_HOME": str(self.home), "MALLOC_ARENA_MAX": "2"},
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=cleanup.enter_context(self._log.open("w")),
             text=True,
@@ -98,6 +100,11 @@ def _serve():
     async def check(*_, **__):
         return ()
 
+    def end_with_the_test():
+        os.read(0, 1)
+        os._exit(1)
+
+    threading.Thread(target=end_with_the_test, daemon=True).start()
     LocalBackend.obey, LocalBackend.check = obey, check
     Term.start = lambda _, chore: chore.close()  # Webhooks, health checks and the commands that raise nodes.
     main.Site = lambda owner, *_: Site(owner, shared=True, has_clusters=True)
