@@ -7,10 +7,9 @@ from contextlib import closing
 from pathlib import Path
 
 from dibs import Client
-from dibs.client.personal import answers
 from dibs.home import SHARED_HOME, Home
 from tests.backends.test_limits import HOG
-from tests.site import gated, is_alive, until
+from tests.site import PATIENCE, gated, is_alive, until
 
 ADAS = Path("/home/ada")
 
@@ -28,8 +27,7 @@ def start(client, name, then):
 
 def finish(client, name, job):
     (ADAS / f"{name}.go").touch()
-    until(lambda: client.job(job)["state"] not in ("running", "unknown"))
-    return client.job(job)
+    return client.wait(job, timeout=PATIENCE)
 
 
 def test_a_personal_server_limits_its_jobs_after_the_logout_of_a_user_who_lingers():
@@ -41,6 +39,7 @@ def test_a_personal_server_limits_its_jobs_after_the_logout_of_a_user_who_linger
 
     result = subprocess.run([*ask, script], cwd=ADAS, capture_output=True, text=True)
     subprocess.run([*login, "server", "stop"], check=True)
+    subprocess.run(["loginctl", "disable-linger", "ada"], check=True)
 
     assert (result.returncode, result.stdout.split()[:1]) == (137, [str(48 << 20)]), result.stderr
     assert "memory limit of 48Mi" in result.stderr
@@ -51,10 +50,9 @@ def test_jobs_keep_their_limits_through_a_restart_a_crash_and_a_reload_of_the_un
     shutil.copy("deploy/dibs.service", "/etc/systemd/system")
     systemctl("enable", "--now", "dibs")
 
-    def new_server(old=None):
-        until(lambda: systemctl("show", "-PMainPID", "dibs") not in ("0", str(old)) and answers(home))
-        with closing(Client(f"unix:{home.socket}")) as client:
-            return client.server()["pid"]
+    def new_server():
+        until(home.answers)
+        return int(systemctl("show", "-PMainPID", "dibs"))
 
     first = new_server()
     with closing(Client(f"unix:{home.socket}", acting_as="ada")) as ada:
@@ -64,12 +62,13 @@ def test_jobs_keep_their_limits_through_a_restart_a_crash_and_a_reload_of_the_un
         ada.suspend(steady)
 
         systemctl("restart", "dibs")
-        second = new_server(first)
+        second = new_server()
         assert not is_alive(first)
         assert finish(ada, "greedy", greedy)["reason"]["code"] == "out_of_memory"
 
         os.kill(second, 9)
-        third = new_server(second)
+        until(lambda: not is_alive(second))
+        third = new_server()
         systemctl("daemon-reload")
         settings = [(cgroup / name).read_text().strip() for name in ("cpu.max", "memory.max", "cgroup.freeze")]
         assert settings == ["25000 100000", str(48 << 20), "1"]
@@ -79,7 +78,7 @@ def test_jobs_keep_their_limits_through_a_restart_a_crash_and_a_reload_of_the_un
 
         later, _, latest = start(ada, "later", HOG)
         assert finish(ada, "later", later)["reason"]["code"] == "out_of_memory"
-        assert is_alive(third)
+        assert ada.server()["pid"] == third
 
     systemctl("stop", "dibs")
     assert systemctl("show", "-PResult", "dibs") == "success"
