@@ -11,10 +11,12 @@ from dibs.home import Home
 from dibs.server.recovery.checking import check_before_a_backup, get_ready
 from dibs.server.recovery.restoring import restore
 from dibs.store.store import Store
+from dibs.store.tables import deliveries
 from dibs.store.upkeep import examining
 from dibs.store.upkeep.backups import back_up
 from tests.site import gated, is_alive
 from tests.store.test_retention import Lab
+from tests.store.writing import write
 
 ACCEPTED, FRAME = 100, 24 + 4096
 DATABASE, LOG, INDEX = "dibs.db", "dibs.db-wal", "dibs.db-shm"
@@ -153,6 +155,16 @@ def test_what_a_crash_leaves_is_not_damage(sites, copy_of, crash):
         assert len(store.unfinished()) == ACCEPTED
 
 
+def test_a_crash_just_after_a_webhook_s_secret_was_changed_is_not_damage(copy_of, tmp_path):
+    live = copy_of("stopped")
+    with closing(Store(live.database)) as store:
+        deliveries.secret(store, "ada", "receiver")
+    with closing(Store(live.database)) as store:
+        write(store, deliveries.forgetting_secret("ada", "receiver"))
+        crashed = Home(shutil.copytree(live.path, tmp_path / "crashed"))
+    assert len(get_ready(crashed)) == ACCEPTED
+
+
 def test_in_a_large_site_every_page_of_unfinished_jobs_is_still_read(copy_of, monkeypatch):
     monkeypatch.setattr(examining, "COMPARED_UP_TO", 0)
     monkeypatch.setattr(examining, "READ_UP_TO", 0)
@@ -160,6 +172,8 @@ def test_in_a_large_site_every_page_of_unfinished_jobs_is_still_read(copy_of, mo
     zeros(DATABASE, home.database.read_bytes().rindex(b"adajob") // 4096 * 4096)(home, None)
     with pytest.raises(Refusal, match="is damaged"):
         get_ready(home)
+    with closing(Store(home.database)) as store, pytest.raises(Refusal, match=f"{home.database} is damaged where"):
+        store.unfinished()
 
 
 def test_damage_never_becomes_a_backup(sites, copy_of):

@@ -19,7 +19,7 @@ SIDE_FILES = ("-wal", "-shm")
 class SQLite(Database):
     def __init__(self, path: Path, *, only_to_read: str | None = None) -> None:
         """`only_to_read` has parameters for SQLite's URI. Without it, the file is made or migrated as needed."""
-        self.name = str(path)
+        self.name, self._is_examined = str(path), only_to_read is not None
         if only_to_read is not None:
             self._connect(f"{path.absolute().as_uri()}?mode=ro&{only_to_read}", ())
             return
@@ -50,6 +50,16 @@ class SQLite(Database):
             yield self._connection
 
     connected = transaction
+
+    def read_tuples(self, query: Executable, parameters: Mapping[str, Any]) -> Sequence[Any]:
+        """Damage to a large site's past shows only here."""
+        try:
+            return super().read_tuples(query, parameters)
+        except DatabaseError as error:
+            if self._is_examined or getattr(error.orig, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_CORRUPT:
+                raise
+            message = f"{self.name} is damaged where that is kept. Stop the server, and `dibs restore` a backup."
+            raise Refusal("unavailable", message) from None
 
     def look_up(self, query: Executable, parameters: Mapping[str, Any]) -> Sequence[Sequence[Any]]:
         ready = prepared(query, tuple(parameters))

@@ -62,7 +62,7 @@ _BY_KEY = select(submissions.c.number, submissions.c.fingerprint).where(
 _ORIGIN = (
     select(submissions, environments.c.variables).join(environments).where(submissions.c.number == bindparam("number"))
 )
-WITH_WORK_LEFT = union(
+_WITH_WORK_LEFT = union(
     select(jobs.c.number).where(jobs.c.finished.is_(None)),
     select(services.c.revision).where(~services.c.is_over),
     select(submissions.c.number).where(submissions.c.service.is_not(None), submissions.c.came_up.is_(None)),
@@ -154,7 +154,7 @@ class Store:
         just_read, self._just_read = self._just_read, None
         if just_read is not None:
             return just_read
-        found = self._submissions(WITH_WORK_LEFT, jobs.c.task > NO_TASK)
+        found = self._submissions(_WITH_WORK_LEFT, jobs.c.task > NO_TASK)
         last = JobId(0)
         while page := self.read_tuples(_NEXT_UNFINISHED, last_number=last.number, last_task=last.task):
             for job in map(loading.job_from, page):

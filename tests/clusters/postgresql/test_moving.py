@@ -10,6 +10,7 @@ import pytest
 from dibs.client import Client
 from dibs.core.reasons import Refusal
 from dibs.home import Home
+from dibs.store.schema import metadata
 from dibs.store.store import Store
 from dibs.store.upkeep.backups import back_up
 from dibs.store.upkeep.moving import move
@@ -91,3 +92,14 @@ def test_a_move_that_fails_leaves_both_sides_as_they_were(url, home):
     with pytest.raises(Refusal, match="holds no site"):
         back_up(url, home.path / "backups" / "site.db")
     assert list((home.path / "backups").iterdir()) == []
+
+
+def test_a_newer_release_s_database_is_refused_and_left_as_it_is(url, fresh):
+    Store(url).close()
+    sql(url, "UPDATE alembic_version SET version_num = '0999'")
+
+    for command in ("server", "start"), ("backup",):
+        assert "was written by a newer release" in fresh.refusal(*command, env={"DIBS_DATABASE": url})
+
+    assert [table for table in metadata.tables if sql(url, f"SELECT 1 FROM {table}")] == []
+    assert sql(url, "SELECT version_num FROM alembic_version") == [("0999",)]

@@ -47,7 +47,7 @@ def restore(home: Home, backup: Path | None, *, may_stop_jobs: bool) -> Restorat
         checking.begin_site(draft)
         before = _identity_before(home)
         with closing(Store(draft)) as store:
-            is_same_site = before is None or before.key == restored.identity_of(store).key
+            is_same_site = before is None or before.key == restored.site_key(store)
             attempts_made = restored.attempts_made(store) if is_same_site else {}
             later = later_work.find(home, attempts_made, restored.numbers(store))
             stopped = _stop(home, later, may_stop_jobs)

@@ -1,6 +1,6 @@
 """The core's objects as rows. `loading` reads them back.
 
-The names of fields and the values of enums are stored, so renaming one takes a migration. tests/releases notices.
+The names of fields and the values of enums are stored, so renaming one takes a migration.
 """
 
 from operator import attrgetter

@@ -1,7 +1,7 @@
 """Looking a SQLite site over without changing a byte of it. Nobody may have it open meanwhile."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -13,10 +13,12 @@ from dibs.core.jobs.model import Submission
 from dibs.core.reasons import Refusal
 from dibs.core.text.units import MIB
 from dibs.store import schema
+from dibs.store.commits import ROWS_AT_ONCE
 from dibs.store.database import REVISION, check_not_newer
 from dibs.store.sqlite import SQLite
-from dibs.store.store import WITH_WORK_LEFT, Store
+from dibs.store.store import Store
 from dibs.store.tables import projects, services
+from dibs.store.upkeep.restored import site_key
 from dibs.store.upkeep.write_ahead_log import has_lost_commits, log_of
 
 # Up to these sizes, every index is compared with its table, and every page is read.
@@ -70,8 +72,8 @@ def examine(path: Path, *, called: str = "", every_page: bool = False) -> list[S
         if _has_a_log(path) and _passes(partial(check_as, with_log=False)):
             raise ForeignLog(path) from None
         raise
-    # SQLite would lay any log over any database. A site's keys never change.
-    if _has_a_log(path) and not _keys(path, with_log=False) <= _keys(path, with_log=True):
+    # SQLite would lay any log over any database. A site's own key never changes.
+    if _has_a_log(path) and _site_key(path, with_log=False) not in (None, _site_key(path, with_log=True)):
         raise ForeignLog(path)
     return unfinished
 
@@ -109,10 +111,10 @@ def _passes(check: Callable[[], object]) -> bool:
     return False
 
 
-def _keys(path: Path, *, with_log: bool) -> set[object]:
+def _site_key(path: Path, *, with_log: bool) -> str | None:
     with suppress(Damaged), reading(path, with_log=with_log) as store:
-        return set(store.read_tuples(select(schema.signing_keys)))
-    return set()
+        return site_key(store)
+    return None
 
 
 def _examine(path: Path, name: str, every_page: bool, *, with_log: bool) -> list[Submission] | None:
@@ -146,8 +148,15 @@ def _read_what_a_server_starts_from(store: Store) -> list[Submission]:
     projects.listed(store)
     store.raises()
     store.last_moment()
-    left, environments = schema.submissions.c.number.in_(WITH_WORK_LEFT), schema.environments
-    store.read_tuples(select(*schema.submissions.c["command", "directory", "recipe"]).where(left))
-    used = select(schema.submissions.c.environment).where(left)
-    store.read_tuples(select(environments.c.variables).where(environments.c.digest.in_(used)))
-    return store.unfinished()
+    unfinished, given, environments = store.unfinished(), schema.submissions.c, schema.environments.c
+    digests: set[str] = set()
+    for numbers in _in_parts([each.number for each in unfinished]):
+        query = select(*given["environment", "command", "directory", "recipe"]).where(given.number.in_(numbers))
+        digests.update(row[0] for row in store.read_tuples(query))
+    for some in _in_parts(list(digests)):
+        store.read_tuples(select(environments.variables).where(environments.digest.in_(some)))
+    return unfinished
+
+
+def _in_parts(keys: Sequence[object]) -> Iterator[Sequence[object]]:
+    return (keys[start : start + ROWS_AT_ONCE] for start in range(0, len(keys), ROWS_AT_ONCE))

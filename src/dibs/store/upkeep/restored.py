@@ -19,9 +19,13 @@ class Identity(NamedTuple):
     last_number: int
 
 
-def identity_of(store: Store) -> Identity:
+def site_key(store: Store) -> str | None:
     keys = store.read(select(signing_keys.c.secret).where(signing_keys.c.purpose == "site"))
-    return Identity(keys[0]["secret"] if keys else None, store.last_number())
+    return keys[0]["secret"] if keys else None
+
+
+def identity_of(store: Store) -> Identity:
+    return Identity(site_key(store), store.last_number())
 
 
 def identity_in_postgresql(url: str) -> Identity:
