@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-kills test-browser test-tools test-clusters test-cgroup2 lint bench bench-peers bench-clusters screenshot clean
+.PHONY: run test test-faults test-kills test-browser test-tools test-clusters test-cgroup2 lint bench bench-peers bench-clusters screenshot clean
 
 ## Watch real jobs go through a throwaway server.
 run: .venv/installed
@@ -9,6 +9,10 @@ run: .venv/installed
 
 test: .venv/installed
 	$(BIN)/pytest -q -n 3 $(TESTS)
+
+## The tests of faults that cost too much for `make test`.
+test-faults: .venv/installed
+	$(BIN)/pytest -q -n 3 -m slow tests/faults
 
 ## Kills the server 100 times under load, and prints the counts. SEED chooses the work and the moments.
 test-kills: .venv/installed

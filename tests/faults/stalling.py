@@ -20,6 +20,12 @@ def unread_page(site, path, accept="*/*"):
         yield connection.getresponse()
 
 
+def overtake(site, job):
+    """A server that ran ahead of an earlier download would be through with it by the end of this one."""
+    with unread_page(site, f"/jobs/{job}/log") as download:
+        assert len(download.read()) == FLOOD
+
+
 def change_the_last_byte(site, job):
     """Of its log, to "!". Whoever is given that was not being given a copy held in memory."""
     folder = site.home / "spool/jobs" / job

@@ -3,21 +3,23 @@
 import re
 import signal
 
+import pytest
+
 from tests.site import gated, is_alive
 
 FLAGS = ("--cpu", "1", "--memory", "2Gi")
-RACERS = 20
 
 
-def test_twenty_first_commands_share_one_server(fresh):
-    racers = [fresh.spawn("submit", "--", "sh", "-c", "echo $DIBS_JOB_ID >> ran") for _ in range(RACERS)]
+@pytest.mark.parametrize("count", [4, pytest.param(20, marks=pytest.mark.slow)])
+def test_racing_first_commands_share_one_server(fresh, count):
+    racers = [fresh.spawn("submit", "--", "sh", "-c", "echo $DIBS_JOB_ID >> ran") for _ in range(count)]
     ids, notices = zip(*(racer.communicate() for racer in racers), strict=True)
 
-    assert [racer.returncode for racer in racers] == [0] * RACERS, notices
+    assert [racer.returncode for racer in racers] == [0] * count, notices
     assert "".join(notices).count("Started a personal server") == 1
     for job in ids:
         fresh.client.wait(job.strip())
-    assert sorted(map(int, ids)) == sorted(map(int, fresh.lines("ran"))) == list(range(1, RACERS + 1))
+    assert sorted(map(int, ids)) == sorted(map(int, fresh.lines("ran"))) == list(range(1, count + 1))
     assert "already using" not in (fresh.home / "server.log").read_text()
 
 

@@ -69,6 +69,7 @@ def signal_all(processes, number):
             each.send_signal(number)
 
 
+@pytest.mark.slow
 def test_jobs_that_died_with_the_machine_are_lost_and_the_queue_goes_on(fresh, stranger):
     site, (shim, keeper) = fresh.start(*FLAGS, policy="scheduling: {grace: 1h, retry_delay: 0s}"), stranger
     lost, retried = site.submit(gated("lost")), site.submit(gated("retried"), retries=1)
@@ -122,7 +123,8 @@ def test_attempts_from_before_are_never_run_again_whatever_reached_the_disk(best
     for job in JOB, finished:
         forge_claim(best.record(job), "another-boot", *stranger)
     best.record(finished).note("exited", 3)
-    best.record(torn).write("cgroups [1, {\0\0\0\0\nclaimed anoth")
+    best.record(torn).write("cgroups [1, {\0\0\0\0\nexited 4")  # Of 42.
+    best.record(torn).note("peak", 1)
     (best.spool / "boot").write_text("another-boot")
     best.restart()
 

@@ -16,7 +16,7 @@ from dibs.home import connect_to
 from dibs.server import connections
 from dibs.server.jobs.reading import LOG_CHUNK
 from dibs.server.listeners import HttpServer, unix_listener
-from tests.faults.stalling import FLOOD, change_the_last_byte, unread_page
+from tests.faults.stalling import FLOOD, change_the_last_byte, overtake, unread_page
 from tests.site import PATIENCE, gated, until
 
 
@@ -37,6 +37,7 @@ def is_dropped(connection):
     return bool(poll.poll(0))
 
 
+@pytest.mark.slow
 def test_others_are_served_and_stalled_readers_miss_nothing(site):
     job = site.submit(gated("job", then=f"yes | head -c {FLOOD}"))
     follower = site.spawn("logs", "-f", job)
@@ -45,6 +46,7 @@ def test_others_are_served_and_stalled_readers_miss_nothing(site):
         assert site.client.wait(job)["state"] == "succeeded"
         with unread_page(site, f"/jobs/{job}/log") as download:
             assert site.output(site.submit(["echo", "served"])) == "served\n"
+            overtake(site, job)
             change_the_last_byte(site, job)
 
             for log in download.read(), follower.communicate()[0].encode():

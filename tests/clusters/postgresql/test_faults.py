@@ -7,7 +7,7 @@ import pytest
 
 from tests.clusters.sites.servers import Servers
 from tests.faults.load import FLAGS, Load
-from tests.faults.stalling import FLOOD, change_the_last_byte, unread_page
+from tests.faults.stalling import FLOOD, change_the_last_byte, overtake, unread_page
 
 RESTARTS, SEED = int(os.environ.get("RESTARTS", 2)), int(os.environ.get("SEED", 1))
 
@@ -31,7 +31,7 @@ def test_the_leader_does_not_run_ahead_of_a_followers_stalled_client(url, tmp_pa
         job = follower.submit(["sh", "-c", f"yes | head -c {FLOOD}"], pool="on-a")
         follower.client.wait(job)
         with unread_page(follower, f"/jobs/{job}/log") as download:
-            assert follower.output(follower.submit(["echo", "served"])) == "served\n"
+            overtake(follower, job)
             change_the_last_byte(leader, job)
             log = download.read()
         assert (len(log), log[-2:]) == (FLOOD, b"y!")
