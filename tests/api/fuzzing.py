@@ -1,6 +1,6 @@
 """schemathesis against every route of a server that runs nothing. For a long run:
 
-    python -m tests.api.fuzzing [--examples 300] [--seed 1] [--only TEXT]
+    python -m tests.api.fuzzing [--examples 300] [--seed 1] [--only PATTERN]
 
 Generated values alone would seldom get past the door, since the document knows a size or an id only as text. So most
 requests name things that exist, and lay a few generated or awkward values over a body that is good.
@@ -8,6 +8,7 @@ requests name things that exist, and lay a few generated or awkward values over 
 
 import argparse
 import json
+import re
 import sys
 import warnings
 from collections import Counter
@@ -43,6 +44,7 @@ CHECKS = [
     checks.response_schema_conformance,
 ]
 LEFT_OUT = {"POST /server/stop"}
+CHANCE_TO_RESTORE = 0.03  # It takes twenty requests, and what has been cancelled or stopped is worth trying too.
 AWKWARD = [
     *(0, 1, -1, 2, 0.5, 1000, 2**31, 2**63, 10**30, 1e308, 1e-9, True, [], {}, [""], ["1"], ["user:bo"]),
     *("", " ", "0", "1", "2", "1_0", "1_99999999999999999999", "9" * 30, "0s", "1s", "1h", "9" * 20 + "d", "1:30:00"),
@@ -56,18 +58,29 @@ class Fuzzer:
     def __init__(self, site):
         self._site, self._scene, self._session = site, Scene(site), requests.Session()
         self._session.trust_env = False
-        self.statuses = Counter()
+        self.statuses, self._is_stale = Counter(), False
         headers = self._scene.credentials("site administrator")
-        self._document = self._session.get(f"{site.url}{PREFIX}/openapi.json", headers=headers).json()
+        self.document = self._session.get(f"{site.url}{PREFIX}/openapi.json", headers=headers).json()
         with warnings.catch_warnings(action="ignore"):
-            found = (each.ok() for each in schemathesis.openapi.from_dict(self._document).get_all_operations())
+            found = (each.ok() for each in schemathesis.openapi.from_dict(self.document).get_all_operations())
             self.operations = {each.label.replace(PREFIX, ""): each for each in found}
         for route in LEFT_OUT:
             del self.operations[route]
 
     def try_good_request(self, route):
-        """Returns its status."""
-        return self._send(route, self._case(route, *self._scene.good_request(route), {}), "site administrator")
+        """Returns its status. It gets a second try, in case earlier requests have spoilt what it names."""
+
+        def send():
+            return self._send(route, self._case(route, *self._scene.good_request(route), {}), "site administrator")
+
+        if (status := send()) < 300:
+            return status
+        self._restore()
+        return send()
+
+    def _restore(self):
+        self._scene.restore()
+        self._is_stale = False
 
     def fuzz(self, route, examples, seed):
         operation = self.operations[route]
@@ -85,6 +98,8 @@ class Fuzzer:
             strategies.randoms(use_true_random=True),
         )
         def send(case, dice):
+            if self._is_stale and dice.random() < CHANCE_TO_RESTORE:
+                self._restore()
             if dice.random() < 0.8:
                 case = self._near_a_good_one(route, case, dice)
             self._send(route, case, dice.choice(["site administrator"] * 3 + ["other user"]))
@@ -103,17 +118,17 @@ class Fuzzer:
         )
 
     def _keys_of(self, case):
-        body = self._document["paths"][case.path][case.method.lower()].get("requestBody")
+        body = self.document["paths"][case.path][case.method.lower()].get("requestBody")
         schema = body["content"]["application/json"]["schema"] if body else {}
         name = schema.get("anyOf", [schema])[0].get("$ref", "").rpartition("/")[2]
-        return list(self._document["components"]["schemas"].get(name, {}).get("properties", ()))
+        return list(self.document["components"]["schemas"].get(name, {}).get("properties", ()))
 
     def _send(self, route, case, caller):
         case.query.update({name: brief for name, brief in _brief(route).items() if name in case.query})
         headers = self._scene.credentials("replica" if " /replica/" in route else caller)
         answer = case.call(base_url=self._site.url, session=self._session, headers=headers, timeout=60)
         self.statuses[answer.status_code] += 1
-        self._scene.is_stale |= case.method.upper() != "GET" and answer.status_code < 300
+        self._is_stale |= case.method.upper() != "GET" and answer.status_code < 300
         case.validate_response(answer, checks=CHECKS)
         return answer.status_code
 
@@ -137,17 +152,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--examples", type=int, default=300, help="For each route.")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--only", default="", help="A part of the method and path.")
+    parser.add_argument("--only", default="", help="A pattern for the method and path.")
     options, failed = parser.parse_args(), []
     with open_inert_site() as site:
         fuzzer = Fuzzer(site)
-        for route in (route for route in fuzzer.operations if options.only in route):
+        for route in (route for route in fuzzer.operations if re.search(options.only, route)):
+            print(route, file=sys.stderr, flush=True)
             try:
                 fuzzer.try_good_request(route)
                 fuzzer.fuzz(route, options.examples, options.seed)
             except FailureGroup as failures:
                 failed.append(route)
-                print(route, failures.message, sep="\n", flush=True)
+                print(failures.message, flush=True)
         print(site.log, f"Answers by status: {dict(sorted(fuzzer.statuses.items()))}. Routes that failed: {failed}")
         sys.exit(bool(failed or site.log))
 

@@ -22,7 +22,7 @@ class Scene:
     """All of it is the site administrator's."""
 
     def __init__(self, site):
-        self._site, self.is_stale = site, True
+        self._site = site
         self._tokens = {"site administrator": site.token_of(None), "other user": site.token_of("bo")}
         self.restore()
 
@@ -30,9 +30,7 @@ class Scene:
         return {"Authorization": f"Bearer {self._tokens[caller]}"}
 
     def restore(self):
-        if not self.is_stale:
-            return
-        self.is_stale, client, small = False, self._site.client, {"cpu": 0.1, "directory": "/"}
+        client, small = self._site.client, {"cpu": 0.1, "directory": "/"}
         self._clear()
         client.apply_policy(POLICY, based_on=client.policy()["version"])
         self._jobs = {
@@ -63,7 +61,6 @@ class Scene:
 
     def good_request(self, route, dice=None):
         """The path's parameters, and the body. With dice, it may name a job in any state."""
-        self.restore()
         path, body = route.split()[1], ROUTES[route][1]
         job = self._jobs[STATE_NEEDED.get(path.rpartition("/")[2], "running")]
         if path.startswith("/services"):

@@ -30,7 +30,7 @@ class HarmView(TypedDict):
     message: str
 
 
-class WaitingView(TypedDict):
+class MovedJobView(TypedDict):
     """A job, or tasks of one array: how long from now until it starts. Null is not at all, for `reason`."""
 
     id: str
@@ -42,7 +42,7 @@ class WaitingView(TypedDict):
     reason: str | None
 
 
-class QueueView(TypedDict):
+class QueueEffectsView(TypedDict):
     """`stuck` would no longer start, and `freed` at last would. `jobs` has the largest changes."""
 
     waiting: int
@@ -51,7 +51,7 @@ class QueueView(TypedDict):
     later: int
     stuck: int
     freed: int
-    jobs: list[WaitingView]
+    jobs: list[MovedJobView]
 
 
 class ReplayView(TypedDict):
@@ -74,7 +74,7 @@ class EffectsView(TypedDict):
     people: list[WaitsView]
     refused: list[HarmView]
     stopped: list[HarmView]
-    queue: QueueView
+    queue: QueueEffectsView
     notes: list[str]
 
 

@@ -11,7 +11,7 @@ from dibs.core.jobs.model import Terms
 from dibs.core.policy.model import Policy
 from dibs.core.state import State
 from dibs.core.text.units import format_count
-from dibs.documents.policy.preview_views import EffectsView, QueueView, ReplayView
+from dibs.documents.policy.preview_views import EffectsView, QueueEffectsView, ReplayView
 from dibs.simulator.history.reading import workload_from
 from dibs.simulator.history.runs import RunTimes
 from dibs.simulator.preview.harms import Admitted, admissions_in, gathered, newly_refused, newly_stopped
@@ -127,7 +127,7 @@ def _veiled(proposal: Proposal, today: Scenario, proposed: Scenario) -> set[str]
     }
 
 
-def _shortfalls(queue: QueueView, *, lacks_rounds: bool) -> Iterator[str]:
+def _shortfalls(queue: QueueEffectsView, *, lacks_rounds: bool) -> Iterator[str]:
     if lacks_rounds:
         yield "The time ran out before the differences could be checked against chance. Try a shorter period."
     if queue["played"] < queue["waiting"]:

@@ -18,7 +18,7 @@ from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.state import State
 from dibs.core.text.units import DAY
-from dibs.documents.policy.preview_views import QueueView, WaitingView
+from dibs.documents.policy.preview_views import MovedJobView, QueueEffectsView
 from dibs.simulator.history.runs import RunTimes
 from dibs.simulator.preview.waits import matters
 
@@ -70,7 +70,7 @@ def _waits(job: Job) -> bool:
 
 def queue_under(
     state: State, run_times: RunTimes, policy: Policy, groups: tuple[Groups, Groups], deadline: float
-) -> QueueView:
+) -> QueueEffectsView:
     """`groups` are people's outside groups under the state's own policy, and under the other."""
     before, after = _Future(state, run_times, state.policy, groups[0]), _Future(state, run_times, policy, groups[1])
     while (behind := min(before, after, key=lambda each: each.next_moment)).next_moment < state.now + HORIZON:
@@ -79,7 +79,7 @@ def queue_under(
         behind.step()
 
     waiting = sum(map(_waits, state.jobs()))
-    view = QueueView(waiting=waiting, played=0, sooner=0, later=0, stuck=0, freed=0, jobs=[])
+    view = QueueEffectsView(waiting=waiting, played=0, sooner=0, later=0, stuck=0, freed=0, jobs=[])
     changed: dict[tuple[int, str], list[tuple[JobId, float, float]]] = defaultdict(list)
     for job_id in before.waiting:
         old, new = (_wait_in(future, job_id, state.now) for future in (before, after))
@@ -110,7 +110,7 @@ def _kind_of(old: float, new: float) -> Literal["sooner", "later", "stuck", "fre
     return "freed" if old == math.inf else "sooner"
 
 
-def _row(tasks: list[tuple[JobId, float, float]], after: _Future) -> WaitingView:
+def _row(tasks: list[tuple[JobId, float, float]], after: _Future) -> MovedJobView:
     job = after.waiting[tasks[0][0]]
     old, new = fmean(each[1] for each in tasks), fmean(each[2] for each in tasks)
     reason = reason_now(after.state, job, Outlooks(after.state)) if new == math.inf else None

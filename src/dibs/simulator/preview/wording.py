@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from dibs.core.reasons import listing
 from dibs.core.text.units import format_count, format_roughly
-from dibs.documents.policy.preview_views import EffectsView, HarmView, QueueView, WaitsView
+from dibs.documents.policy.preview_views import EffectsView, HarmView, QueueEffectsView, WaitsView
 
 NAMED = 3
 
@@ -65,7 +65,7 @@ def _about_harms(rows: Sequence[HarmView], fate: str) -> Iterator[str]:
         yield f"{format_count(sum(row['jobs'] for row in rows), 'job')} of {owners} would {fate}."
 
 
-def _about_the_queue(queue: QueueView) -> Iterator[str]:
+def _about_the_queue(queue: QueueEffectsView) -> Iterator[str]:
     fates = {
         "would no longer start": queue["stuck"],
         "would start later": queue["later"],
