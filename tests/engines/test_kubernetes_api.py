@@ -10,8 +10,10 @@ from aiohttp import web
 from dibs.backends.kubernetes.connection import api, watching
 from dibs.backends.kubernetes.connection.api import Api, Refused, Unavailable, error_in
 from dibs.backends.kubernetes.connection.credentials import Credentials
-from dibs.backends.kubernetes.names import labels_of, pod_name
+from dibs.backends.kubernetes.names import PLACEHOLDER, labels_of, pod_name
 from dibs.backends.kubernetes.nodes import Nodes
+from dibs.backends.kubernetes.objects import Pod, requested_by
+from dibs.backends.kubernetes.placeholders import Placeholders
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.view import View
 from dibs.core.jobs.model import AttemptId, JobId
@@ -171,3 +173,34 @@ def test_neither_our_token_nor_a_pod_that_cannot_be_read_is_repeated(tmp_path, c
 
     assert "containers" in (text := asyncio.run(said()))
     assert "hunter2" not in text
+
+
+def test_a_placeholder_that_another_server_has_replaced_is_no_trouble(tmp_path):
+    placeholder, deleted = pod(FIRST, 1), []
+    placeholder["metadata"]["labels"] = {PLACEHOLDER: "large"}
+
+    def answer(request):
+        if request.method == "GET":
+            return page(1, placeholder)
+        deleted.append(request.path)
+        return web.json_response(status(409, "Precondition failed: UID", reason="Conflict"), status=409)
+
+    async def want_none():
+        async with cluster_of(answer, tmp_path) as (_, pods):
+            await Placeholders(pods, None).arrange([], Kubernetes())
+
+    asyncio.run(want_none())
+    assert deleted == [f"/api/v1/namespaces/work/pods/{pod_name(SITE, FIRST)}"]
+
+
+@pytest.mark.parametrize(("reason", "cpu"), [("Deferred", 64_000), ("Infeasible", 2000)])
+def test_a_pod_that_asks_to_grow_holds_its_new_size_unless_that_can_never_be_given(reason, cpu):
+    theirs = {
+        "metadata": {"name": "theirs"},
+        "spec": {"containers": [{"name": "a", "resources": {"requests": {"cpu": "64"}}}]},
+        "status": {
+            "conditions": [{"type": "PodResizePending", "status": "True", "reason": reason}],
+            "containerStatuses": [{"name": "a", "resources": {"requests": {"cpu": "2"}}}],
+        },
+    }
+    assert requested_by([Pod.model_validate(theirs)]).cpu == cpu

@@ -120,6 +120,7 @@ def test_an_evicted_or_deleted_pod_is_never_a_success_and_never_launched_again(a
     eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}})
     admin.kubectl("create", "--raw", f"/api/v1/namespaces/dibs-work/pods/{name}/eviction", "-f", "-", input=eviction)
     admin.kubectl("delete", "pod", "--force", "--wait=false", pod_name(site.id, OTHER), pod_name(site.id, THIRD))
+    admin.kubectl("wait", "--for=jsonpath={.metadata.deletionGracePeriodSeconds}=0", f"pod/{name}")  # By its kubelet.
     server = server.restarted()
     for which in JOB, OTHER, THIRD:
         server.send(which, Wanted.RUN)

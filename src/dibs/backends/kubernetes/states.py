@@ -16,6 +16,7 @@ class Metadata(_Part):
     namespace: str
     uid: str
     resource_version: str
+    generation: int = 0
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     deletion_timestamp: datetime | None = None
@@ -79,6 +80,7 @@ class _Spec(_Part):
 
 class _Status(_Part):
     phase: str = "Pending"
+    observed_generation: int = 0  # From 1.34.
     reason: str = ""
     message: str = ""
     pod_ip: str = msgspec.field(name="podIP", default="")
@@ -108,7 +110,7 @@ class PodState(_Part):
 
     @property
     def deleted_at(self) -> datetime | None:
-        """When that was asked for. The time stamp itself is the end of the grace period."""
+        """When that was asked for, or asked for again. The time stamp itself is the end of the grace period."""
         due, grace = self.metadata.deletion_timestamp, self.metadata.deletion_grace_period_seconds
         return due and due - timedelta(seconds=grace)
 

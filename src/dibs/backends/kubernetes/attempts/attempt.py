@@ -56,6 +56,7 @@ class Attempt:
         self.caught_up = asyncio.Event()  # Its orders have been carried out, as far as they can be just now.
         self._grace: float | None = None  # Once it is to stop.
         self._was_launched, self._start, self._began = False, Start(context.pods), monotonic()
+        self._first_sign_of_end: PodState | None = None
         self._gate: Gate | None = None
         self._noted: Reason | None = None
         self._followers: dict[str, Follower] = {}
@@ -73,7 +74,10 @@ class Attempt:
             self.wake()
 
     def wake(self) -> None:
-        self._was_launched |= self.id in self._pods.known
+        if pod := self._pods.known.get(self.id):
+            self._was_launched = True
+            if self._first_sign_of_end is None and (pod.deleted_at or pod.main.state.terminated):
+                self._first_sign_of_end = pod
         self._woken.set()
 
     def abandon(self) -> None:
@@ -114,7 +118,7 @@ class Attempt:
             return endings.vanished(self.id) if self._was_launched else await self._launch()
         if pod.is_over:
             await asyncio.gather(*(each.finish(self._context.is_api_away) for each in self._followers_of(pod)))
-            return endings.ending_of(self.id, pod, self.work)
+            return endings.ending_of(self.id, pod, self._first_sign_of_end or pod, self.work)
         if await self._has_left(pod.spec.node_name):
             await self._pods.delete(self.id, grace=1)  # In case its kubelet lives on.
             return endings.node_lost(self.id, pod.spec.node_name)

@@ -1,6 +1,6 @@
-"""Reads from a pod how its attempt ended. All that it takes is on the pod, so any server reads the same."""
+"""Reads from a pod how its attempt ended. The pod alone is enough, so any server can."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -14,6 +14,8 @@ from dibs.backends.kubernetes.states import PodState, Terminated
 from dibs.core.events import AttemptExited
 from dibs.core.jobs.model import AttemptId
 from dibs.core.reasons import Reason
+
+LONGEST_CLEARING_UP = timedelta(minutes=1)  # By a kubelet, after a deleted pod has stopped.
 
 
 class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -65,10 +67,11 @@ def has_left(node: str) -> str:
     return f"Its node {node} has left the cluster."
 
 
-def ending_of(attempt: AttemptId, pod: PodState, work: Work | None) -> AttemptExited:
+def ending_of(attempt: AttemptId, pod: PodState, first: PodState, work: Work | None) -> AttemptExited:
+    """`first` is the pod as this server first saw it either deleted or with its command ended."""
     verdict, ended = Verdict.on(pod), pod.main.state.terminated
     ended = None if ended is None or ended.is_unknown else ended
-    if ended is not None and (verdict == MAIN_ENDED or _ended_by_itself(pod, ended)):
+    if ended is not None and (verdict == MAIN_ENDED or (not pod.status.reason and _ended_by_itself(first, ended))):
         return _exit(attempt, ended, work)
     if verdict == STOPPED:
         if ended is not None:
@@ -117,12 +120,18 @@ def _failed_init_container(pod: PodState) -> str | None:
 def _ended_by_itself(pod: PodState, ended: Terminated) -> bool:
     """These times are in whole seconds and from two clocks, so a close call is not taken for it."""
     disruption = pod.condition("DisruptionTarget", "True")
-    if pod.status.reason or (disruption and pod.deleted_at is None):
+    if disruption and pod.deleted_at is None:
         return False
     if pod.deleted_at is None or ended.reason in ("StartError", "OOMKilled"):
         return True
-    was_signalled = ended.exit_code in (KILLED, TERMINATED)
-    return ended.finished_at is not None and ended.finished_at < pod.deleted_at and not was_signalled
+    if ended.finished_at is None or ended.exit_code in (KILLED, TERMINATED):
+        return False
+    if not pod.has_finished or pod.metadata.deletion_grace_period_seconds:
+        return ended.finished_at < pod.deleted_at
+    # A kubelet that has stopped a pod deletes it once more, and that can put the time of deletion after the end.
+    if pod.status.observed_generation:
+        return pod.status.observed_generation < pod.metadata.generation  # Its last report was of a pod not yet deleted.
+    return not (disruption or Verdict.on(pod)) and ended.finished_at < pod.deleted_at - LONGEST_CLEARING_UP
 
 
 def _exit(attempt: AttemptId, ended: Terminated, work: Work | None, *, interrupted: bool = False) -> AttemptExited:
