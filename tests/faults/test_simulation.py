@@ -5,10 +5,13 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
 
+from dibs.core.jobs.model import Wanted
+from dibs.server.writer.loop import Writer
 from tests.faults.simulation.database import ERRORS
 from tests.faults.simulation.faults import IN_COMMITS, IN_READS, POINTS, Faults
 from tests.faults.simulation.trial import complaint, play
@@ -71,6 +74,23 @@ def test_the_writer_recovers_from_a_disk_error(points, monkeypatch):
         if met == 3:
             return
     pytest.fail("Too few seeds met those faults.")
+
+
+def test_repeated_orders_freeze_and_stop_before_they_launch(monkeypatch):
+    mixed = []
+
+    def dispatch(writer, orders, real=Writer._dispatch):
+        runs = [order.wanted is Wanted.RUN for order in orders]
+        if not writer.is_ready and len(set(runs)) == 2:
+            mixed.append(runs)
+        real(writer, orders)
+
+    monkeypatch.setattr(Writer, "_dispatch", dispatch)
+    for seed in takewhile(lambda _: len(mixed) < 6, SEEDS):
+        play(seed)
+
+    assert len(mixed) >= 6
+    assert mixed == [sorted(runs) for runs in mixed]
 
 
 def test_a_seed_tells_the_same_story_in_another_process():

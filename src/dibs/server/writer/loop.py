@@ -126,6 +126,7 @@ class Writer:
         """Returns all that it is to watch."""
         live = (job for node in self.state.nodes.values() for job in node.tenants.values())
         orders = [self.state.order_for(job) for job in live if job.live and job.live.controller == controller]
+        orders.sort(key=lambda order: order.wanted is Wanted.RUN)  # A launch may count on the CPU that a freeze frees.
         self._dispatch(orders)
         return [AttemptId(order.job, order.attempt) for order in orders]
 
