@@ -171,11 +171,14 @@ class Bill:
     def __init__(self) -> None:
         self._taken: dict[Line, float] = defaultdict(float)
 
-    async def run(self, operation: Callable[[B], T], post: Callable[[Callable[[B], Any]], Awaitable[Any]]) -> T:
+    async def run(
+        self, operation: Callable[[B], T], post: Callable[[Callable[[B], Any]], Awaitable[tuple[T] | None]]
+    ) -> T:
         """`post` has the writer run an operation in its next batch."""
         line = _line.get()
 
         def metered(batch: B) -> tuple[T] | None:
+            """None if it is left for a later batch."""
             if line is None:
                 return (operation(batch),)
             if self._taken[line] > PART_OF_A_BATCH:
@@ -186,7 +189,6 @@ class Bill:
             finally:
                 self._taken[line] += time.monotonic() - began
 
-        outcome: tuple[T] | None
         while (outcome := await post(metered)) is None:
             await give_way()
         return outcome[0]
