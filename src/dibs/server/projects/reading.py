@@ -65,7 +65,7 @@ def _latest_run(writer: Writer, project: Project, user: str) -> LatestRunView | 
     for name in (step.name for step in project.steps):
         if (number := run.jobs.get(name, 0)) in states:  # Unless retention has removed it.
             steps[name] = {"job": str(number), "service": None, "state": _state_of_job(writer, number, states[number])}
-        elif number := run.services.get(name):
+        elif number := run.services.get(name, 0):
             service = as_it_is_now(writer, number)
             steps[name] = {"job": None, "service": service.name, "state": state_of(service)}
     return {"started": run.started, "steps": steps}

@@ -42,7 +42,7 @@ def job_row(job: Job) -> Values:
         state=job.state,
         reason=reason_value(job.reason),
         attempt=job.attempt and job.attempt.number,
-        holds=job.holds and {node: hold._asdict() for node, hold in job.holds.items()},
+        holds={node: hold._asdict() for node, hold in job.holds.items()} if job.holds else None,
         claim=job.claim and job.claim._asdict(),
         replica=job.replica and replica_value(job.replica),
         setback=job.setback and {"times": job.setback.times, "reason": reason_value(job.setback.reason)},
