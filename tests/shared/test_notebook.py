@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import aiohttp
 import pytest
 
-from dibs.client import personal
+from dibs.home import connect_to
 from tests.site import until, visit
 
 EXAMPLE = Path(__file__).parents[2] / "examples/jupyterlab.yaml"
@@ -88,7 +88,7 @@ def test_another_user_is_turned_away_at_the_proxy_and_at_the_service_itself(lab,
     assert "has no service called" in bo.refusal("service", "open", f"{lab.ada}/lab")
     reach = f"test -S {inside['DIBS_LISTEN_SOCKET']} && test -w {inside['DIBS_LISTEN_SOCKET']}"
     assert (ada.shell(reach).returncode, bo.shell(reach).returncode) == (0, 1)
-    with personal.connect_to(Path(inside["DIBS_LISTEN_SOCKET"])) as straight:
+    with connect_to(Path(inside["DIBS_LISTEN_SOCKET"])) as straight:
         straight.sendall(b"GET /api/status HTTP/1.0\r\n\r\n")
         assert b" 403 " in straight.recv(100), "Even root, who can reach the socket, needs the secret."
 

@@ -35,4 +35,6 @@ def _read(directory: Path, segments: list[tuple[int, int]], offset: int, most: i
 
 
 def _gap_notice(size: int) -> bytes:
+    if size == 1:  # The keeper's mark for a loss whose size it cannot tell.
+        return b"\n[dibs: some output was dropped here, since the disk was full]\n"
     return f"\n[dibs: {format_bytes(size)} of output was dropped here, to keep within logs.max_size]\n".encode()

@@ -51,6 +51,8 @@ class Server:
         self.reports, self.in_touch, self.is_open = [], True, True
         self.backend = site.engine.backend_for(Tenancy(site.id, folder, site.owner, lambda: self.in_touch))
         self.call(self.backend.open(policy, self.reports.append))
+        if site.engine.name == "local":  # Until then, a new spool takes every order for one from before its time.
+            self.call(self.backend.catch_up())
 
     def call(self, coroutine):
         return self.site.loop.run_until_complete(asyncio.wait_for(coroutine, PATIENCE))
