@@ -1,10 +1,10 @@
 """`dibs backup` and `dibs restore`, as far as they go without PostgreSQL."""
 
-import shutil
-from contextlib import closing
 from pathlib import Path
 
-from tests.site import Site, gated, is_alive
+from dibs.home import Home
+from dibs.server.recovery.checking import get_ready
+from tests.site import gated, is_alive
 
 
 def states(site):
@@ -47,42 +47,10 @@ def test_a_restore_goes_back_and_nothing_from_later_is_in_the_way(fresh):
     assert site.lines("known.started") == [str(known)]
 
 
-def test_a_backup_takes_the_place_of_another_site_without_inheriting_its_logs(fresh, tmp_path):
-    fresh.dibs("run", "--", "echo", "ours")
-    fresh.dibs("backup", "site.db")
-    backup = fresh.work / "site.db"
-    assert "is there already" in fresh.refusal("backup", backup)
-
-    (tmp_path / "other").mkdir()
-    with closing(Site(tmp_path / "other")) as other:
-        other.dibs("run", "--", "echo", "theirs")
-        other.dibs("server", "stop")
-        (cut := other.work / "cut.db").write_bytes(backup.read_bytes()[:-8192])
-        assert f"{cut} is damaged" in other.refusal("restore", cut)
-        assert not list(other.home.glob("replaced-*"))
-        other.dibs("restore", backup)
-        assert (other.json("show", "1")["command"], other.output("1")) == (["echo", "ours"], "")
-    assert list(fresh.work.iterdir()) == [backup]
-
-
-def test_an_old_copy_put_there_by_hand_is_refused_until_it_is_restored(fresh):
-    backup = fresh.start().dibs("backup").stdout.strip()
-    fresh.dibs("run", "--", "echo", "old")
-    fresh.dibs("server", "stop")
-    shutil.copy(backup, database := fresh.home / "dibs.db")
-
-    said = fresh.refusal("ls")
-
-    assert f"{database} lacks job 1" in said
-    assert f"dibs restore {backup}\n" in said
-    assert f"dibs restore {database}\n" in said
-    fresh.dibs("restore", database)
-    assert fresh.dibs("run", "--", "echo", "new").stdout == "new\n"
-
-
 def test_only_the_oldest_backups_are_removed(fresh):
     assert "no " + str(fresh.home / "dibs.db") in fresh.refusal("backup", ".")
-    fresh.start()
+    (home := Home(fresh.home)).create()
+    get_ready(home)
     names = ["dibs-20010101T000000.000Z.db", "dibs-20020101T000000.000Z.db", "dibs-notes.db"]
     for name in names:
         (fresh.work / name).touch()
@@ -91,3 +59,6 @@ def test_only_the_oldest_backups_are_removed(fresh):
 
     assert made["removed"] == [str(fresh.work / names[0])]
     assert {path.name for path in fresh.work.iterdir()} == {*names[1:], Path(made["path"]).name}
+    assert fresh.dibs("backup", "site.db").stdout == f"{fresh.work / 'site.db'}\n"
+    assert "is there already" in fresh.refusal("backup", "site.db")
+    home.database.unlink()  # No server has run, and none need be started to clear up.

@@ -13,7 +13,7 @@ from dibs.server.recovery.restoring import restore
 from dibs.store.store import Store
 from dibs.store.tables import deliveries
 from dibs.store.upkeep import examining
-from dibs.store.upkeep.backups import back_up
+from dibs.store.upkeep.backups import back_up, next_in
 from tests.site import gated, is_alive
 from tests.store.test_retention import Lab
 from tests.store.writing import write
@@ -199,6 +199,46 @@ def test_a_newer_release_s_site_is_left_as_it_is_with_its_log(copy_of, tmp_path)
         with pytest.raises(Refusal, match=f"{home.database} was written by a newer release"):
             action()
         assert contents(home) == before
+
+
+def with_a_log(home, job):
+    (folder := home.spool / "jobs" / job).mkdir(parents=True)
+    (folder / "attempt.1").write_text("exited 0\n")
+    (folder / "log.0").write_text("printed")
+    return folder
+
+
+def test_an_old_copy_put_there_by_hand_is_refused_until_it_is_restored(copy_of):
+    with_a_log(home := copy_of("stopped"), "105")
+    back_up(home.database, backup := next_in(home.backups))
+
+    with pytest.raises(Refusal, match=f"{home.database} lacks job 105") as refusal:
+        get_ready(home)
+
+    assert all(f"dibs restore {file}\n" in refusal.value.reason.message for file in (backup, home.database))
+    assert restore(home, home.database, may_stop_jobs=False).next_id == 106
+    assert len(get_ready(home)) == ACCEPTED
+
+
+def test_a_damaged_backup_replaces_nothing(copy_of, tmp_path):
+    before = contents(home := copy_of("stopped"))
+    (cut := tmp_path / "cut.db").write_bytes(before[DATABASE][:-8192])
+    with pytest.raises(Refusal, match=f"{cut} is damaged"):
+        restore(home, cut, may_stop_jobs=True)
+    assert contents(home) == before
+
+
+def test_a_backup_inherits_the_logs_of_its_own_site_and_no_other(copy_of, tmp_path):
+    get_ready(home := _new_home(tmp_path / "one job"))
+    with closing(Store(home.database)) as store:
+        (lab := Lab(store)).submit()
+        lab.run()
+    back_up(home.database, backup := tmp_path / "site.db")
+
+    for where, is_kept in (home, True), (copy_of("stopped"), False):
+        log = with_a_log(where, "1")
+        restore(where, backup, may_stop_jobs=False)
+        assert log.exists() == is_kept
 
 
 def test_a_first_command_is_told_the_way_out(fresh):
