@@ -2,7 +2,7 @@
 
 import asyncio
 
-from dibs.core.jobs.model import JobId, JobState
+from dibs.core.jobs.model import JobId, JobState, Wanted
 from dibs.core.restore import People, restore
 from dibs.store.tables import services
 from tests.core.invariants import facts
@@ -25,6 +25,10 @@ async def check_orders_are_carried_out(world, machines, store):
     for _ in range(LOOKS):
         live = (job for each in store.unfinished() for job in each.jobs.values() if job.live)
         stored = {(job.id, job.live.number): job.live.wanted for job in live}
+        # One that is frozen before it was launched is launched by the order to thaw.
+        stored = {
+            each: wanted for each, wanted in stored.items() if wanted is not Wanted.FREEZE or each in machines.records
+        }
         if stored == (real := {attempt: process.wanted for attempt, process in machines.alive.items()}):
             return
         await asyncio.sleep(LOOK_EVERY)
