@@ -32,12 +32,17 @@ LIMITED = [*SERVICE, "-pDelegate=yes", "-pMemoryMax=256M", "-pCPUQuota=50%"]
 ALL = {"claims": ["cpu", "freezer", "memory"], "limits": ["cpu.max", "memory.max"]}
 
 
-def container(mount_options, then='exec "$@"'):
+def shell(script):
+    return ["sh", "-ec", script.replace("$", "$$"), "sh"]  # Or systemd would expand it.
+
+
+def container(mount_options, then='exec "$@"', descendants="max"):
     """As a runtime makes one: its own cgroup at the root of the hierarchy, and no systemd within reach."""
     top = "/sys/fs/cgroup"
     mounts = f"umount {top}; mount -t cgroup2 none {top}; mount -o remount,bind,{mount_options} {top}"
-    script = f"{mounts}; mount -t tmpfs none /run; {then}"
-    return [*LIMITED, "unshare", "--cgroup", "--mount", "sh", "-ec", script.replace("$", "$$"), "sh"]
+    outside = f'echo {descendants} > {top}$(cut -d: -f3 /proc/self/cgroup)/cgroup.max.descendants; exec "$@"'
+    inside = f"{mounts}; mount -t tmpfs none /run; {then}"
+    return [*LIMITED, *shell(outside), "unshare", "--cgroup", "--mount", *shell(inside)]
 
 
 def report(place, *meanwhile):
@@ -53,10 +58,7 @@ CONTAINERS = {
         container("rw", 'cd /sys/fs/cgroup; mkdir t; echo threaded > t/cgroup.type; cd /source; exec "$@"'),
         {"claims": [], "limits": []},
     ),
-    "that may have no more cgroups": (
-        container("rw", 'echo 0 > /sys/fs/cgroup/cgroup.max.descendants; exec "$@"'),
-        {"claims": [], "limits": []},
-    ),
+    "that may have no more cgroups": (container("rw", descendants=0), {"claims": [], "limits": []}),
 }
 
 
