@@ -63,6 +63,15 @@ def test_of_a_caller_in_debt_the_first_request_waits_and_those_behind_are_refuse
     assert outcomes_in_debt(turns.Lines().of_user("ada"), 4, 3) == ["served", *["too_many_requests"] * 2]
 
 
+def test_brief_requests_one_at_a_time_earn_no_wait_and_long_ones_do():
+    line = turns.Lines().of_user("ada")
+    for _ in range(1000):
+        line.charge(turns.BRIEF / 2)
+    assert line._delay() == 0
+    line.charge(100)
+    assert line._delay() > 0
+
+
 def test_replicas_are_served_however_deep_in_debt_and_however_many():
     many = turns.MOST_OPEN + 1
     assert outcomes_in_debt(turns.Lines().of_replicas("ada"), 10**6, many) == ["served"] * many

@@ -17,12 +17,13 @@ class Shares:
         self._used: dict[str, float] = defaultdict(float)
         self._window_began = -math.inf
 
-    def charge(self, caller: str, seconds: float, now: float) -> None:
-        """For work that has just ended."""
+    def charge(self, caller: str, seconds: float, now: float, *, is_free: bool = False) -> None:
+        """For work that has just ended. What is free makes others' shares smaller, but earns its caller no wait."""
         self._used[caller] += seconds
         if now - self._window_began >= WINDOW:
             self._divide(now)
-        self._paid_at[caller] = max(self._paid_at.get(caller, -math.inf), now - seconds) + seconds / self.share
+        owed = 0 if is_free else seconds / self.share
+        self._paid_at[caller] = max(self._paid_at.get(caller, -math.inf), now - seconds) + owed
 
     def delay(self, caller: str, now: float) -> float:
         return max(0, self._paid_at.get(caller, now) - now - BURST / self.share)

@@ -24,6 +24,7 @@ Arguments = TypeVarTuple("Arguments")
 
 PATIENCE = 3  # A request that waits behind others of its caller's is refused after so many seconds is refused.
 REPLICAS_PATIENCE = 0.25  # A replica's then goes ahead, well within the shortest lease.
+BRIEF = 0.02  # One such request at a time holds nobody up, so a script that sends them is never slowed.
 MOST_OPEN, MOST_HELD = 1000, 8 * LARGEST_BODY  # One caller's requests under way, and the bytes of their bodies.
 PART_OF_A_BATCH = 0.01  # Once a caller's operations have taken this long, the rest of theirs go into a later batch.
 SWITCH_INTERVAL = 0.0005  # Beside a busy thread, the loop waits this long after each system call. Python's is 5 ms.
@@ -38,7 +39,7 @@ class Line:
         self._open = self._held = 0
 
     def charge(self, seconds: float) -> None:
-        self._shares.charge(self._caller, seconds, time.monotonic())
+        self._shares.charge(self._caller, seconds, time.monotonic(), is_free=self._open <= 1 and seconds < BRIEF)
 
     def _delay(self) -> float:
         return self._shares.delay(self._caller, time.monotonic())
