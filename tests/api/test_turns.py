@@ -5,6 +5,7 @@ import socket
 import time
 from contextlib import ExitStack
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -63,13 +64,22 @@ def test_of_a_caller_in_debt_the_first_request_waits_and_those_behind_are_refuse
     assert outcomes_in_debt(turns.Lines().of_user("ada"), 4, 3) == ["served", *["too_many_requests"] * 2]
 
 
-def test_brief_requests_one_at_a_time_earn_no_wait_and_long_ones_do():
+@pytest.mark.parametrize(("at_once", "is_slowed"), [(1, False), (20, True)])
+def test_brief_requests_earn_a_wait_only_if_they_come_together(at_once, is_slowed):
     line = turns.Lines().of_user("ada")
-    for _ in range(1000):
+
+    async def answer(*_):
         line.charge(turns.BRIEF / 2)
-    assert line._delay() == 0
-    line.charge(100)
-    assert line._delay() > 0
+
+    async def send_all():
+        for _ in range(20 // at_once):
+            await asyncio.gather(*(line.serve(answer, {}, None, None) for _ in range(at_once)))
+            await asyncio.sleep(0)
+
+    line._shares = Mock(wraps=line._shares)
+    asyncio.run(send_all())
+    brief = [each for each in line._shares.charge.call_args_list if each.args[1] == turns.BRIEF / 2]
+    assert [each.kwargs["is_free"] for each in brief].count(False) == (19 if is_slowed else 0)
 
 
 def test_replicas_are_served_however_deep_in_debt_and_however_many():

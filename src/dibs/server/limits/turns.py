@@ -88,8 +88,12 @@ class Line:
             await self._take_turn()
             await _timed(app(scope, receive_in_turn, send), self.charge)
         finally:
-            self._open, self._held = self._open - 1, self._held - held
             _line.reset(before)
+            # Not at once, or a flood of requests that never pause would look like one at a time.
+            asyncio.get_running_loop().call_soon(self._close, held)
+
+    def _close(self, held: int) -> None:
+        self._open, self._held = self._open - 1, self._held - held
 
 
 _line: ContextVar[Line | None] = ContextVar("line", default=None)
