@@ -2,7 +2,7 @@
 policy:
   pools:
     cloud:
-      instance_types:
+      node_types:
         small: {cpu: 4, memory: 16Gi, price: 0.2, max: 5}
         gpu: {cpu: 8, memory: 32Gi, gpu: 1, price: 1, max: 1}
 nodes:

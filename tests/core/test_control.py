@@ -143,7 +143,7 @@ def test_a_frozen_job_still_costs_its_controller_so_nobody_is_frozen_for_control
 def test_requeued_work_gives_way_for_control_and_keeps_it_for_the_waiter(role):
     low = {"priority": "low", "preempt": "requeue", "stops_in": "5s", "cpu": 4}
     cluster = site(server("c", 2, role), worker(), running=[job("p", **low), job("q", **low)])
-    cluster.submit(job("high", priority="high", pool="default", instance_type="c" if role is Role.HYBRID else "w"))
+    cluster.submit(job("high", priority="high", pool="default", node_type="c" if role is Role.HYBRID else "w"))
 
     assert cluster.gave_way == ["q"]
     assert cluster.reason("high").code == "making_room"
@@ -153,7 +153,7 @@ def test_requeued_work_gives_way_for_control_and_keeps_it_for_the_waiter(role):
 def test_jobs_elsewhere_do_not_eat_the_slots_held_on_a_hybrid():
     cluster = site(server("h", 4, Role.HYBRID), worker())
     cluster.submit(job("first", cpu=5, runs_for="1m"), job("second", cpu=5, runs_for="2m"))
-    cluster.submit(job("wide", slots=3, instance_type="h"), job("stream", cpu=5, array="0-99", runs_for="3m"))
+    cluster.submit(job("wide", slots=3, node_type="h"), job("stream", cpu=5, array="0-99", runs_for="3m"))
 
     assert cluster.wait("2m").running == ["wide"]
 
@@ -186,7 +186,7 @@ def test_housekeeping_can_be_pinned_and_needs_a_control_plane():
 
 def two_servers(room_on_d=2):
     """h runs `own`, and controls `p` and `q` on the cluster."""
-    running = [job("own"), job("p", instance_type="w"), job("q", instance_type="w")]
+    running = [job("own"), job("p", node_type="w"), job("q", node_type="w")]
     cluster = site(server("h", 4, Role.HYBRID), worker(), running=running)
     cluster.largest["d"] = server("d", room_on_d)
     return cluster.send(NodeSeen(cluster.largest["d"]))

@@ -16,7 +16,7 @@ def site(names="abc", **more):
 
 def on(name, **keys):
     """A job that fills the node of its own name."""
-    return job(name, **{"cpu": 4, "instance_type": name} | keys)
+    return job(name, **{"cpu": 4, "node_type": name} | keys)
 
 
 def nodes_of(cluster, name="g"):

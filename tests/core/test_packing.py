@@ -30,8 +30,8 @@ def test_the_waste_that_a_job_adds_where_all_others_take_half_a_gpu(need, free, 
 def with_others_running(**size):
     """Node a has 0.7 of a GPU free, b a whole one, and the jobs that show what the site runs have filled c."""
     nodes = [node(name, cpu=32, gpus=["T4"] * count) for name, count in (("a", 1), ("b", 1), ("c", 4))]
-    others = job("others", instance_type="c", array=f"1-{int(4 / size['gpu'])}", **size)
-    return Cluster(*nodes).submit(job("first", gpu=0.3, instance_type="a"), others)
+    others = job("others", node_type="c", array=f"1-{int(4 / size['gpu'])}", **size)
+    return Cluster(*nodes).submit(job("first", gpu=0.3, node_type="a"), others)
 
 
 @pytest.mark.parametrize(("usual", "goes_to"), [(0.5, "b"), (1, "a")])
@@ -41,7 +41,7 @@ def test_the_same_job_goes_where_it_leaves_what_this_site_can_use(usual, goes_to
 
 def test_work_without_a_gpu_leaves_the_cpu_that_a_free_gpu_needs():
     nodes = node("tight", cpu=4, gpus=["T4"]), node("roomy", cpu=16, gpus=["T4"] * 2), node("c", gpus=["T4"])
-    cluster = Cluster(*nodes, running=[job("trainer", cpu=4, gpu=1, instance_type="c")])
+    cluster = Cluster(*nodes, running=[job("trainer", cpu=4, gpu=1, node_type="c")])
 
     assert cluster.submit(job("x", cpu=2))["x"].live.node == "roomy"
 

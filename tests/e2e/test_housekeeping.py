@@ -36,19 +36,19 @@ def test_each_entry_runs_once_a_period_on_the_control_plane_and_is_charged(fresh
 
 def test_a_raise_command_runs_once_for_each_node_and_its_failure_is_explained(fresh):
     site = fresh.start("--cpu", "1", "--memory", "1Gi")
-    script = f"echo $DIBS_POOL $DIBS_INSTANCE_TYPE >> {site.work}/asked; [ $DIBS_INSTANCE_TYPE = good ]"
+    script = f"echo $DIBS_POOL $DIBS_NODE_TYPE >> {site.work}/asked; [ $DIBS_NODE_TYPE = good ]"
     size = "{cpu: 8, memory: 8Gi, price: 1, max: 2}"
     site.client.apply_policy(f"""
     pools:
       cloud:
-        instance_types: {{good: {size}, bad: {size}}}
+        node_types: {{good: {size}, bad: {size}}}
         raise_command: [sh, -c, '{script}']
     """)
-    good = site.submit(["true"], instance_type="good")
+    good = site.submit(["true"], node_type="good")
     until(lambda: site.lines("asked"), "the command")
     site.kill_server()
     assert "A node of type good was asked for" in site.dibs("why", good).stdout
-    bad = site.submit(["true"], instance_type="bad")
+    bad = site.submit(["true"], node_type="bad")
     until(lambda: site.client.job(bad)["reason"]["code"] == "raise_failed", "the failure")
     assert "failed for a bad: it exited with status 1" in site.dibs("why", bad).stdout
     assert site.lines("asked") == ["cloud good", "cloud bad"]

@@ -52,7 +52,7 @@ MISTAKES = {
     "apps:\n  a:\n    version: 1\n    resources: {cpu: x}": "4: apps.a[0].resources.cpu: 'x' is not a number",
     "apps:\n  a: [{version: 1}, {version: 1.0}]": "2: apps.a: An app needs one or more entries, each with a version",
     "apps:\n  a: {command: solve > out}": "2: apps.a[0].command: No shell reads this line",
-    "apps:\n  a: {command: solve 'x}": "2: apps.a[0].command: No closing quotation",
+    "apps:\n  a: {command: solve 'x}": "2: apps.a[0].command: A quote in it is never closed",
 }
 
 

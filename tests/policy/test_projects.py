@@ -17,7 +17,7 @@ TYPED = {
     "  solver: {app: solver, after: mesh, resources: {memory: 1g}}",
 }
 MISTAKES = {
-    "": "1: steps: It is missing",
+    "": "1: It is empty.",
     "steps: {}": "1: steps: A project has 1 to",
     "steps:\n  a: {cpu: 1}": "2: steps.a: It needs an app or a command",
     "steps:\n  mesh: {app: x}\n  b: {app: x, after: mash}": "3: steps.b.after: No step is called mash. Did you",
@@ -79,7 +79,7 @@ def test_a_spent_budget_is_something_that_a_person_cannot_afford():
 WRITTEN_BACK = {
     "every override": """steps: {a: {app: x@1.10, args: [-v], profile: p, image: "x:1", cpu: 500m, memory: 1073741825,
         gpu: 0.25, gpu_model: any, cpu_limit: 2, memory_limit: 1.3Gi, slots: 0, nodes: 2, pool: [a, b], fallback: no,
-        instance_type: t, time_limit: 90.5s, priority: low, preempt: freeze, retries: 0}}""",
+        node_type: t, time_limit: 90.5s, priority: low, preempt: freeze, retries: 0}}""",
     "words that YAML or a shell would read": """description: "a: b # c\\nd"\nsteps:
         "null": {command: [sh, -c, 'echo "$A" > b', '', "\\udcff\\t", "~"], time_limit: none}
         "1.10": {command: "true", after: "null"}

@@ -29,8 +29,8 @@ def generated(**source):
     return generating.generate(generating.source_from_flags(source))
 
 
-def kube_node(name, instance_type="big", cpu="8", memory="32Gi", spec=None, **more):
-    labels = {"node.kubernetes.io/instance-type": instance_type} if instance_type else {}
+def kube_node(name, node_type="big", cpu="8", memory="32Gi", spec=None, **more):
+    labels = {"node.kubernetes.io/instance-type": node_type} if node_type else {}
     status = {"allocatable": {"cpu": cpu, "memory": memory, "pods": "110", **more}}
     return {"kind": "Node", "metadata": {"name": name, "labels": labels}, "spec": spec or {}, "status": status}
 

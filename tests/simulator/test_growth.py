@@ -26,7 +26,7 @@ TYPES = {
 
 
 def cloud(*jobs, pool=None, nodes=({"name": "lab", "cpu": 2},), **policy):
-    pools = {"cloud": {"instance_types": TYPES, **(pool or {})}, **policy.pop("pools", {})}
+    pools = {"cloud": {"node_types": TYPES, **(pool or {})}, **policy.pop("pools", {})}
     scenario = {
         "policy": {"pools": pools, **policy},
         "nodes": nodes,
@@ -67,7 +67,7 @@ WHAT_IS_RAISED = {
     "the cheapest type that fits": ([{"cpu": 3}], {}, ["small"]),
     "a dearer type where the cheapest is too small": ([{"cpu": 5}], {}, ["large"]),
     "the type with the GPU": ([{"gpu_model": "T4"}], {}, ["gpu"]),
-    "the type that is named, though a node is free": ([{"instance_type": "large"}], {}, ["large"]),
+    "the type that is named, though a node is free": ([{"node_type": "large"}], {}, ["large"]),
     "one node for jobs that can share it": ([{"cpu": 1, "array": "1-6"}], {}, ["small"]),
     "the next cheapest past a maximum": ([{"cpu": 4, "array": "1-5"}], {}, ["large", "small", "small", "small"]),
     "no more than the maximum": ([{"gpu": 1, "array": "1-5"}], {}, ["gpu"]),
@@ -83,7 +83,7 @@ WHAT_IS_RAISED = {
     "nothing, for work that keeps to another pool": ([{"cpu": 2, "pool": "default", "array": "1-3"}], {}, []),
     "a type of the pool that is preferred, though it is dearer": (
         [{"cpu": 3, "pool": "near,cloud"}],
-        {"pools": {"near": {"instance_types": {"close": {**TYPES["small"], "price": 9}}}}},
+        {"pools": {"near": {"node_types": {"close": {**TYPES["small"], "price": 9}}}}},
         ["close"],
     ),
 }
@@ -98,8 +98,8 @@ def test_what_is_raised(jobs, site, types):
 
 REFUSED = {
     "larger than every type": ({"cpu": 17}, "The largest job that fits a new large has 16 CPUs"),
-    "larger than the type that it names": ({"cpu": 5, "instance_type": "small"}, "a new small has 4 CPUs"),
-    "a type that there is not": ({"instance_type": "huge"}, "There is no node that"),
+    "larger than the type that it names": ({"cpu": 5, "node_type": "small"}, "a new small has 4 CPUs"),
+    "a type that there is not": ({"node_type": "huge"}, "There is no node that"),
     "a gang wider than the maximum": ({"gpu": 1, "nodes": 2}, "1 could ever hold a rank"),
     "what a cluster cannot do": ({"cpu": 3, "preempt": "freeze"}, "Kubernetes cannot freeze"),
 }
@@ -123,7 +123,7 @@ def test_a_job_says_what_it_waits_for_and_its_node_goes_back_once_it_has_stood_e
 
 def test_some_nodes_can_be_kept():
     types = {"small": TYPES["small"] | {"keep": 1}}
-    simulation = cloud({"cpu": 4, "array": "1-3"}, pool={"instance_types": types}).run()
+    simulation = cloud({"cpu": 4, "array": "1-3"}, pool={"node_types": types}).run()
     assert Counter(node.spec.type for node in simulation.state.nodes.values()) == {"lab": 1, "small": 1}
 
 
@@ -138,7 +138,7 @@ def test_a_node_that_is_no_longer_needed_is_called_off_where_it_can_be(pool, lef
 
 
 def test_a_type_that_fails_is_passed_over_for_a_while():
-    simulation = play(off_line(cloud({"cpu": 16}, {"cpu": 3, "instance_type": "small"}, {"cpu": 4, "at": "30s"})), 10)
+    simulation = play(off_line(cloud({"cpu": 16}, {"cpu": 3, "node_type": "small"}, {"cpu": 4, "at": "30s"})), 10)
     (small,) = [number for number, each in simulation.state.comings.raises.items() if each.node_type == "small"]
     simulation.send(RaiseFailed(small, "It broke."))
     assert raised(play(simulation, MINUTE)) == ["large", "large"]
@@ -148,7 +148,7 @@ def test_a_type_that_fails_is_passed_over_for_a_while():
 
 
 def test_a_node_that_is_still_starting_counts_once():
-    simulation = play(off_line(cloud({"cpu": 4, "instance_type": "small", "array": "1-2"})), 10)
+    simulation = play(off_line(cloud({"cpu": 4, "node_type": "small", "array": "1-2"})), 10)
     arrive(simulation, "small", "first", closed="It is not ready.")
     assert raised(play(simulation, 20)) == ["small"] * 2
     arrive(simulation, "small", "first")
@@ -156,7 +156,7 @@ def test_a_node_that_is_still_starting_counts_once():
 
 
 def test_a_type_that_turns_out_too_small_is_not_raised_again_for_the_same_job():
-    simulation = play(off_line(cloud({"memory": "16Gi", "instance_type": "small"})), 10)
+    simulation = play(off_line(cloud({"memory": "16Gi", "node_type": "small"})), 10)
     arrive(simulation, "small", "first", memory=15 * GIB)
     assert (raised(play(simulation, HOUR)), reason(simulation).code) == ([], "too_large")
 
@@ -197,18 +197,18 @@ def test_random_work_all_runs_within_the_maxima_and_no_node_goes_with_work_on_it
 
 
 MISTAKES = {
-    "instance_types: {a: {cpu: 1, memory: 1Gi, max: 1}}": "price",
-    "instance_types: {a: {cpu: 1, memory: 1Gi, max: 1, price: $1}}": "with no currency",
-    "instance_types: {a: {cpu: 1, memory: 1Gi, max: 1, price: 1, keep: 2}}": "more than max",
-    "raise_command: up": "Add instance_types",
-    "instance_types: {a: {cpu: 1, memory: 1Gi, max: 1, price: 1}}, release_command: down": "goes with raise_command",
-    "instance_types: {taken: {cpu: 1, memory: 1Gi, max: 1, price: 1}}": "Pool other has this type too",
+    "node_types: {a: {cpu: 1, memory: 1Gi, max: 1}}": "price",
+    "node_types: {a: {cpu: 1, memory: 1Gi, max: 1, price: $1}}": "with no currency",
+    "node_types: {a: {cpu: 1, memory: 1Gi, max: 1, price: 1, keep: 2}}": "more than max",
+    "raise_command: up": "Add node_types",
+    "node_types: {a: {cpu: 1, memory: 1Gi, max: 1, price: 1}}, release_command: down": "goes with raise_command",
+    "node_types: {taken: {cpu: 1, memory: 1Gi, max: 1, price: 1}}": "Pool other has this type too",
 }
 
 
 @pytest.mark.parametrize(("keys", "message"), MISTAKES.items())
 def test_mistakes_in_a_pool_that_grows(keys, message):
-    other = "{instance_types: {taken: {cpu: 1, memory: 1Gi, max: 1, price: 1}}}"
+    other = "{node_types: {taken: {cpu: 1, memory: 1Gi, max: 1, price: 1}}}"
     with pytest.raises(Refusal, match=message):
         read_policy(f"pools: {{cloud: {{{keys}}}, other: {other}}}", "p.yaml")
 
@@ -223,7 +223,7 @@ def test_the_first_nodes_of_a_gang_wait_for_the_last_however_long_they_stand_emp
 
 
 def test_machines_that_were_ordered_and_never_came_count_towards_the_maximum_for_a_day():
-    simulation, ordered = off_line(cloud({"instance_type": "small"}, pool={"raise_command": "up"})), set()
+    simulation, ordered = off_line(cloud({"node_type": "small"}, pool={"raise_command": "up"})), set()
     for minute in range(24 * 60):
         ordered.update(play(simulation, minute * MINUTE).state.comings.raises)
     assert len(ordered) == 3
@@ -233,6 +233,6 @@ def test_machines_that_were_ordered_and_never_came_count_towards_the_maximum_for
 
 def test_a_site_may_have_no_node_but_those_that_a_replaced_policy_raises():
     scenario = "{nodes: [{name: head, cpu: 1, role: control}], jobs: [{runs_for: 1m}]}"
-    policy = json.dumps({"pools": {"cloud": {"instance_types": TYPES}}}), "policy.json"
+    policy = json.dumps({"pools": {"cloud": {"node_types": TYPES}}}), "policy.json"
     (job,) = results_of(Simulation(read_scenario(scenario, "s.yaml", policy)).run())["jobs"]
     assert (job["node"], job["controller"], job["started"]) == ("small-1", "head", 2 * MINUTE)

@@ -49,7 +49,7 @@ resource_options: Callable[[Any], Any] = together(
     click.option("--memory-limit", metavar="SIZE", help="Kill it only past this. Default: what is reserved."),
     click.option("--pool", metavar="NAME[,NAME]", help="The pools of nodes to run in, the preferred one first."),
     click.option("--fallback/--no-fallback", default=None, help="Whether other pools will do when those are full."),
-    click.option("--instance-type", metavar="NAME", help="Only a node of this type, raised for it if need be."),
+    click.option("--node-type", metavar="NAME", help="Only a node of this type, raised for it if need be."),
     click.option("--slots", metavar="N", help="Control slots to take on the node that runs it. Default: 0."),
     click.option("--time-limit", metavar="TIME", help="Stop it after this long: 90s, 1h30m, 1:30:00 or none."),
     click.option("--priority", metavar="low|normal|high", help="Higher goes first. Default: normal."),

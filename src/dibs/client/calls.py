@@ -42,7 +42,7 @@ class Sizes(TypedDict, total=False):
     memory_limit: int | str | None
     pool: str | Sequence[str] | None
     fallback: bool | None
-    instance_type: str | None
+    node_type: str | None
     slots: int | str | None
     time_limit: Duration | None
     priority: str | None

@@ -22,7 +22,7 @@ class Changes(TypedDict, total=False):
     memory_limit: int
     pool: str  # In order of preference, with commas between.
     fallback: bool
-    instance_type: str
+    node_type: str
     slots: int
     nodes: int
     housekeeping: bool

@@ -149,7 +149,7 @@ class State:
 
     @property
     def prospects(self) -> list[NodeSpec]:
-        """A node of each instance type, as it would be."""
+        """A node of each node type, as it would be."""
         if self._prospects is None:
             specs = [node.spec for node in self.nodes.values()] if self.policy.sources else []
             self._prospects = prospects_of(self.policy, specs, self.comings.as_found)

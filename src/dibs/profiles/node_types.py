@@ -55,7 +55,7 @@ def kubernetes_types(nodes: Sequence[Node], pods: Iterable[Pod], wanted: str | N
         overhead[pod.spec.node_name] += [pod] if pod.is_overhead else []
 
     if wanted and not any(node.type or node.name == wanted for node in nodes):
-        notice = f"No node has an instance type, so all are taken to be of type {wanted}."
+        notice = f"No node has an instance-type label, so all are taken to be of type {wanted}."
         return [_measured(wanted, nodes, overhead, [*left_out, notice])]
     by_type: dict[str, list[Node]] = defaultdict(list)
     for node in nodes:

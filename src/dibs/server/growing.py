@@ -69,7 +69,7 @@ class Grower:
 
 async def _run(command: Sequence[str], source: Source, told: Mapping[str, str]) -> str | None:
     """What went wrong, if anything. Its output may hold secrets, so that goes only to the server's log."""
-    environment = {**os.environ, "DIBS_POOL": source.pool, "DIBS_INSTANCE_TYPE": source.type.name, **told}
+    environment = {**os.environ, "DIBS_POOL": source.pool, "DIBS_NODE_TYPE": source.type.name, **told}
     try:
         process = await asyncio.create_subprocess_exec(
             *command, stdin=DEVNULL, stdout=2, env=environment, start_new_session=True

@@ -16,7 +16,7 @@ def with_nodes_given_back(policy: Policy) -> Policy:
     """There is no autoscaler to remove empty nodes, so Dibs gives them back as if each pool had a command for it."""
     pools = {
         name: replace(pool, growth=replace(pool.growth, release_command=("release",)))
-        if pool.growth.instance_types
+        if pool.growth.node_types
         else pool
         for name, pool in policy.pools.items()
     }

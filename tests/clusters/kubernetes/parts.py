@@ -9,9 +9,9 @@ from tests.clusters.kubernetes.engine import IMAGE
 READY = {"type": "Ready", "status": "True"}
 
 
-def bare_node(name, cpu="8", memory="32Gi", instance_type="bare", labels=None, spec=None, **allocatable):
+def bare_node(name, cpu="8", memory="32Gi", node_type="bare", labels=None, spec=None, **allocatable):
     """It has no kubelet, so pods are bound to it and stay pending."""
-    labels = {"kubernetes.io/hostname": name, "node.kubernetes.io/instance-type": instance_type, **(labels or {})}
+    labels = {"kubernetes.io/hostname": name, "node.kubernetes.io/instance-type": node_type, **(labels or {})}
     amounts = {"cpu": cpu, "memory": memory, "pods": "110", **allocatable}
     return {
         "apiVersion": "v1",

@@ -86,14 +86,14 @@ def test_work_on_a_silent_node_is_unknown_until_the_node_is_deleted(admin, site,
 
 def test_each_wanted_node_is_a_pod_that_only_a_new_node_of_its_own_can_hold(admin, site, server):
     def of_the_type(name):
-        return bare_node(name, instance_type="large", labels={"disk": "ssd"})
+        return bare_node(name, node_type="large", labels={"disk": "ssd"})
 
     def placeholders():
         """Where each is, once the scheduler has judged it."""
         pods = admin.pods(f"dibs/site={site.id},dibs/placeholder")
         return sorted(pod["spec"].get("nodeName", "nowhere") for pod in pods if pod["status"].get("conditions"))
 
-    admin.create(of_the_type("present"), bare_node("unlabelled", instance_type="large"))
+    admin.create(of_the_type("present"), bare_node("unlabelled", node_type="large"))
     seen(server, "unlabelled")
     wanted = [WantedNode(number, "large", (("disk", "ssd"),), Request(1000, GIB)) for number in (1, 2)]
     server.do(server.backend.want_nodes, wanted)

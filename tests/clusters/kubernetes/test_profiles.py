@@ -21,7 +21,7 @@ SHAPES = {  # Allocatable, and what the node's own pods ask for.
 def test_n_shares_bind_and_one_more_does_not(kubernetes, admin, server, shape, margin):
     allocatable, overhead = SHAPES[shape]
     nodes = {count: f"{shape}-{margin}-in-{count}".lower() for count in COUNTS}
-    admin.create(*(bare_node(name, instance_type=shape, **allocatable) for name in nodes.values()))
+    admin.create(*(bare_node(name, node_type=shape, **allocatable) for name in nodes.values()))
     static = {"annotations": {"kubernetes.io/config.mirror": "static"}}
     admin.create(*(strangers_pod(f"static-{name}", name, overhead, **static) for name in nodes.values()))
     server.until(lambda: sum(node.most_jobs == 109 for node in server.nodes if node.type == shape) == len(nodes))

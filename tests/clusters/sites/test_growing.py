@@ -13,7 +13,7 @@ TYPES = {
     "cheap": {"cpu": 32, "memory": "128Gi", "price": 1, "max": 1},
 }
 TYPE_LABEL = "node.kubernetes.io/instance-type"
-RAISED = bare_node("raised", cpu="32", memory="128Gi", instance_type="cheap")
+RAISED = bare_node("raised", cpu="32", memory="128Gi", node_type="cheap")
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def site(fresh, kubernetes):
 
 
 def grow_by(site, kubernetes, **how):
-    site.client.apply_policy(f"{kubernetes.policy}pools: {json.dumps({'cloud': {'instance_types': TYPES, **how}})}")
+    site.client.apply_policy(f"{kubernetes.policy}pools: {json.dumps({'cloud': {'node_types': TYPES, **how}})}")
 
 
 def test_through_the_autoscaler(site, kubernetes, admin):
@@ -52,10 +52,10 @@ def test_through_an_administrators_commands(site, kubernetes):
     grow_by(
         site,
         kubernetes,
-        raise_command=["sh", "-c", f"{label} node-2 {TYPE_LABEL}=$DIBS_INSTANCE_TYPE"],
+        raise_command=["sh", "-c", f"{label} node-2 {TYPE_LABEL}=$DIBS_NODE_TYPE"],
         release_command=["sh", "-c", f"{label} $DIBS_NODE {TYPE_LABEL}-"],
         idle_for="1s",
     )
-    job = site.client.wait(site.submit(["true"], instance_type="cheap"))
+    job = site.client.wait(site.submit(["true"], node_type="cheap"))
     assert (job["state"], job["node"], job["pool"]) == ("succeeded", "node-2", "cloud")
     until(lambda: site.json("nodes", "node-2")[0]["pools"] == ["default"], "the node to be given back")

@@ -33,7 +33,7 @@ groups: {imaging: {members: [ada, bo], budget: {cpu_hours: 1000, per: week}}}
 apps: {greeter: [{version: "1.0", command: [echo, hello]}]}
 pools:
   cloud:
-    instance_types: {large: {cpu: 64, memory: 64Gi, price: 1, max: 1}}
+    node_types: {large: {cpu: 64, memory: 64Gi, price: 1, max: 1}}
     raise_command: ["true"]
 """
 PROJECT = """
@@ -90,7 +90,7 @@ def leave_work_undone(site, client):
     until(lambda: client.output(running), "the job to start")
     suspended = client.submit(["sh", "-c", "echo $WORD"], suspended=True, **HERE)["id"]
     dependent = client.submit(["echo", "last"], after=[suspended], **HERE)["id"]
-    queued = client.submit(["true"], instance_type="large", **HERE)["id"]
+    queued = client.submit(["true"], node_type="large", **HERE)["id"]
     until(lambda: "was asked for" in client.job(queued)["reason"]["message"], "a node to be asked for")
     client.drain_node("head", note="for a new disk")
     return {"running": running, "suspended": suspended, "dependent": dependent, "queued": queued}

@@ -26,7 +26,7 @@ def place_for(
     if is_plain and limits.pools.value == policy.open_pools:
         return Place(node_type=node_type) if node_type else ANYWHERE
     if profile and profile.node_type and node_type not in (None, profile.node_type):
-        message = f"Profile {profile.name} is for nodes of type {profile.node_type}. Leave out --instance-type."
+        message = f"Profile {profile.name} is for nodes of type {profile.node_type}. Leave out --node-type."
         raise Refusal("invalid", message)
 
     shares = _pools_in_order(policy, offer, _preferences(policy, offer, pool, fallback, node_type))

@@ -101,7 +101,7 @@ def _default_terms(state: State, offer: Offer, name: str, asked: Changes, asked_
     if asked.get("housekeeping"):
         place = Place(housekeeping=True, node=asked.get("node"))
     else:
-        place = place_for(state.policy, offer, asked.get("pool"), asked.get("fallback"), asked.get("instance_type"))
+        place = place_for(state.policy, offer, asked.get("pool"), asked.get("fallback"), asked.get("node_type"))
     if image and (asked_image or any(spec.cpu and Feature.IMAGE not in spec.lacks for spec in state.specs())):
         place = place._replace(needs=frozenset({Feature.IMAGE}))
     gives_way = Preempt.NEVER not in preempt and asked.get("nodes", 1) == 1
@@ -258,8 +258,8 @@ def updated_terms(state: State, user: str, old: Terms, changes: Changes, *, any_
     new = changed_terms(old, changes)
     if new.nodes != old.nodes:
         raise Refusal("invalid", "The number of nodes cannot change. Submit it again with another --nodes.")
-    if not changes.keys().isdisjoint(("pool", "fallback", "instance_type")):
-        new = _placed_anew(state, offer, new, changes.get("instance_type"))
+    if not changes.keys().isdisjoint(("pool", "fallback", "node_type")):
+        new = _placed_anew(state, offer, new, changes.get("node_type"))
     new = with_needs(_with_limits_in_bounds(state, offer, new, changes), changes)
     before, after = figures_of(old), figures_of(new)
     raised = [name for name in FIGURES if after[name] > before[name]]
@@ -290,12 +290,12 @@ def retried_terms(state: State, user: str, terms: Terms) -> Terms:
     return terms
 
 
-def _placed_anew(state: State, offer: Offer, terms: Terms, instance_type: str | None = None) -> Terms:
+def _placed_anew(state: State, offer: Offer, terms: Terms, node_type: str | None = None) -> Terms:
     """With the pools that today's policy makes of what its owner asked for."""
     old = terms.request.place
     if old.housekeeping:
         return terms
     kept_type = None if offer.profile and offer.profile.node_type else old.node_type
-    pools = place_for(state.policy, offer, terms.pool, terms.fallback, instance_type or kept_type).pools
-    place = old._replace(pools=pools, node_type=instance_type or old.node_type)
+    pools = place_for(state.policy, offer, terms.pool, terms.fallback, node_type or kept_type).pools
+    place = old._replace(pools=pools, node_type=node_type or old.node_type)
     return terms._replace(request=terms.request._replace(place=place))

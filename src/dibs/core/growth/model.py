@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dibs.core.jobs.model import JobId
-from dibs.core.policy.growth import InstanceType
+from dibs.core.policy.growth import RaisableType
 from dibs.core.resources import NodeSpec
 from dibs.core.scaling.services import Drain
 
@@ -48,7 +48,7 @@ class Comings:
     raises: dict[int, Raise] = field(default_factory=dict)
     destined: dict[JobId, int] = field(default_factory=dict)  # The raise that each waiting job would start on.
     setbacks: dict[str, Setback] = field(default_factory=dict)  # By type.
-    as_found: dict[InstanceType, NodeSpec] = field(default_factory=dict)  # Kept after the last such node has gone.
+    as_found: dict[RaisableType, NodeSpec] = field(default_factory=dict)  # Kept after the last such node has gone.
     empty_since: dict[str, float] = field(default_factory=dict)
     switched_off: set[str] = field(default_factory=set)  # Given back, and no longer answering.
     planned: float = -math.inf

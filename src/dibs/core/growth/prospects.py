@@ -1,9 +1,9 @@
-"""What a node of each instance type would be like."""
+"""What a node of each node type would be like."""
 
 from collections.abc import Collection
 from dataclasses import replace
 
-from dibs.core.policy.growth import InstanceType, Source
+from dibs.core.policy.growth import RaisableType, Source
 from dibs.core.policy.model import Policy
 from dibs.core.resources import Amount, BackendName, Feature, Gpu, NodeSpec
 
@@ -11,7 +11,7 @@ from dibs.core.resources import Amount, BackendName, Feature, Gpu, NodeSpec
 _USUALLY_LACKED = frozenset({Feature.FREEZE, Feature.GPU_SHARE, Feature.SOCKET})
 
 
-def prospects_of(policy: Policy, nodes: Collection[NodeSpec], as_found: dict[InstanceType, NodeSpec]) -> list[NodeSpec]:
+def prospects_of(policy: Policy, nodes: Collection[NodeSpec], as_found: dict[RaisableType, NodeSpec]) -> list[NodeSpec]:
     """Notes real nodes in `as_found`: one that is smaller than was written must not be raised again for one job."""
     for node in nodes:
         if node.cpu and node.node_type in policy.sources and not node.controls:

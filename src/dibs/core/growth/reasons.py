@@ -1,4 +1,4 @@
-"""Which instance types could take a job, and what to tell it meanwhile."""
+"""Which node types could take a job, and what to tell it meanwhile."""
 
 from collections import Counter
 
@@ -38,7 +38,7 @@ def being_raised(state: State, job: Job) -> Reason | None:
     source, ago = state.policy.sources.get(asked.node_type), format_duration(state.now - asked.since)
     which = "Nodes" if job.terms.nodes > 1 else "A node"
     message = f"{which} of type {asked.node_type} {'were' if job.terms.nodes > 1 else 'was'} asked for {ago} ago."
-    details = {"instance_type": asked.node_type, "pool": source and source.pool, "since": asked.since}
+    details = {"node_type": asked.node_type, "pool": source and source.pool, "since": asked.since}
     return Reason("awaiting_node", f"It waits for the cluster to grow. {message}", details)
 
 
@@ -50,13 +50,13 @@ def not_yet_raised(state: State, job: Job, present: list[Node]) -> Reason | None
     room, setbacks = room_for_more(state), state.comings.setbacks
     if usable := next((name for name in types if room[name] > 0 and name not in setbacks), None):
         message = f"No present node can take it. One of type {usable} is raised as soon as it could start there."
-        return Reason("awaiting_node", message, {"instance_type": usable})
+        return Reason("awaiting_node", message, {"node_type": usable})
     if failed := next((name for name in types if name in setbacks), None):
         until, message = setbacks[failed]
         message = (
             f"No present node can take it. {message} Dibs asks again in {format_duration(max(0, until - state.now))}."
         )
-        return Reason("raise_failed", message, {"instance_type": failed, "until": until})
+        return Reason("raise_failed", message, {"node_type": failed, "until": until})
     if present:
         return None
     source = state.policy.sources[types[0]]
@@ -64,4 +64,4 @@ def not_yet_raised(state: State, job: Job, present: list[Node]) -> Reason | None
     message += f" {format_count(source.type.most, 'node')} of type {types[0]}."
     if overdue := sum(each.overdue and each.node_type == types[0] for each in state.comings.raises.values()):
         message += f" That counts, for a day, {overdue} that raise_command ordered and that never came."
-    return Reason("pool_full", message, {"pool": source.pool, "instance_type": types[0], "most": source.type.most})
+    return Reason("pool_full", message, {"pool": source.pool, "node_type": types[0], "most": source.type.most})

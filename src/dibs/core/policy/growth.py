@@ -7,7 +7,7 @@ from dibs.core.resources import Labels
 from dibs.core.text.units import MINUTE
 
 
-class InstanceType(NamedTuple):
+class RaisableType(NamedTuple):
     name: str
     cpu: int
     memory: int
@@ -21,7 +21,7 @@ class InstanceType(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Growth:
-    instance_types: tuple[InstanceType, ...] = ()
+    node_types: tuple[RaisableType, ...] = ()
     raise_command: tuple[str, ...] = ()  # With none, the engine's own autoscaler raises and removes nodes.
     release_command: tuple[str, ...] = ()
     raise_within: float = 10 * MINUTE
@@ -33,4 +33,4 @@ class Source(NamedTuple):
 
     pool: str
     growth: Growth
-    type: InstanceType
+    type: RaisableType

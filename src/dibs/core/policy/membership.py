@@ -38,7 +38,7 @@ def pools_of(policy: Policy, nodes: Collection[NodeSpec]) -> dict[str, tuple[str
 
 
 def _is_named(node: NodeSpec, pool: Pool) -> bool:
-    if any(kind.name == node.node_type for kind in pool.growth.instance_types):
+    if any(kind.name == node.node_type for kind in pool.growth.node_types):
         return True
     return node.name in pool.nodes or (bool(pool.labels) and node.has_labels(pool.labels))
 

@@ -288,9 +288,9 @@ class Policy:
 
     @cached_property
     def sources(self) -> Mapping[str, Source]:
-        """By instance type."""
+        """By node type."""
         growths = ((name, pool.growth) for name, pool in self.pools.items())
-        return {kind.name: Source(name, growth, kind) for name, growth in growths for kind in growth.instance_types}
+        return {kind.name: Source(name, growth, kind) for name, growth in growths for kind in growth.node_types}
 
     @cached_property
     def has_filled_pools(self) -> bool:

@@ -45,7 +45,7 @@ class TermsDocument(Document):
     nodes: Ranks | None = Field(None, description="Starts this many ranks together, each on a node of its own.")
     pool: PoolList | None = Field(None, description="One, or several in order of preference.")
     fallback: Truth | None = Field(None, description="Whether it may go on to other pools than the preferred.")
-    instance_type: Name | None = Field(None, description="Keeps it to nodes of this type.")
+    node_type: Name | None = Field(None, description="Keeps it to nodes of this type.")
     time_limit: TimeLimit = Field(None, description="Such as '1h30m', or 'none'.")
     priority: PriorityName | None = None
     preempt: PreemptName | None = None

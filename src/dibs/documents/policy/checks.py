@@ -59,8 +59,8 @@ def _pools(policy: Policy) -> Iterator[Problem]:
             message = f"Every control and hybrid node is in {CONTROL_PLANE}, and an execution node never is."
             yield Problem(("pools", CONTROL_PLANE, key), f"{message} Leave out {key}.")
     for name, pool in policy.pools.items():
-        for kind in pool.growth.instance_types:
-            path, other = ("pools", name, "instance_types", kind.name), policy.sources[kind.name].pool
+        for kind in pool.growth.node_types:
+            path, other = ("pools", name, "node_types", kind.name), policy.sources[kind.name].pool
             if name == CONTROL_PLANE:
                 yield Problem(path, f"{CONTROL_PLANE} holds only servers, and does not grow. Move it to another pool.")
             elif other != name:

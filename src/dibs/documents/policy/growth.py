@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from dibs.core.policy.growth import Growth, InstanceType
+from dibs.core.policy.growth import Growth, RaisableType
 from dibs.documents import fields
 from dibs.documents.fields import Document, read_by, whole_number
 from dibs.documents.policy.fields import CommandLine, Key, NodeLabels, parse_number
@@ -13,7 +13,7 @@ _Count = Annotated[int, whole_number(0, 100_000)]
 _Price = Annotated[float, read_by(lambda text: float(parse_number(text, "a price", "0.19, with no currency")))]
 
 
-class InstanceTypeSection(Document):
+class RaisableTypeSection(Document):
     cpu: fields.Cpu
     memory: fields.Memory
     price: _Price
@@ -31,13 +31,13 @@ class InstanceTypeSection(Document):
             raise ValueError(f"keep is {self.keep}, which is more than max.")
         return self
 
-    def instance_type(self, name: str) -> InstanceType:
+    def node_type(self, name: str) -> RaisableType:
         rest = self.gpu, self.gpu_model, self.labels, self.keep
-        return InstanceType(name, self.cpu, self.memory, self.price, self.max, *rest)
+        return RaisableType(name, self.cpu, self.memory, self.price, self.max, *rest)
 
 
 class GrowthKeys(Document):
-    instance_types: dict[Key, InstanceTypeSection] = Field(default_factory=dict)
+    node_types: dict[Key, RaisableTypeSection] = Field(default_factory=dict)
     raise_command: CommandLine | None = None
     release_command: CommandLine | None = None
     raise_within: fields.Duration | None = None
@@ -45,10 +45,10 @@ class GrowthKeys(Document):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if not self.instance_types and (
-            loose := sorted(self.given().keys() & GrowthKeys.model_fields.keys() - {"instance_types"})
+        if not self.node_types and (
+            loose := sorted(self.given().keys() & GrowthKeys.model_fields.keys() - {"node_types"})
         ):
-            raise ValueError(f"{loose[0]} is for a pool that grows. Add instance_types.")
+            raise ValueError(f"{loose[0]} is for a pool that grows. Add node_types.")
         if self.release_command and not self.raise_command:
             raise ValueError(
                 "release_command goes with raise_command. The autoscaler removes the nodes that it raises."
@@ -56,6 +56,6 @@ class GrowthKeys(Document):
         return self
 
     def growth(self) -> Growth:
-        types = tuple(section.instance_type(name) for name, section in self.instance_types.items())
+        types = tuple(section.node_type(name) for name, section in self.node_types.items())
         times = {name: value for name, value in self.given().items() if name in ("raise_within", "idle_for")}
         return Growth(types, tuple(self.raise_command or ()), tuple(self.release_command or ()), **times)

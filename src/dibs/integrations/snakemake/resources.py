@@ -8,7 +8,7 @@ from dibs.core.reasons import suggestion_among
 from dibs.core.text.units import MIB
 
 # Each of these resources is passed on as the flag of that name.
-FLAGS = ("dibs_pool", "dibs_priority", "dibs_preempt", "dibs_profile", "dibs_instance_type")
+FLAGS = ("dibs_pool", "dibs_priority", "dibs_preempt", "dibs_profile", "dibs_node_type")
 _BYTES_IN = {"mem_mb": 10**6, "mem_mib": MIB}
 _MEMORY = {"mem", *_BYTES_IN}
 

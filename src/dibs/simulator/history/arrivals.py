@@ -159,7 +159,7 @@ def _asked_by(submission: SubmissionRecord, job: JobRecord) -> dict[str, Any]:
     if asked is None:
         place = terms["place"] or {}
         return {key: terms[key] for key in _FIGURES} | {"housekeeping": place.get("housekeeping")}
-    now = terms | {"instance_type": (terms.get("place") or {}).get("node_type")}
+    now = terms | {"node_type": (terms.get("place") or {}).get("node_type")}
     changed = {key: now[key] for key in job["updated"] if key in now}
     return {key: value for key, value in (asked | changed).items() if value is not None or key in _FIGURES}
 
