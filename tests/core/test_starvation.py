@@ -1,4 +1,4 @@
-"""Nobody waits for ever, and the bound in docs/scheduling.md holds."""
+"""Nobody waits for ever, and the bound in docs/topics/scheduling.md holds."""
 
 import random
 

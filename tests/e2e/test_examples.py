@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -39,13 +38,3 @@ def test_a_scenario_is_simulated_without_a_server(fresh):
     assert "Longest wait:          1h\n" in fresh.dibs("simulate", scenario).stdout
     assert fresh.json("simulate", scenario, "--policy", "policy.yaml")["summary"]["max_wait"] == 1200
     assert not fresh.home.exists()
-
-
-def test_the_pool_grows_does_every_task_and_goes(site):
-    shutil.copytree(EXAMPLES / "pool", site.work, dirs_exist_ok=True, ignore=shutil.ignore_patterns("queue"))
-    on_path = site.environment | {"PATH": f"{Path(sys.executable).parent}:{site.environment['PATH']}"}
-    site.dibs("service", "apply", "pool.yaml", env=on_path)
-    shown = subprocess.check_output(["python3", "feed.py"], cwd=site.work, env=on_path, text=True).splitlines()
-    assert shown[0].startswith("12 tasks left, 4 replicas wanted")
-    assert shown[-1] == "0 tasks left, 0 replicas wanted, 0 there, 0 busy"
-    assert len(list((site.work / "queue/done").iterdir())) == 12

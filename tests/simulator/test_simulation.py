@@ -170,7 +170,7 @@ def test_of_two_jobs_with_control_room_for_one_the_second_waits_with_that_reason
 
 
 def test_the_manual_has_every_control_key_with_its_real_default():
-    table = (ROOT / "docs/control.md").read_text().partition("## Policy")[2].partition("\n## ")[0]
+    table = (ROOT / "docs/topics/control.md").read_text().partition("## Policy")[2].partition("\n## ")[0]
     defaults = dict(re.findall(r"(?m)^\| `(\w+)` \| `([\w.]+)` \|", table))
 
     assert list(defaults) == [field.name for field in fields(Control)]
@@ -178,19 +178,19 @@ def test_the_manual_has_every_control_key_with_its_real_default():
 
 
 def test_the_scenario_in_the_manual_runs():
-    text = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/simulator.md").read_text(), re.DOTALL)[1]
+    text = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/topics/simulator.md").read_text(), re.DOTALL)[1]
 
     assert set(column(simulate(text), "state")) == {"succeeded"}
 
 
 def test_the_service_in_the_manual_runs():
-    text = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/simulator.md").read_text(), re.DOTALL)[1]
+    text = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/topics/simulator.md").read_text(), re.DOTALL)[1]
 
     assert simulate(text)["services"][0]["tasks"]["done"] == 100
 
 
 def test_the_manual_has_every_scheduling_key_with_its_real_default():
-    table = (ROOT / "docs/scheduling.md").read_text().partition("## Policy")[2]
+    table = (ROOT / "docs/topics/scheduling.md").read_text().partition("## Policy")[2]
     defaults = dict(re.findall(r"(?m)^\| `(\w+)` \| `(\w+)` \|", table))
 
     assert list(defaults) == [field.name for field in fields(Scheduling)]

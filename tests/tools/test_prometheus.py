@@ -127,7 +127,7 @@ def test_expressions_and_the_manual_name_only_what_is_served(busy):
             wanted = dict(re.findall(r'(\w+)="(.*?)"', selector)).items()
             labels = [each.labels | {"job": "dibs"} for each in served if each.name == name]
             assert any(each.items() >= wanted and each.keys() >= grouped_by for each in labels), expression
-    manual = (ROOT / "docs/monitoring.md").read_text()
+    manual = (ROOT / "docs/topics/monitoring.md").read_text()
     names = {re.sub(r"_(bucket|count|sum)$", "", each.name) for each in served}
     assert set(re.findall(r"`(dibs_\w+)`", manual)) == names
     assert set(re.findall(r"`(Dibs[A-Z]\w+)`", manual)) == RULES.keys()

@@ -57,7 +57,7 @@ def test_an_ended_job_is_sent_signed_and_without_its_environment(site, receiver,
 
 
 def test_the_manuals_check_takes_a_real_call_and_no_other(site, receiver, url):
-    manual, names = (Path(__file__).parents[2] / "docs/webhooks.md").read_text(), {}
+    manual, names = (Path(__file__).parents[2] / "docs/topics/webhooks.md").read_text(), {}
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
     site.submit(["true"], webhook=url)
 

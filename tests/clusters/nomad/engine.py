@@ -27,7 +27,7 @@ class Nomad:
         self.url = (folder / "url").read_text().strip()
         self.host_address = urlsplit(self.url).hostname.rpartition(".")[0] + ".1"
         self.management_token = (folder / "token").read_text().strip()
-        acl_policy = re.search(r"```hcl\n(namespace .*?)```", (ROOT / "docs/nomad.md").read_text(), re.DOTALL)[1]
+        acl_policy = re.search(r"```hcl\n(namespace .*?)```", (ROOT / "docs/topics/nomad.md").read_text(), re.DOTALL)[1]
         self.nomad("acl", "policy", "apply", "dibs", "-", input=acl_policy)
         self.token = json.loads(self.nomad("acl", "token", "create", "-policy", "dibs", "-json"))["SecretID"]
         self.environment = {"NOMAD_TOKEN": self.token}  # What a Dibs server needs beside the URL.

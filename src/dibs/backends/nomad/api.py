@@ -140,7 +140,7 @@ class Api:
         if status == HTTPStatus.NOT_FOUND and is_own:
             return Absent(f"Nomad says: {said}.", status, body)
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-            advice = f"Set NOMAD_TOKEN to a token with the ACL policy in docs/nomad.md, for namespace {self.namespace}"
+            advice = f"Set NOMAD_TOKEN to one with the policy in docs/topics/nomad.md, for namespace {self.namespace}"
             return NotLetIn(f"Nomad at {self.url} does not allow /v1/{path}: {said}. {advice}.", status)
         if status == HTTPStatus.TOO_MANY_REQUESTS and "concurrent connections" in said:
             advice = "Raise its limits.http_max_conns_per_client, or close others"
