@@ -41,10 +41,10 @@ def test_a_chain_longer_than_the_stack_is_deep_is_measured_and_cancelled():
 def test_each_user_has_room_of_their_own_and_gets_it_back(monkeypatch):
     monkeypatch.setattr(bounds, "MOST_UNFINISHED", 5)
     cluster = Cluster()
-    bounds.make_room(cluster.state, "ada", 4)
+    bounds.count_toward_limit(cluster.state, "ada", 4)
     cluster.submit(job("x", user="ada", array="1-4"))
 
-    bounds.make_room(cluster.state, "bo", 5)
+    bounds.count_toward_limit(cluster.state, "bo", 5)
     with pytest.raises(Refusal, match="ada has 4 unfinished jobs and tasks, and may have 5"):
-        bounds.make_room(cluster.state, "ada", 2)
-    bounds.make_room(cluster.ask(Cancel, "x").wait("1m").state, "ada", 5)
+        bounds.count_toward_limit(cluster.state, "ada", 2)
+    bounds.count_toward_limit(cluster.ask(Cancel, "x").wait("1m").state, "ada", 5)

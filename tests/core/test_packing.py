@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from dibs.core.resources import Amount, Request
-from dibs.core.scheduling.packing import Gauge
+from dibs.core.scheduling.packing import WasteGauge
 from dibs.core.text.units import GIB
 from tests.core.cluster import Cluster, job, node
 
@@ -24,7 +24,7 @@ HALF_A_GPU = 1000, GIB, 500
     ids=["enough is left", "a crumb is left", "a crumb is used", "CPU for half of it", "no CPU for any of it"],
 )
 def test_the_waste_that_a_job_adds_where_all_others_take_half_a_gpu(need, free, added):
-    assert Gauge(Counter([HALF_A_GPU])).waste_added(need, free) == added
+    assert WasteGauge(Counter([HALF_A_GPU])).waste_added(need, free) == added
 
 
 def with_others_running(**size):

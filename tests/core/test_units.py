@@ -82,19 +82,19 @@ def test_any_text_gives_a_quantity_or_a_sentence(text, parse):
 
 
 @repeatable
-@given(st.integers(1, units.MAX_CPUS * 1000))
+@given(st.integers(1, units.MOST_CPUS * 1000))
 def test_cpus_in_json_read_back_the_same(millicores):
     assert parse_cpu(str(units.as_number(millicores))) == millicores
 
 
 @repeatable
-@given(st.integers(units.MIN_MEMORY, units.MAX_BYTES))
+@given(st.integers(units.LEAST_MEMORY, units.MOST_BYTES))
 def test_memory_that_is_shown_as_free_can_be_asked_for(size):
     assert 0.99 * size <= parse_memory(units.format_bytes(size)) <= size
 
 
 @repeatable
-@given(st.integers(1, units.MAX_DURATION))
+@given(st.integers(1, units.LONGEST_DURATION))
 def test_whole_seconds_read_back_the_same(seconds):
     assert parse_duration(units.format_duration(seconds)) == seconds
 

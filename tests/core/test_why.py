@@ -7,7 +7,7 @@ from dibs.core.explaining import forecast
 from dibs.core.explaining.why import check_starts_now, rehearse
 from dibs.core.reasons import Refusal
 from dibs.core.state import State
-from dibs.core.text.units import GIB, HOUR, MAX_DURATION
+from dibs.core.text.units import GIB, HOUR, LONGEST_DURATION
 from tests.core.cluster import Cluster, job, node
 from tests.core.invariants import facts
 
@@ -119,7 +119,7 @@ def test_a_forecast_does_not_follow_doubling_quanta_into_the_far_future(monkeypa
     monkeypatch.setattr(State, "advance", lambda state, now: (visited.append(now), advance(state, now)))
 
     assert cluster.why("x").forecast == forecast.TOO_FAR
-    assert HOUR < max(visited) <= MAX_DURATION
+    assert HOUR < max(visited) <= LONGEST_DURATION
 
 
 def test_a_job_behind_a_suspended_one_is_told_so():

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from dibs.core.text.hostlists import parse_hostlist
-from dibs.documents.yaml.layout import MAX_DEPTH
+from dibs.documents.yaml.layout import DEEPEST_NESTING
 from dibs.documents.yaml.reading import YamlFile
 from dibs.simulator.traces import skips
 from tests.documents import samples
@@ -36,12 +36,12 @@ def test_each_limit_is_stated_under_a_cap_on_memory_and_time(tmp_path):
     ("trace", "nodes"), [(samples.SACCT, None), (samples.SWF, None), (samples.PODS, samples.NODES)]
 )
 def test_a_trace_is_refused_at_its_first_job_too_many(monkeypatch, trace, nodes):
-    monkeypatch.setattr(skips, "MAX_JOBS", 2)
+    monkeypatch.setattr(skips, "MOST_JOBS", 2)
     assert len(read(trace, nodes=nodes).scenario.arrivals) == 2
 
     assert "at most 2 jobs" in refusal(f"{trace}9{trace.splitlines()[-1]}\n", nodes=nodes)
 
 
 def test_what_is_just_within_a_limit_is_read():
-    assert YamlFile("[" * MAX_DEPTH + "a" + "]" * MAX_DEPTH, "f").data
+    assert YamlFile("[" * DEEPEST_NESTING + "a" + "]" * DEEPEST_NESTING, "f").data
     assert len(parse_hostlist("r[1-100]n[1-1000]")) == 100_000

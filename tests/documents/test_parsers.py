@@ -198,14 +198,14 @@ def _options_of(value):
 
 # What is drawn, and the way there and back.
 ROUND_TRIPS = {
-    "exact memory": (st.integers(1, units.MAX_BYTES), lambda size: units.parse_bytes(str(units.exact_bytes(size)))),
+    "exact memory": (st.integers(1, units.MOST_BYTES), lambda size: units.parse_bytes(str(units.exact_bytes(size)))),
     "array": (_TASKS, lambda tasks: fields.parse_array(ids.format_tasks(tasks)).spelt_out().tasks),
     "Slurm array": (
         _TASKS,
         lambda tasks: [n for each in ids.parse(f"7_[{ids.format_tasks(tasks)}]").tasks for n in each],
     ),
     "Slurm's number for a task": (
-        st.tuples(st.integers(1, 10**8), st.integers(0, ids.MAX_TASK)).map("{0[0]}_{0[1]}".format),
+        st.tuples(st.integers(1, 10**8), st.integers(0, ids.HIGHEST_TASK)).map("{0[0]}_{0[1]}".format),
         lambda job: ids.dibs_id(str(ids.numeric(job))),
     ),
     "dependency": (
@@ -213,8 +213,14 @@ ROUND_TRIPS = {
         lambda each: Dependency.parse(str(each)),
     ),
     "hosts": (st.lists(_HOSTS, min_size=1, unique=True).map(tuple), lambda names: parse_hostlist(hostlist(names))),
-    "Slurm time": (st.integers(0, units.MAX_DURATION), lambda n: slurm_units.parse_time(slurm_units.format_time(n))),
-    "sacct duration": (st.integers(0, units.MAX_DURATION), lambda n: values.duration(slurm_units.format_full_time(n))),
+    "Slurm time": (
+        st.integers(0, units.LONGEST_DURATION),
+        lambda n: slurm_units.parse_time(slurm_units.format_time(n)),
+    ),
+    "sacct duration": (
+        st.integers(0, units.LONGEST_DURATION),
+        lambda n: values.duration(slurm_units.format_full_time(n)),
+    ),
     "sacct time": (
         st.integers(0, 2**32),
         lambda moment: values.moment(f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%S}"),
@@ -268,7 +274,7 @@ def test_a_webhook_has_one_spelling(text):
 @repeatable
 @given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0")), max_size=3), st.integers(1, 10**6))
 def test_a_project_is_shown_as_text_that_gives_it_back(words, seconds):
-    step = {"command": ["echo", *words], "time_limit": f"{seconds / 10}s", "memory": units.MIN_MEMORY + seconds}
+    step = {"command": ["echo", *words], "time_limit": f"{seconds / 10}s", "memory": units.LEAST_MEMORY + seconds}
     project = read_project("ada", as_yaml({"steps": {"a": step}}), "p")
     assert read_project("ada", as_yaml(project_document(project)), "other") == project
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dibs.core.policy.shares import most_shares, share_of
 from dibs.core.resources import Request
-from dibs.core.text.units import MIN_MEMORY
+from dibs.core.text.units import LEAST_MEMORY
 from dibs.profiles.writing import as_policy
 from dibs.simulator.results import results_of
 from dibs.simulator.scenario import read_scenario
@@ -81,7 +81,7 @@ def test_a_dedicated_profile_takes_a_high_cpu_node_whatever_max_node_share_is(na
 
 @given(
     st.integers(1, 10**6),
-    st.integers(MIN_MEMORY, 2**44),
+    st.integers(LEAST_MEMORY, 2**44),
     st.integers(0, 16),
     st.integers(1, 1000),
     st.none() | st.fractions(0, Fraction(99, 100)),
@@ -90,4 +90,4 @@ def test_shares_never_add_up_to_more_than_the_node(cpu, memory, gpus, count, mar
     whole = Request(cpu, memory, gpus * 1000)
     share = share_of(whole, count, margin)
     assert all(share[name] * count <= getattr(whole, name) for name in ("cpu", "memory", "gpu"))
-    assert (share["cpu"] > 0 and share["memory"] >= MIN_MEMORY) == (count <= most_shares(whole, margin))
+    assert (share["cpu"] > 0 and share["memory"] >= LEAST_MEMORY) == (count <= most_shares(whole, margin))

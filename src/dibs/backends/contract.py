@@ -64,10 +64,10 @@ class Work(NamedTuple):
 
 
 class Signal(NamedTuple):
-    """For the command's own process, unless it is for everyone or for those having a variable."""
+    """For the command's own process, unless it is for all its processes or for those having a variable."""
 
     number: int
-    everyone: bool = False
+    all_processes: bool = False
     having: str | None = None
 
 

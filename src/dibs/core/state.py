@@ -95,7 +95,7 @@ class State:
         self.capacity = Request(0, 0)  # Of the nodes that execute jobs.
         self.submissions: dict[int, Submission] = {}
         self.dependents: dict[JobId, dict[int, Submission]] = {}
-        self.room_left: dict[str, int] = {}  # By user: how many more jobs they may have, at the least.
+        self.jobs_left: dict[str, int] = {}  # By user: how many more jobs they may have, at the least.
         self.services: dict[int, Service] = {}  # A stopped one leaves with its last replica.
         self.drains: dict[str, Drain] = {}
         self.comings = Comings()

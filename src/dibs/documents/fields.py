@@ -19,12 +19,12 @@ from dibs.core.reasons import listing
 from dibs.core.text import units
 from dibs.core.text.spans import range_in
 
-MAX_JOBS_NAMED = 1000  # A job's dependencies are all stored again whenever one of them ends.
+MOST_JOBS_NAMED = 1000  # A job's dependencies are all stored again whenever one of them ends.
 LONGEST_ARRAY = 1_000_000  # Characters: room to name each task by itself.
-MAX_NAME_LENGTH = 200
+LONGEST_NAME = 200
 LONGEST_VALUE = 10_000
-MAX_SLOTS = 10**9
-MAX_RANKS = 1000
+MOST_SLOTS = 10**9
+MOST_RANKS = 1000
 
 T = TypeVar("T")
 Choice = TypeVar("Choice", bound=StrEnum)
@@ -118,8 +118,8 @@ def is_printable(character: str) -> bool:
 
 def parse_name(text: str) -> str:
     name = tidy_name(text)
-    if not 0 < len(name) <= MAX_NAME_LENGTH or not all(map(is_printable, name)):
-        raise ValueError(f"A name is one line of 1 to {MAX_NAME_LENGTH} printable characters.")
+    if not 0 < len(name) <= LONGEST_NAME or not all(map(is_printable, name)):
+        raise ValueError(f"A name is one line of 1 to {LONGEST_NAME} printable characters.")
     return name
 
 
@@ -189,8 +189,8 @@ def list_of(parse: Callable[[str], T]) -> PlainValidator:
 
 
 def _few_enough(jobs: tuple[T, ...]) -> tuple[T, ...]:
-    if len(jobs) > MAX_JOBS_NAMED:
-        raise ValueError(f"At most {MAX_JOBS_NAMED} jobs can be named at once. An array counts as one.")
+    if len(jobs) > MOST_JOBS_NAMED:
+        raise ValueError(f"At most {MOST_JOBS_NAMED} jobs can be named at once. An array counts as one.")
     return jobs
 
 
@@ -209,7 +209,7 @@ Memory = Annotated[int, read_by(lru_cache(units.parse_memory), str | int)]
 MemoryOrZero = Annotated[int, read_by(units.parse_memory_or_zero, str | int)]
 Size = Annotated[int, read_by(units.parse_bytes, str | int)]
 Gpus = Annotated[int, read_by(units.parse_gpu)]
-Devices = Annotated[int, whole_number(0, units.MAX_GPUS)]
+Devices = Annotated[int, whole_number(0, units.MOST_GPUS)]
 GpuModel = Annotated[str | None, read_by(_or_none("any", parse_name), str)]
 Duration = Annotated[float, read_by(units.parse_duration, str)]
 DurationOrZero = Annotated[float, read_by(partial(units.parse_duration, allow_zero=True), str)]
@@ -222,8 +222,8 @@ Dependencies = Annotated[tuple[Dependency, ...], list_of(Dependency.parse), Afte
 SignalName = Annotated[signal.Signals, read_by(units.parse_signal, str | int)]
 Truth = Annotated[bool, PlainValidator(parse_truth, json_schema_input_type=bool)]
 Array = Annotated[TaskRange, read_by(lambda text: parse_array(text).spelt_out(), str, LONGEST_ARRAY)]
-Slots = Annotated[int, whole_number(0, MAX_SLOTS)]
-Ranks = Annotated[int, whole_number(1, MAX_RANKS)]
+Slots = Annotated[int, whole_number(0, MOST_SLOTS)]
+Ranks = Annotated[int, whole_number(1, MOST_RANKS)]
 PoolList = Annotated[str, PlainValidator(_pool_list, json_schema_input_type=str | list[str])]
 Retries = Annotated[int, whole_number(0, 1000)]
 PriorityName = Annotated[Priority, one_of(Priority)]

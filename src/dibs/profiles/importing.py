@@ -14,7 +14,7 @@ from typing_extensions import TypedDict
 from dibs.core.policy.model import EVERYONE, GROUP, PullPolicy
 from dibs.core.policy.profiles import pull_policy_for
 from dibs.core.reasons import listing
-from dibs.documents.fields import MAX_NAME_LENGTH, is_printable
+from dibs.documents.fields import LONGEST_NAME, is_printable
 from dibs.documents.policy.catalogue import ProfileSection
 from dibs.documents.problems import problems_in
 from dibs.documents.yaml.reading import YamlFile
@@ -129,7 +129,7 @@ class _Importer:
         name = self._name("-".join(choice.key for choice in choices), self.drafts)
         audience = self._audience(self._in_all([profile.groups, *(each for pick in picks for each in pick.groups)]))
         heading = {
-            "display_name": ": ".join(each.display_name or each.key for each in choices)[:MAX_NAME_LENGTH].strip(),
+            "display_name": ": ".join(each.display_name or each.key for each in choices)[:LONGEST_NAME].strip(),
             "description": html.unescape(profile.source.at("description").text),
             "default": default and self._is_first_default(audience.get("for", [EVERYONE])),
         }
@@ -173,7 +173,7 @@ class _Importer:
     def _name(self, written: str, taken: Collection[str]) -> str:
         """One that a policy takes, and that nothing else has."""
         printable = unicodedata.normalize("NFC", "".join(filter(is_printable, written)))
-        stem = re.sub(r"[\s,]+", "-", printable)[: MAX_NAME_LENGTH - 10] or "unnamed"
+        stem = re.sub(r"[\s,]+", "-", printable)[: LONGEST_NAME - 10] or "unnamed"
         name = next(each for n in itertools.count(1) if (each := f"{stem}-{n}" if n > 1 else stem) not in taken)
         if name != written:
             self._notices.add(f"{written} is called {name} here.")

@@ -7,7 +7,7 @@ from typing import Any
 
 from dibs.backends.kubernetes.objects import GPU_RESOURCES, TYPE_LABELS, parse_quantity
 from dibs.core.text import units
-from dibs.core.text.units import MAX_BYTES, MIB, WHOLE, format_bytes
+from dibs.core.text.units import MIB, MOST_BYTES, WHOLE, format_bytes
 from dibs.documents.policy.fields import parse_pull_policy
 from dibs.profiles.profile_list import Notices, Value
 from dibs.profiles.views import Definition
@@ -118,7 +118,7 @@ def _parse_cpu(text: str, notices: Notices) -> int:
 def _parse_memory(text: str, notices: Notices) -> int:
     """JupyterHub's K, M, G and T are powers of 1024, as ours are. Helm writes large numbers like 2.8e+10."""
     plain = text.strip()
-    if re.fullmatch(r"[0-9]{1,30}m", plain) and Fraction(plain[:-1]) * MIB > MAX_BYTES:
+    if re.fullmatch(r"[0-9]{1,30}m", plain) and Fraction(plain[:-1]) * MIB > MOST_BYTES:
         size = int(parse_quantity(plain))
         notices.add(f"{plain} is read as Kubernetes prints it, in thousandths of a byte: {format_bytes(size)}.")
         plain = str(size)

@@ -40,7 +40,8 @@ from dibs.server.recovery.checking import get_ready
 from dibs.server.term import Server, Term
 from dibs.server.writer.step_log import StepLog
 from dibs.server.writer.stored_policy import stored_policy
-from dibs.store.store import Store, Unreachable
+from dibs.store.database import Unreachable
+from dibs.store.store import Store
 
 Announce = Callable[[OwnView, list[str]], None]
 

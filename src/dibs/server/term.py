@@ -46,7 +46,7 @@ class Term:
         addresses = Addresses(server.view["proxy_url"], server.store.signing_key("visitors"))
         visits = Visits(writer, server.site, addresses)
         self.proxy = Proxy(server.proxy_port, addresses, visits)
-        self._chores = (
+        self._routines = (
             Monitor(writer, self.proxy, visits),
             Sweeper(writer, objects_stand_for),
             Grower(writer, self.start),
@@ -62,8 +62,8 @@ class Term:
     async def open(self) -> None:
         await self.writer.open()
         self.proxy.open()
-        for chore in self._chores:
-            self.start(chore.run())
+        for routine in self._routines:
+            self.start(routine.run())
 
     def is_ready(self) -> bool:
         """A server that is not ready is sent nothing to save, so to be asked makes it try a write of its own."""

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from dibs.core.policy.model import GROUP
 from dibs.core.resources import Role
-from dibs.core.text.units import MAX_DURATION, MINUTE, TIB
+from dibs.core.text.units import LONGEST_DURATION, MINUTE, TIB
 from dibs.documents import fields
 from dibs.documents.fields import Document, one_of, read_by, whole_number
 from dibs.documents.jobs.spec import PlainJob
@@ -14,13 +14,13 @@ from dibs.documents.policy.fields import CommandLine, Key, NodeLabels
 from dibs.documents.policy.spec import PolicyDocument
 from dibs.documents.services.spec import Count, ServiceFile, Urgency
 
-MAX_JOBS, MAX_NODES, MAX_DEVICES, MAX_DEPENDENCIES = 1_000_000, 100_000, 1_000_000, 5_000_000
-LARGEST_MACHINE = f"A simulated machine may have at most {MAX_NODES:,} nodes and {MAX_DEVICES:,} GPUs."
+MOST_JOBS, MOST_NODES, MOST_DEVICES, MOST_DEPENDENCIES = 1_000_000, 100_000, 1_000_000, 5_000_000
+LARGEST_MACHINE = f"A simulated machine may have at most {MOST_NODES:,} nodes and {MOST_DEVICES:,} GPUs."
 RAISE_TAKES = 2 * MINUTE
 
 
 def is_too_large(nodes: int, gpus: int) -> bool:
-    return nodes > MAX_NODES or gpus > MAX_DEVICES
+    return nodes > MOST_NODES or gpus > MOST_DEVICES
 
 
 class NodeEntry(Document):
@@ -32,7 +32,7 @@ class NodeEntry(Document):
     node_type: Key | None = None
     labels: NodeLabels = ()
     role: Annotated[Role, one_of(Role)] = Role.EXECUTION
-    count: Annotated[int, whole_number(1, MAX_NODES)] | None = None
+    count: Annotated[int, whole_number(1, MOST_NODES)] | None = None
 
     @property
     def names(self) -> list[str]:
@@ -41,11 +41,11 @@ class NodeEntry(Document):
 
 class Repeat(Document):
     every: fields.DurationOrZero
-    times: Annotated[int, whole_number(1, MAX_JOBS)]
+    times: Annotated[int, whole_number(1, MOST_JOBS)]
 
     @model_validator(mode="after")
     def _ends_in_time(self) -> Self:
-        if self.every * (self.times - 1) > MAX_DURATION:
+        if self.every * (self.times - 1) > LONGEST_DURATION:
             raise ValueError("It goes on for over a hundred years. Repeat it fewer times, or more often.")
         return self
 

@@ -23,8 +23,8 @@ from dibs.documents.problems import Problem, cycle_problem
 from dibs.documents.yaml.reading import YamlFile
 from dibs.simulator.entries import (
     LARGEST_MACHINE,
-    MAX_DEPENDENCIES,
-    MAX_JOBS,
+    MOST_DEPENDENCIES,
+    MOST_JOBS,
     RAISE_TAKES,
     JobEntry,
     NodeEntry,
@@ -136,17 +136,17 @@ def _size_problems(document: ScenarioDocument, names: list[str]) -> Iterator[Pro
     nodes, jobs, arrivals = document.nodes, document.jobs, Counter[str]()
     if is_too_large(sum(node.count or 1 for node in nodes), sum((node.count or 1) * node.gpu for node in nodes)):
         yield Problem(("nodes",), LARGEST_MACHINE)
-    if sum(entry.job_count for entry in jobs) > MAX_JOBS:
-        yield Problem(("jobs",), f"A scenario may have at most {MAX_JOBS:,} jobs, with repeats and tasks.")
+    if sum(entry.job_count for entry in jobs) > MOST_JOBS:
+        yield Problem(("jobs",), f"A scenario may have at most {MOST_JOBS:,} jobs, with repeats and tasks.")
     for entry, name in zip(jobs, names, strict=True):
         arrivals[name] += times_of(entry.repeat)
-    if sum(times_of(entry.repeat) * arrivals[name] for entry in jobs for name in entry.after) > MAX_DEPENDENCIES:
+    if sum(times_of(entry.repeat) * arrivals[name] for entry in jobs for name in entry.after) > MOST_DEPENDENCIES:
         message = "Each repeat of a job waits for each repeat of those that it names."
-        yield Problem(("jobs",), f"A scenario may have at most {MAX_DEPENDENCIES:,} dependencies. {message}")
-    if sum(times_of(each.repeat) for entry in document.services for each in entry.tasks) > MAX_JOBS:
-        yield Problem(("services",), f"A scenario's services may have at most {MAX_JOBS:,} tasks in all.")
-    if sum(entry.most_replicas for entry in document.services) > MAX_JOBS:
-        yield Problem(("services",), f"A scenario's services may have at most {MAX_JOBS:,} replicas in all.")
+        yield Problem(("jobs",), f"A scenario may have at most {MOST_DEPENDENCIES:,} dependencies. {message}")
+    if sum(times_of(each.repeat) for entry in document.services for each in entry.tasks) > MOST_JOBS:
+        yield Problem(("services",), f"A scenario's services may have at most {MOST_JOBS:,} tasks in all.")
+    if sum(entry.most_replicas for entry in document.services) > MOST_JOBS:
+        yield Problem(("services",), f"A scenario's services may have at most {MOST_JOBS:,} replicas in all.")
 
 
 def _node_problems(nodes: list[NodeEntry], can_grow: bool) -> Iterator[Problem]:

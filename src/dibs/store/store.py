@@ -31,8 +31,6 @@ from dibs.core.scheduling.fairness import Usage
 from dibs.core.state import State
 from dibs.store import commits
 from dibs.store.database import Database, revision_of
-from dibs.store.database import Deposed as Deposed
-from dibs.store.database import Unreachable as Unreachable
 from dibs.store.jobs import loading
 from dibs.store.records import Origin, PolicyVersion
 from dibs.store.schema import (

@@ -7,8 +7,9 @@ from contextlib import suppress
 from dibs.core.policy.model import Policy
 from dibs.core.state import State
 from dibs.store.commits import Additions
+from dibs.store.database import Deposed, Unreachable
 from dibs.store.postgresql.election import Election
-from dibs.store.store import Deposed, Store, Unreachable
+from dibs.store.store import Store
 from dibs.store.tables import policies
 from tests.clusters.postgresql.servers import member
 from tests.store.writing import note

@@ -6,8 +6,9 @@ import pytest
 from sqlalchemy import func, select, text
 
 from dibs.core.reasons import Refusal
+from dibs.store.database import Unreachable
 from dibs.store.postgresql.database import PostgreSQL
-from dibs.store.store import Store, Unreachable
+from dibs.store.store import Store
 from tests.clusters.postgresql.servers import sql
 from tests.store.writing import note, notes, write
 

@@ -1,7 +1,8 @@
 import pytest
 
 from dibs.core.reasons import Refusal
-from dibs.store.store import Deposed, Store
+from dibs.store.database import Deposed
+from dibs.store.store import Store
 from tests.clusters.postgresql.servers import at_once, let_the_lease_pass, member, sql
 from tests.store.writing import note, notes, write
 

@@ -7,7 +7,7 @@ import pytest
 from dibs import DibsError
 from dibs.integrations.slurm.batch.flags import SBATCH, from_variables, merged
 from dibs.integrations.slurm.batch.patterns import for_a_task, for_the_shell
-from dibs.integrations.slurm.batch.script import MAX_SIZE, header_of, script_from
+from dibs.integrations.slurm.batch.script import LARGEST_SCRIPT, header_of, script_from
 from dibs.integrations.slurm.batch.sizing import Shape, gpus_asked, memory_of, shape_of, share_of_memory
 from dibs.integrations.slurm.batch.variables import exported
 
@@ -106,7 +106,7 @@ def test_a_script_saved_on_another_system_is_the_same_script(mark, ending):
 )
 def test_what_is_no_script_is_refused(data, why):
     with pytest.raises(DibsError, match=why):
-        script_from(data or b"#!/bin/sh\n" + b"#" * MAX_SIZE, "job.sh")
+        script_from(data or b"#!/bin/sh\n" + b"#" * LARGEST_SCRIPT, "job.sh")
 
 
 def test_the_command_line_overrides_variables_and_they_the_script():

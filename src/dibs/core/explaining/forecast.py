@@ -19,7 +19,7 @@ from dibs.core.scheduling.quotas import shortages
 from dibs.core.scheduling.ranking import might_give_way
 from dibs.core.scheduling.reach import all_possible_nodes, could_ever_start, teams
 from dibs.core.state import State
-from dibs.core.text.units import MAX_DURATION, format_duration
+from dibs.core.text.units import LONGEST_DURATION, format_duration
 
 MOST_JOBS = 2000  # A forecast copies at most about this many waiting jobs.
 MOST_EFFORT = 15_000  # One is the effort of looking at a running job in a pass.
@@ -116,7 +116,7 @@ def _played(state: State, ids: list[JobId], effort: int) -> dict[JobId, Forecast
         effort -= _effort_of_a_pass(trial) + max(0, len(waiting) - 1)
         now = playback.next_moment
         # Endless jobs that keep doubling their quanta would soon take the clock past all meaning.
-        if not waiting or starts_left < 0 or effort < 0 or state.now + MAX_DURATION < now < math.inf:
+        if not waiting or starts_left < 0 or effort < 0 or state.now + LONGEST_DURATION < now < math.inf:
             return found
     return found | {job_id: _never_reached(trial, twin) for job_id, twin in waiting.items()}
 

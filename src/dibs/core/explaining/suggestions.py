@@ -20,7 +20,7 @@ from dibs.core.scheduling.plans import no_sooner_than
 from dibs.core.scheduling.quotas import shortages
 from dibs.core.scheduling.reach import all_possible_nodes
 from dibs.core.state import State
-from dibs.core.text.units import GIB, MIB, MIN_MEMORY, MINUTE, WHOLE, as_number, format_bytes, format_duration
+from dibs.core.text.units import GIB, LEAST_MEMORY, MIB, MINUTE, WHOLE, as_number, format_bytes, format_duration
 
 NODES_TRIED = 3
 MOST_JOBS_IN_TRIALS = 12_000  # Each trial is on a fork, so a large site gets few.
@@ -118,7 +118,7 @@ def _shrunk(job: Job, *caps: Request) -> Changes:
     step = GIB // 4 if largest.memory >= GIB else MIB
     if 0 < largest.cpu < request.cpu:
         changes["cpu"] = largest.cpu
-    if MIN_MEMORY <= largest.memory < request.memory:
+    if LEAST_MEMORY <= largest.memory < request.memory:
         changes["memory"] = largest.memory // step * step
     if 0 < largest.gpu < request.gpu:
         changes["gpu"] = largest.gpu

@@ -25,7 +25,7 @@ class Raise(NamedTuple):
     overdue: bool = False  # Nobody waits for it, but a command has ordered the machine, which may yet come.
 
 
-class Setback(NamedTuple):
+class RaiseSetback(NamedTuple):
     until: float
     message: str
 
@@ -47,7 +47,7 @@ class Comings:
 
     raises: dict[int, Raise] = field(default_factory=dict)
     destined: dict[JobId, int] = field(default_factory=dict)  # The raise that each waiting job would start on.
-    setbacks: dict[str, Setback] = field(default_factory=dict)  # By type.
+    setbacks: dict[str, RaiseSetback] = field(default_factory=dict)  # By type.
     as_found: dict[RaisableType, NodeSpec] = field(default_factory=dict)  # Kept after the last such node has gone.
     empty_since: dict[str, float] = field(default_factory=dict)
     switched_off: set[str] = field(default_factory=set)  # Given back, and no longer answering.

@@ -1,6 +1,6 @@
 """When a node does not come, or does not go."""
 
-from dibs.core.growth.model import RaiseFailed, ReleaseFailed, Setback, is_given_back
+from dibs.core.growth.model import RaiseFailed, RaiseSetback, ReleaseFailed, is_given_back
 from dibs.core.state import Node, State
 from dibs.core.text.units import MINUTE
 
@@ -16,7 +16,7 @@ def handle_setback(state: State, event: RaiseFailed | ReleaseFailed) -> None:
 
 def give_up(state: State, number: int, why: str) -> None:
     if asked := state.comings.raises.pop(number, None):
-        state.comings.setbacks[asked.node_type] = Setback(state.now + PASSED_OVER_FOR, why)
+        state.comings.setbacks[asked.node_type] = RaiseSetback(state.now + PASSED_OVER_FOR, why)
         state.unsaved.raises = True
 
 

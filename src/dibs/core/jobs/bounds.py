@@ -11,15 +11,15 @@ MOST_UNFINISHED = 200_000
 LONGEST_CHAIN = 10_000
 
 
-def make_room(state: State, user: str, tasks: int) -> None:
-    if tasks > state.room_left.get(user, 0):
+def count_toward_limit(state: State, user: str, tasks: int) -> None:
+    if tasks > state.jobs_left.get(user, 0):
         each_ones_jobs = (each.jobs for each in state.submissions.values() if each.jobs)
         held = sum(len(jobs) for jobs in each_ones_jobs if next(iter(jobs.values())).user == user)
-        state.room_left[user] = MOST_UNFINISHED - held
-        if tasks > state.room_left[user]:
+        state.jobs_left[user] = MOST_UNFINISHED - held
+        if tasks > state.jobs_left[user]:
             message = f"{user} has {held:,} unfinished jobs and tasks, and may have {MOST_UNFINISHED:,}."
             raise Refusal("over_limit", f"{message} Wait for some to end, or cancel some.", limit=MOST_UNFINISHED)
-    state.room_left[user] -= tasks
+    state.jobs_left[user] -= tasks
 
 
 def check_chain(state: State, after: tuple[Dependency, ...]) -> None:

@@ -8,7 +8,7 @@ from dibs.core.policy.model import ImageChoice, Person, Policy, Profile, PullPol
 from dibs.core.policy.shares import most_shares, share_of, smallest_of
 from dibs.core.reasons import Refusal, listing, suggestion_among
 from dibs.core.resources import NodeSpec
-from dibs.core.text.units import MIN_MEMORY
+from dibs.core.text.units import LEAST_MEMORY
 
 
 def profiles_for(policy: Policy, person: Person) -> list[Profile]:
@@ -47,7 +47,7 @@ def sizes_of(profile: Profile, nodes: Iterable[NodeSpec]) -> Sizes:
         raise Refusal("too_large", f"{share}, and there is no such node now.", profile=profile.name)
     available = smallest_of(totals)
     sizes = _laid_over(share_of(available, profile.share, profile.margin), profile.resources)
-    if not sizes["cpu"] or sizes["memory"] < MIN_MEMORY:
+    if not sizes["cpu"] or sizes["memory"] < LEAST_MEMORY:
         most = most_shares(available, profile.margin)
         least = f" The smallest share that works is 1/{most}." if most else ""
         raise Refusal("invalid", f"{share}, which is too little to run anything.{least}", profile=profile.name)

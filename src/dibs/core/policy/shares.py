@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from dibs.core.resources import Request
-from dibs.core.text.units import GIB, MIN_MEMORY, WHOLE
+from dibs.core.text.units import GIB, LEAST_MEMORY, WHOLE
 
 # Room for the overhead to drift, where no margin is given.
 USUAL_MARGIN = Fraction(2, 100)
@@ -25,7 +25,7 @@ def share_of(available: Request, count: int, margin: Fraction | None = None) -> 
 def most_shares(available: Request, margin: Fraction | None = None) -> int:
     """The largest n whose share is enough to run anything."""
     whole = share_of(available, 1, margin)
-    return max(0, min(whole["cpu"], whole["memory"] // MIN_MEMORY))
+    return max(0, min(whole["cpu"], whole["memory"] // LEAST_MEMORY))
 
 
 def smallest_of(totals: Iterable[Request]) -> Request:

@@ -25,14 +25,14 @@ class Standing(IntEnum):
     PROTECTED = 5
 
 
-class Rank(NamedTuple):
+class RemovalKey(NamedTuple):
     standing: Standing
     cost: int
     activity: float
     tie: tuple[object, ...]
 
 
-class Choice(NamedTuple):
+class Going(NamedTuple):
     job: Job
     why: str
 
@@ -94,7 +94,7 @@ def choose(
     forced: bool = False,
     asking: Job | None = None,
     gone: Collection[Job] = (),
-) -> list[Choice]:
+) -> list[Going]:
     """Fewer than `most` if too few may go. `gone` are taken to be leaving already."""
     if most <= 0:
         return []
@@ -102,12 +102,12 @@ def choose(
     free = {job: standing for job in among if (standing := standing_of(job, asking)) <= bar}
     tie_of = _tie_break(state, service.settings.tie_break, free, gone)
     ranked = [
-        (Rank(standing, job.as_replica.cost, _activity(job, standing), tie_of(job)), job)
+        (RemovalKey(standing, job.as_replica.cost, _activity(job, standing), tie_of(job)), job)
         for job, standing in free.items()
     ]
     front = heapq.nsmallest(most + 1, ranked)
     first_to_stay = front.pop()[0] if len(front) > most else None
-    return [Choice(job, _why(service, rank, first_to_stay)) for rank, job in front]
+    return [Going(job, _why(service, key, first_to_stay)) for key, job in front]
 
 
 def _activity(job: Job, standing: Standing) -> float:
@@ -148,15 +148,15 @@ def _is_on_its_way_out(job: Job) -> bool:
     return job.state is JobState.STOPPING or bool(job.replica and job.replica.leaving)
 
 
-def _why(service: Service, rank: Rank, first_to_stay: Rank | None) -> str:
+def _why(service: Service, key: RemovalKey, first_to_stay: RemovalKey | None) -> str:
     """Names the first thing that sets it apart from those that stay."""
-    opening = _BY_STANDING[rank.standing]
-    if first_to_stay is None or rank.standing != first_to_stay.standing:
+    opening = _BY_STANDING[key.standing]
+    if first_to_stay is None or key.standing != first_to_stay.standing:
         return f"{opening}."
-    if rank.cost != first_to_stay.cost:
-        return f"{opening}, and its removal cost, {rank.cost}, is lower than that of those that stay."
-    if rank.activity == first_to_stay.activity:
+    if key.cost != first_to_stay.cost:
+        return f"{opening}, and its removal cost, {key.cost}, is lower than that of those that stay."
+    if key.activity == first_to_stay.activity:
         return f"{opening}, and {_BY_TIE[service.settings.tie_break]}."
-    if rank.standing is Standing.BUSY:
+    if key.standing is Standing.BUSY:
         return f"{opening}, and its task began later than those of the rest."
     return f"{opening}, and those that stay have computed more recently."

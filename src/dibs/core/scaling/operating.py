@@ -12,7 +12,7 @@ from dibs.core.jobs.waiting import has_succeeded, set_unmet
 from dibs.core.reasons import Reason, Refusal, listing
 from dibs.core.scaling import moves
 from dibs.core.scaling.affording import check_count, check_quotas
-from dibs.core.scaling.choosing import Choice, choose, counted, is_up
+from dibs.core.scaling.choosing import Going, choose, counted, is_up
 from dibs.core.scaling.events import Declare, MarkReplica, PushDemand, Scale, Share, StopService
 from dibs.core.scaling.replicas import Leave
 from dibs.core.scaling.review import review
@@ -24,7 +24,7 @@ from dibs.core.text.units import format_count
 
 
 class ScalePlan(NamedTuple):
-    going: list[Choice]
+    going: list[Going]
     undecided: int  # How many more go, each as its task ends or its protection is lifted.
     taken_back: list[Job]
     added: int
@@ -176,7 +176,7 @@ def plan_scale(state: State, event: Scale) -> ScalePlan:
     staying = [job for job in (*staying, *taken_back) if job not in gone]
     surplus = len(staying) - event.replicas
     chosen = choose(state, service, staying, surplus, forced=event.deadline == 0, gone=gone)
-    going = [*(Choice(job, f"{event.by} named it.") for job in named), *chosen]
+    going = [*(Going(job, f"{event.by} named it.") for job in named), *chosen]
     kept = [job for job in taken_back if job not in gone]
     return ScalePlan(going, max(0, surplus - len(chosen)), kept, max(0, -surplus))
 

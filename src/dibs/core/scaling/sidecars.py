@@ -11,10 +11,10 @@ from dibs.core.policy.model import Person
 from dibs.core.reasons import Refusal
 from dibs.core.resources import Request
 from dibs.core.state import State
-from dibs.core.text.units import MIB, MIN_MEMORY
+from dibs.core.text.units import LEAST_MEMORY, MIB
 
 SIDECAR_DEFAULTS: dict[str, Any] = {"cpu": 100, "memory": 128 * MIB}
-LEAST_FOR_THE_MAIN_PROCESS = {"cpu": 10, "memory": MIN_MEMORY}
+LEAST_FOR_THE_MAIN_PROCESS = {"cpu": 10, "memory": LEAST_MEMORY}
 
 Sidecars = Mapping[str, Mapping[str, Any]]  # By name: its command, and the cpu and memory that were chosen.
 

@@ -29,7 +29,7 @@ def _devices_before_and_after(free: Devices, gpu: int) -> tuple[Devices, Devices
     return tuple(before), tuple(sorted(filter(None, after)))
 
 
-class Gauge:
+class WasteGauge:
     def __init__(self, counts: Counter[Shape]) -> None:
         commonest = sorted(counts, key=lambda shape: (-counts[shape], shape))[:MOST_SHAPES]
         self._by_gpu = [
@@ -63,7 +63,7 @@ class Mix:
     def __init__(self) -> None:
         self.jobs = 0
         self._counts: Counter[Shape] = Counter()
-        self._gauge, self._changes = Gauge(self._counts), 0
+        self._gauge, self._changes = WasteGauge(self._counts), 0
 
     def copy(self) -> "Mix":
         other = Mix()
@@ -78,7 +78,7 @@ class Mix:
             self._counts[shape] = left
 
     @property
-    def gauge(self) -> Gauge:
+    def gauge(self) -> WasteGauge:
         if self._changes > (0 if self.jobs <= ALWAYS_FRESH else self.jobs // 4):
-            self._gauge, self._changes = Gauge(self._counts), 0
+            self._gauge, self._changes = WasteGauge(self._counts), 0
         return self._gauge

@@ -11,11 +11,11 @@ KIB, MIB, GIB, TIB = 2**10, 2**20, 2**30, 2**40
 MINUTE, HOUR, DAY = 60, 3600, 86400
 WHOLE = 1000  # Thousandths in one CPU or one GPU.
 
-MIN_MEMORY = 4 * MIB
-MAX_BYTES = 1024 * TIB
-MAX_CPUS = 1_000_000
-MAX_GPUS = 1024
-MAX_DURATION = 36_500 * DAY
+LEAST_MEMORY = 4 * MIB
+MOST_BYTES = 1024 * TIB
+MOST_CPUS = 1_000_000
+MOST_GPUS = 1024
+LONGEST_DURATION = 36_500 * DAY
 
 _NUMBER = r"[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20}"
 _QUANTITY = re.compile(rf"({_NUMBER})\s*([A-Za-z]*)")
@@ -60,7 +60,7 @@ def _thousandths(text: str, what: str, examples: str, most: int) -> int:
 
 def parse_cpu(text: str, *, allow_zero: bool = False) -> int:
     """Millicores."""
-    millicores = _thousandths(text, "CPUs", "2, 1.5 or 500m", MAX_CPUS)
+    millicores = _thousandths(text, "CPUs", "2, 1.5 or 500m", MOST_CPUS)
     if millicores == 0 and not allow_zero:
         raise ValueError("It must be more than 0 CPUs. The least is 0.001.")
     return millicores
@@ -68,7 +68,7 @@ def parse_cpu(text: str, *, allow_zero: bool = False) -> int:
 
 def parse_gpu_total(text: str) -> int:
     """Thousandths of a device."""
-    return _thousandths(text, "GPUs", "1, 2 or 0.5", MAX_GPUS)
+    return _thousandths(text, "GPUs", "1, 2 or 0.5", MOST_GPUS)
 
 
 def parse_gpu(text: str) -> int:
@@ -85,14 +85,14 @@ def parse_bytes(text: str) -> int:
     if match is None or match[2].lower() not in _BYTE_UNITS:
         raise unreadable(text, "a size", "512Mi, 1.5Gi or 1000G")
     size = int(Fraction(match[1]) * _BYTE_UNITS[match[2].lower()])
-    if size > MAX_BYTES:
-        raise ValueError(f"{text!r} is too large: the most is {format_bytes(MAX_BYTES)}.")
+    if size > MOST_BYTES:
+        raise ValueError(f"{text!r} is too large: the most is {format_bytes(MOST_BYTES)}.")
     return size
 
 
 def parse_memory(text: str) -> int:
     size = parse_bytes(text)
-    if size >= MIN_MEMORY:
+    if size >= LEAST_MEMORY:
         return size
     bare = text.strip()
     if re.fullmatch(_NUMBER, bare) and Fraction(bare):
@@ -124,8 +124,8 @@ def parse_duration(text: str, *, allow_zero: bool = False) -> float:
         raise unreadable(text, "a duration", "90s, 1.5h, 1h30m, 2d or 1:30:00")
     if seconds == 0 and not allow_zero:
         raise ValueError("It must be longer than 0s.")
-    if seconds > MAX_DURATION:
-        raise ValueError(f"{text!r} is too long: the most is {format_duration(MAX_DURATION)}.")
+    if seconds > LONGEST_DURATION:
+        raise ValueError(f"{text!r} is too long: the most is {format_duration(LONGEST_DURATION)}.")
     return float(seconds)
 
 

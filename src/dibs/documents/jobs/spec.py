@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from dibs.core.admission.requests import Choice
 from dibs.core.events import Changes
 from dibs.documents.fields import (
-    MAX_NAME_LENGTH,
+    LONGEST_NAME,
     Array,
     Cpu,
     Dependencies,
@@ -137,7 +137,7 @@ class JobSpec(PlainJob):
 
 def name_for(command: Sequence[str]) -> str:
     program = command[0].rpartition("/")[2]
-    return "".join(filter(is_printable, program))[:MAX_NAME_LENGTH].strip() or "job"
+    return "".join(filter(is_printable, program))[:LONGEST_NAME].strip() or "job"
 
 
 class JobUpdate(TermsDocument):

@@ -144,8 +144,8 @@ def _parse_adjustment(text: str) -> Fraction:
 
 
 def _parse_slots_per_cpu(text: str) -> Fraction:
-    if not 0 < (slots := parse_number(text, "a number of slots", "4 or 0.5")) <= fields.MAX_SLOTS:
-        raise ValueError(f"It must be more than 0, and at most {fields.MAX_SLOTS}.")
+    if not 0 < (slots := parse_number(text, "a number of slots", "4 or 0.5")) <= fields.MOST_SLOTS:
+        raise ValueError(f"It must be more than 0, and at most {fields.MOST_SLOTS}.")
     return slots
 
 
@@ -224,7 +224,7 @@ Interval = Annotated[fields.Duration, AfterValidator(_at_least_a_second)]
 Adjustment = Annotated[Fraction, read_by(_parse_adjustment)]
 SlotsPerCpu = Annotated[Fraction, read_by(_parse_slots_per_cpu)]
 Percent = Annotated[Fraction, read_by(_parse_percent)]
-WholeNumber = Annotated[int, fields.whole_number(0, fields.MAX_SLOTS)]
+WholeNumber = Annotated[int, fields.whole_number(0, fields.MOST_SLOTS)]
 Pattern = Annotated[str, read_by(parse_pattern, str)]
 Pull = Annotated[PullPolicy, read_by(parse_pull_policy, str)]
 Text = Annotated[str, read_by(_parse_text, str)]

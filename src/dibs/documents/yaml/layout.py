@@ -12,9 +12,8 @@ from dibs.documents.fields import tidy_key, tidy_name
 from dibs.documents.yaml.typography import pasted_in, with_plain_spaces
 
 # Each holds with aliases written out. They are counted and not expanded, so a bomb costs only its own few lines.
-MAX_CHARACTERS = LARGEST_DOCUMENT
-MAX_VALUES = 500_000
-MAX_DEPTH = 32
+MOST_VALUES = 500_000
+DEEPEST_NESTING = 32
 
 NULLS = ("", "~", "null", "Null", "NULL")
 GAP = r"(?:\s|#[^\r\n]*+)*+"
@@ -62,10 +61,10 @@ class _Anchored(NamedTuple):
 
 def layout_of(text: str) -> Node | None:
     """None if it has no document. Raises Misread, or whatever the parser does."""
-    if len(text) > MAX_CHARACTERS:
-        raise Misread(0, f"It has {len(text):,} characters, and a file may have {MAX_CHARACTERS:,}.")
-    if (marks := sum(map(text.count, ":,\n"))) > MAX_VALUES:  # About as many as its values, which are slow to count.
-        raise Misread(0, f"It has {marks:,} lines, colons and commas, and a file may have {MAX_VALUES:,}.")
+    if len(text) > LARGEST_DOCUMENT:
+        raise Misread(0, f"It has {len(text):,} characters, and a file may have {LARGEST_DOCUMENT:,}.")
+    if (marks := sum(map(text.count, ":,\n"))) > MOST_VALUES:  # About as many as its values, which are slow to count.
+        raise Misread(0, f"It has {marks:,} lines, colons and commas, and a file may have {MOST_VALUES:,}.")
     reader, found = _Reader(text), None
     for event in reader.events:
         if isinstance(event, events.DocumentStartEvent):
@@ -114,10 +113,12 @@ class _Reader:
     def _count(self, node: Node, depth: int, values: int, characters: int) -> None:
         self._values += values
         self._characters += characters
-        if depth + node.height > MAX_DEPTH:
-            raise Misread(node.start, f"This is nested more than {MAX_DEPTH} deep, which is the most.")
-        if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
-            most = f"{MAX_VALUES:,} keys and values" if self._values > MAX_VALUES else f"{MAX_CHARACTERS:,} characters"
+        if depth + node.height > DEEPEST_NESTING:
+            raise Misread(node.start, f"This is nested more than {DEEPEST_NESTING} deep, which is the most.")
+        if self._values > MOST_VALUES or self._characters > LARGEST_DOCUMENT:
+            most = (
+                f"{MOST_VALUES:,} keys and values" if self._values > MOST_VALUES else f"{LARGEST_DOCUMENT:,} characters"
+            )
             raise Misread(node.start, f"A file may have {most}, with its aliases written out. It passes that here.")
 
     def _read_scalar(self, node: Node, event: Any) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dibs.core.text.spans import range_in, spans
 
-MAX_TASK = 9_999_999  # The last index that has a number. Slurm's own stop at 4,000,000.
+HIGHEST_TASK = 9_999_999  # The last index that has a number. Slurm's own stop at 4,000,000.
 _FIRST_NUMBER = 10**15
 _ID = re.compile(r"([0-9]{1,18})(?:_(?:([0-9]{1,9})|\*|\[([0-9,:-]+)(?:%[0-9]+)?\]))?(?:\.([a-z]+|[0-9]+))?")
 
@@ -29,9 +29,9 @@ class Selection(NamedTuple):
 def numeric(job_id: str) -> int:
     """What SLURM_JOB_ID is for Dibs's `12` or `12_3`."""
     number, _, task = job_id.partition("_")
-    if not task or int(task) > MAX_TASK:
+    if not task or int(task) > HIGHEST_TASK:
         return int(number)
-    return _FIRST_NUMBER + int(number) * (MAX_TASK + 1) + int(task)
+    return _FIRST_NUMBER + int(number) * (HIGHEST_TASK + 1) + int(task)
 
 
 def parse(text: str) -> Selection:
@@ -41,7 +41,7 @@ def parse(text: str) -> Selection:
         raise _invalid(text)
     number, tasks, step = int(match[1]), match[2] or match[3], match[4]
     if number >= _FIRST_NUMBER:
-        number, task = divmod(number - _FIRST_NUMBER, MAX_TASK + 1)
+        number, task = divmod(number - _FIRST_NUMBER, HIGHEST_TASK + 1)
         if tasks or not number:
             raise _invalid(text)
         tasks = str(task)

@@ -11,7 +11,7 @@ from dibs.client.jobs import exit_status
 from dibs.integrations.slurm.batch import prologue
 from dibs.integrations.slurm.batch.flags import SBATCH, from_variables, merged
 from dibs.integrations.slurm.batch.reporting import tell_rehearsal, warn
-from dibs.integrations.slurm.batch.script import MAX_SIZE, Script, header_of, script_from, wrapping
+from dibs.integrations.slurm.batch.script import LARGEST_SCRIPT, Script, header_of, script_from, wrapping
 from dibs.integrations.slurm.batch.terms import request_for
 from dibs.integrations.slurm.options import Parsed, invalid
 
@@ -51,10 +51,10 @@ def _script(typed: Parsed) -> tuple[Script, str]:
             raise invalid(f"--wrap takes no script or arguments, but {typed.words[0]!r} follows. Quote the command.")
         return wrapping(command), "wrap"
     if not typed.words:
-        return script_from(sys.stdin.buffer.read(MAX_SIZE + 1), "The input"), "sbatch"
+        return script_from(sys.stdin.buffer.read(LARGEST_SCRIPT + 1), "The input"), "sbatch"
     name = typed.words[0]
     with Path(name if os.path.lexists(name) else shutil.which(name, os.R_OK) or name).open("rb") as file:
-        return script_from(file.read(MAX_SIZE + 1), name), Path(name).name
+        return script_from(file.read(LARGEST_SCRIPT + 1), name), Path(name).name
 
 
 def _status_of(client: Client, job: Json) -> int:

@@ -16,7 +16,7 @@ from dibs.server.auth.access import Caller, Site
 from dibs.server.auth.sessions import Sessions
 from dibs.server.limits.turns import Line, Lines
 from dibs.server.writer.loop import Writer
-from dibs.store.store import Unreachable
+from dibs.store.database import Unreachable
 
 
 class KnownCallersOnly:

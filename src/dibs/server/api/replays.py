@@ -13,7 +13,7 @@ from dibs.documents.policy.preview_views import PreviewView
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.limits.turns import give_way
+from dibs.server.limits.turns import let_others_in
 from dibs.server.policy.replays import Replays
 from dibs.store.jobs.past_records import History
 from dibs.web.leaving import while_they_wait
@@ -56,6 +56,6 @@ async def recent_history(
     async def pieces() -> AsyncIterator[str]:
         for piece in recent.pieces():
             yield piece
-            await give_way()
+            await let_others_in()
 
     return StreamingResponse(pieces(), media_type="application/json")

@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 from dibs.core.reasons import Reason, Refusal
 from dibs.documents.jobs.views import ReasonView, reason_view
 from dibs.documents.problems import Problem, problems_in
-from dibs.store.store import Unreachable
+from dibs.store.database import Unreachable
 
 MOST_PROBLEMS = 20
 

@@ -14,7 +14,7 @@ from dibs.server.auth.access import Site
 from dibs.server.auth.sessions import Sessions
 from dibs.server.limits.turns import Line, Lines
 from dibs.server.writer.loop import Writer
-from dibs.store.store import Unreachable
+from dibs.store.database import Unreachable
 from dibs.web.guards import SESSION_COOKIE, Cookies
 from dibs.web.host import Answer, Question
 

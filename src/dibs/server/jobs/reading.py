@@ -21,7 +21,7 @@ from dibs.core.text.units import MIB
 from dibs.documents.jobs.views import AnswerView, JobView, answer_view, job_view
 from dibs.server.auth.access import Caller
 from dibs.server.control import logs
-from dibs.server.limits.turns import give_way
+from dibs.server.limits.turns import let_others_in
 from dibs.server.writer.loop import Writer
 from dibs.server.writer.work import sidecars_of
 from dibs.store.jobs import listings
@@ -92,7 +92,7 @@ async def listed(writer: Writer, wanted: Filter, page: Page, *, tasks: bool) -> 
             )
             if len(found) == page.limit:
                 break
-            await give_way()
+            await let_others_in()
     return found[::-1] if page.after else found
 
 
@@ -182,7 +182,7 @@ async def until_finished(writer: Writer, job_id: JobId, patience: float) -> None
     deadline = time.monotonic() + patience
     while is_unfinished(writer, job_id) and not writer.watchers.dismissed and (left := deadline - time.monotonic()) > 0:
         await writer.watchers.next_step(job_id.number, left)
-        await give_way()
+        await let_others_in()
 
 
 async def log(
@@ -213,7 +213,7 @@ async def log(
         if unfinished := writer.state.job(job_id):
             pause = min(max((patience - left) / 4, SHORTEST_LOG_POLL), LONGEST_LOG_POLL)
             await writer.watchers.next_step(job_id.number, min(left, pause) if unfinished.live else left)
-            await give_way()
+            await let_others_in()
         job = writer.state.job(job_id) or entry(writer, job_id).job
         finished = job.state in FINISHED
 

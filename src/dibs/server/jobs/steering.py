@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
-from dibs.core.jobs.bounds import make_room
+from dibs.core.jobs.bounds import count_toward_limit
 from dibs.core.jobs.model import MOST_TASKS, JobId
 from dibs.core.jobs.updates import changed_by
 from dibs.core.reasons import Reason, Refusal
 from dibs.server.auth.access import Caller
 from dibs.server.jobs import reading
-from dibs.server.limits.turns import give_way
+from dibs.server.limits.turns import let_others_in
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.loop import Operation, Writer
 from dibs.store.jobs import listings
@@ -42,7 +42,7 @@ async def cancel_each(writer: Writer, caller: Caller, ids: Sequence[JobId]) -> d
                 outcomes[job_id] = refusal.reason
 
     while left:
-        await give_way()
+        await let_others_in()
         await writer.change(operation)
     return outcomes
 
@@ -60,7 +60,7 @@ def _operation(writer: Writer, caller: Caller, event: JobEvent, entry: listings.
     def operation(batch: Batch) -> bool:
         batch.meet(job.user)
         if isinstance(event, Retry):
-            make_room(batch.state, job.user, tasks)
+            count_toward_limit(batch.state, job.user, tasks)
         batch.recall(event.job, every_task=isinstance(event, Retry | Update))
         if isinstance(event, Retry):
             _recall_dependencies(batch, event.job.number)

@@ -10,7 +10,7 @@ from dibs.backends.contract import Program
 from dibs.core.admission.requests import cuts_in, offer_for, terms_within
 from dibs.core.events import Submit
 from dibs.core.explaining.why import check_starts_now, rehearse, why_rehearsed
-from dibs.core.jobs.bounds import make_room
+from dibs.core.jobs.bounds import count_toward_limit
 from dibs.core.jobs.model import NO_TASK, JobId, Terms
 from dibs.core.policy.model import Person
 from dibs.core.reasons import Refusal
@@ -127,7 +127,7 @@ def _event(batch: Batch, user: str, spec: JobSpec, terms: Terms) -> Submit:
     for job_id, _ in spec.after:
         batch.recall(job_id)
     tasks, limit = spec.array or ([NO_TASK], None)
-    make_room(batch.state, user, len(tasks) * terms.nodes)
+    count_toward_limit(batch.state, user, len(tasks) * terms.nodes)
     event = Submit(batch.last_number + 1, user, terms, tasks, limit, spec.after, spec.delay, spec.suspended)
     if spec.immediate:
         batch.schedule()

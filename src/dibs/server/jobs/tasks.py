@@ -8,7 +8,7 @@ from dibs.core.text.spans import spans
 from dibs.server.auth.access import Caller
 from dibs.server.jobs import reading
 from dibs.server.jobs.reading import StoredJobView
-from dibs.server.limits.turns import give_way
+from dibs.server.limits.turns import let_others_in
 from dibs.server.writer.loop import Writer
 from dibs.store.jobs import listings
 from dibs.store.jobs.endings import endings_after
@@ -26,7 +26,7 @@ class TaskView(StoredJobView):
     array_limit: int | None
 
 
-class Choice(NamedTuple):
+class Selection(NamedTuple):
     """An empty set leaves nothing out."""
 
     ids: frozenset[JobId]
@@ -41,20 +41,20 @@ class Choice(NamedTuple):
         return named and (not self.users or user in self.users)
 
 
-def unfinished(writer: Writer, caller: Caller, choice: Choice, after: int, limit: int) -> Iterator[TaskView]:
+def unfinished(writer: Writer, caller: Caller, selection: Selection, after: int, limit: int) -> Iterator[TaskView]:
     """By number. All of the last job is given, even if that goes past the limit."""
     submissions = writer.state.submissions
     found: dict[JobId, list[int] | None] = {}
-    for number in choice.numbers or sorted(submissions):
+    for number in selection.numbers or sorted(submissions):
         if number > after and number in submissions and len(found) < limit:
-            found.update(sorted(_folded(submissions[number], choice)))
+            found.update(sorted(_folded(submissions[number], selection)))
     return _views(writer, caller, found)
 
 
-def _folded(submission: Submission, choice: Choice) -> Iterator[tuple[JobId, list[int] | None]]:
+def _folded(submission: Submission, selection: Selection) -> Iterator[tuple[JobId, list[int] | None]]:
     alike: dict[object, list[int]] = {}
     for job in submission.jobs.values():
-        if job.state in FINISHED or not choice.has(job.id, job.user):
+        if job.state in FINISHED or not selection.has(job.id, job.user):
             continue
         if job.live or job.id.task == NO_TASK or job.terms.nodes > 1:
             yield job.id, None
@@ -66,18 +66,18 @@ def _folded(submission: Submission, choice: Choice) -> Iterator[tuple[JobId, lis
 
 
 async def finished(
-    writer: Writer, caller: Caller, choice: Choice, period: tuple[float, float], after: JobId, limit: int
+    writer: Writer, caller: Caller, selection: Selection, period: tuple[float, float], after: JobId, limit: int
 ) -> Iterator[TaskView]:
     """By their ends. The scheduler is let in between stretches, since few may be chosen out of very many."""
     since, until = period
     found: list[JobId] = []
     while True:
-        stretch = endings_after(writer.store, since, after, choice.numbers)
-        found += (each.id for each in stretch if each.submitted <= until and choice.has(each.id, each.user))
+        stretch = endings_after(writer.store, since, after, selection.numbers)
+        found += (each.id for each in stretch if each.submitted <= until and selection.has(each.id, each.user))
         if len(found) >= limit or len(stretch) < ROWS_IN_A_STRETCH:
             return _views(writer, caller, dict.fromkeys(found[:limit]))
         since, after = stretch[-1][:2]
-        await give_way()
+        await let_others_in()
 
 
 def _views(writer: Writer, caller: Caller, found: Mapping[JobId, Iterable[int] | None]) -> Iterator[TaskView]:

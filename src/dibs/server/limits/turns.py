@@ -141,7 +141,7 @@ def _timed(work: Awaitable[None], charge: Callable[[float], None]) -> Generator[
             resume, given = steps.throw, error
 
 
-async def give_way() -> None:
+async def let_others_in() -> None:
     """For a request that goes on for long: lets others in, and waits while its caller is over their share."""
     await asyncio.sleep(0)
     if line := _line.get():
@@ -195,7 +195,7 @@ class Bill:
                 self._taken[line] += time.monotonic() - began
 
         while (outcome := await post(metered)) is None:
-            await give_way()
+            await let_others_in()
         return outcome[0]
 
     @contextmanager

@@ -17,8 +17,8 @@ from dibs.server.peers.link import Link
 from dibs.server.peers.remote import RemoteController
 from dibs.server.peers.requests import Asked, CutOff, Deliver, Part
 from dibs.server.term import Term
+from dibs.store.database import Unreachable
 from dibs.store.postgresql.election import LEASE
-from dibs.store.store import Unreachable
 
 PARTS_AHEAD = 4  # Of what the follower's client has taken, which may have stopped reading.
 

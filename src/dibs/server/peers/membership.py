@@ -26,8 +26,8 @@ from dibs.server.peers.leader import Leader
 from dibs.server.peers.link import LONGEST_LINE, Link
 from dibs.server.peers.remote import CONNECTED
 from dibs.server.term import Server, Term
+from dibs.store.database import Unreachable
 from dibs.store.postgresql.election import Election, Leadership, Member
-from dibs.store.store import Unreachable
 
 WAIT_FOR_FOLLOWERS = 2  # Before a new leader takes them for dead, and has their jobs adopted.
 LOOK_AGAIN = 0.05

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from dibs.core.events import Submit
-from dibs.core.jobs.bounds import make_room
+from dibs.core.jobs.bounds import count_toward_limit
 from dibs.core.jobs.model import Dependency, JobId
 from dibs.core.projects import Project, ProjectStep, in_running_order, judge
 from dibs.core.reasons import Reason, Refusal
@@ -57,7 +57,9 @@ async def run(writer: Writer, caller: Caller, project: Project, request: RunRequ
         batch.meet(user)
         prepared = _prepare_all(writer, caller, project, request, batch)  # The policy may have moved.
         check_declarations(batch.state, [ready.event for ready in prepared.values() if isinstance(ready, Plan)])
-        make_room(batch.state, user, sum(each.terms.nodes for each in prepared.values() if isinstance(each, Prepared)))
+        count_toward_limit(
+            batch.state, user, sum(each.terms.nodes for each in prepared.values() if isinstance(each, Prepared))
+        )
         run = Run({}, {}, [f"Step {name}: {notice}" for name, each in prepared.items() for notice in each.notices])
         started: dict[str, JobId] = {}
         for step in steps:

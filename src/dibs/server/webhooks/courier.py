@@ -18,7 +18,7 @@ from dibs.server.metrics.counts import Fate
 from dibs.server.webhooks.outbox import Outbox
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.loop import LONGEST_SLEEP, Writer
-from dibs.store.store import Unreachable
+from dibs.store.database import Unreachable
 from dibs.store.tables import deliveries
 from dibs.store.tables.deliveries import Delivery
 

@@ -32,7 +32,8 @@ from dibs.server.writer.step_log import StepLog
 from dibs.server.writer.stored_policy import stored_policy
 from dibs.server.writer.watchers import Watchers
 from dibs.server.writer.work import work_for
-from dibs.store.store import Deposed, Store, Unreachable
+from dibs.store.database import Deposed, Unreachable
+from dibs.store.store import Store
 from dibs.store.tables import claimed_groups, services
 
 T = TypeVar("T")

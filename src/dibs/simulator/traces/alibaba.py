@@ -10,7 +10,7 @@ from dibs.core.events import Changes
 from dibs.core.playback import Script
 from dibs.core.reasons import listing
 from dibs.core.resources import Gpu, NodeSpec
-from dibs.core.text.units import MAX_GPUS, MIB, MIN_MEMORY, WHOLE
+from dibs.core.text.units import LEAST_MEMORY, MIB, MOST_GPUS, WHOLE
 from dibs.documents.fields import tidy_key
 from dibs.simulator.entries import LARGEST_MACHINE, is_too_large
 from dibs.simulator.scenario import Arrival
@@ -99,15 +99,15 @@ def _pod(row: Row) -> Pod:
     if devices and not (0 < share <= WHOLE and (devices == 1 or share == WHOLE)):
         raise Skip("neither whole GPUs nor a share of one")
     models = row.get("gpu_spec") if devices else None
-    return Pod(row["name"] or "pod", max(cpu, 1), max(memory * MIB, MIN_MEMORY), devices * share, models or None)
+    return Pod(row["name"] or "pod", max(cpu, 1), max(memory * MIB, LEAST_MEMORY), devices * share, models or None)
 
 
 def _node(row: Row) -> NodeSpec:
     cpu, memory, devices = (_whole(row, column) for column in NODE_COLUMNS[1:])
     if not (row["sn"] and cpu and memory):
         raise Skip("no name, no CPU or no memory")
-    if devices > MAX_GPUS:
-        raise Skip(f"more than {MAX_GPUS} GPUs")
+    if devices > MOST_GPUS:
+        raise Skip(f"more than {MOST_GPUS} GPUs")
     gpus = tuple(Gpu(index, row.get("model") or None) for index in range(devices))
     return NodeSpec(row["sn"], cpu, memory * MIB, gpus)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dibs.core.events import Changes
 from dibs.core.resources import NodeSpec
-from dibs.core.text.units import MIB, MIN_MEMORY, TIB, WHOLE
+from dibs.core.text.units import LEAST_MEMORY, MIB, TIB, WHOLE
 
 POOL = "machine"
 AMPLE_MEMORY = TIB  # For each CPU: so much that it never holds a job back, nor is its largest share of the machine.
@@ -22,7 +22,7 @@ class Size(NamedTuple):
 
     def on_each_of(self, nodes: int) -> "Size":
         """Rounded up, since the ranks of a gang are all alike."""
-        memory = self.memory and max(MIN_MEMORY, -(-self.memory // (nodes * MIB)) * MIB)
+        memory = self.memory and max(LEAST_MEMORY, -(-self.memory // (nodes * MIB)) * MIB)
         return Size(-(-self.cpus // nodes), memory, -(-self.gpus // nodes), nodes)
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from dibs.core.policy.model import Policy
 from dibs.core.resources import NodeSpec
-from dibs.simulator.entries import MAX_JOBS
+from dibs.simulator.entries import MOST_JOBS
 from dibs.simulator.scenario import Arrival, Scenario
 from dibs.simulator.traces.source import Source
 from dibs.simulator.workload import Workload
 
-MAX_RANKS = 5_000_000
+MOST_RANKS = 5_000_000
 
 
 class Skip(Exception):
@@ -32,10 +32,10 @@ class Skips:
     def keep(self, nodes: int = 1) -> None:
         """For each job as it is read, so that a trace that is too long is refused before it fills the memory."""
         self._jobs, self._ranks = self._jobs + 1, self._ranks + nodes
-        if self._jobs > MAX_JOBS:
-            raise self._source.refusal(f"A replay may have at most {MAX_JOBS:,} jobs. Cut it shorter.")
-        if self._ranks > MAX_RANKS:
-            message = f"A replay's jobs may run on at most {MAX_RANKS:,} nodes, summed over them all. Cut it shorter."
+        if self._jobs > MOST_JOBS:
+            raise self._source.refusal(f"A replay may have at most {MOST_JOBS:,} jobs. Cut it shorter.")
+        if self._ranks > MOST_RANKS:
+            message = f"A replay's jobs may run on at most {MOST_RANKS:,} nodes, summed over them all. Cut it shorter."
             raise self._source.refusal(message)
 
     def check_some_are_left(self) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dibs.core.playback import Script
 from dibs.core.resources import NodeSpec
-from dibs.core.text.units import MAX_CPUS, MAX_DURATION
+from dibs.core.text.units import LONGEST_DURATION, MOST_CPUS
 from dibs.simulator.scenario import Arrival
 from dibs.simulator.traces.machine import Size, Spreader, pool_of
 from dibs.simulator.traces.skips import Skip, Skips
@@ -43,7 +43,7 @@ def swf_workload(source: Source, nodes: list[NodeSpec] | None = None) -> Workloa
     for number, line in source.lines():
         if not line.lstrip().startswith(";"):
             try:
-                arrivals.append(_arrival(_record(line), processors or MAX_CPUS, spreader))
+                arrivals.append(_arrival(_record(line), processors or MOST_CPUS, spreader))
                 skips.keep(arrivals[-1].asked.get("nodes", 1))
             except Skip as skip:
                 skips.add(skip, number)
@@ -74,11 +74,11 @@ def _arrival(record: _Record, processors: int, spreader: Spreader) -> Arrival:
         raise Skip("no requested time")
     if record.submitted < 0:
         raise Skip("no submit time")
-    if max(record.submitted, record.ran_for) > MAX_DURATION:
+    if max(record.submitted, record.ran_for) > LONGEST_DURATION:
         raise Skip("a time of over a hundred years")
     if max(record.allocated, record.requested) > processors:
         raise Skip("more processors than the machine has")
-    asked = spreader.asked_by(Size(math.ceil(size)), min(record.time_limit, MAX_DURATION), is_parallel=True)
+    asked = spreader.asked_by(Size(math.ceil(size)), min(record.time_limit, LONGEST_DURATION), is_parallel=True)
     user = f"user{record.user:.0f}" if record.user >= 0 else "unknown"
     script = Script(min(record.ran_for, record.time_limit))
     return Arrival(record.submitted, f"job{record.number:.0f}", user, asked, script)

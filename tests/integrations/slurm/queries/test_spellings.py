@@ -37,7 +37,7 @@ def test_what_is_not_an_id_is_refused(text):
         ids.parse(text)
 
 
-@pytest.mark.parametrize("job", ["1_0", "12_3", f"799999999_{ids.MAX_TASK}"])
+@pytest.mark.parametrize("job", ["1_0", "12_3", f"799999999_{ids.HIGHEST_TASK}"])
 def test_a_task_has_a_number_that_leads_back_to_it_and_is_no_jobs(job):
     number = ids.numeric(job)
 

@@ -66,10 +66,10 @@ class Family:
         self.cgroup.set_frozen(False)
         processes.send([*members, -self.shim], signal.SIGCONT)  # `kill -STOP 0` in a job stops the shim's group.
 
-    def deliver(self, number: int, to_everyone: bool, having: str | None) -> None:
+    def deliver(self, number: int, all_processes: bool, having: str | None) -> None:
         if having is not None:
             targets = [pid for pid in self.members() if f"\0{having}=" in "\0" + files.read(f"/proc/{pid}/environ")]
-        elif to_everyone:
+        elif all_processes:
             targets = list(self.members())
         else:  # The shim's other children are orphans, which started later.
             children = processes.children(self.shim) - {self.keeper}

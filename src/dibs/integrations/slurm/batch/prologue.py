@@ -75,7 +75,7 @@ def _launch(given: Given, request: Request, words: list[str], lines: list[str], 
     mode = given.read("open-mode", parse_open_mode)
     code = [
         Path(__file__).with_suffix(".sh").read_text(),
-        f"dibs_first_number={ids.numeric('0_0')} dibs_tasks_to_a_job={ids.MAX_TASK + 1}",
+        f"dibs_first_number={ids.numeric('0_0')} dibs_tasks_to_a_job={ids.HIGHEST_TASK + 1}",
         f"export SLURM_OPEN_MODE={mode or 't'}",
         *([] if mode else ['[ "$DIBS_ATTEMPT" = 1 ] || SLURM_OPEN_MODE=a']),
         "dibs_identify; unset DIBS_SLURM_PROLOGUE",

@@ -10,7 +10,7 @@ from dibs.core.text.decoding import decoded
 from dibs.integrations.slurm.batch.flags import DIRECTIVES
 from dibs.integrations.slurm.options import invalid
 
-MAX_SIZE = 2**20  # It reaches the job in the environment, which Linux limits to about twice this.
+LARGEST_SCRIPT = 2**20  # It reaches the job in the environment, which Linux limits to about twice this.
 MOST_SHOWN = 20  # Errors, and warnings.
 
 _MARK = "#SBATCH"
@@ -42,7 +42,7 @@ class Header(NamedTuple):
 
 
 def script_from(data: bytes, name: str) -> Script:
-    if len(data) > MAX_SIZE:
+    if len(data) > LARGEST_SCRIPT:
         raise invalid(f"{name} is over 1 MiB. Keep its data in a file of their own.")
     if b"\0" in data:
         raise invalid(f"{name} is a program, or text in UTF-16. Save a script as UTF-8; run a program with --wrap.")

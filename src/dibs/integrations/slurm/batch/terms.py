@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dibs.client import Client, DibsError
 from dibs.client.calls import Json, Options
 from dibs.core.reasons import suggestion_among
-from dibs.core.text.units import MIB, MIN_MEMORY
+from dibs.core.text.units import LEAST_MEMORY, MIB
 from dibs.integrations.slurm import ids
 from dibs.integrations.slurm.batch.flags import Given
 from dibs.integrations.slurm.batch.sizing import Shape, gpus_asked, memory_of, shape_of, share_of_memory
@@ -74,7 +74,7 @@ def _shape(client: Client, given: Given, limits: Json) -> Shape:
 
 def _memory(client: Client, given: Given, shape: Shape, limits: Json) -> int:
     if asked := memory_of(given, shape):
-        if asked < MIN_MEMORY:
+        if asked < LEAST_MEMORY:
             raise invalid(
                 f"{asked // MIB}M of memory is too little. A bare number means megabytes; write 2G for 2 GiB."
             )

@@ -101,8 +101,8 @@ def _array_variables(text: str) -> dict[str, int]:
     except ValueError:
         raise ValueError(f"{text!r} is not an array. Write it like 0-99, 1,3,8, 0-99:5 or 0-99%10.") from None
     first, last = min(each[0] for each in ranges), max(each[-1] for each in ranges)
-    if last > ids.MAX_TASK:
-        raise ValueError(f"An index may be at most {ids.MAX_TASK}.")
+    if last > ids.HIGHEST_TASK:
+        raise ValueError(f"An index may be at most {ids.HIGHEST_TASK}.")
     count = len(set(islice(chain(*ranges), 10**6)))  # The server refuses far fewer.
     figures = {"COUNT": count, "MIN": first, "MAX": last, "STEP": 1 if ranges[1:] else ranges[0].step}
     return {f"SLURM_ARRAY_TASK_{name}": figure for name, figure in figures.items()}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from dibs.core.text.units import MAX_BYTES, MAX_CPUS, MAX_GPUS, MINUTE
+from dibs.core.text.units import MINUTE, MOST_BYTES, MOST_CPUS, MOST_GPUS
 from dibs.documents.fields import tidy_name
 from dibs.simulator.traces.machine import Size
 from dibs.simulator.traces.sacct import values
@@ -127,7 +127,7 @@ def _size(row: Row, hosts: int) -> Size:
         return next((number for text in texts if text and (number := values.count(text))), 0)
 
     cpus = first_count(given.get("cpu"), row.get("alloccpus"), row.get("ncpus"), asked.get("cpu"), row.get("reqcpus"))
-    if not 0 < cpus <= MAX_CPUS:
+    if not 0 < cpus <= MOST_CPUS:
         raise Skip("no number of CPUs that can be read")
     nodes = first_count(given.get("node"), row.get("nnodes"), row.get("allocnodes"))
     nodes = min(cpus, nodes or hosts or first_count(asked.get("node"), row.get("reqnodes")) or 1)
@@ -135,6 +135,6 @@ def _size(row: Row, hosts: int) -> Size:
     memory = next((size for text in texts if text and (size := values.memory(text, cpus, nodes))), None)
     gpus = values.gpus_in_tres(given) or values.gpus_in_tres(asked)
     gpus = gpus or values.gpus_in_gres(row.get("reqgres", "")) * nodes or values.gpus_in_gres(row.get("allocgres", ""))
-    if gpus > nodes * MAX_GPUS or (memory or 0) > nodes * MAX_BYTES:
+    if gpus > nodes * MOST_GPUS or (memory or 0) > nodes * MOST_BYTES:
         raise Skip("more memory or GPUs than a node can have")
     return Size(cpus, memory, gpus, nodes)
