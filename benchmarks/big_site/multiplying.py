@@ -20,7 +20,7 @@ def fill_gaps(database: Path, gap: int) -> None:
         connection.execute("CREATE TEMP TABLE offsets (offset INTEGER PRIMARY KEY)")
         connection.executemany("INSERT INTO offsets VALUES (?)", [(1 + each,) for each in range(gap)])
         (last,) = connection.execute("SELECT min(number) - 1 FROM jobs WHERE finished IS NULL").fetchone()
-        for table in "submissions", "jobs", "attempts", "steps":
+        for table in "submissions", "jobs", "attempts", "events":
             columns = [name for _, name, *_ in connection.execute(f"PRAGMA table_info({table})")]
             values = ", ".join(_NEW_VALUES.get(name, f'"{name}"') for name in columns)
             connection.execute(f"CREATE TEMP TABLE originals AS SELECT * FROM {table} WHERE number <= {last}")

@@ -28,7 +28,7 @@ class Home:
         self.server_lock = path / "server.lock"  # Empty after a stop, and not after a crash.
         self.start_lock = path / "start.lock"
         self.server_log = path / "server.log"
-        self.step_log = path / "events.jsonl"
+        self.event_log = path / "events.jsonl"
 
     @classmethod
     def from_environment(cls, *, to_share: bool = False, shared_home: Path = SHARED_HOME) -> "Home":
@@ -134,7 +134,7 @@ class Home:
     def contents(self) -> list[Path]:
         """What Dibs has put in the folder, and nothing else that is there."""
         named = [path for path in vars(self).values() if path != self.path]
-        beside = map(Path, (f"{self.database}-wal", f"{self.database}-shm", f"{self.step_log}.1"))
+        beside = map(Path, (f"{self.database}-wal", f"{self.database}-shm", f"{self.event_log}.1"))
         return [path for path in (*named, *beside) if os.path.lexists(path)]
 
     def _make_roots_alone(self) -> None:

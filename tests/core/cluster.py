@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from dibs.core.admission.requests import resolve_terms
-from dibs.core.events import Cancel, Order, Resume, Retry, Step, Submit, Suspend, Update
+from dibs.core.events import Cancel, Order, Resume, Retry, Submit, Suspend, TimelineEvent, Update
 from dibs.core.explaining.why import why
 from dibs.core.forgetting import forget
 from dibs.core.jobs.model import NO_TASK, Dependency, JobId, JobState
@@ -175,16 +175,16 @@ class Cluster:
     def gave_way(self):
         return [name for name in self.numbers if self[name].preemptions]
 
-    def steps(self, name):
+    def timeline(self, name):
         job_id = self.id_of(name)
-        return [step for step in self.decisions if isinstance(step, Step) and step.job == job_id]
+        return [step for step in self.decisions if isinstance(step, TimelineEvent) and step.job == job_id]
 
     def orders(self, name):
         job_id = self.id_of(name)
         return [order for order in self.decisions if isinstance(order, Order) and order.job == job_id]
 
     def times(self, name, *kinds):
-        return [step.at for step in self.steps(name) if step.kind in kinds]
+        return [step.at for step in self.timeline(name) if step.kind in kinds]
 
     def reason(self, name):
         return reason_now(self.state, self[name], Outlooks(self.state))
@@ -193,4 +193,4 @@ class Cluster:
         return why(self.state, self[name])
 
     def story(self, name):
-        return "\n".join(f"{step.at:g}s {step.kind}: {step.reason.message}" for step in self.steps(name))
+        return "\n".join(f"{step.at:g}s {step.kind}: {step.reason.message}" for step in self.timeline(name))

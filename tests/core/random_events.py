@@ -18,9 +18,9 @@ from dibs.core.events import (
     PolicyChanged,
     Resume,
     Retry,
-    Step,
     Submit,
     Suspend,
+    TimelineEvent,
     Update,
     UserSeen,
 )
@@ -200,7 +200,7 @@ class Storm(Cluster):
         decisions = self.backend.schedule(self.state.now)
         self.check_invariants()
         for step in decisions:
-            if isinstance(step, Step) and step.kind in ("started", "thawed"):
+            if isinstance(step, TimelineEvent) and step.kind in ("started", "thawed"):
                 promises.check_start(self.state, self.state.job(step.job), thawed=step.kind == "thawed")
         promises.check_holders_may_start(self.state)
         return decisions
@@ -257,7 +257,7 @@ class Storm(Cluster):
         assert not self.state.submissions, "finished work is still in memory"
 
     def latest_step(self):
-        return next((each.at for each in reversed(self.decisions) if isinstance(each, Step)), 0)
+        return next((each.at for each in reversed(self.decisions) if isinstance(each, TimelineEvent)), 0)
 
     def step_keeping_promises(self, now):
         """With no events to upset them: evictions let their waiter start, and backfill delays no holder."""
@@ -267,7 +267,7 @@ class Storm(Cluster):
         first, queued = len(self.decisions), {job.id for job in self.state.jobs() if job.queued}
         places = {job.id: precedence(self.state, job) for job in self.state.queue.holders.values()}
         self.step(now)
-        steps = [each for each in self.decisions[first:] if isinstance(each, Step)]
+        steps = [each for each in self.decisions[first:] if isinstance(each, TimelineEvent)]
         started = [step.job for step in steps if step.kind in ("started", "thawed")]
         promised = {JobId.parse(step.reason.details["by"]) for step in steps if step.reason.code == "preempted"}
         for step in steps:
@@ -300,7 +300,9 @@ class Storm(Cluster):
 
     def timeline(self):
         return "\n".join(
-            f"{each.at:8g}s  job {each.job} {each.kind}: {each.reason.message}" if isinstance(each, Step) else str(each)
+            f"{each.at:8g}s  job {each.job} {each.kind}: {each.reason.message}"
+            if isinstance(each, TimelineEvent)
+            else str(each)
             for each in self.decisions
             if not isinstance(each, Order)
         )

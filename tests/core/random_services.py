@@ -7,7 +7,7 @@ import math
 import random
 
 from dibs.core.admission.requests import resolve_terms
-from dibs.core.events import Cancel, NodeSeen, Order, PolicyChanged, Step
+from dibs.core.events import Cancel, NodeSeen, Order, PolicyChanged, TimelineEvent
 from dibs.core.jobs.model import FINISHED, AttemptId, JobId, Preempt, Wanted
 from dibs.core.playback import Script
 from dibs.core.policy.model import Listen
@@ -161,7 +161,9 @@ class ServiceStorm(Storm):
         self.held = {key: until for key, until in self.held.items() if leases.replica_in(state, key[0])}
         for (attempt, lease), until in self.held.items():
             assert until <= state.now or lease in state.job(attempt.job).replica.leases, f"{attempt} lost its lease"
-        timed_out = {step.job for step in decisions if isinstance(step, Step) and step.reason.code == "time_limit"}
+        timed_out = {
+            step.job for step in decisions if isinstance(step, TimelineEvent) and step.reason.code == "time_limit"
+        }
         for order in decisions:
             job = state.job(order.job) if isinstance(order, Order) and order.wanted is not Wanted.RUN else None
             if job and job.replica and (job.replica.leases or job.replica.protected):

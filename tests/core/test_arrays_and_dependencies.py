@@ -17,10 +17,10 @@ def test_a_capped_array_runs_that_many_at_once_in_order():
 def test_an_array_is_one_step_in_the_timeline_when_it_is_submitted():
     cluster = Cluster(running=[job("busy", cpu=4)]).submit(job("x", array="0-999"))
 
-    assert [step.reason.message for step in cluster.steps("x")] == [
+    assert [step.reason.message for step in cluster.timeline("x")] == [
         "user submitted 1,000 tasks, each with 1 CPU and 512Mi of memory."
     ]
-    assert cluster.steps("x_500") == []
+    assert cluster.timeline("x_500") == []
 
 
 def test_a_task_that_backs_off_lets_the_next_one_in():

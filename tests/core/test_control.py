@@ -65,7 +65,7 @@ def test_with_control_room_for_one_the_second_job_waits_and_says_so(nodes):
     assert cluster.reason("second").code == "control_capacity"
     assert cluster.reason("second").message.startswith("Control capacity is short: it needs 1 slot, and c has 0 of 1")
     assert cluster.wait("30s").running == ["second"]
-    assert [(step.kind, step.reason.code) for step in cluster.steps("second")] == [
+    assert [(step.kind, step.reason.code) for step in cluster.timeline("second")] == [
         ("submitted", "submitted"),
         ("waiting", "control_capacity"),
         ("controller_chosen", "controller_chosen"),
@@ -197,7 +197,7 @@ def test_cluster_jobs_are_adopted_and_local_ones_are_unknown_until_their_server_
 
     assert (cluster.running, cluster.named("unknown")) == (["p", "q"], ["own"])
     assert [(order.controller, order.attempt) for order in cluster.orders("p")] == [("h", 1), ("d", 1)]
-    assert (cluster.steps("p")[-1].kind, cluster["p"].live.adopted) == ("adopted", True)
+    assert (cluster.timeline("p")[-1].kind, cluster["p"].live.adopted) == ("adopted", True)
     assert used(cluster.restart()) == {"h": 1, "w": 0, "d": 2}
     cluster.send(NodeSeen(server("h", 4, Role.HYBRID)))
     assert controllers(cluster, "own", "p") == ["h", "d"]
@@ -217,7 +217,7 @@ def test_a_controller_that_is_back_before_the_pass_keeps_its_jobs():
     cluster.send(NodeSeen(server("h", 4, Role.HYBRID)))
 
     assert controllers(cluster, "p", "q") == ["h", "h"]
-    assert cluster.steps("p")[-1].kind == "started"
+    assert cluster.timeline("p")[-1].kind == "started"
 
 
 def test_nodes_and_controllers_that_are_only_mentioned_are_unreachable():

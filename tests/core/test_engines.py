@@ -57,7 +57,7 @@ def test_a_withdrawn_job_backs_off_with_the_engines_reason_and_tries_another_nod
         assert cluster.reason("j").message == f"It was not bound in time. It is tried again in {delay}."
         cluster.wait(delay)
 
-    assert [step.reason.details["node"] for step in cluster.steps("j") if step.kind == "started"] == [*"abab"]
+    assert [step.reason.details["node"] for step in cluster.timeline("j") if step.kind == "started"] == [*"abab"]
     assert cluster["j"].failures == 0
 
 
@@ -76,7 +76,7 @@ def test_a_note_is_logged_when_it_changes():
     for attempt, reason in (1, running), (1, running), (7, EVICTED):
         cluster.send(AttemptNoted(cluster["j"].id, attempt, reason))
 
-    assert [step.reason for step in cluster.steps("j") if step.kind == "noted"] == [NO_PULL, running]
+    assert [step.reason for step in cluster.timeline("j") if step.kind == "noted"] == [NO_PULL, running]
 
 
 def test_a_lost_node_says_why():

@@ -20,7 +20,7 @@ def test_it_is_reclaimed_at_once_whatever_the_priority(preempt):
     cluster = Cluster(node(), running=[borrower("loan", cpu=4, preempt=preempt)], groups=GROUPS)
     cluster.wait("1m").submit(job("owner", user="ada", cpu=2, priority="low", preempt="requeue")).wait("1d")
 
-    (reason,) = (step.reason for step in cluster.steps("loan") if step.reason.code == "preempted")
+    (reason,) = (step.reason for step in cluster.timeline("loan") if step.reason.code == "preempted")
     assert reason.message == "It gave way to job 2 (owner), which is within the guarantee of group x."
     assert (reason.details["guarantee"], cluster["owner"].started, cluster.gave_way) == ("x", MINUTE, ["loan"])
 

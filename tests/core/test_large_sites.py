@@ -82,7 +82,7 @@ def test_a_job_that_joins_a_line_gets_its_reason_until_something_changes():
     cluster.submit(job("holder", cpu=4)).submit(job("first", cpu=3)).submit(job("second", cpu=3))
     cluster.wait("1h").submit(job("third", cpu=3))
 
-    shortfalls = [cluster.steps(name)[1].reason.details["short"]["cpu"] for name in ("first", "second", "third")]
+    shortfalls = [cluster.timeline(name)[1].reason.details["short"]["cpu"] for name in ("first", "second", "third")]
     assert shortfalls == [3, 3, 1]
 
 

@@ -198,7 +198,7 @@ def test_the_timeline_gives_a_reason_when_it_changes_and_not_on_every_pass():
     cluster = Cluster(node(cpu=2), running=[job("busy", time_limit="1h")]).submit(job("wide", cpu=2, runs_for="1m"))
     cluster.submit(job("chatter", array="0-49", time_limit="1m")).wait("2h")
 
-    steps = [(step.kind, step.reason.code) for step in cluster.steps("wide")]
+    steps = [(step.kind, step.reason.code) for step in cluster.timeline("wide")]
     assert steps == [
         ("submitted", "submitted"),
         ("waiting", "holding"),

@@ -166,7 +166,7 @@ def test_a_service_stops_when_its_dependency_fails_and_so_does_what_comes_after(
     cluster.submit(job("client", after="pool")).ask(Cancel, "train")
 
     assert (cluster["client"].state, cluster.state.services, cluster.state.submissions) == ("cancelled", {}, {})
-    assert cluster.steps("pool")[-1].reason.code == "dependency_failed"
+    assert cluster.timeline("pool")[-1].reason.code == "dependency_failed"
 
 
 @pytest.mark.parametrize("way_on", ["retry", "revise"])

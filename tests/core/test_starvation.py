@@ -22,7 +22,7 @@ def three_narrow_and_a_wide(quantum, users, **keys):
 
 
 def time_running(cluster, name):
-    steps = cluster.steps(name)
+    steps = cluster.timeline(name)
     ends = [step.at for step in steps[1:]] + [cluster.state.now]
     return sum(end - step.at for step, end in zip(steps, ends, strict=True) if step.state == "running")
 

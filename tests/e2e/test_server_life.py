@@ -152,7 +152,7 @@ def test_a_change_that_cannot_be_saved_is_refused_and_leaves_no_trace(fresh):
     site = fresh.start(*SMALL)
     running = site.submit(gated("running"))
     with closing(sqlite3.connect(site.home / "dibs.db", isolation_level=None)) as database:
-        database.execute("CREATE TRIGGER jam BEFORE INSERT ON steps BEGIN SELECT RAISE(ABORT, 'disk is full'); END")
+        database.execute("CREATE TRIGGER jam BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'disk is full'); END")
         assert "nothing changed: disk is full" in site.refusal("submit", "--", *gated("lost"))
         assert "nothing changed" in site.refusal("cancel", running)
         site.release("running")

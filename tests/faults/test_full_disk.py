@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from dibs import DibsError
-from dibs.core.events import Step
+from dibs.core.events import TimelineEvent
 from dibs.core.jobs.model import JobId, JobState
 from dibs.core.reasons import Reason
-from dibs.server.writer.step_log import StepLog
+from dibs.server.writer.event_log import EventLog
 from tests.backends.harness import AWAIT_GO, Harness, alive
 from tests.monitoring.scraping import probes
 from tests.site import Site, gated, is_alive, until
@@ -137,11 +137,11 @@ def test_a_job_goes_on_without_its_output_and_its_log_says_so(local):
 
 def test_the_log_of_steps_is_left_with_whole_lines(tmp_path):
     def step(number):
-        return Step(JobId(number), 0, "submitted", JobState.PENDING, Reason("queued", "It has come in."))
+        return TimelineEvent(JobId(number), 0, "submitted", JobState.PENDING, Reason("queued", "It has come in."))
 
-    with small_disk(tmp_path / "home") as disk, closing(StepLog(disk / "steps")) as log:
+    with small_disk(tmp_path / "home") as disk, closing(EventLog(disk / "events")) as log:
         log.write([step(1)])
         with full(disk):
             log.write([step(2)] * PAGE)
         log.write([step(3)])
-        assert [json.loads(line)["job"] for line in (disk / "steps").read_text().splitlines()] == ["1", "3"]
+        assert [json.loads(line)["job"] for line in (disk / "events").read_text().splitlines()] == ["1", "3"]

@@ -111,7 +111,7 @@ def test_a_server_that_could_not_save_is_not_ready_until_it_has_recovered(fresh)
     url, token = address_of(fresh.start(policy=None))
     job = fresh.submit(gated("job"))
     with closing(sqlite3.connect(fresh.home / "dibs.db", isolation_level=None)) as database:
-        database.execute("CREATE TRIGGER jam BEFORE INSERT ON steps BEGIN SELECT RAISE(ABORT, 'disk is full'); END")
+        database.execute("CREATE TRIGGER jam BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'disk is full'); END")
         fresh.release("job")
         until(lambda: probes(url) == [200, 503], "it to be alive and not ready")
         assert values_in(scrape(url, token))["dibs_failed_commits_total"] > 0

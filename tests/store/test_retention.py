@@ -85,7 +85,7 @@ def test_old_jobs_go_whole_and_what_they_used_stays(lab):
 
     lab.sweep()
 
-    for table in "submissions", "jobs", "attempts", "steps", "array_totals", "environments":
+    for table in "submissions", "jobs", "attempts", "events", "array_totals", "environments":
         assert lab.count(getattr(schema, table)) == 0, table
     assert (lab.store.usage(), lab.store.spent(11), lab.store.read(select(schema.daily_use))) == totals
     assert "retention.jobs" in missing_job(lab.store, JobId(2, 3)).reason.message

@@ -57,10 +57,10 @@ class Receiver(ThreadingHTTPServer):
 
 
 def outcomes(client, job, count=1):
-    """The reasons of the timeline's webhook steps, once there are so many."""
+    """The reasons of the timeline's webhook events, once there are so many."""
 
     def reasons():
-        return [step["reason"] for step in client.events(job) if step["kind"] == "webhook"]
+        return [event["reason"] for event in client.events(job) if event["kind"] == "webhook"]
 
     until(lambda: len(reasons()) >= count, f"{count} outcomes")
     return reasons()

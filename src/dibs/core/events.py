@@ -146,8 +146,8 @@ Report = AttemptExited | AttemptNoted | NodeSeen | NodeLost | NodeGone
 Event = Submit | JobEvent | Report | PolicyChanged | UserSeen | ScalingEvent | RaiseFailed | ReleaseFailed
 
 
-class Step(NamedTuple):
-    """One line of a job's timeline."""
+class TimelineEvent(NamedTuple):
+    """One line of a job's timeline, as `dibs events` shows it. It comes out of the core, where an `Event` goes in."""
 
     job: JobId
     at: float
@@ -167,4 +167,4 @@ class Order(NamedTuple):
     backend: BackendName = BackendName.LOCAL
 
 
-Decision = Step | Order
+Decision = TimelineEvent | Order

@@ -15,9 +15,9 @@ from dibs.core.events import (
     PolicyChanged,
     Resume,
     Retry,
-    Step,
     Submit,
     Suspend,
+    TimelineEvent,
     Update,
     UserSeen,
 )
@@ -99,8 +99,8 @@ def _submit(state: State, event: Submit) -> None:
 
 
 def _note_on(state: State, submission: Submission, kind: str, reason: Reason) -> None:
-    """One step for a whole array, however many tasks it has."""
-    state.decisions.append(Step(JobId(submission.number), state.now, kind, JobState.PENDING, reason))
+    """One event for a whole array, however many tasks it has."""
+    state.decisions.append(TimelineEvent(JobId(submission.number), state.now, kind, JobState.PENDING, reason))
 
 
 def _names_a_service(state: State, event: JobEvent) -> bool:

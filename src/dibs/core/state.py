@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from dibs.core.accounting.accounts import Accounts, accounts_for
 from dibs.core.accounting.ledger import Ledger
 from dibs.core.accounting.metering import Meter, Stretch
-from dibs.core.events import Decision, Order, Step
+from dibs.core.events import Decision, Order, TimelineEvent
 from dibs.core.growth.model import Comings
 from dibs.core.growth.prospects import prospects_of
 from dibs.core.jobs.model import FINISHED, LEGAL_MOVES, Job, JobId, JobState, Submission
@@ -307,7 +307,7 @@ class State:
         self.unsaved.services[service.id] = service
 
     def record(self, job: Job, kind: str, reason: Reason, moves_to: JobState | None = None) -> None:
-        """Adds a step to the job's timeline. Every change of state comes through here."""
+        """Adds an event to the job's timeline. Every change of state comes through here."""
         if moves_to is not None and moves_to is not job.state:
             assert moves_to in LEGAL_MOVES[job.state], f"job {job.id} cannot go from {job.state} to {moves_to}"
             counts = self.submissions[job.id.number].counts
@@ -322,7 +322,7 @@ class State:
         if moves_to is not None:
             job.reason = reason
         self.touch(job)
-        self.decisions.append(Step(job.id, self.now, kind, job.state, reason))
+        self.decisions.append(TimelineEvent(job.id, self.now, kind, job.state, reason))
 
     def order_for(self, job: Job) -> Order:
         attempt = job.live

@@ -38,7 +38,7 @@ from dibs.server.listeners import HttpServer, host_of, tcp_listener, unix_listen
 from dibs.server.probes import Probes
 from dibs.server.recovery.checking import get_ready
 from dibs.server.term import Server, Term
-from dibs.server.writer.step_log import StepLog
+from dibs.server.writer.event_log import EventLog
 from dibs.server.writer.stored_policy import stored_policy
 from dibs.store.database import Unreachable
 from dibs.store.store import Store
@@ -117,7 +117,7 @@ def _assemble(home: Home, flags: Flags, kept: ExitStack) -> tuple[Server, Life, 
     with _uncollected():
         just_read = get_ready(home) if isinstance(location, Path) else None
     store = kept.enter_context(closing(Store(location, just_read)))
-    step_log = kept.enter_context(closing(StepLog(home.step_log, by_copying=flags.shared and is_root())))
+    event_log = kept.enter_context(closing(EventLog(home.event_log, by_copying=flags.shared and is_root())))
     port, proxy_port = kept.enter_context(_ports(home, flags))
     local = local_backend(home, flags, site.owner, host_of(port))
     view = OwnView(
@@ -140,7 +140,7 @@ def _assemble(home: Home, flags: Flags, kept: ExitStack) -> tuple[Server, Life, 
     doors = Doors(home, view["url"], flags.site_url)
     controller = OwnController(local, clusters, doors, cluster_logs)
     listeners = [kept.enter_context(unix_listener(home.socket)), port]
-    return Server(view, site, store, step_log, controller, proxy_port, asyncio.Event()), life, listeners
+    return Server(view, site, store, event_log, controller, proxy_port, asyncio.Event()), life, listeners
 
 
 def _location(home: Home) -> Path | str:

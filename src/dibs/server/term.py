@@ -21,8 +21,8 @@ from dibs.server.services.monitor import Monitor
 from dibs.server.services.visiting import Visits
 from dibs.server.webhooks.courier import Courier
 from dibs.server.writer.batch import Batch
+from dibs.server.writer.event_log import EventLog
 from dibs.server.writer.loop import Writer
-from dibs.server.writer.step_log import StepLog
 from dibs.store.store import Store
 from dibs.store.tables import audit
 
@@ -33,7 +33,7 @@ class Server(NamedTuple):
     view: OwnView
     site: Site
     store: Store
-    step_log: StepLog
+    event_log: EventLog
     controller: OwnController
     proxy_port: socket.socket
     stopping: asyncio.Event
@@ -41,7 +41,7 @@ class Server(NamedTuple):
 
 class Term:
     def __init__(self, server: Server, *, objects_stand_for: float = 0) -> None:
-        self.writer = writer = Writer(server.store, server.controller, server.step_log)
+        self.writer = writer = Writer(server.store, server.controller, server.event_log)
         self.stop_server: Callable[[], None] = server.stopping.set
         addresses = Addresses(server.view["proxy_url"], server.store.signing_key("visitors"))
         visits = Visits(writer, server.site, addresses)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dibs.core.accounting.metering import Meter
 from dibs.core.admission.requests import resolve_terms
-from dibs.core.events import Cancel, Decision, Event, Order, Step, Submit
+from dibs.core.events import Cancel, Decision, Event, Order, Submit, TimelineEvent
 from dibs.core.explaining.why import check_starts_now
 from dibs.core.growth.review import review_growth
 from dibs.core.jobs.model import FINISHED, NO_TASK, Dependency, Job, JobId, JobState, Terms
@@ -189,22 +189,22 @@ class Simulation:
         return after
 
     def _observe(self, decisions: list[Decision]) -> None:
-        for step in decisions:
-            if isinstance(step, Order) and (pool := self.pools.get(step.job.number)):
-                pool.obey(step)
-            elif isinstance(step, Step) and (life := self._life_in(step)):
-                if step.state is not JobState.RUNNING:
-                    self._stop_the_clock(life, step.at)
-                    self.ended += step.state in FINISHED and life.job.replica is None
+        for decision in decisions:
+            if isinstance(decision, Order) and (pool := self.pools.get(decision.job.number)):
+                pool.obey(decision)
+            elif isinstance(decision, TimelineEvent) and (life := self._life_in(decision)):
+                if decision.state is not JobState.RUNNING:
+                    self._stop_the_clock(life, decision.at)
+                    self.ended += decision.state in FINISHED and life.job.replica is None
                 elif life.running_since is None:
-                    life.running_since = step.at
+                    life.running_since = decision.at
 
-    def _life_in(self, step: Step) -> Life | None:
-        if step.job.number not in self.pools:
-            return self.lives.get(step.job)
-        if step.job not in self.replicas and step.kind == "started" and (job := self.state.job(step.job)):
+    def _life_in(self, event: TimelineEvent) -> Life | None:
+        if event.job.number not in self.pools:
+            return self.lives.get(event.job)
+        if event.job not in self.replicas and event.kind == "started" and (job := self.state.job(event.job)):
             self.replicas[job.id] = Life(job)
-        return self.replicas.get(step.job)
+        return self.replicas.get(event.job)
 
     def _stop_the_clock(self, life: Life, now: float) -> None:
         if life.running_since is not None:

@@ -10,7 +10,7 @@ from itertools import islice, starmap
 from sqlalchemy import Executable, Table, bindparam
 from sqlalchemy.dialects.sqlite import Insert, insert  # Our PostgreSQL dialect compiles it too.
 
-from dibs.core.events import Step
+from dibs.core.events import TimelineEvent
 from dibs.core.jobs.model import NO_TASK, Attempt, Job, JobId, Submission
 from dibs.core.state import State
 from dibs.store import schema
@@ -33,7 +33,7 @@ class Additions:
     origins: dict[int, Origin] = field(default_factory=dict)
     ended: list[tuple[JobId, Attempt]] = field(default_factory=list)  # A job may have begun its next attempt since.
     cpu_time_before: dict[JobId, float | None] = field(default_factory=dict)  # Of those jobs, as it is stored.
-    steps: list[Step] = field(default_factory=list)
+    timeline: list[TimelineEvent] = field(default_factory=list)
     levels: list[Values] = field(default_factory=list)
     others: list[Write] = field(default_factory=list)  # Policies, tokens, projects and the audit trail, in order.
 
@@ -60,7 +60,7 @@ _SAVE_SERVICE = upsert(schema.services)
 _SAVE_DRAIN = upsert(schema.drains)
 _END_DRAIN = schema.drains.delete().where(schema.drains.c.node == bindparam("which"))
 _CLEAR_RAISES, _ADD_RAISE = schema.raises.delete(), schema.raises.insert()
-_ADD_STEP = schema.steps.insert().inline()  # Or it would wait to be told the new id.
+_ADD_EVENT = schema.events.insert().inline()  # Or it would wait to be told the new id.
 _SAVE_USAGE = upsert(schema.usage)
 
 
@@ -84,7 +84,7 @@ def _writes(state: State, additions: Additions, stored_environment: Mapping[str,
     if unsaved.raises:
         yield _CLEAR_RAISES, [{}]
         yield _ADD_RAISE, (each._asdict() | {"known": sorted(each.known)} for each in state.comings.raises.values())
-    yield _ADD_STEP, map(rows.step_row, additions.steps)
+    yield _ADD_EVENT, map(rows.event_row, additions.timeline)
     if unsaved.accounts:
         yield _SAVE_USAGE, ({"account": key, **state.usage[key]._asdict()} for key in unsaved.accounts)
     if unsaved.stretches:

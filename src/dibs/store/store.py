@@ -39,6 +39,7 @@ from dibs.store.schema import (
     clock_offsets,
     drains,
     environments,
+    events,
     jobs,
     lost_numbers,
     namespaces,
@@ -47,7 +48,6 @@ from dibs.store.schema import (
     retention_marks,
     services,
     signing_keys,
-    steps,
     submissions,
     usage,
 )
@@ -235,7 +235,7 @@ class Store:
         return PolicyVersion(*latest[0].values()) if latest else None
 
     def last_moment(self) -> float:
-        latest = self.read(select(steps.c.at).order_by(steps.c.id.desc()).limit(1))
+        latest = self.read(select(events.c.at).order_by(events.c.id.desc()).limit(1))
         return latest[0]["at"] if latest else 0
 
     def clock_offset(self, boot_id: str, proposed: float) -> float:

@@ -22,7 +22,7 @@ from tests.faults.simulation.world import LOST
 
 NOWHERE = Path("/nonexistent")
 SITE = Site("admin", shared=True, has_clusters=True)
-NO_STEP_LOG = SimpleNamespace(write=lambda steps: None)
+NO_EVENT_LOG = SimpleNamespace(write=lambda events: None)
 NO_VISITS = SimpleNamespace(take_visited=set)
 
 
@@ -37,7 +37,7 @@ class NoAnswer(Exception):
 class CrashingWriter(Writer):
     def __init__(self, server, controller):
         self._server = server
-        super().__init__(server.store, controller, NO_STEP_LOG)
+        super().__init__(server.store, controller, NO_EVENT_LOG)
 
     def _run(self, operations):
         before, world = self._server.commits, self._server.world

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from dibs.core.accounting.books import book
-from dibs.core.events import Step
+from dibs.core.events import TimelineEvent
 from dibs.core.explaining.contact import is_in_contact, out_of_contact
 from dibs.core.jobs.model import (
     FINISHED,
@@ -279,7 +279,9 @@ def _give_up_service(state: State, submission: Submission, failed: JobId) -> Non
     message = f"It depends on job {failed}, which did not succeed."
     service.last_wanted = service.wanted
     service.stopped, service.wanted = Reason("dependency_failed", message, {"after": str(failed)}), 0
-    state.decisions.append(Step(JobId(submission.number), state.now, "stopped", JobState.CANCELLED, service.stopped))
+    state.decisions.append(
+        TimelineEvent(JobId(submission.number), state.now, "stopped", JobState.CANCELLED, service.stopped)
+    )
     state.unreviewed[service.id] = service  # That retires its replicas.
     state.touch_service(service)
     conclude(state, service)

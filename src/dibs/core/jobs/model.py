@@ -216,7 +216,7 @@ class Job:
     terms: Terms
     submitted: float
     state: JobState = JobState.PENDING
-    reason: Reason | None = None  # Of the latest step that had one. A queued job's is worked out when asked for.
+    reason: Reason | None = None  # Of the latest event that had one. A queued job's is worked out when asked for.
     attempt: Attempt | None = None  # The latest.
     started: float | None = None
     finished: float | None = None

@@ -1,6 +1,6 @@
 """The moves of a service and its replicas. Whoever makes one has the service reviewed afterwards."""
 
-from dibs.core.events import Step
+from dibs.core.events import TimelineEvent
 from dibs.core.jobs import lifecycle
 from dibs.core.jobs.model import Job, JobId, JobState, StopCause
 from dibs.core.jobs.waiting import line_up
@@ -13,7 +13,7 @@ from dibs.core.state import State
 
 def note(state: State, service: Service, kind: str, reason: Reason) -> None:
     shown_as = JobState.CANCELLED if service.stopped else JobState.RUNNING
-    state.decisions.append(Step(JobId(service.revision.number), state.now, kind, shown_as, reason))
+    state.decisions.append(TimelineEvent(JobId(service.revision.number), state.now, kind, shown_as, reason))
     state.touch_service(service)
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from typing_extensions import TypedDict
 
-from dibs.core.events import Step
+from dibs.core.events import TimelineEvent
 from dibs.core.explaining.suggestions import Suggestion
 from dibs.core.explaining.why import Answer
 from dibs.core.jobs.model import NO_TASK, Job, JobState, Preempt, Priority, Terms
@@ -81,7 +81,7 @@ class JobView(TermsView):
     peak_memory: int | None
 
 
-class StepView(TypedDict):
+class EventView(TypedDict):
     job: str
     at: float
     kind: str
@@ -202,13 +202,13 @@ def job_view(job: Job, reason: Reason | None) -> JobView:
     }
 
 
-def step_view(step: Step) -> StepView:
+def event_view(event: TimelineEvent) -> EventView:
     return {
-        "job": str(step.job),
-        "at": step.at,
-        "kind": step.kind,
-        "state": step.state,
-        "reason": reason_view(step.reason),
+        "job": str(event.job),
+        "at": event.at,
+        "kind": event.kind,
+        "state": event.state,
+        "reason": reason_view(event.reason),
     }
 
 

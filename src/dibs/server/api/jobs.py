@@ -13,7 +13,7 @@ from dibs.core.jobs.model import JobId, JobState
 from dibs.core.reasons import Reason, suggestion_among
 from dibs.documents.fields import Document, JobIds, Name
 from dibs.documents.jobs.spec import JobSpec, JobUpdate, SignalRequest
-from dibs.documents.jobs.views import AnswerView, ReasonView, RehearsalView, StepView, reason_view, step_view
+from dibs.documents.jobs.views import AnswerView, EventView, ReasonView, RehearsalView, event_view, reason_view
 from dibs.server.api.call import Call, Id, call_of, read_job_id
 from dibs.server.api.paging import LARGEST_NUMBER, LARGEST_PAGE, Limit, Skip
 from dibs.server.api.replies import described_header, reply, reply_in_lines
@@ -159,7 +159,7 @@ async def explain_job(call: Call, job: Id) -> Response:
     return reply(reading.answer(call.writer, job))
 
 
-@router.get("/{id}/events", response_model=list[StepView])
+@router.get("/{id}/events", response_model=list[EventView])
 async def job_events(
     call: Call,
     job: Id,
@@ -169,8 +169,8 @@ async def job_events(
 ) -> Response:
     """The timeline, oldest first."""
     reading.is_array(call.writer, job)  # Refuses an unknown one.
-    steps = listings.timeline(call.writer.store, job, skip=skip, limit=limit, from_the_end=latest)
-    return reply(list(map(step_view, steps)))
+    events = listings.timeline(call.writer.store, job, skip=skip, limit=limit, from_the_end=latest)
+    return reply(list(map(event_view, events)))
 
 
 _PIECE_OF_A_LOG = {

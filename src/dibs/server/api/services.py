@@ -12,7 +12,7 @@ from dibs.core.reasons import Refusal
 from dibs.core.scaling.events import MarkReplica, PushDemand, Scale, StopService
 from dibs.documents.fields import Document, JobIds, Name, Truth
 from dibs.documents.jobs.spec import Directory, Variables
-from dibs.documents.jobs.views import RehearsalView, StepView, step_view
+from dibs.documents.jobs.views import EventView, RehearsalView, event_view
 from dibs.documents.services.spec import Cost, Count, Demand, ServiceChange, ServiceSpec, Urgency, read_service
 from dibs.server.api.call import Call, Owner, Recipients
 from dibs.server.api.paging import Limit, LimitOrAll, Skip
@@ -235,8 +235,8 @@ async def link_to_service(call: Call, name: str, owner: Owner = None) -> Respons
     return reply({"url": url})
 
 
-@router.get("/{name}/events", response_model=list[StepView])
+@router.get("/{name}/events", response_model=list[EventView])
 async def service_events(call: Call, name: str, limit: Limit = 1000, owner: Owner = None) -> Response:
-    """The latest steps of the service and its replicas, oldest first."""
+    """The latest events of the service and its replicas, oldest first."""
     service = finding.find(call.writer, call.caller, name, owner)
-    return reply(list(map(step_view, services.latest_steps(call.writer.store, service.id, limit))))
+    return reply(list(map(event_view, services.latest_events(call.writer.store, service.id, limit))))

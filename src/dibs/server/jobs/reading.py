@@ -181,7 +181,7 @@ def is_unfinished(writer: Writer, job_id: JobId) -> bool:
 async def until_finished(writer: Writer, job_id: JobId, patience: float) -> None:
     deadline = time.monotonic() + patience
     while is_unfinished(writer, job_id) and not writer.watchers.dismissed and (left := deadline - time.monotonic()) > 0:
-        await writer.watchers.next_step(job_id.number, left)
+        await writer.watchers.next_event(job_id.number, left)
         await let_others_in()
 
 
@@ -212,7 +212,7 @@ async def log(
             return chunk, finished and not chunk.more
         if unfinished := writer.state.job(job_id):
             pause = min(max((patience - left) / 4, SHORTEST_LOG_POLL), LONGEST_LOG_POLL)
-            await writer.watchers.next_step(job_id.number, min(left, pause) if unfinished.live else left)
+            await writer.watchers.next_event(job_id.number, min(left, pause) if unfinished.live else left)
             await let_others_in()
         job = writer.state.job(job_id) or entry(writer, job_id).job
         finished = job.state in FINISHED

@@ -31,8 +31,8 @@ async def cancel_each(writer: Writer, caller: Caller, ids: Sequence[JobId]) -> d
     outcomes: dict[JobId, bool | Reason] = {}
 
     def operation(batch: Batch) -> None:
-        steps_before = len(batch.additions.steps)
-        while left and len(batch.additions.steps) - steps_before < MOST_TASKS:
+        events_before = len(batch.additions.timeline)
+        while left and len(batch.additions.timeline) - events_before < MOST_TASKS:
             job_id = left.popleft()
             try:
                 if job_id not in found:
@@ -67,9 +67,9 @@ def _operation(writer: Writer, caller: Caller, event: JobEvent, entry: listings.
         elif isinstance(event, Update):
             for other, _ in event.after or ():
                 batch.recall(other)
-        steps_before = len(batch.additions.steps)
+        events_before = len(batch.additions.timeline)
         batch.send(event)
-        if len(batch.additions.steps) == steps_before:
+        if len(batch.additions.timeline) == events_before:
             return False
         changed = {"fields": changed_by(event)} if isinstance(event, Update) else {}
         batch.audit(caller, f"job.{type(event).__name__.lower()}", event.job, user=job.user, **changed)

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from enum import StrEnum
 
-from dibs.core.events import Step
+from dibs.core.events import TimelineEvent
 from dibs.core.jobs.model import FINISHED
 from dibs.core.state import State
 from dibs.core.text.units import DAY, HOUR, MINUTE
@@ -37,10 +37,10 @@ class Counts:
         self.webhook_tries = dict.fromkeys(Fate, 0)
         self.failed_commits = 0
 
-    def count_steps(self, state: State, steps: Iterable[Step]) -> None:
+    def count_events(self, state: State, events: Iterable[TimelineEvent]) -> None:
         """Once they are committed, and before finished jobs leave memory."""
-        for step in steps:
-            if step.kind == "started" and (job := state.job(step.job)) and not job.follows:
+        for event in events:
+            if event.kind == "started" and (job := state.job(event.job)) and not job.follows:
                 self.waits.observe(job.waited)
-            elif step.kind in FINISHED and (job := state.job(step.job)) and job.replica is None:
-                self.finished[step.state] += 1
+            elif event.kind in FINISHED and (job := state.job(event.job)) and job.replica is None:
+                self.finished[event.state] += 1

@@ -42,9 +42,9 @@ def highest_number_in(home: Home) -> int:
 
 
 def highest_number_logged(home: Home) -> int:
-    """The step log also tells of jobs that never started."""
+    """The event log also tells of jobs that never started."""
     with suppress(FileNotFoundError):
-        return max(map(int, re.findall(rb'^\{"job": "([0-9]+)', home.step_log.read_bytes(), re.MULTILINE)), default=0)
+        return max(map(int, re.findall(rb'^\{"job": "([0-9]+)', home.event_log.read_bytes(), re.MULTILINE)), default=0)
     return 0
 
 

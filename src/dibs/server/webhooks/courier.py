@@ -10,7 +10,7 @@ from functools import partial
 from http import HTTPStatus
 from typing import Any
 
-from dibs.core.events import Step
+from dibs.core.events import TimelineEvent
 from dibs.core.jobs.model import JobId, JobState
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.text.units import DAY, format_duration
@@ -110,4 +110,6 @@ def _record(delivery: Delivery, fate: Fate, reason: Reason, ended_as: JobState, 
     else:
         batch.write(deliveries.removing(delivery))
     retried = batch.state.job(job_id)
-    batch.additions.steps.append(Step(job_id, now, "webhook", retried.state if retried else ended_as, reason))
+    batch.additions.timeline.append(
+        TimelineEvent(job_id, now, "webhook", retried.state if retried else ended_as, reason)
+    )

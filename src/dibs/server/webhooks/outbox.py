@@ -59,7 +59,7 @@ class Outbox:
 
 def _ended_in(batch: Batch) -> Iterator[Submission]:
     submissions, for_all = batch.state.submissions, batch.state.policy.webhooks.every_job
-    for number in {step.job.number for step in batch.additions.steps if step.kind in FINISHED}:
+    for number in {event.job.number for event in batch.additions.timeline if event.kind in FINISHED}:
         submission = submissions[number]
         if (submission.webhook or for_all) and submission.service is None and submission.finished:
             yield submission

@@ -1,6 +1,6 @@
 """The changes between two commits. An operation gets a batch, and changes the state only through it."""
 
-from dibs.core.events import AttemptExited, Decision, Event, Order, Step, Submit, UserSeen
+from dibs.core.events import AttemptExited, Decision, Event, Order, Submit, TimelineEvent, UserSeen
 from dibs.core.forgetting import forget, mark_saved
 from dibs.core.growth.review import review_growth
 from dibs.core.handlers import handle
@@ -45,12 +45,12 @@ class Batch:
 
     def declare(self, event: Declare, origin: Origin | None) -> bool:
         """Whether anything changed. A new revision comes with its origin."""
-        steps_before = len(self.additions.steps)
+        events_before = len(self.additions.timeline)
         self.send(event)
         if origin is not None:
             self.last_number = event.revision.number
             self.additions.origins[self.last_number] = origin
-        return len(self.additions.steps) > steps_before
+        return len(self.additions.timeline) > events_before
 
     def origin(self, number: int) -> Origin:
         return self.additions.origins.get(number) or self.store.origin(number)
@@ -85,8 +85,8 @@ class Batch:
 
     def _collect(self, decisions: list[Decision]) -> None:
         for decision in decisions:
-            if isinstance(decision, Step):
-                self.additions.steps.append(decision)
+            if isinstance(decision, TimelineEvent):
+                self.additions.timeline.append(decision)
             else:
                 self.orders.append(decision)
 

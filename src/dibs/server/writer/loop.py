@@ -27,8 +27,8 @@ from dibs.server.overview.history import History
 from dibs.server.services.credentials import Credentials
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.clock import Clock
+from dibs.server.writer.event_log import EventLog
 from dibs.server.writer.failures import NOT_LEADING, refusal_after
-from dibs.server.writer.step_log import StepLog
 from dibs.server.writer.stored_policy import stored_policy
 from dibs.server.writer.watchers import Watchers
 from dibs.server.writer.work import work_for
@@ -50,8 +50,8 @@ class Writer:
     state: State
     directory: Directory
 
-    def __init__(self, store: Store, controller: OwnController, step_log: StepLog) -> None:
-        self.store, self._step_log = store, step_log
+    def __init__(self, store: Store, controller: OwnController, event_log: EventLog) -> None:
+        self.store, self._event_log = store, event_log
         self.credentials = Credentials(store.signing_key("replicas"))
         self.clock = Clock(store)
         self.watchers, self.counts = Watchers(), Counts()
@@ -226,7 +226,7 @@ class Writer:
         if batch.commit():
             self.is_failing = False
             self.counts.commits.observe(time.perf_counter() - began)
-        self.counts.count_steps(self.state, batch.additions.steps)
+        self.counts.count_events(self.state, batch.additions.timeline)
 
     def _carry_out(self, batch: Batch) -> None:
         self._last_number = batch.last_number
@@ -244,8 +244,8 @@ class Writer:
             self.growth_changed.set()
         batch.forget_finished()
         (self.has_services.set if self.state.services else self.has_services.clear)()
-        self._step_log.write(batch.additions.steps)
-        self.watchers.wake({step.job.number for step in batch.additions.steps})
+        self._event_log.write(batch.additions.timeline)
+        self.watchers.wake({event.job.number for event in batch.additions.timeline})
         self.watchers.count_turn()
         if not self._inbox:
             delay = math.inf if self._closing else self.state.next_wake - self.clock.now()

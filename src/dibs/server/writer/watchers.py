@@ -16,8 +16,8 @@ class Watchers:
     def dismissed(self) -> bool:
         return self.dismissal.done()
 
-    async def next_step(self, number: int, timeout: float) -> None:
-        """Returns at the submission's next committed step, or after the timeout."""
+    async def next_event(self, number: int, timeout: float) -> None:
+        """Returns at the submission's next committed event, or after the timeout."""
         woken = asyncio.get_running_loop().create_future()
         self._waiting[number].add(woken)
         try:

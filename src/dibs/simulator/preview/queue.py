@@ -9,7 +9,7 @@ from itertools import islice
 from statistics import fmean
 from typing import Literal
 
-from dibs.core.events import PolicyChanged, Step, UserSeen
+from dibs.core.events import PolicyChanged, TimelineEvent, UserSeen
 from dibs.core.forking import fork, fork_of_front
 from dibs.core.jobs.model import Job, JobId
 from dibs.core.playback import Playback, Script
@@ -58,9 +58,13 @@ class _Future:
     def step(self) -> None:
         now = self.next_moment
         self._playback.report_exits(now)
-        for step in self._playback.schedule(now):
-            if isinstance(step, Step) and step.kind in ("started", "thawed") and step.job in self.waiting:
-                self.starts.setdefault(step.job, now)
+        for decision in self._playback.schedule(now):
+            if (
+                isinstance(decision, TimelineEvent)
+                and decision.kind in ("started", "thawed")
+                and decision.job in self.waiting
+            ):
+                self.starts.setdefault(decision.job, now)
         self.next_moment = math.inf if len(self.starts) == len(self.waiting) else max(now, self._playback.next_moment)
 
 

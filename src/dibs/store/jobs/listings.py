@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, bindparam, exists, func, select, tuple_
 
-from dibs.core.events import Step
+from dibs.core.events import TimelineEvent
 from dibs.core.jobs.model import FINISHED, NO_TASK, Dependency, Job, JobId, JobState
 from dibs.store.jobs import loading
 from dibs.store.jobs.filters import Filter, Page
-from dibs.store.schema import array_totals, jobs, steps, submissions
+from dibs.store.schema import array_totals, events, jobs, submissions
 from dibs.store.store import Store
 
 _GIVEN = list(map(loading.undecoded, submissions.c["command", "directory", "after", "task_limit", "webhook"]))
@@ -125,10 +125,10 @@ def latest_tasks(store: Store, wanted: Filter, page: Page) -> list[Entry]:
     return list(map(_entry_from, store.read_tuples(query.order_by(*page.order(*key)).limit(page.limit))))
 
 
-def timeline(store: Store, job_id: JobId, *, skip: int, limit: int, from_the_end: bool = False) -> list[Step]:
-    """Oldest first. A task's timeline includes the steps of its whole array."""
-    ids = select(steps.c.id).where(steps.c.number == job_id.number)
+def timeline(store: Store, job_id: JobId, *, skip: int, limit: int, from_the_end: bool = False) -> list[TimelineEvent]:
+    """Oldest first. A task's timeline includes the events of its whole array."""
+    ids = select(events.c.id).where(events.c.number == job_id.number)
     if job_id.task != NO_TASK:
-        ids = ids.where(steps.c.task.in_([NO_TASK, job_id.task]))
-    ids = ids.order_by(steps.c.id.desc() if from_the_end else steps.c.id).offset(skip).limit(limit)
-    return list(map(loading.step_from, store.read(select(steps).where(steps.c.id.in_(ids)).order_by(steps.c.id))))
+        ids = ids.where(events.c.task.in_([NO_TASK, job_id.task]))
+    ids = ids.order_by(events.c.id.desc() if from_the_end else events.c.id).offset(skip).limit(limit)
+    return list(map(loading.event_from, store.read(select(events).where(events.c.id.in_(ids)).order_by(events.c.id))))

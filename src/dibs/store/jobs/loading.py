@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlalchemy import JSON, Column, ColumnElement, RowMapping, String, and_, cast, select
 
-from dibs.core.events import Step
+from dibs.core.events import TimelineEvent
 from dibs.core.jobs.model import (
     Attempt,
     Claim,
@@ -163,6 +163,6 @@ def dependencies(text: str) -> tuple[Dependency, ...]:
     return tuple(map(Dependency.parse, json.loads(text)))
 
 
-def step_from(row: RowMapping) -> Step:
+def event_from(row: RowMapping) -> TimelineEvent:
     job = JobId(row["number"], row["task"])
-    return Step(job, row["at"], row["kind"], JobState(row["state"]), Reason(**row["reason"]))
+    return TimelineEvent(job, row["at"], row["kind"], JobState(row["state"]), Reason(**row["reason"]))

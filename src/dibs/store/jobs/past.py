@@ -1,4 +1,4 @@
-"""The work of a recent period, for a replay. It is read in short steps, so that the scheduler can run in between."""
+"""The work of a recent period, for a replay. It is read in short stretches, and the scheduler runs in between."""
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, RowMapping, Table, and_, bindparam, func, 
 from dibs.core.jobs.model import NO_TASK
 from dibs.store.jobs.past_records import SubmissionRecord, attempt_record, job_record, submission_record
 from dibs.store.jobs.rows import PLAIN_TERMS
-from dibs.store.schema import attempts, jobs, steps, submissions
+from dibs.store.schema import attempts, events, jobs, submissions
 from dibs.store.store import Store
 
 JOBS_AT_ONCE, KEYS_AT_ONCE = 50, 2000
@@ -46,10 +46,10 @@ _ATTEMPTS = (
     .order_by(attempts.c.attempt)
 )
 _MARKS = (
-    select(*steps.c["number", "task", "at", "kind", "reason"])
-    .join_from(_KEYS, steps, _of_the_page(steps))
-    .where(steps.c.kind.in_(("retried", "updated")))
-    .order_by(steps.c.at)
+    select(*events.c["number", "task", "at", "kind", "reason"])
+    .join_from(_KEYS, events, _of_the_page(events))
+    .where(events.c.kind.in_(("retried", "updated")))
+    .order_by(events.c.at)
 )
 _SUBMISSIONS = select(*submissions.c["number", "user", "after", "task_limit", "asked", "recipe"]).where(
     submissions.c.number.in_(bindparam("numbers", expanding=True))
@@ -69,7 +69,7 @@ class Past:
     def pages(self) -> Iterator[Page]:
         """A submission with many tasks comes in several parts."""
         last, boundary = self._store.last_number(), self._shorten()
-        numbers = sorted({*(yield from self._unfinished()), *(yield from self._with_a_step())})
+        numbers = sorted({*(yield from self._unfinished()), *(yield from self._with_an_event())})
         yield from self._read([number for number in numbers if number <= boundary])
         yield from self._read([number for number in numbers if boundary < number <= last])
 
@@ -79,8 +79,8 @@ class Past:
         if not (found := self._store.read(newest_first.offset(self._most).limit(1))):
             return 0
         boundary: int = found[0]["number"]
-        first_step = select(steps.c.at).where(steps.c.number == boundary).order_by(steps.c.task).limit(1)
-        if (made := self._store.read(first_step)) and made[0]["at"] > self.since:
+        first_event = select(events.c.at).where(events.c.number == boundary).order_by(events.c.task).limit(1)
+        if (made := self._store.read(first_event)) and made[0]["at"] > self.since:
             self.since, self.is_shortened = made[0]["at"], True
         return boundary
 
@@ -93,13 +93,13 @@ class Past:
             yield []
         return found
 
-    def _with_a_step(self) -> Pausing[set[int]]:
-        """Steps are numbered in order of time, which finds the jobs that ended lately without an index for it."""
+    def _with_an_event(self) -> Pausing[set[int]]:
+        """Events are numbered in order of time, which finds the jobs that ended lately without an index for it."""
         found: set[int] = set()
-        top = self._store.read(select(func.max(steps.c.id).label("last")))[0]["last"] or 0
-        latest = select(steps.c.number, func.max(steps.c.at).label("at")).group_by(steps.c.number)
+        top = self._store.read(select(func.max(events.c.id).label("last")))[0]["last"] or 0
+        latest = select(events.c.number, func.max(events.c.at).label("at")).group_by(events.c.number)
         for high in range(top, 0, -KEYS_AT_ONCE):
-            rows = self._store.read(latest.where(steps.c.id.between(high - KEYS_AT_ONCE + 1, high)))
+            rows = self._store.read(latest.where(events.c.id.between(high - KEYS_AT_ONCE + 1, high)))
             found.update(row["number"] for row in rows if row["at"] >= self.since)
             if any(row["at"] < self.since for row in rows):
                 break

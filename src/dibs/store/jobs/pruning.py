@@ -13,10 +13,10 @@ from dibs.store.schema import (
     attempts,
     deliveries,
     environments,
+    events,
     jobs,
     retention_marks,
     services,
-    steps,
     submissions,
 )
 from dibs.store.store import Store
@@ -28,14 +28,16 @@ def _of_its_first_job(column: ColumnElement[Any]) -> ColumnElement[Any]:
     return select(column).where(jobs.c.number == _NUMBER).order_by(jobs.c.task).limit(1).scalar_subquery()
 
 
-_LAST_STEP = select(func.max(steps.c.at)).where(steps.c.number == _NUMBER, steps.c.task == NO_TASK).scalar_subquery()
+_LAST_EVENT = (
+    select(func.max(events.c.at)).where(events.c.number == _NUMBER, events.c.task == NO_TASK).scalar_subquery()
+)
 _CANDIDATES = (
     select(
         _NUMBER,
         submissions.c.service.is_not(None),
         exists().where(services.c.id == submissions.c.service, services.c.revision == _NUMBER),
         _of_its_first_job(jobs.c.submitted),
-        func.coalesce(array_totals.c.finished, _of_its_first_job(jobs.c.finished), _LAST_STEP, 0),
+        func.coalesce(array_totals.c.finished, _of_its_first_job(jobs.c.finished), _LAST_EVENT, 0),
         _of_its_first_job(jobs.c.nodes),
         array_totals.c.counts,
     )
@@ -77,17 +79,17 @@ def spare_tasks(store: Store, number: int, ended_before: float, limit: int) -> l
 
 
 def spare_notes(store: Store, revision: int, made_before: float, limit: int) -> list[int]:
-    """The old steps of a service itself."""
-    old = select(steps.c.id).where(steps.c.number == revision, steps.c.task == NO_TASK, steps.c.at < made_before)
-    return [step for (step,) in store.read_tuples(old.limit(limit))]
+    """The old events of a service itself."""
+    old = select(events.c.id).where(events.c.number == revision, events.c.task == NO_TASK, events.c.at < made_before)
+    return [event for (event,) in store.read_tuples(old.limit(limit))]
 
 
 def removing_notes(ids: Collection[int]) -> Write:
-    return steps.delete().where(steps.c.id.in_(ids)), {}
+    return events.delete().where(events.c.id.in_(ids)), {}
 
 
 def removing_tasks(number: int, tasks: Collection[int]) -> Iterator[Write]:
-    for table in steps, attempts, jobs:
+    for table in events, attempts, jobs:
         yield table.delete().where(table.c.number == number, table.c.task.in_(tasks)), {}
     yield marking("jobs", number)
 
@@ -95,7 +97,7 @@ def removing_tasks(number: int, tasks: Collection[int]) -> Iterator[Write]:
 def removing(store: Store, numbers: Sequence[int]) -> Iterator[Write]:
     used = select(submissions.c.environment).distinct().where(_NUMBER.in_(numbers))
     digests = [digest for (digest,) in store.read_tuples(used)]
-    tables: tuple[Table, ...] = steps, attempts, jobs, array_totals, submissions
+    tables: tuple[Table, ...] = events, attempts, jobs, array_totals, submissions
     for table in tables:
         yield table.delete().where(table.c.number.in_(numbers)), {}
     still_used = exists().where(submissions.c.environment == environments.c.digest)

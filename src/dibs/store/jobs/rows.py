@@ -6,7 +6,7 @@ The names of fields and the values of enums are stored, so renaming one takes a 
 from operator import attrgetter
 from typing import Any
 
-from dibs.core.events import Step
+from dibs.core.events import TimelineEvent
 from dibs.core.jobs.model import Attempt, Job, JobId, Submission, Terms
 from dibs.core.reasons import Reason
 from dibs.core.resources import ANYWHERE, Place
@@ -99,9 +99,9 @@ def gate_values(submission: Submission) -> Values:
     return {"after": after, "unmet": unmet, "came_up": submission.came_up}
 
 
-def step_row(step: Step) -> Values:
-    reason = reason_value(step.reason)
-    return {**step.job._asdict(), "at": step.at, "kind": step.kind, "state": step.state, "reason": reason}
+def event_row(event: TimelineEvent) -> Values:
+    reason = reason_value(event.reason)
+    return {**event.job._asdict(), "at": event.at, "kind": event.kind, "state": event.state, "reason": reason}
 
 
 def reason_value(reason: Reason | None) -> Values | None:

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, String, case, cast, exists, func, select
 from dibs.core.explaining.advice import Run
 from dibs.core.jobs.model import JobState
 from dibs.core.text.units import DAY, WHOLE
-from dibs.store.schema import attempts, jobs, steps
+from dibs.store.schema import attempts, events, jobs
 from dibs.store.store import Store
 
 MOST_RUNS = 5000  # The server answers nobody else while it reads them.
@@ -28,9 +28,9 @@ _RAN_FOR = select(func.sum(attempts.c.ran_before + _LAST_TURN)).where(
     attempts.c.number == jobs.c.number, attempts.c.task == jobs.c.task
 )
 _EVER_KILLED = exists().where(
-    steps.c.number == jobs.c.number, steps.c.task == jobs.c.task, _has_code(steps.c.reason, "out_of_memory")
+    events.c.number == jobs.c.number, events.c.task == jobs.c.task, _has_code(events.c.reason, "out_of_memory")
 )
-_WENT_SMOOTHLY = (jobs.c.state == JobState.SUCCEEDED.value) & (jobs.c.attempt == 1)  # Its steps need no reading.
+_WENT_SMOOTHLY = (jobs.c.state == JobState.SUCCEEDED.value) & (jobs.c.attempt == 1)  # Its events need no reading.
 _RUNS = select(
     *jobs.c["user", "name", "app", "cpu", "memory"],
     func.coalesce(jobs.c.memory_limit, jobs.c.memory),

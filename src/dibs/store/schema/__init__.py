@@ -24,11 +24,11 @@ from dibs.store.schema.work import (
     attempts,
     deliveries,
     environments,
+    events,
     jobs,
     lost_numbers,
     retention_marks,
     services,
-    steps,
     submissions,
 )
 
@@ -43,6 +43,7 @@ __all__ = [
     "deliveries",
     "drains",
     "environments",
+    "events",
     "jobs",
     "leadership",
     "levels",
@@ -59,7 +60,6 @@ __all__ = [
     "services",
     "sessions",
     "signing_keys",
-    "steps",
     "submissions",
     "tokens",
     "usage",

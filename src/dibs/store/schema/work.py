@@ -156,8 +156,8 @@ attempts = Table(
     partial_index("one_live_attempt", "number", "task", where="ended IS NULL", unique=True),
 )
 
-steps = Table(
-    "steps",
+events = Table(
+    "events",
     metadata,
     Column("id", Serial, primary_key=True),
     Column("number", BigInteger, ForeignKey("submissions.number"), nullable=False),
@@ -166,7 +166,7 @@ steps = Table(
     Column("kind", Text, nullable=False),
     Column("state", Text, nullable=False),
     Column("reason", Json, nullable=False),
-    Index("steps_of_a_job", "number", "task"),
+    Index("events_of_a_job", "number", "task"),
 )
 
 # The calls to webhooks that are still owed. `user` asked for it, or else the policy did.

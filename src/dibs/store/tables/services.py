@@ -2,10 +2,10 @@
 
 from sqlalchemy import ColumnElement, select
 
-from dibs.core.events import Step
+from dibs.core.events import TimelineEvent
 from dibs.core.scaling.services import Service
-from dibs.store.jobs.loading import step_from
-from dibs.store.schema import services, steps, submissions
+from dibs.store.jobs.loading import event_from
+from dibs.store.schema import events, services, submissions
 from dibs.store.store import Store
 from dibs.store.tables.service_rows import service_from
 
@@ -27,8 +27,8 @@ def with_id(store: Store, service: int) -> Service | None:
     return next(iter(_where(store, services.c.id == service)), None)
 
 
-def latest_steps(store: Store, service: int, limit: int) -> list[Step]:
+def latest_events(store: Store, service: int, limit: int) -> list[TimelineEvent]:
     """Of the service and all its replicas, oldest first."""
     revisions = select(submissions.c.number).where(submissions.c.service == service)
-    query = select(steps).where(steps.c.number.in_(revisions)).order_by(steps.c.id.desc()).limit(limit)
-    return list(map(step_from, reversed(store.read(query))))
+    query = select(events).where(events.c.number.in_(revisions)).order_by(events.c.id.desc()).limit(limit)
+    return list(map(event_from, reversed(store.read(query))))

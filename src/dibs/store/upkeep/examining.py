@@ -26,7 +26,7 @@ COMPARED_UP_TO, READ_UP_TO = 32 * MIB, 256 * MIB
 
 _MAGIC = b"SQLite format 3\0"
 _KEEPS_A_LOG = b"\2\2"  # The header's bytes 18 and 19. A backup's are others.
-_GROWING = {"submissions", "environments", "jobs", "attempts", "steps", "array_totals", "audit", "daily_use"}
+_GROWING = {"submissions", "environments", "jobs", "attempts", "events", "array_totals", "audit", "daily_use"}
 _SMALL_TABLES = [table for table in schema.metadata.sorted_tables if table.name not in _GROWING]
 _NOT_ITS_FAULT = "SQLITE_CANTOPEN", "SQLITE_BUSY", "SQLITE_FULL", "SQLITE_NOMEM", "SQLITE_IOERR_SHM"
 _UNREADABLE = ValueError, TypeError, LookupError, AttributeError

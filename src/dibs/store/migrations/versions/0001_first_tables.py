@@ -305,7 +305,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", "owner", name="one_service_per_name"),
     )
     op.create_table(
-        "steps",
+        "events",
         sa.Column("id", SERIAL, nullable=False),
         sa.Column("number", sa.BigInteger(), nullable=False),
         sa.Column("task", sa.Integer(), nullable=False),
@@ -313,10 +313,10 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("reason", sa.JSON(), nullable=False),
-        sa.ForeignKeyConstraint(["number"], ["submissions.number"], name="steps_to_submissions"),
-        sa.PrimaryKeyConstraint("id", name="steps_key"),
+        sa.ForeignKeyConstraint(["number"], ["submissions.number"], name="events_to_submissions"),
+        sa.PrimaryKeyConstraint("id", name="events_key"),
     )
-    op.create_index("steps_of_a_job", "steps", ["number", "task"])
+    op.create_index("events_of_a_job", "events", ["number", "task"])
     op.create_table(
         "array_totals",
         sa.Column("number", SERIAL, autoincrement=False, nullable=False),

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from io import FileIO
 from pathlib import Path
 
-from dibs.core.events import Step
+from dibs.core.events import TimelineEvent
 from dibs.core.text.units import MIB
-from dibs.documents.jobs.views import step_view
+from dibs.documents.jobs.views import event_view
 from dibs.home import private
 
 FILE_SIZE = 32 * MIB
@@ -17,7 +17,7 @@ FILE_SIZE = 32 * MIB
 log = logging.getLogger(__name__)
 
 
-class StepLog:
+class EventLog:
     """Not logging's rotating handler, which would take a tenth of the time that the server spends on a job."""
 
     def __init__(self, path: Path, *, by_copying: bool = False) -> None:
@@ -26,18 +26,18 @@ class StepLog:
         self._file = _appending_to(path)
         self._older = _appending_to(f"{path}.1") if by_copying else None
 
-    def write(self, steps: Sequence[Step]) -> None:
-        if not steps:
+    def write(self, events: Sequence[TimelineEvent]) -> None:
+        if not events:
             return
         try:
             if self._file.tell() >= FILE_SIZE:
                 self._set_aside()
-            lines = "".join(json.dumps(step_view(step)) + "\n" for step in steps).encode()
+            lines = "".join(json.dumps(event_view(event)) + "\n" for event in events).encode()
             if (written := self._file.write(lines)) < len(lines):
                 self._file.truncate(self._file.tell() - written)  # Or the next line would be joined to half of one.
                 raise OSError("the disk is full")
         except OSError as error:
-            log.warning("%s lacks some steps, which the database has: %s", self._path, error)
+            log.warning("%s lacks some events, which the database has: %s", self._path, error)
 
     def _set_aside(self) -> None:
         if self._older is None:
