@@ -13,12 +13,12 @@ from benchmarks.markdown import print_heads, print_row
 from dibs.collector import collect_seldom
 from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import AttemptExited, Changes, Decision, Order, Submit
-from dibs.core.forgetting import mark_saved
 from dibs.core.handlers import handle
+from dibs.core.nodes.spec import Gpu, NodeSpec
 from dibs.core.policy.model import Policy
-from dibs.core.resources import Gpu, NodeSpec
 from dibs.core.scheduling.passes import schedule
-from dibs.core.state import State
+from dibs.core.state.forgetting import mark_saved
+from dibs.core.state.model import State
 from dibs.core.text.units import GIB, HOUR, WHOLE
 
 USERS, ROUNDS, ENDS_A_ROUND = 20, 10, 50

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from dibs.core.resources import NodeSpec
+from dibs.core.nodes.spec import NodeSpec
 from dibs.simulator.traces.alibaba import Pod
 
 WHOLE = 1000

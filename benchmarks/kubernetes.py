@@ -24,7 +24,7 @@ from dibs.backends.kubernetes.connection.api import Api
 from dibs.backends.kubernetes.connection.credentials import Credentials
 from dibs.backends.kubernetes.connection.watching import Page
 from dibs.backends.kubernetes.manifests import Launch, pod_for
-from dibs.core.jobs.model import AttemptId, JobId
+from dibs.core.jobs.ids import AttemptId, JobId
 from dibs.core.policy.kubernetes import Account
 from dibs.core.resources import Amount
 from dibs.core.text.units import MIB

@@ -14,8 +14,8 @@ from one_machine import DIBS, TRUE, report, seconds_for
 
 from dibs import Client
 from dibs.core.admission.requests import resolve_terms
-from dibs.core.resources import NodeSpec
-from dibs.core.state import State
+from dibs.core.nodes.spec import NodeSpec
+from dibs.core.state.model import State
 from dibs.core.text.units import TIB
 from dibs.documents.policy.spec import read_policy
 

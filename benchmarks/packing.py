@@ -14,12 +14,13 @@ from benchmarks.markdown import print_heads, print_row
 from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import Submit
 from dibs.core.handlers import handle
-from dibs.core.jobs.model import Job, JobId
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Job
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.model import Policy
-from dibs.core.resources import NodeSpec
 from dibs.core.scheduling.passes import schedule
 from dibs.core.scheduling.survey import Survey
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import WHOLE
 from dibs.simulator.traces.alibaba import Pod, read_nodes, read_pods
 

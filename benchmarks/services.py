@@ -12,14 +12,16 @@ from one_machine import DIBS, command_ms, median_ms, report, seconds_for
 
 import dibs
 from dibs.core.handlers import handle
-from dibs.core.jobs.model import AttemptId, Terms
+from dibs.core.jobs.ids import AttemptId
+from dibs.core.jobs.model import Terms
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.model import Policy
-from dibs.core.resources import NodeSpec, Request
-from dibs.core.scaling.events import Declare, EndLease, Scale, TakeLease
-from dibs.core.scaling.operating import plan_scale
-from dibs.core.scaling.services import Revision, Settings, TieBreak
+from dibs.core.resources import Request
 from dibs.core.scheduling.passes import schedule
-from dibs.core.state import State
+from dibs.core.services.events import Declare, EndLease, Scale, TakeLease
+from dibs.core.services.model import Revision, Settings, TieBreak
+from dibs.core.services.operating import plan_scale
+from dibs.core.state.model import State
 from dibs.core.text.units import GIB
 
 LEASES = 500

@@ -5,9 +5,10 @@ import time
 
 from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import AttemptExited, Order, Submit
-from dibs.core.jobs.model import NO_TASK, JobId, Wanted
-from dibs.core.resources import NodeSpec
-from dibs.core.state import State
+from dibs.core.jobs.ids import NO_TASK, JobId
+from dibs.core.jobs.model import Wanted
+from dibs.core.nodes.spec import NodeSpec
+from dibs.core.state.model import State
 from dibs.core.text.units import DAY, GIB, parse_duration
 from dibs.documents.jobs.spec import JobSpec
 from dibs.documents.policy.spec import read_policy

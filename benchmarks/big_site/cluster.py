@@ -8,7 +8,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from big_site import layout
 from dibs.backends.contract import LogChunk, NodeFacts, Observation, Program, WantedNode, Work
 from dibs.core.events import AttemptExited, NodeSeen, Order, Report
-from dibs.core.jobs.model import AttemptId, Wanted
+from dibs.core.jobs.ids import AttemptId
+from dibs.core.jobs.model import Wanted
 from dibs.core.policy.model import Policy
 
 LOG = b"".join(b"step %d of 2000: loss 0.%d\n" % (step, 9999 - step) for step in range(2000))

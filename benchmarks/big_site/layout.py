@@ -5,7 +5,8 @@ import random
 
 from dibs.core.events import Changes
 from dibs.core.jobs.model import Preempt, Priority
-from dibs.core.resources import BackendName, Gpu, NodeSpec
+from dibs.core.nodes.spec import Gpu, NodeSpec
+from dibs.core.resources import BackendName
 from dibs.core.text.units import GIB, HOUR, WHOLE
 
 NODES, JOBS, LARGE_ARRAY = 1000, 100_000, 20_000

@@ -13,9 +13,11 @@ from big_site import layout
 from dibs.core.admission.requests import Choice, resolve_terms
 from dibs.core.events import AttemptExited, Submit
 from dibs.core.jobs import lifecycle
-from dibs.core.jobs.model import NO_TASK, Job, Preempt, Terms
-from dibs.core.resources import NodeSpec, Role
-from dibs.core.state import Node, State
+from dibs.core.jobs.ids import NO_TASK
+from dibs.core.jobs.model import Job, Preempt, Terms
+from dibs.core.nodes.model import Node
+from dibs.core.nodes.spec import NodeSpec, Role
+from dibs.core.state.model import State
 from dibs.core.text.units import DAY, HOUR, parse_bytes, parse_cpu
 from dibs.documents.policy.spec import read_policy
 from dibs.server.auth.people import Directory

@@ -19,7 +19,8 @@ from dibs.backends.local.interpreter import LAUNCHER
 from dibs.backends.local.launcher.hierarchy import own_cgroups
 from dibs.backends.local.launcher.spool import Record
 from dibs.core.events import AttemptExited, NodeSeen, Order
-from dibs.core.jobs.model import AttemptId, JobId, Wanted
+from dibs.core.jobs.ids import AttemptId, JobId
+from dibs.core.jobs.model import Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.resources import Amount
 from dibs.core.text.units import MIB

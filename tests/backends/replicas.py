@@ -3,7 +3,7 @@
 import shlex
 
 from dibs.backends.contract import HealthCommand, Sidecar
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 from dibs.core.text.units import MIB
 from tests.backends.harness import FOR_EVER, PYTHON, Harness
 

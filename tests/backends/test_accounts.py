@@ -7,7 +7,8 @@ import pytest
 from dibs.backends.contract import Program, Work
 from dibs.backends.local.launcher.accounts import NotAllowed, account_for
 from dibs.backends.local.launcher.messages import decode_order, encode
-from dibs.core.jobs.model import JobId, Wanted
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Wanted
 from tests.backends.harness import SMALL
 
 LAUNCH = dict.fromkeys(("cpu", "memory", "cpu_limit", "memory_limit", "log_cap"), 1)

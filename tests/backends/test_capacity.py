@@ -8,8 +8,8 @@ from dibs.backends.local import gpus
 from dibs.backends.local.capacity import Bound, Declared, Machine, detect, offer
 from dibs.backends.local.launcher.hierarchy import needs_own_scope, own_cgroups, take_hierarchy
 from dibs.core.events import NodeSeen
+from dibs.core.nodes.spec import Gpu, Role
 from dibs.core.policy.model import Logs, Policy, Reserve
-from dibs.core.resources import Gpu, Role
 from dibs.core.text.units import GIB, MIB
 from tests.backends.harness import Harness
 

@@ -2,7 +2,7 @@ import pytest
 
 from dibs.backends.contract import Program, Work
 from dibs.backends.environment import job_environment
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 from dibs.core.resources import Amount, on_devices
 from dibs.core.text.units import GIB
 

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 from dibs.backends.contract import Program, Work
-from dibs.core.jobs.model import JobId, Wanted
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Wanted
 from dibs.core.policy.model import Listen
 from dibs.core.resources import Amount
 from dibs.core.text.units import MIB

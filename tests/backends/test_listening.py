@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from dibs.backends.local.dialling import dial_port, dial_socket
-from dibs.core.jobs.model import AttemptId, Wanted
+from dibs.core.jobs.ids import AttemptId
+from dibs.core.jobs.model import Wanted
 from dibs.core.policy.model import Listen
 from tests.backends.harness import Harness
 from tests.backends.replicas import GREET, JOB, OTHER, TELL_ADDRESS, address, greeting, health, idle, sidecar

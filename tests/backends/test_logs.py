@@ -8,7 +8,8 @@ import pytest
 from dibs.backends import logs
 from dibs.backends.contract import LogChunk
 from dibs.backends.local.launcher.spool import log_segments
-from dibs.core.jobs.model import AttemptId, JobId, Wanted
+from dibs.core.jobs.ids import AttemptId, JobId
+from dibs.core.jobs.model import Wanted
 from dibs.core.policy.model import Logs, Policy
 from dibs.core.text.units import KIB, MIB
 from tests.backends.harness import AWAIT_GO, PYTHON, Harness, alive

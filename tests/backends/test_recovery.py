@@ -7,7 +7,8 @@ import pytest
 from dibs.backends.contract import Program, Work
 from dibs.backends.local.launcher.spool import BOOT_ID, uptime
 from dibs.core.events import NodeLost, NodeSeen, Order
-from dibs.core.jobs.model import JobId, Wanted
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Wanted
 from tests.backends.harness import AWAIT_GO, SMALL, Harness, alive
 
 JOB, OTHER = JobId(1), JobId(2)

@@ -6,7 +6,7 @@ import stat
 
 import pytest
 
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 from dibs.core.resources import Amount, on_devices
 from dibs.core.text.units import MIB
 from tests.backends.harness import AWAIT_GO, Harness, alive

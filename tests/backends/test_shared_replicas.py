@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from dibs.core.jobs.model import AttemptId, Wanted
+from dibs.core.jobs.ids import AttemptId
+from dibs.core.jobs.model import Wanted
 from dibs.core.policy.model import Listen
 from tests.backends.harness import SERVER_ID, Harness
 from tests.backends.replicas import GREET, JOB, TELL_ADDRESS, address, greeting, health, idle, sidecar

@@ -9,7 +9,8 @@ import pytest
 from dibs.backends.contract import Program, Sidecar, Work
 from dibs.backends.local.launcher.spool import Record
 from dibs.core.events import Order
-from dibs.core.jobs.model import JobId, Wanted
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Wanted
 from dibs.core.resources import Amount
 from dibs.core.text.units import MIB
 from tests.backends.harness import AWAIT_GO, FOR_EVER, PYTHON, SMALL, Harness, alive

@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 from tests.backends.harness import AWAIT_GO, Harness, alive
 
 JOB, OTHER = JobId(1), JobId(2)

@@ -6,13 +6,14 @@ from dataclasses import replace
 from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import Cancel, Order, Resume, Retry, Submit, Suspend, TimelineEvent, Update
 from dibs.core.explaining.why import why
-from dibs.core.forgetting import forget
-from dibs.core.jobs.model import NO_TASK, Dependency, JobId, JobState
+from dibs.core.jobs.ids import NO_TASK, Dependency, JobId
+from dibs.core.jobs.model import JobState
+from dibs.core.nodes.spec import Gpu, NodeSpec
 from dibs.core.playback import Playback, Script
-from dibs.core.resources import Gpu, NodeSpec
 from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.state import State
+from dibs.core.state.forgetting import forget
+from dibs.core.state.model import State
 from dibs.core.text.units import parse_cpu, parse_duration, parse_memory
 from dibs.documents.jobs.spec import TermsDocument
 from dibs.documents.policy.spec import PolicyDocument

@@ -4,13 +4,13 @@ from collections import Counter
 from dataclasses import fields
 from operator import attrgetter
 
-from dibs.core.control import slots_of
 from dibs.core.jobs.lifecycle import unfinished_state
 from dibs.core.jobs.model import FINISHED, Attempt, Job, Wanted
-from dibs.core.scaling.services import Service
+from dibs.core.nodes.control import slots_of
 from dibs.core.scheduling.budgets import balances
 from dibs.core.scheduling.queue import age_order, shape_of
-from dibs.core.state import gang_of
+from dibs.core.services.model import Service
+from dibs.core.state.model import gang_of
 
 _every_field = attrgetter(*(field.name for field in fields(Job) if field.name not in ("attempt", "holds", "replica")))
 _every_attempt_field = attrgetter(*(field.name for field in fields(Attempt)))

@@ -4,15 +4,15 @@ import pytest
 
 from dibs.core.admission.requests import NO_CHOICE
 from dibs.core.events import AttemptExited
-from dibs.core.jobs.model import AttemptId, JobId
+from dibs.core.jobs.ids import AttemptId, JobId
 from dibs.core.playback import Script
 from dibs.core.reasons import Refusal
-from dibs.core.scaling import events, leases
-from dibs.core.scaling.operating import plan_scale
-from dibs.core.scaling.services import Revision, Settings
-from dibs.core.scaling.sidecars import terms_with_sidecars
-from dibs.core.scaling.status import status_of
 from dibs.core.scheduling.outlook import Outlooks
+from dibs.core.services import events, leases
+from dibs.core.services.model import Revision, Settings
+from dibs.core.services.operating import plan_scale
+from dibs.core.services.sidecars import terms_with_sidecars
+from dibs.core.services.status import status_of
 from dibs.documents.jobs.spec import TermsDocument
 from tests.core.cluster import Cluster, node, seconds
 from tests.core.invariants import facts

@@ -8,11 +8,12 @@ from dataclasses import replace
 from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import AttemptNoted, NodeGone, NodeLost, NodeSeen, Submit
 from dibs.core.jobs.model import Preempt
+from dibs.core.nodes.spec import Role
 from dibs.core.reasons import Reason
-from dibs.core.resources import Amount, BackendName, Feature, Role
-from dibs.core.scaling.events import DrainNode, ResumeNode
+from dibs.core.resources import Amount, BackendName, Feature
 from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
+from dibs.core.services.events import DrainNode, ResumeNode
 from dibs.core.text.units import GIB
 from tests.core.random_events import Storm, main
 from tests.core.random_policies import USERS

@@ -26,9 +26,9 @@ from dibs.core.events import (
 )
 from dibs.core.explaining.shared_reasons import Reasons
 from dibs.core.explaining.why import why
-from dibs.core.forking import fork
 from dibs.core.handlers import handle
-from dibs.core.jobs.model import FINISHED, NO_TASK, Dependency, JobId, JobState, Preempt, Priority, Wanted
+from dibs.core.jobs.ids import NO_TASK, Dependency, JobId
+from dibs.core.jobs.model import FINISHED, JobState, Preempt, Priority, Wanted
 from dibs.core.playback import Script
 from dibs.core.reasons import Refusal
 from dibs.core.scheduling.caps import precedence
@@ -37,6 +37,7 @@ from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlook
 from dibs.core.scheduling.passes import schedule
 from dibs.core.scheduling.ranking import standing
+from dibs.core.state.forking import fork
 from dibs.core.text.units import DAY, GIB
 from tests.core import promises
 from tests.core.cluster import Backend, Cluster, node, policy

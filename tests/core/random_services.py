@@ -8,17 +8,18 @@ import random
 
 from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import Cancel, NodeSeen, Order, PolicyChanged, TimelineEvent
-from dibs.core.jobs.model import FINISHED, AttemptId, JobId, Preempt, Wanted
+from dibs.core.jobs.ids import AttemptId, JobId
+from dibs.core.jobs.model import FINISHED, Preempt, Wanted
+from dibs.core.nodes.draining import awaited
 from dibs.core.playback import Script
 from dibs.core.policy.model import Listen
 from dibs.core.reasons import Refusal
-from dibs.core.scaling import events, leases
-from dibs.core.scaling.draining import awaited
-from dibs.core.scaling.operating import plan_scale
-from dibs.core.scaling.replicas import Check
-from dibs.core.scaling.review import review
-from dibs.core.scaling.services import Autoscale, Revision, Settings, TieBreak
 from dibs.core.scheduling.outlook import Outlooks
+from dibs.core.services import events, leases
+from dibs.core.services.model import Autoscale, Revision, Settings, TieBreak
+from dibs.core.services.operating import plan_scale
+from dibs.core.services.replicas import Check
+from dibs.core.services.review import review
 from dibs.documents.services.views import service_view
 from tests.core.cluster import node, policy
 from tests.core.invariants import facts

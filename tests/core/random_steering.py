@@ -6,7 +6,7 @@
 from dataclasses import replace
 
 from dibs.core.events import Retry, Update
-from dibs.core.jobs.model import Outcome
+from dibs.core.jobs.ids import Outcome
 from tests.core.random_clusters import ClusterStorm
 from tests.core.random_events import main
 

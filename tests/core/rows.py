@@ -6,10 +6,11 @@ from copy import copy
 from dataclasses import replace
 
 from dibs.core.accounting.metering import Meter
-from dibs.core.forgetting import mark_saved
-from dibs.core.jobs.model import FINISHED, NO_TASK
-from dibs.core.restore import People, restore
-from dibs.core.scaling.replicas import Lease
+from dibs.core.jobs.ids import NO_TASK
+from dibs.core.jobs.model import FINISHED
+from dibs.core.services.replicas import Lease
+from dibs.core.state.forgetting import mark_saved
+from dibs.core.state.rebuilding import People, rebuild
 
 
 def copy_of(job):
@@ -75,7 +76,7 @@ class Rows:
         for stretch in self.stretches:
             meter.record(stretch)
         people = People(self.usage, meter.spent, like.outside_groups)
-        state = restore(like.policy, like.now, specs, submissions, people, services, drains)
+        state = rebuild(like.policy, like.now, specs, submissions, people, services, drains)
         for name, node in like.nodes.items():
             state.nodes[name].reachable = node.reachable
         state.leaving = {name: state.nodes[name] for name in like.leaving}

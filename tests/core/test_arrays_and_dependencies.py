@@ -1,7 +1,7 @@
 import pytest
 
 from dibs.core.events import AttemptExited, Cancel, Resume, Retry, Submit, Suspend
-from dibs.core.jobs.model import Dependency, JobId
+from dibs.core.jobs.ids import Dependency, JobId
 from dibs.core.reasons import Refusal
 from tests.core.cluster import Cluster, job, node
 

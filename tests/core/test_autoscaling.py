@@ -2,8 +2,8 @@
 
 import pytest
 
-from dibs.core.scaling.events import PushDemand, Retire
-from dibs.core.scaling.services import Autoscale
+from dibs.core.services.events import PushDemand, Retire
+from dibs.core.services.model import Autoscale
 from dibs.core.text.units import HOUR
 from tests.core.cluster import Cluster
 from tests.core.pools import Pool

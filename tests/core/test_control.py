@@ -1,12 +1,13 @@
 import pytest
 
 from dibs.core.admission.requests import resolve_terms
-from dibs.core.control import slots_of
 from dibs.core.events import Cancel, NodeLost, NodeSeen, PolicyChanged, Suspend
+from dibs.core.nodes.control import slots_of
+from dibs.core.nodes.spec import NodeSpec, Role
 from dibs.core.reasons import Refusal
-from dibs.core.resources import BackendName, NodeSpec, Role
-from dibs.core.restore import People, restore
-from dibs.core.scaling.events import DrainNode, ResumeNode
+from dibs.core.resources import BackendName
+from dibs.core.services.events import DrainNode, ResumeNode
+from dibs.core.state.rebuilding import People, rebuild
 from tests.core.cluster import Cluster, job, node, policy
 
 AWX = {"cost": 1, "slots_per_cpu": 4, "memory_per_slot": "100Mi", "reserved_memory": "2Gi", "adjustment": 1.0}
@@ -222,7 +223,7 @@ def test_a_controller_that_is_back_before_the_pass_keeps_its_jobs():
 
 def test_nodes_and_controllers_that_are_only_mentioned_are_unreachable():
     cluster = site(server("c", 4), worker(), running=[job("p", slots=2)])
-    state = restore(cluster.state.policy, 0, [], cluster.state.submissions.values(), People({}, {}, {}))
+    state = rebuild(cluster.state.policy, 0, [], cluster.state.submissions.values(), People({}, {}, {}))
 
     found = {name: (each.spec.role, each.reachable, slots_of(state, each).used) for name, each in state.nodes.items()}
     assert found == {"w": ("execution", False, 2), "c": ("control", False, 1)}

@@ -2,12 +2,13 @@
 
 import pytest
 
-from dibs.core.admission.requests import NO_CHOICE, cuts_in, offer_for
+from dibs.core.admission.notices import cuts_in
+from dibs.core.admission.requests import NO_CHOICE, offer_for
 from dibs.core.events import AttemptExited, AttemptNoted, Cancel, NodeGone, NodeLost, NodeSeen, Retry, Suspend
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.resources import Amount, BackendName, Feature
-from dibs.core.scaling.events import Declare, DrainNode
-from dibs.core.scaling.services import Settings
+from dibs.core.services.events import Declare, DrainNode
+from dibs.core.services.model import Settings
 from dibs.core.text.units import GIB
 from dibs.documents.services.recipes import revision_of
 from tests.core.cluster import Cluster, job, node

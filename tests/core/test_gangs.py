@@ -1,10 +1,11 @@
 import pytest
 
 from dibs.core.events import AttemptExited, Cancel, NodeLost, NodeSeen, Retry, Suspend
+from dibs.core.nodes.spec import Role
 from dibs.core.reasons import Reason, Refusal
-from dibs.core.resources import BackendName, Role
-from dibs.core.scaling.events import DrainNode
-from dibs.core.state import gang_of
+from dibs.core.resources import BackendName
+from dibs.core.services.events import DrainNode
+from dibs.core.state.model import gang_of
 from tests.core.cluster import Cluster, job, node
 
 RANKS = ["g_0", "g_1"]

@@ -3,11 +3,11 @@
 import pytest
 
 from dibs.core.events import Cancel, NodeLost, NodeSeen
+from dibs.core.nodes.draining import awaited
 from dibs.core.playback import Script
 from dibs.core.policy.model import Listen
-from dibs.core.scaling import leases
-from dibs.core.scaling.draining import awaited
-from dibs.core.scaling.events import DrainNode, RenewLease, ResumeNode, SidecarEnded, TakeLease
+from dibs.core.services import leases
+from dibs.core.services.events import DrainNode, RenewLease, ResumeNode, SidecarEnded, TakeLease
 from tests.core.cluster import Cluster, job, node
 from tests.core.pools import Pool
 

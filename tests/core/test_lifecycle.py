@@ -3,7 +3,8 @@
 import pytest
 
 from dibs.core.events import AttemptExited, Cancel, NodeLost, NodeSeen, Resume, Retry, Suspend
-from dibs.core.jobs.model import JobId, Wanted
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Wanted
 from dibs.core.reasons import Refusal
 from dibs.core.text.units import HOUR
 from tests.core.cluster import Cluster, job, node

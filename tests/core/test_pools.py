@@ -1,9 +1,9 @@
 import pytest
 
 from dibs.core.events import Cancel, NodeGone, NodeSeen, PolicyChanged, Resume, Retry, Suspend
+from dibs.core.nodes.spec import Role
 from dibs.core.policy.membership import pools_of
 from dibs.core.reasons import Refusal
-from dibs.core.resources import Role
 from tests.core.cluster import Cluster, job, node, policy
 
 SEVEN = [node(f"n{index}") for index in range(7)]

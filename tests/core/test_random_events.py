@@ -1,8 +1,8 @@
 import pytest
 
 from dibs.core.accounting.ledger import Ledger
-from dibs.core.scaling import choosing
 from dibs.core.scheduling.caps import Caps
+from dibs.core.services import choosing
 from tests.core.random_clusters import ClusterServiceStorm, ClusterStorm
 from tests.core.random_events import play
 from tests.core.random_services import ServiceStorm

@@ -3,11 +3,11 @@
 import pytest
 
 from dibs.core.events import Cancel, NodeLost, NodeSeen, Suspend
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 from dibs.core.playback import Script
-from dibs.core.scaling.events import PushDemand, Retire, Scale
-from dibs.core.scaling.replicas import Check
-from dibs.core.scaling.services import Autoscale, TieBreak
+from dibs.core.services.events import PushDemand, Retire, Scale
+from dibs.core.services.model import Autoscale, TieBreak
+from dibs.core.services.replicas import Check
 from tests.core.cluster import Cluster, job, node
 from tests.core.pools import Pool
 

@@ -7,9 +7,9 @@ from dibs.core.events import Cancel, Retry
 from dibs.core.playback import Script
 from dibs.core.policy.model import Listen
 from dibs.core.reasons import Refusal
-from dibs.core.scaling.replicas import Check
-from dibs.core.scaling.services import Autoscale, TieBreak
-from dibs.core.scaling.sidecars import terms_with_sidecars
+from dibs.core.services.model import Autoscale, TieBreak
+from dibs.core.services.replicas import Check
+from dibs.core.services.sidecars import terms_with_sidecars
 from dibs.core.text.units import GIB, MIB
 from tests.core.cluster import Cluster, job
 from tests.core.pools import Pool

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 from dibs.core.text import units
 from dibs.core.text.units import GIB, MIB, TIB, parse_cpu, parse_duration, parse_gpu, parse_memory
 

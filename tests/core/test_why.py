@@ -6,7 +6,7 @@ from dibs.core.events import Suspend
 from dibs.core.explaining import forecast
 from dibs.core.explaining.why import check_starts_now, rehearse
 from dibs.core.reasons import Refusal
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import GIB, HOUR, LONGEST_DURATION
 from tests.core.cluster import Cluster, job, node
 from tests.core.invariants import facts

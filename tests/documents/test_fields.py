@@ -3,7 +3,7 @@
 import pytest
 from pydantic import ValidationError
 
-from dibs.core.jobs.model import Dependency, JobId, Outcome
+from dibs.core.jobs.ids import Dependency, JobId, Outcome
 from dibs.core.text.units import MIB
 from dibs.documents.jobs.spec import JobSpec
 from dibs.documents.problems import problems_in

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from dibs import DibsError
 from dibs.backends.kubernetes.objects import parse_quantity
-from dibs.core.jobs.model import Dependency, JobId, Outcome
+from dibs.core.jobs.ids import Dependency, JobId, Outcome
 from dibs.core.policy.apps import version_order
 from dibs.core.reasons import Refusal
 from dibs.core.text import units

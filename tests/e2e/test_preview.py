@@ -12,7 +12,7 @@ import pytest
 
 from dibs import DibsError
 from dibs.client.unpublished import site_history
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import HOUR, MINUTE
 from dibs.documents.policy.spec import read_policy
 from dibs.simulator.preview.effects import Proposal, effects_of

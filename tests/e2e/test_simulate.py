@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from dibs.cli.simulate.progress import LINE_EVERY, progress
-from dibs.core.resources import NodeSpec
+from dibs.core.nodes.spec import NodeSpec
 from tests.past import Past
 from tests.simulator.traces.files import swf, swf_row
 

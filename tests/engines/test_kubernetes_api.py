@@ -16,7 +16,7 @@ from dibs.backends.kubernetes.objects import Pod, requested_by
 from dibs.backends.kubernetes.placeholders import Placeholders
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.view import View
-from dibs.core.jobs.model import AttemptId, JobId
+from dibs.core.jobs.ids import AttemptId, JobId
 from dibs.core.policy.kubernetes import Kubernetes
 from tests.engines.replay import serving, until, write_kubeconfig
 

@@ -8,7 +8,7 @@ from dibs.backends.kubernetes.attempts.endings import STOPPED, ending_of, not_cr
 from dibs.backends.kubernetes.connection.api import Refused
 from dibs.backends.kubernetes.names import VERDICT
 from dibs.backends.kubernetes.states import read_state
-from dibs.core.jobs.model import AttemptId, JobId
+from dibs.core.jobs.ids import AttemptId, JobId
 
 ATTEMPT = AttemptId(JobId(1), 1)
 

@@ -9,7 +9,7 @@ from aiohttp import web
 from dibs.backends.nomad.api import Api, NomadError
 from dibs.backends.nomad.cluster import Cluster
 from dibs.backends.nomad.names import Names
-from dibs.core.jobs.model import AttemptId, JobId
+from dibs.core.jobs.ids import AttemptId, JobId
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
 from tests.engines.replay import serving, until

@@ -11,7 +11,8 @@ import pytest
 
 from dibs import DibsError
 from dibs.core.events import TimelineEvent
-from dibs.core.jobs.model import JobId, JobState
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import JobState
 from dibs.core.reasons import Reason
 from dibs.server.writer.event_log import EventLog
 from tests.backends.harness import AWAIT_GO, Harness, alive

@@ -14,7 +14,8 @@ from dibs.backends.contract import Program, Work
 from dibs.backends.local.launcher.processes import start_time
 from dibs.backends.local.launcher.spool import BOOT_ID, Record
 from dibs.core.events import Order
-from dibs.core.jobs.model import JobId, Wanted
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Wanted
 from tests.backends.harness import SMALL
 from tests.site import gated, is_alive, until
 

@@ -4,7 +4,7 @@ import pytest
 
 from dibs.core.events import AttemptExited
 from dibs.core.reasons import Refusal
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.loop import Writer
 from tests.faults.simulation.trial import complaint, play

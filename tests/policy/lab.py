@@ -1,8 +1,8 @@
 """A policy and some nodes, with no server."""
 
 from dibs.core.admission.requests import resolve_terms
-from dibs.core.resources import Gpu, NodeSpec
-from dibs.core.state import State
+from dibs.core.nodes.spec import Gpu, NodeSpec
+from dibs.core.state.model import State
 from dibs.core.text.units import GIB
 from dibs.documents.jobs.spec import ChoiceDocument
 from dibs.documents.policy.spec import read_policy

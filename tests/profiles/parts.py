@@ -3,8 +3,8 @@
 import json
 
 from dibs.core.admission.requests import Choice, resolve_terms
-from dibs.core.resources import Gpu, NodeSpec
-from dibs.core.state import State
+from dibs.core.nodes.spec import Gpu, NodeSpec
+from dibs.core.state.model import State
 from dibs.core.text.units import GIB
 from dibs.documents.policy.spec import read_policy
 from dibs.profiles import generating

@@ -14,7 +14,7 @@ from aiohttp import web
 from multidict import CIMultiDict
 from yarl import URL
 
-from dibs.core.jobs.model import AttemptId, JobId
+from dibs.core.jobs.ids import AttemptId, JobId
 from dibs.core.reasons import Refusal
 from dibs.server.proxy.addresses import Addresses
 from dibs.server.proxy.front import Proxy

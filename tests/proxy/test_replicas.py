@@ -4,7 +4,7 @@ import socket
 import pytest
 from aiohttp import web
 
-from dibs.core.jobs.model import AttemptId, JobId
+from dibs.core.jobs.ids import AttemptId, JobId
 from dibs.server.proxy.affinity import Affinity
 from dibs.server.proxy.switchboard import Destination
 from tests.proxy.harness import FIRST, with_rig

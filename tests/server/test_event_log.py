@@ -4,7 +4,8 @@ from contextlib import closing
 import pytest
 
 from dibs.core.events import TimelineEvent
-from dibs.core.jobs.model import JobId, JobState
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import JobState
 from dibs.core.reasons import Reason
 from dibs.server.writer import event_log
 

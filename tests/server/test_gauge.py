@@ -4,7 +4,7 @@ import pytest
 
 from dibs.backends.contract import Measurement
 from dibs.core.events import Resume, Suspend
-from dibs.core.scaling.replicas import Lease, Replica
+from dibs.core.services.replicas import Lease, Replica
 from dibs.core.text.units import GIB
 from dibs.server.overview.gauge import Gauge, next_reading
 from dibs.server.overview.idleness import idleness

@@ -7,8 +7,8 @@ import random
 import sys
 
 from dibs.core.policy.model import Policy
-from dibs.core.scaling.events import DrainNode, RenewLease, ResumeNode
-from dibs.core.scaling.services import TieBreak
+from dibs.core.services.events import DrainNode, RenewLease, ResumeNode
+from dibs.core.services.model import TieBreak
 from dibs.simulator.scenario import Scenario
 from dibs.simulator.simulation import Simulation
 from dibs.simulator.timetable import Rescale, Start, Task, Timed

@@ -1,7 +1,7 @@
 import pytest
 
 from dibs.core.jobs.model import Job
-from dibs.core.scaling import leases
+from dibs.core.services import leases
 from tests.core import rows
 from tests.simulator.churn import play
 

@@ -9,7 +9,7 @@ import pytest
 from dibs.core.events import Cancel, NodeLost, NodeSeen
 from dibs.core.explaining.why import why
 from dibs.core.growth.model import RaiseFailed, ReleaseFailed, is_given_back
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 from dibs.core.reasons import Refusal
 from dibs.core.text.units import GIB, HOUR, MINUTE
 from dibs.documents.policy.spec import read_policy

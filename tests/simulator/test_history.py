@@ -8,8 +8,9 @@ import dibs.store.jobs.past
 from dibs.client.unpublished import site_history
 from dibs.core.accounting.metering import TICKS_AN_HOUR, day_of
 from dibs.core.events import Cancel, Retry, Update
-from dibs.core.jobs.model import JobId, JobState
-from dibs.core.resources import NodeSpec
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import JobState
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.text.units import GIB, HOUR, MINUTE
 from dibs.documents.policy.spec import read_policy
 from dibs.simulator.findings import findings_of

@@ -4,9 +4,9 @@ import math
 
 import pytest
 
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.playback import Script
 from dibs.core.policy.model import Policy
-from dibs.core.resources import NodeSpec
 from dibs.core.text.units import GIB, HOUR
 from dibs.simulator.preview.replaying import Pair, Wait
 from dibs.simulator.preview.waits import compared

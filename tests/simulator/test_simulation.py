@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from dibs.core.policy.model import Control, Policy, Scheduling
+from dibs.core.policy.control import Control
+from dibs.core.policy.model import Policy, Scheduling
 from dibs.core.text.units import DAY, GIB, HOUR, MINUTE
 from dibs.documents.policy.spec import read_policy
 from dibs.simulator.results import results_of

@@ -4,10 +4,12 @@ import pytest
 
 from dibs.core.accounting.metering import TICKS_AN_HOUR
 from dibs.core.events import AttemptExited, Resume, Submit, Suspend
-from dibs.core.jobs.model import JobId, Terms
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Terms
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.model import Policy, Scheduling
-from dibs.core.resources import NodeSpec, Request
-from dibs.core.restore import People, restore
+from dibs.core.resources import Request
+from dibs.core.state.rebuilding import People, rebuild
 from dibs.core.text.units import GIB, HOUR
 from dibs.server.auth.people import Directory
 from dibs.server.writer.batch import Batch
@@ -31,7 +33,7 @@ def history(store):
     }
     for hour, event in events.items():
         people, nodes = People(store.usage(), store.spent(hour // 24), {}), [NodeSpec("a", 2000, GIB)]
-        state = restore(Policy(Scheduling(retry_delay=0)), hour * HOUR, nodes, store.unfinished(), people)
+        state = rebuild(Policy(Scheduling(retry_delay=0)), hour * HOUR, nodes, store.unfinished(), people)
         batch = Batch(state, store, Directory({}), state.now, store.last_number())
         if isinstance(event, Submit):
             batch.submit(event, Origin("ada", ["run"], "/", {}))

@@ -5,10 +5,12 @@ import json
 import pytest
 
 from dibs.core.events import Cancel, Retry, Submit
-from dibs.core.jobs.model import JobId, Terms
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Terms
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.model import Policy
-from dibs.core.resources import NodeSpec, Request
-from dibs.core.state import State
+from dibs.core.resources import Request
+from dibs.core.state.model import State
 from dibs.core.text.units import GIB
 from dibs.server.auth.people import Directory
 from dibs.server.webhooks.outbox import Outbox

@@ -2,7 +2,7 @@
 
 from sqlalchemy import select
 
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import DAY, HOUR
 from dibs.server.overview.history import PERIODS_KEPT, STEPS, History
 from dibs.store.commits import Additions

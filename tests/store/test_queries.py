@@ -8,12 +8,14 @@ from types import SimpleNamespace
 import pytest
 
 from dibs.core.events import AttemptExited, Cancel, Retry, Submit
-from dibs.core.jobs.model import NO_TASK, JobId, JobState, Terms
+from dibs.core.jobs.ids import NO_TASK, JobId
+from dibs.core.jobs.model import JobState, Terms
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.model import Policy
 from dibs.core.projects import Project
 from dibs.core.reasons import Reason
-from dibs.core.resources import NodeSpec, Request
-from dibs.core.state import State
+from dibs.core.resources import Request
+from dibs.core.state.model import State
 from dibs.core.text.units import GIB
 from dibs.server.auth.people import Directory
 from dibs.server.jobs import reading

@@ -5,10 +5,11 @@ from sqlalchemy import func, select
 
 from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import AttemptExited, Cancel, Retry, Submit
-from dibs.core.jobs.model import NO_TASK, Dependency, JobId, JobState, Outcome, Wanted
+from dibs.core.jobs.ids import NO_TASK, Dependency, JobId, Outcome
+from dibs.core.jobs.model import JobState, Wanted
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.reasons import Refusal
-from dibs.core.resources import NodeSpec
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import DAY, GIB
 from dibs.documents.policy.spec import read_policy
 from dibs.server import retention

@@ -7,13 +7,13 @@ import pytest
 from sqlalchemy.exc import IntegrityError
 
 from dibs.core.events import AttemptExited, Submit
+from dibs.core.jobs.ids import JobId
 from dibs.core.jobs.model import (
     Attempt,
     Claim,
     Fate,
     Hold,
     Job,
-    JobId,
     JobState,
     Preempt,
     Priority,
@@ -23,13 +23,15 @@ from dibs.core.jobs.model import (
     Verdict,
     Wanted,
 )
+from dibs.core.nodes.model import Drain
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.model import Listen, Policy, Scheduling
 from dibs.core.reasons import Reason
-from dibs.core.resources import Amount, BackendName, NodeSpec, Request
-from dibs.core.scaling.events import DrainNode, ResumeNode
-from dibs.core.scaling.replicas import Check, Lease, Leave, Replica
-from dibs.core.scaling.services import Autoscale, Drain, Lull, Revision, Service, Settings, TieBreak
-from dibs.core.state import State
+from dibs.core.resources import Amount, BackendName, Request
+from dibs.core.services.events import DrainNode, ResumeNode
+from dibs.core.services.model import Autoscale, Lull, Revision, Service, Settings, TieBreak
+from dibs.core.services.replicas import Check, Lease, Leave, Replica
+from dibs.core.state.model import State
 from dibs.server.auth.people import Directory
 from dibs.server.writer.batch import Batch
 from dibs.store import schema

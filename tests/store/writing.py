@@ -1,5 +1,5 @@
 from dibs.core.policy.model import Policy
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.store.commits import Additions
 from dibs.store.tables import audit
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from dibs.backends.contract import Work
-from dibs.core.jobs.model import NO_TASK, JobId
+from dibs.core.jobs.ids import NO_TASK, JobId
 from dibs.core.text.units import WHOLE, as_number
 
 DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 
 
 def find(folder: Path, older_than: float, sparing: Collection[str]) -> list[JobId]:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypedDict
 
 from dibs.core.growth.model import RaiseFailed, ReleaseFailed
-from dibs.core.jobs.model import NO_TASK, Dependency, JobId, JobState, Preempt, Priority, Terms, Wanted
+from dibs.core.jobs.ids import NO_TASK, Dependency, JobId
+from dibs.core.jobs.model import JobState, Preempt, Priority, Terms, Wanted
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Reason
-from dibs.core.resources import BackendName, Feature, NodeSpec
-from dibs.core.scaling.events import ScalingEvent
+from dibs.core.resources import BackendName, Feature
+from dibs.core.services.events import ServiceEvent
 
 
 class Changes(TypedDict, total=False):
@@ -143,7 +145,7 @@ class UserSeen:
 
 JobEvent = Cancel | Suspend | Resume | Retry | Update
 Report = AttemptExited | AttemptNoted | NodeSeen | NodeLost | NodeGone
-Event = Submit | JobEvent | Report | PolicyChanged | UserSeen | ScalingEvent | RaiseFailed | ReleaseFailed
+Event = Submit | JobEvent | Report | PolicyChanged | UserSeen | ServiceEvent | RaiseFailed | ReleaseFailed
 
 
 class TimelineEvent(NamedTuple):

@@ -24,17 +24,18 @@ from dibs.core.events import (
 from dibs.core.growth.model import RaiseFailed, ReleaseFailed
 from dibs.core.growth.setbacks import handle_setback
 from dibs.core.jobs import lifecycle, updates
-from dibs.core.jobs.model import NO_TASK, Attempt, Job, JobId, JobState, StopCause, Submission, Wanted
+from dibs.core.jobs.ids import NO_TASK, JobId
+from dibs.core.jobs.model import Attempt, Job, JobState, StopCause, Submission, Wanted
 from dibs.core.jobs.naming import jobs_named_by, unfinished_named_by
 from dibs.core.jobs.reports import take_report
 from dibs.core.jobs.retries import retry
 from dibs.core.jobs.waiting import closed_gate, dequeue, give_up_place, line_up
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.resources import BackendName, Feature
-from dibs.core.scaling import operating
-from dibs.core.scaling.handlers import handle_scaling
 from dibs.core.scheduling.refusals import check_could_fit
-from dibs.core.state import State
+from dibs.core.services import operating
+from dibs.core.services.handlers import handle_service_event
+from dibs.core.state.model import State
 from dibs.core.text.units import format_count
 
 
@@ -64,7 +65,7 @@ def handle(state: State, event: Event, now: float) -> list[Decision]:
         case UserSeen():
             books.set_outside_groups(state, event.user, event.outside_groups)
         case _:
-            handle_scaling(state, event)
+            handle_service_event(state, event)
     return state.take_decisions()
 
 

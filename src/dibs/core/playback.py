@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from dibs.core.events import AttemptExited, Decision, Event, Order
 from dibs.core.handlers import handle
-from dibs.core.jobs.model import Job, JobId, Wanted
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Job, Wanted
 from dibs.core.scheduling.passes import schedule
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 TERMINATED = 143
 

@@ -8,11 +8,11 @@ from dibs.core.admission.requests import Choice
 from dibs.core.admission.terms import figure_from_json
 from dibs.core.events import Changes
 from dibs.core.jobs.model import Terms
-from dibs.core.policy.model import Audience, Person
+from dibs.core.policy.people import Audience, Person
 from dibs.core.reasons import Reason, Refusal
-from dibs.core.scaling.sidecars import terms_with_sidecars
 from dibs.core.scheduling.budgets import balances, budget_reason
-from dibs.core.state import State
+from dibs.core.services.sidecars import terms_with_sidecars
+from dibs.core.state.model import State
 
 
 class ProjectStep(NamedTuple):

@@ -13,7 +13,8 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, PlainValidator, model_validator
 from pydantic_core import PydanticCustomError
 
-from dibs.core.jobs.model import MOST_TASKS, Dependency, JobId, Preempt, Priority
+from dibs.core.jobs.ids import Dependency, JobId
+from dibs.core.jobs.model import MOST_TASKS, Preempt, Priority
 from dibs.core.policy.model import Listen, QueueOrder
 from dibs.core.reasons import listing
 from dibs.core.text import units

@@ -9,11 +9,12 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from dibs.backends.kubernetes.objects import GPU_RESOURCES, NAME_LABEL, TYPE_LABELS
-from dibs.core.policy.model import EVERYONE, GROUP, USER, Audience, FreeImage, ImageChoice, Person, Profile, Sizes
+from dibs.core.nodes.spec import NodeSpec
+from dibs.core.policy.model import FreeImage, ImageChoice, Profile, Sizes
+from dibs.core.policy.people import EVERYONE, GROUP, USER, Audience, Person
 from dibs.core.policy.profiles import default_profile, profiles_for, pull_policy_for, sizes_of
 from dibs.core.reasons import Refusal, listing
-from dibs.core.resources import NodeSpec
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import WHOLE, as_number
 from dibs.profiles.writing import without_empties
 

@@ -12,7 +12,7 @@ from dibs.core.policy.model import Sizes
 from dibs.core.policy.shares import most_shares, share_of
 from dibs.core.reasons import Refusal
 from dibs.core.resources import Request
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import WHOLE, format_gpu
 from dibs.documents.fields import Cpu, Devices, Document, Memory, Truth, text_of
 from dibs.documents.policy.catalogue import ProfileSection

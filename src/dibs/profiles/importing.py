@@ -11,7 +11,8 @@ from typing import NamedTuple
 from pydantic import ValidationError
 from typing_extensions import TypedDict
 
-from dibs.core.policy.model import EVERYONE, GROUP, PullPolicy
+from dibs.core.policy.model import PullPolicy
+from dibs.core.policy.people import EVERYONE, GROUP
 from dibs.core.policy.profiles import pull_policy_for
 from dibs.core.reasons import listing
 from dibs.documents.fields import LONGEST_NAME, is_printable

@@ -7,10 +7,11 @@ from fractions import Fraction
 from typing import NamedTuple, TypeVar
 
 from dibs.backends.kubernetes.objects import Node, Pod, requested_by
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.shares import smallest_of
 from dibs.core.reasons import Refusal, listing, suggestion_among
-from dibs.core.resources import NodeSpec, Request
-from dibs.core.state import State
+from dibs.core.resources import Request
+from dibs.core.state.model import State
 from dibs.core.text.units import format_count
 
 T = TypeVar("T")

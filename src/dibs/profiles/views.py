@@ -10,7 +10,8 @@ from typing_extensions import TypedDict
 from dibs.core.admission.offers import offer_to
 from dibs.core.admission.requests import terms_within
 from dibs.core.admission.terms import figure_in_json, figures_of
-from dibs.core.policy.model import FreeImage, ImageChoice, Person, Profile, Sizes
+from dibs.core.policy.model import FreeImage, ImageChoice, Profile, Sizes
+from dibs.core.policy.people import Person
 from dibs.core.policy.profiles import (
     default_profile,
     images_for,
@@ -20,7 +21,7 @@ from dibs.core.policy.profiles import (
     sizes_of,
 )
 from dibs.core.reasons import Refusal
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 Definition = dict[str, Any]  # What stands under a profile's name in a policy.
 

@@ -7,8 +7,9 @@ from urllib.parse import urlsplit
 
 from pydantic import PlainValidator, ValidationError, model_validator
 
+from dibs.core.nodes.spec import Role
 from dibs.core.reasons import Refusal, listing
-from dibs.core.resources import BackendName, Role
+from dibs.core.resources import BackendName
 from dibs.documents import fields
 from dibs.documents.policy.fields import Key, NodeLabels
 from dibs.documents.problems import problems_in

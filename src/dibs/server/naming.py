@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from dibs.core.projects import Project
 from dibs.core.reasons import Refusal, listing, suggestion_among
-from dibs.core.scaling.services import Service
+from dibs.core.services.model import Service
 
 Owned = TypeVar("Owned", Project, Service)
 

@@ -2,13 +2,15 @@
 
 from typing_extensions import TypedDict
 
-from dibs.core.control import slots_of
 from dibs.core.events import AttemptExited, NodeGone
+from dibs.core.nodes.control import slots_of
+from dibs.core.nodes.draining import awaited, node_named
+from dibs.core.nodes.model import Node
+from dibs.core.nodes.spec import NodeSpec, Role
 from dibs.core.reasons import Reason, Refusal, listing
-from dibs.core.resources import BackendName, NodeSpec, Role
-from dibs.core.scaling.draining import awaited, node_named
-from dibs.core.scaling.events import DrainNode, ResumeNode
-from dibs.core.state import Node, State
+from dibs.core.resources import BackendName
+from dibs.core.services.events import DrainNode, ResumeNode
+from dibs.core.state.model import State
 from dibs.core.text.units import as_number
 from dibs.documents.jobs.views import ReasonView, ResourcesView, reason_view, resources_view
 from dibs.server.auth.access import Caller

@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 from dibs.core.policy.model import Retention
 from dibs.core.reasons import Refusal
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import HOUR
 from dibs.server.auth.access import Site
 from dibs.server.housekeeping import run_of_this_period

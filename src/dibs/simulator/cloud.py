@@ -9,7 +9,7 @@ from dibs.core.events import NodeGone, NodeSeen
 from dibs.core.growth.model import is_given_back
 from dibs.core.policy.model import Policy
 from dibs.core.resources import Request
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 
 def with_nodes_given_back(policy: Policy) -> Policy:

@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from dibs.core.policy.model import GROUP
-from dibs.core.resources import Role
+from dibs.core.nodes.spec import Role
+from dibs.core.policy.people import GROUP
 from dibs.core.text.units import LONGEST_DURATION, MINUTE, TIB
 from dibs.documents import fields
 from dibs.documents.fields import Document, one_of, read_by, whole_number

@@ -6,7 +6,7 @@ from typing import Any
 
 from dibs.core.explaining.shared_reasons import Reasons
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.documents.jobs.views import job_view, reason_view
 from dibs.documents.services.views import service_view
 from dibs.simulator.simulation import Life, Simulation

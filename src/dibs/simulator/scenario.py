@@ -11,11 +11,12 @@ from typing import NamedTuple
 from dibs.core.accounting.metering import Days
 from dibs.core.admission.requests import NO_CHOICE, Choice
 from dibs.core.events import Changes
-from dibs.core.jobs.model import NO_TASK, Dependency, Job, Terms
+from dibs.core.jobs.ids import NO_TASK, Dependency
+from dibs.core.jobs.model import Job, Terms
+from dibs.core.nodes.spec import Gpu, NodeSpec, Role
 from dibs.core.playback import Script
 from dibs.core.policy.model import Policy
-from dibs.core.resources import Gpu, NodeSpec, Role
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.documents.fields import TaskRange
 from dibs.documents.policy.checks import problems_of
 from dibs.documents.policy.spec import read_policy

@@ -11,11 +11,12 @@ from dibs.core.admission.requests import resolve_terms
 from dibs.core.events import Cancel, Decision, Event, Order, Submit, TimelineEvent
 from dibs.core.explaining.why import check_starts_now
 from dibs.core.growth.review import review_growth
-from dibs.core.jobs.model import FINISHED, NO_TASK, Dependency, Job, JobId, JobState, Terms
+from dibs.core.jobs.ids import NO_TASK, Dependency, JobId
+from dibs.core.jobs.model import FINISHED, Job, JobState, Terms
 from dibs.core.playback import Playback, Script
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.resources import Request
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.simulator.cloud import Cloud, with_nodes_given_back
 from dibs.simulator.scenario import Arrival, Recorded, Scenario
 from dibs.simulator.timetable import Rescale, Start, Timed

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dibs.core.events import Cancel
 from dibs.core.reasons import Refusal, suggestion_among
-from dibs.core.scaling.events import DrainNode, ResumeNode
+from dibs.core.services.events import DrainNode, ResumeNode
 from dibs.documents.problems import Problem
 from dibs.documents.services.recipes import check_recipe, listen_in, settings_in
 from dibs.documents.services.spec import Asked

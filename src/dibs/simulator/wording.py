@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.reasons import listing
-from dibs.core.resources import NodeSpec
 from dibs.core.text.units import WHOLE, format_bytes, format_count, format_cpu, format_duration, format_roughly
 from dibs.simulator.replays import Replay
 from dibs.simulator.summary import period_of

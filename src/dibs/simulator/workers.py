@@ -6,12 +6,13 @@ from collections import deque
 from typing import Protocol
 
 from dibs.core.events import Event, Order
-from dibs.core.jobs.model import AttemptId, Wanted
+from dibs.core.jobs.ids import AttemptId
+from dibs.core.jobs.model import Wanted
+from dibs.core.nodes.draining import QUIET_ENOUGH
 from dibs.core.reasons import Reason, Refusal
-from dibs.core.scaling import events, leases
-from dibs.core.scaling.draining import QUIET_ENOUGH
-from dibs.core.scaling.services import Service
-from dibs.core.state import State
+from dibs.core.services import events, leases
+from dibs.core.services.model import Service
+from dibs.core.state.model import State
 from dibs.documents.services import recipes
 from dibs.simulator.timetable import Rescale, Start, Task
 

@@ -11,8 +11,9 @@ from sqlalchemy import Executable, Table, bindparam
 from sqlalchemy.dialects.sqlite import Insert, insert  # Our PostgreSQL dialect compiles it too.
 
 from dibs.core.events import TimelineEvent
-from dibs.core.jobs.model import NO_TASK, Attempt, Job, JobId, Submission
-from dibs.core.state import State
+from dibs.core.jobs.ids import NO_TASK, JobId
+from dibs.core.jobs.model import Attempt, Job, Submission
+from dibs.core.state.model import State
 from dibs.store import schema
 from dibs.store.database import Chunk
 from dibs.store.jobs import array_totals, equal_tasks, rows

@@ -25,10 +25,11 @@ from sqlalchemy.dialects.sqlite import insert
 from dibs.core.accounting.metering import Days
 from dibs.core.accounting.periods import LONGEST_PERIOD
 from dibs.core.growth.model import Raise
-from dibs.core.jobs.model import NO_TASK, UNFINISHED, Job, JobId, JobState, Submission
-from dibs.core.scaling.services import Drain
+from dibs.core.jobs.ids import NO_TASK, JobId
+from dibs.core.jobs.model import UNFINISHED, Job, JobState, Submission
+from dibs.core.nodes.model import Drain
 from dibs.core.scheduling.fairness import Usage
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.store import commits
 from dibs.store.database import Database, revision_of
 from dibs.store.jobs import loading

@@ -14,7 +14,8 @@ import uvloop
 
 from dibs.backends.contract import Backend, Program, Tenancy, Work
 from dibs.core.events import AttemptExited, AttemptNoted, NodeGone, NodeLost, NodeSeen, Order
-from dibs.core.jobs.model import AttemptId, JobId, Wanted
+from dibs.core.jobs.ids import AttemptId, JobId
+from dibs.core.jobs.model import Wanted
 from dibs.core.resources import Amount
 from dibs.core.text.units import MIB
 from dibs.documents.policy.spec import read_policy

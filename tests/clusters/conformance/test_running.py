@@ -8,8 +8,9 @@ import pytest
 from dibs.backends.contract import Program, Rank
 from dibs.core.events import NodeSeen
 from dibs.core.jobs.model import Wanted
+from dibs.core.nodes.spec import Role
 from dibs.core.reasons import Refusal
-from dibs.core.resources import Amount, Role
+from dibs.core.resources import Amount
 from dibs.core.text.units import MIB
 from tests.clusters.conformance.harness import OWNER, PATH, attempt
 

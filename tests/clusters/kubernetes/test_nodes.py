@@ -2,7 +2,8 @@
 
 from dibs.backends.contract import WantedNode
 from dibs.core.events import NodeGone, NodeLost, NodeSeen
-from dibs.core.resources import Amount, Feature, Gpu, Request
+from dibs.core.nodes.spec import Gpu
+from dibs.core.resources import Amount, Feature, Request
 from dibs.core.text.units import GIB, MIB
 from dibs.documents.policy.spec import read_policy
 from tests.clusters.conformance.harness import attempt

@@ -8,9 +8,10 @@ from dibs.backends.contract import Program, Sidecar, Work
 from dibs.backends.nomad.job_spec import JobSpec
 from dibs.backends.nomad.names import Names
 from dibs.backends.nomad.nodes import Node
+from dibs.core.nodes.spec import Gpu
 from dibs.core.policy.model import Listen, Policy
 from dibs.core.reasons import Refusal
-from dibs.core.resources import Amount, Feature, Gpu
+from dibs.core.resources import Amount, Feature
 from dibs.core.text.units import GIB, MIB
 from dibs.documents.policy.spec import read_policy
 from tests.clusters.conformance.harness import attempt

@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 
 from dibs.core.policy.model import Policy
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.store.commits import Additions
 from dibs.store.database import Deposed, Unreachable
 from dibs.store.postgresql.election import Election

@@ -2,8 +2,9 @@
 
 import asyncio
 
-from dibs.core.jobs.model import JobId, JobState, Wanted
-from dibs.core.restore import People, restore
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import JobState, Wanted
+from dibs.core.state.rebuilding import People, rebuild
 from dibs.store.tables import services
 from tests.core.invariants import facts
 from tests.faults.simulation.world import LOST, TWICE, UNSETTLED
@@ -15,7 +16,7 @@ def check_memory_is_stored(world, writer):
     store, state = writer.store, writer.state
     specs, people = [node.spec for node in state.nodes.values()], People(store.usage(), {}, {})
     running = services.listed(store, over_too=False)
-    stored = facts(restore(state.policy, state.now, specs, store.unfinished(), people, running, store.drains()))
+    stored = facts(rebuild(state.policy, state.now, specs, store.unfinished(), people, running, store.drains()))
     for part, in_memory in facts(state).items():
         world.expect(in_memory == stored[part], UNSETTLED, f"{part} in memory:\n{in_memory}\nstored:\n{stored[part]}")
 

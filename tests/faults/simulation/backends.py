@@ -5,7 +5,8 @@ from collections import deque
 
 from dibs.backends.contract import Observation
 from dibs.core.events import NodeGone, NodeLost, NodeSeen, Order
-from dibs.core.jobs.model import AttemptId, Wanted
+from dibs.core.jobs.ids import AttemptId
+from dibs.core.jobs.model import Wanted
 from dibs.core.resources import BackendName
 from tests.faults.simulation.machines import HEAD
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 from dibs.backends.contract import Work
 from dibs.core.events import AttemptExited
-from dibs.core.jobs.model import AttemptId, Wanted
+from dibs.core.jobs.ids import AttemptId
+from dibs.core.jobs.model import Wanted
+from dibs.core.nodes.spec import Gpu, NodeSpec, Role
 from dibs.core.reasons import Reason
-from dibs.core.resources import Amount, BackendName, Feature, Gpu, NodeSpec, Role
+from dibs.core.resources import Amount, BackendName, Feature
 from dibs.core.text.units import GIB, WHOLE
 from tests.faults.simulation.world import EXCEEDED, TWICE
 

@@ -4,9 +4,10 @@ import asyncio
 import json
 
 from dibs.core.events import Cancel, Resume, Retry, Suspend, Update
-from dibs.core.jobs.model import NO_TASK, JobId, Priority
+from dibs.core.jobs.ids import NO_TASK, JobId
+from dibs.core.jobs.model import Priority
 from dibs.core.reasons import Refusal
-from dibs.core.scaling.events import DrainNode, PushDemand, ResumeNode, Scale, StopService
+from dibs.core.services.events import DrainNode, PushDemand, ResumeNode, Scale, StopService
 from dibs.core.text.units import GIB
 from dibs.documents.jobs.spec import JobSpec
 from dibs.documents.services.spec import ServiceChange

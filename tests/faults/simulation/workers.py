@@ -6,7 +6,7 @@ from itertools import count
 
 from dibs.core.jobs.model import Wanted
 from dibs.core.reasons import Refusal
-from dibs.core.scaling.events import EndLease, TakeLease
+from dibs.core.services.events import EndLease, TakeLease
 from dibs.server.services import leasing
 from tests.faults.simulation.people import ask
 from tests.faults.simulation.world import INTERRUPTED

@@ -13,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dibs.core.resources import NodeSpec
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.text.units import DAY, GIB
 from dibs.server.writer.clock import boot_id
 from dibs.store import schema

@@ -1,6 +1,6 @@
 import pytest
 
-from dibs.core.resources import Gpu, NodeSpec
+from dibs.core.nodes.spec import Gpu, NodeSpec
 from dibs.core.text.units import GIB, MIB
 from dibs.simulator.traces.alibaba import Pod, read_nodes, read_pods
 from tests.simulator.traces.files import jobs, read, refusal, replay, skipped, starts

@@ -3,7 +3,7 @@
 import signal
 
 from dibs.core.events import AttemptExited
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 
 KILLED, TERMINATED = 128 + signal.SIGKILL, 128 + signal.SIGTERM
 NEVER_STARTED = "it was stopped before it started"

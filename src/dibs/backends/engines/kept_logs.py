@@ -6,7 +6,7 @@ from pathlib import Path
 from dibs.backends import logs
 from dibs.backends.contract import LogChunk
 from dibs.backends.local.launcher.spool import is_sidecar_name, log_segments
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 
 SEGMENTS = 8
 

@@ -26,7 +26,7 @@ from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.states import PodState
 from dibs.backends.kubernetes.view import View
 from dibs.core.events import Order, Report
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
 

@@ -12,7 +12,7 @@ from dibs.backends.kubernetes import names
 from dibs.backends.kubernetes.connection.api import Json
 from dibs.backends.kubernetes.objects import GPU_RESOURCES
 from dibs.backends.kubernetes.programs import command_in, literal
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.policy.kubernetes import Account, Kubernetes, Toleration, Volume
 from dibs.core.policy.model import Policy
 from dibs.core.resources import Request

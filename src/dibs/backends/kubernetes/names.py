@@ -1,6 +1,6 @@
 """How what is ours is named and labelled."""
 
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 
 # Labels.
 SITE, JOB, ATTEMPT, PLACEHOLDER = "dibs/site", "dibs/job", "dibs/attempt", "dibs/placeholder"

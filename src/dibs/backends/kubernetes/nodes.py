@@ -10,9 +10,10 @@ from dibs.backends.contract import NodeFacts
 from dibs.backends.engines.nodes import LACKED, why_unfit
 from dibs.backends.kubernetes.objects import Node, Pod, requested_by
 from dibs.core.events import NodeGone, NodeLost, NodeSeen, Report
+from dibs.core.nodes.spec import Gpu, NodeSpec, Role
 from dibs.core.policy.kubernetes import Kubernetes
 from dibs.core.reasons import listing
-from dibs.core.resources import Amount, BackendName, Feature, Gpu, NodeSpec, Request, Role, on_devices
+from dibs.core.resources import Amount, BackendName, Feature, Request, on_devices
 from dibs.core.text.units import WHOLE, format_count
 
 OLDEST_KUBELET = (1, 30)

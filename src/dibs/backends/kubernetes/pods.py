@@ -10,7 +10,7 @@ import msgspec
 from dibs.backends.kubernetes import names
 from dibs.backends.kubernetes.connection.api import Api, Json, Refused, Unavailable
 from dibs.backends.kubernetes.states import PodState, read_state
-from dibs.core.jobs.model import AttemptId, JobId
+from dibs.core.jobs.ids import AttemptId, JobId
 
 
 class Event(msgspec.Struct, rename="camel"):

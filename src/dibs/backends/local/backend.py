@@ -23,10 +23,12 @@ from dibs.backends.local.measurer import Measurer
 from dibs.backends.local.observer import Observer
 from dibs.backends.local.standby_link import Standby
 from dibs.core.events import NodeLost, NodeSeen, Order, Report
-from dibs.core.jobs.model import AttemptId, JobId, Wanted
+from dibs.core.jobs.ids import AttemptId, JobId
+from dibs.core.jobs.model import Wanted
+from dibs.core.nodes.spec import NodeSpec, Role
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
-from dibs.core.resources import Feature, NodeSpec, Role
+from dibs.core.resources import Feature
 
 RESTART_DELAY, LONGEST_RESTART_DELAY = 0.1, 10.0
 CONNECT_PATIENCE, REDIAL_DELAY = 10.0, 0.05

@@ -10,8 +10,9 @@ import psutil
 from dibs.backends.local.gpus import Inventory, find_gpus
 from dibs.backends.local.launcher.files import read, read_counters
 from dibs.backends.local.launcher.hierarchy import UNIFIED, Place, own_cgroups
+from dibs.core.nodes.spec import Gpu, Role
 from dibs.core.policy.model import Reserve
-from dibs.core.resources import Gpu, Labels, Role
+from dibs.core.resources import Labels
 from dibs.core.text.units import WHOLE, format_bytes, format_count, format_cpu
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import pynvml
 
+from dibs.core.nodes.spec import Gpu
 from dibs.core.reasons import listing
-from dibs.core.resources import Gpu
 from dibs.core.text.units import format_count
 
 

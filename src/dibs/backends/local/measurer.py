@@ -7,7 +7,7 @@ from dibs.backends.contract import Measurement
 from dibs.backends.local.gpu_activity import GpuActivity, Holder
 from dibs.backends.local.launcher.messages import Key, Measured, Use
 from dibs.backends.local.link import Link
-from dibs.core.jobs.model import AttemptId, JobId
+from dibs.core.jobs.ids import AttemptId, JobId
 from dibs.core.text.units import WHOLE
 
 PATIENCE = 1  # Seconds for each.

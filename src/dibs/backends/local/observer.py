@@ -9,7 +9,7 @@ from dibs.backends.contract import Observation
 from dibs.backends.local.gpu_activity import GpuActivity, Holder
 from dibs.backends.local.launcher.messages import Key, Outcome, Seen
 from dibs.backends.local.link import Link
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 
 PATIENCE = 0.5  # Seconds for each. A later answer is kept for the next observation.
 

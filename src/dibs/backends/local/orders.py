@@ -7,7 +7,8 @@ from dibs.backends.contract import Sidecar, Work
 from dibs.backends.environment import job_environment
 from dibs.backends.local.launcher.messages import Command, Exited, HealthPlan, Launch
 from dibs.core.events import AttemptExited, Order
-from dibs.core.jobs.model import JobId, Wanted
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Reason
 from dibs.core.resources import Amount

@@ -12,7 +12,8 @@ from dibs.backends.nomad.records import Verdict
 from dibs.backends.nomad.running import Run
 from dibs.backends.nomad.starting import Context, Start
 from dibs.core.events import AttemptExited, AttemptNoted, Order, Report
-from dibs.core.jobs.model import AttemptId, Wanted
+from dibs.core.jobs.ids import AttemptId
+from dibs.core.jobs.model import Wanted
 from dibs.core.reasons import Reason
 
 WHILE_STARTING, AFTER_A_FAILURE = 3.0, 1.0  # News of its allocation cuts these short.

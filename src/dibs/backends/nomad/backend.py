@@ -18,7 +18,7 @@ from dibs.backends.nomad.names import Names
 from dibs.backends.nomad.records import Records
 from dibs.backends.nomad.starting import Context
 from dibs.core.events import Order, Report
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.policy.model import Policy
 from dibs.core.policy.nomad import Driver
 

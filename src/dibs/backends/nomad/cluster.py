@@ -13,7 +13,7 @@ from dibs.backends.nomad.names import SITE_KEY, Names
 from dibs.backends.nomad.nodes import Node
 from dibs.backends.nomad.records import ENDED
 from dibs.core.events import NodeGone, NodeLost, NodeSeen, Report
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
 

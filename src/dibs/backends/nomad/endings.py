@@ -8,7 +8,7 @@ from dibs.backends.nomad.names import GROUP, MAIN
 from dibs.backends.nomad.notes import Notes
 from dibs.backends.nomad.records import Verdict
 from dibs.core.events import AttemptExited
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.reasons import Reason, listing
 
 OWN_FAULT = ("start_failed", "image_pull", "name_taken")  # Placing it afresh would only repeat these.

@@ -12,7 +12,7 @@ from dibs.backends.nomad import script
 from dibs.backends.nomad.api import Json
 from dibs.backends.nomad.names import GROUP, MAIN, PORT, SITE_KEY, Names, sidecar_task
 from dibs.backends.nomad.nodes import LogRoom, Node
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.policy.model import Policy, PullPolicy
 from dibs.core.policy.nomad import Driver
 from dibs.core.reasons import Refusal

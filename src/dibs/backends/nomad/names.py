@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from dibs.core.jobs.model import AttemptId, JobId
+from dibs.core.jobs.ids import AttemptId, JobId
 
 SITE_KEY = "dibs_site"  # In a job's meta. A name alone does not make a job ours.
 MAIN, GROUP, PORT = "main", "dibs", "dibs"

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from dibs.backends.contract import NodeFacts
 from dibs.backends.engines.nodes import LACKED, why_unfit
 from dibs.backends.nomad.api import Json
+from dibs.core.nodes.spec import Gpu, NodeSpec
 from dibs.core.policy.model import Policy
 from dibs.core.policy.nomad import Driver, Nomad
-from dibs.core.resources import Amount, BackendName, Feature, Gpu, Labels, NodeSpec, on_devices
+from dibs.core.resources import Amount, BackendName, Feature, Labels, on_devices
 from dibs.core.text.units import MIB, WHOLE, format_bytes, format_count, format_cpu
 
 OLDEST_AGENT = (1, 9)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from dibs.backends.nomad.api import Api, Json, NomadError
 from dibs.backends.nomad.names import SITE_KEY, Names
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.reasons import Refusal
 
 ENDED = ("complete", "failed", "lost")  # Of an allocation. One that is "unknown" may come back.

@@ -15,7 +15,7 @@ from dibs.backends.nomad.output import Files, Log
 from dibs.backends.nomad.records import has_ended
 from dibs.backends.nomad.starting import Context
 from dibs.core.events import AttemptExited
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 
 # Seconds between looks.
 SOON, WHILE_READ, OF_A_REPLICA, WHILE_PRINTING, WHILE_QUIET = 0.1, 0.25, 0.7, 1.0, 3.0

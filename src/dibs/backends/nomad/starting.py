@@ -18,7 +18,7 @@ from dibs.backends.nomad.notes import Notes
 from dibs.backends.nomad.output import Files
 from dibs.backends.nomad.records import Records, Verdict, has_ended
 from dibs.core.events import AttemptNoted, Report
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.text.units import format_duration
 

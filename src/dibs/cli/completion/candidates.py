@@ -15,7 +15,7 @@ from dibs.cli.output import as_text
 from dibs.cli.session import answered_within
 from dibs.client import Client, DibsError
 from dibs.client.unpublished import look_up
-from dibs.core.jobs.model import Outcome
+from dibs.core.jobs.ids import Outcome
 
 PATIENCE = 2
 MOST = 200

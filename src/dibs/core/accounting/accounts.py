@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
 from dibs.core.policy.limits import Figure, limits_of
-from dibs.core.policy.model import GROUP, Budget, Person, Policy
+from dibs.core.policy.model import Budget, Policy
+from dibs.core.policy.people import GROUP, Person
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -5,8 +5,9 @@ from operator import lt
 from dibs.core.accounting.ledger import NO_USE
 from dibs.core.accounting.metering import Stretch, open_stretch, ticks
 from dibs.core.jobs.model import Job
+from dibs.core.nodes.model import AbleNodes
 from dibs.core.policy.model import Policy
-from dibs.core.state import AbleNodes, State
+from dibs.core.state.model import State
 
 
 def book(state: State, job: Job, *, is_new: bool = False, cpu_time: float = 0) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dibs.core.jobs.model import Attempt, Job, JobId, Preempt
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Attempt, Job, Preempt
 from dibs.core.resources import NOTHING, Amount, Request
 from dibs.core.scheduling.packing import Mix
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from dibs.core.events import Changes
 from dibs.core.jobs.model import Preempt, Terms
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.reasons import Reason
-from dibs.core.resources import BackendName, Feature, NodeSpec
+from dibs.core.resources import BackendName, Feature
 from dibs.core.text.units import WHOLE
 
 _NAMES = {BackendName.LOCAL: "The local back end", BackendName.KUBERNETES: "Kubernetes", BackendName.NOMAD: "Nomad"}

@@ -6,7 +6,7 @@ from dibs.core.admission.offers import Offer
 from dibs.core.admission.terms import describe_figure
 from dibs.core.jobs.model import Preempt, Terms
 from dibs.core.reasons import Refusal
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 
 def check_gang(state: State, offer: Offer, terms: Terms) -> None:

@@ -8,11 +8,12 @@ from dibs.core.admission.terms import RESERVATION_OF
 from dibs.core.jobs.model import Terms
 from dibs.core.policy.apps import versions_named_by
 from dibs.core.policy.limits import Figure, Figures, Limits, limits_of, overlaid
-from dibs.core.policy.model import App, Person, Policy, Profile
+from dibs.core.policy.model import App, Policy, Profile
+from dibs.core.policy.people import Person
 from dibs.core.policy.profiles import sizes_of
 from dibs.core.reasons import Refusal
 from dibs.core.resources import RESOURCES, Place
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """Turns what a person asks for into a job's terms, or refuses it with the rule and the most that they may ask for."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple, cast
 
@@ -21,13 +21,13 @@ from dibs.core.events import Changes
 from dibs.core.jobs.model import Preempt, Priority, Terms
 from dibs.core.policy.apps import find_app
 from dibs.core.policy.limits import limits_of
-from dibs.core.policy.model import Person
+from dibs.core.policy.people import Person
 from dibs.core.policy.profiles import chosen_image, default_profile, find_profile, pull_policy_for
 from dibs.core.reasons import Refusal, listing
 from dibs.core.resources import RESOURCES, Feature, Place, Request
 from dibs.core.scheduling.reach import could_ever_start, names_that_could_hold
 from dibs.core.scheduling.refusals import check_could_fit
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 
 class Choice(NamedTuple):
@@ -167,31 +167,6 @@ def _with_limits_in_bounds(state: State, offer: Offer, terms: Terms, asked: Chan
                 raise _over(state, offer, terms, {limit: bound.value}, {limit: bound.source}, asked)
             terms = changed_terms(terms, cast(Changes, {limit: bound.value}))
     return terms
-
-
-def cuts_in(offer: Offer, terms: Terms, asked: Changes) -> list[str]:
-    """A sentence for each default that the policy sets and the job does not get."""
-    return [*_stand_ins(offer, terms, asked), *_cuts(offer, terms, asked)]
-
-
-def _stand_ins(offer: Offer, terms: Terms, asked: Changes) -> Iterator[str]:
-    modes = offer.limits.preempt.value
-    by_default = "preempt" not in asked and Preempt.NEVER not in modes and modes[:1] == (Preempt.FREEZE,)
-    if by_default and terms.preempt is Preempt.REQUEUE:
-        yield "It cannot be frozen where it would run, so it gives way by requeue."
-    if "gpu" not in asked and 0 < offer.default["gpu"].value < terms.request.gpu:
-        yield "GPUs cannot be shared where it would run, so it gets a whole one."
-
-
-def _cuts(offer: Offer, terms: Terms, asked: Changes) -> list[str]:
-    figures = figures_of(terms)
-    return [
-        f"It gets {describe_figure(name, figures[name])}. The default of {default.source} is "
-        f"{describe_figure(name, default.value)}, which is more than may be had here."
-        for name in RESOURCES
-        if (default := offer.limits.default[name]).closeness >= 0 and figures[name] < default.value
-        if name not in asked and f"{name}_limit" not in asked and not offer.default[name].needed
-    ]
 
 
 def excess(offer: Offer, terms: Terms, among: Iterable[str] = FIGURES) -> dict[str, float]:

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from dibs.core.jobs.model import Attempt, Wanted
+from dibs.core.nodes.model import Node
 from dibs.core.reasons import Reason
 from dibs.core.resources import BackendName
-from dibs.core.state import Node, State
+from dibs.core.state.model import State
 
 
 def is_in_contact(state: State, attempt: Attempt) -> bool:

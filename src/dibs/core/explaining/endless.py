@@ -3,7 +3,7 @@
 from dibs.core.jobs.model import Job, Preempt, Wanted
 from dibs.core.scheduling.quotas import shortages
 from dibs.core.scheduling.reach import all_possible_nodes
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 
 def endless_blockers(state: State, job: Job) -> list[Job]:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from dibs.core.events import Order
 from dibs.core.explaining.endless import endless_blockers
-from dibs.core.forking import fork, fork_of_front
-from dibs.core.jobs.model import PRIORITY_LEVEL, Job, JobId, JobState, Preempt, Wanted
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import PRIORITY_LEVEL, Job, JobState, Preempt, Wanted
 from dibs.core.playback import Playback, Script
 from dibs.core.reasons import jobs_listing, listing
 from dibs.core.scheduling.budgets import spent_budget
@@ -18,7 +18,8 @@ from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.quotas import shortages
 from dibs.core.scheduling.ranking import might_give_way
 from dibs.core.scheduling.reach import all_possible_nodes, could_ever_start, teams
-from dibs.core.state import State
+from dibs.core.state.forking import fork, fork_of_front
+from dibs.core.state.model import State
 from dibs.core.text.units import LONGEST_DURATION, format_duration
 
 MOST_JOBS = 2000  # A forecast copies at most about this many waiting jobs.

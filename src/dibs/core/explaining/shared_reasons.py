@@ -10,7 +10,7 @@ from dibs.core.scheduling.obstacles import obstacle, reason_now
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.queue import shape_of
 from dibs.core.scheduling.ranking import Key, is_overdue, standing
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 _SAME_FOR_A_LINE = frozenset({"insufficient_resources", "capacity_held", "control_capacity", "pool_full", "quota"})
 

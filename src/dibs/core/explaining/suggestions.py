@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from dibs.core.admission.requests import updated_terms
 from dibs.core.events import Changes, Update
-from dibs.core.forking import fork_of_front
 from dibs.core.handlers import handle
 from dibs.core.jobs.model import Job, JobState, Priority
 from dibs.core.reasons import Refusal
@@ -19,7 +18,8 @@ from dibs.core.scheduling.placement import with_room
 from dibs.core.scheduling.plans import no_sooner_than
 from dibs.core.scheduling.quotas import shortages
 from dibs.core.scheduling.reach import all_possible_nodes
-from dibs.core.state import State
+from dibs.core.state.forking import fork_of_front
+from dibs.core.state.model import State
 from dibs.core.text.units import GIB, LEAST_MEMORY, MIB, MINUTE, WHOLE, as_number, format_bytes, format_duration
 
 NODES_TRIED = 3

@@ -11,9 +11,9 @@ from dibs.core.admission.places import groups_that_confine
 from dibs.core.events import Submit
 from dibs.core.explaining.forecast import Forecast, forecast, fork_to_forecast, is_too_large_to_play
 from dibs.core.explaining.suggestions import Suggestion, suggestion_for
-from dibs.core.forking import fork_of_front
 from dibs.core.handlers import handle
-from dibs.core.jobs.model import Job, JobId, JobState
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Job, JobState
 from dibs.core.jobs.waiting import drop_hold
 from dibs.core.reasons import Reason, Refusal, jobs_listing, listing
 from dibs.core.scheduling.caps import has_caps
@@ -23,7 +23,8 @@ from dibs.core.scheduling.passes import schedule
 from dibs.core.scheduling.ranking import is_overdue, rank
 from dibs.core.scheduling.sifting import KEPT_BACK
 from dibs.core.scheduling.survey import Survey
-from dibs.core.state import State, gang_of
+from dibs.core.state.forking import fork_of_front
+from dibs.core.state.model import State, gang_of
 from dibs.core.text.units import format_duration
 
 NAMED = 5  # How many of the jobs ahead are named.

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
+from dibs.core.nodes.model import Drain
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.growth import RaisableType
-from dibs.core.resources import NodeSpec
-from dibs.core.scaling.services import Drain
 
 _BY, _NOTE = "Dibs", "it is being given back"
 

@@ -8,8 +8,11 @@ from typing import NamedTuple
 
 from dibs.core.explaining.forecast import fork_to_forecast
 from dibs.core.growth.reasons import fitting_types, room_for_more
-from dibs.core.jobs.model import Job, JobId
-from dibs.core.resources import NodeSpec, Request
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Job
+from dibs.core.nodes.model import Node
+from dibs.core.nodes.spec import NodeSpec
+from dibs.core.resources import Request
 from dibs.core.scheduling.caps import Caps
 from dibs.core.scheduling.holds import is_kept_back
 from dibs.core.scheduling.outlook import Outlooks
@@ -18,7 +21,7 @@ from dibs.core.scheduling.placement import with_room
 from dibs.core.scheduling.queue import shape_of
 from dibs.core.scheduling.ranking import rank
 from dibs.core.scheduling.reach import possible_nodes, teams
-from dibs.core.state import Node, State
+from dibs.core.state.model import State
 
 MOST_AT_ONCE = 100  # The next plan adds more.
 

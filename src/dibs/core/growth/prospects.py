@@ -3,9 +3,10 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from dibs.core.nodes.spec import Gpu, NodeSpec
 from dibs.core.policy.growth import RaisableType, Source
 from dibs.core.policy.model import Policy
-from dibs.core.resources import Amount, BackendName, Feature, Gpu, NodeSpec
+from dibs.core.resources import Amount, BackendName, Feature
 
 # Until a cluster has a node that says for itself.
 _USUALLY_LACKED = frozenset({Feature.FREEZE, Feature.GPU_SHARE, Feature.SOCKET})

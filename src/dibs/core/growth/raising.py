@@ -8,7 +8,7 @@ from dibs.core.growth.planning import MOST_AT_ONCE, Use, plan
 from dibs.core.growth.setbacks import give_up
 from dibs.core.scheduling.obstacles import obstacle
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import DAY, format_duration
 
 STILL_COUNTS_FOR = DAY

@@ -3,10 +3,11 @@
 from collections import Counter
 
 from dibs.core.jobs.model import Job
+from dibs.core.nodes.model import Node
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.reasons import Reason
-from dibs.core.resources import NodeSpec
 from dibs.core.scheduling.reach import could_ever_start, could_hold, usable_pools
-from dibs.core.state import Node, State
+from dibs.core.state.model import State
 from dibs.core.text.units import format_count, format_duration
 
 

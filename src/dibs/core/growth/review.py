@@ -5,7 +5,7 @@ import math
 from dibs.core.events import Decision
 from dibs.core.growth import raising, shrinking
 from dibs.core.growth.model import is_given_back
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 PLAN_EVERY = 2  # Seconds. A plan copies the state, and a node takes minutes to come.
 

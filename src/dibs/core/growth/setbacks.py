@@ -1,7 +1,8 @@
 """When a node does not come, or does not go."""
 
 from dibs.core.growth.model import RaiseFailed, RaiseSetback, ReleaseFailed, is_given_back
-from dibs.core.state import Node, State
+from dibs.core.nodes.model import Node
+from dibs.core.state.model import State
 from dibs.core.text.units import MINUTE
 
 PASSED_OVER_FOR = 5 * MINUTE

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from dibs.core.growth.model import giving_back, is_given_back
 from dibs.core.growth.setbacks import take_back
+from dibs.core.nodes.model import Node
 from dibs.core.policy.growth import Source
-from dibs.core.state import Node, State
+from dibs.core.state.model import State
 
 
 def follow_those_given_back(state: State) -> None:

@@ -3,9 +3,10 @@
 Counting takes as long as the queue is, so each check goes by an old count that errs high, until that would refuse.
 """
 
-from dibs.core.jobs.model import Dependency, Submission
+from dibs.core.jobs.ids import Dependency
+from dibs.core.jobs.model import Submission
 from dibs.core.reasons import Refusal
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 MOST_UNFINISHED = 200_000
 LONGEST_CHAIN = 10_000

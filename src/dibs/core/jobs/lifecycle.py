@@ -6,28 +6,17 @@ from collections.abc import Sequence
 from dibs.core.accounting.books import book
 from dibs.core.events import TimelineEvent
 from dibs.core.explaining.contact import is_in_contact, out_of_contact
-from dibs.core.jobs.model import (
-    FINISHED,
-    NO_CONTROLLER,
-    Attempt,
-    Dependency,
-    Job,
-    JobId,
-    JobState,
-    Outcome,
-    Preempt,
-    StopCause,
-    Submission,
-    Wanted,
-)
+from dibs.core.jobs.ids import Dependency, JobId, Outcome
+from dibs.core.jobs.model import FINISHED, NO_CONTROLLER, Attempt, Job, JobState, Preempt, StopCause, Submission, Wanted
 from dibs.core.jobs.waiting import dequeue, give_up_place, has_succeeded, is_met, line_up, set_unmet
+from dibs.core.nodes.model import Node
 from dibs.core.reasons import Reason
 from dibs.core.resources import Amount
-from dibs.core.scaling.replicas import Replica
-from dibs.core.scaling.services import Service
 from dibs.core.scheduling.guarantees import reclaimed_for
 from dibs.core.scheduling.ranking import is_overdue, outranks_at_once, turn_ends
-from dibs.core.state import Node, State, gang_of
+from dibs.core.services.model import Service
+from dibs.core.services.replicas import Replica
+from dibs.core.state.model import State, gang_of
 from dibs.core.text.units import format_count, format_duration
 
 _STATE_WHILE = {Wanted.RUN: JobState.RUNNING, Wanted.FREEZE: JobState.SUSPENDED, Wanted.STOP: JobState.STOPPING}

@@ -1,8 +1,9 @@
 """Which jobs an id stands for, when somebody gives a command."""
 
-from dibs.core.jobs.model import FINISHED, NO_TASK, Job, JobId
+from dibs.core.jobs.ids import NO_TASK, JobId
+from dibs.core.jobs.model import FINISHED, Job
 from dibs.core.reasons import Refusal
-from dibs.core.state import State, gang_of, unknown_job
+from dibs.core.state.model import State, gang_of
 
 
 def jobs_named_by(state: State, job_id: JobId) -> list[Job]:
@@ -24,3 +25,7 @@ def unfinished_named_by(state: State, job_id: JobId, verb: str) -> list[Job]:
         message = f"Job {job_id} has finished, so it cannot be {verb}. `dibs retry {job_id}` runs it again."
         raise Refusal("wrong_state", message)
     return jobs
+
+
+def unknown_job(job: JobId) -> Refusal:
+    return Refusal("unknown_job", f"There is no job {job}. `dibs ls --all` lists the jobs.", job=str(job))

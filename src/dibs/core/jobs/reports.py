@@ -1,12 +1,13 @@
 """What back ends report of nodes and attempts. A late or repeated report is harmless."""
 
-from dibs.core.control import can_be_adopted
 from dibs.core.events import AttemptExited, AttemptNoted, NodeGone, NodeLost, NodeSeen, Report
 from dibs.core.jobs import lifecycle
 from dibs.core.jobs.model import Job, JobState
 from dibs.core.jobs.settling import settle
 from dibs.core.jobs.waiting import drop_hold
-from dibs.core.state import Node, State
+from dibs.core.nodes.control import can_be_adopted
+from dibs.core.nodes.model import Node
+from dibs.core.state.model import State
 
 _SAY_MORE = ("yielding", "retiring")  # Than a note from the engine would.
 

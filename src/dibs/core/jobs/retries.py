@@ -3,11 +3,12 @@
 from dibs.core.admission.requests import retried_terms
 from dibs.core.events import Retry
 from dibs.core.jobs import lifecycle
-from dibs.core.jobs.model import FINISHED, NO_TASK, Job, JobState, Outcome, StopCause
+from dibs.core.jobs.ids import NO_TASK, Outcome
+from dibs.core.jobs.model import FINISHED, Job, JobState, StopCause
 from dibs.core.jobs.naming import jobs_named_by
 from dibs.core.jobs.waiting import is_met, line_up, set_unmet
 from dibs.core.reasons import Reason, Refusal
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 
 def retry(state: State, event: Retry) -> None:

@@ -9,7 +9,7 @@ from dibs.core.jobs.lifecycle import finish, move, out_of_time, stop, unhealthy
 from dibs.core.jobs.model import Attempt, Fate, Job, JobState, Preempt, Setback, StopCause, Verdict, Wanted
 from dibs.core.jobs.waiting import dequeue, give_up_place, requeue_in_place
 from dibs.core.reasons import Reason
-from dibs.core.state import State, gang_of
+from dibs.core.state.model import State, gang_of
 from dibs.core.text.units import MINUTE, format_bytes, format_duration
 
 LONGEST_BACK_OFF = 10 * MINUTE

@@ -6,18 +6,19 @@ from dibs.core.accounting import books
 from dibs.core.admission.features import lacked_by
 from dibs.core.admission.requests import updated_terms
 from dibs.core.events import Update
-from dibs.core.forking import fork_of_front
 from dibs.core.jobs import lifecycle
 from dibs.core.jobs.bounds import check_chain, forget_chains
-from dibs.core.jobs.model import FINISHED, NO_TASK, Dependency, Job, JobId, JobState, Outcome, Submission, Terms
-from dibs.core.jobs.naming import jobs_named_by
+from dibs.core.jobs.ids import NO_TASK, Dependency, JobId, Outcome
+from dibs.core.jobs.model import FINISHED, Job, JobState, Submission, Terms
+from dibs.core.jobs.naming import jobs_named_by, unknown_job
 from dibs.core.jobs.waiting import dequeue, drop_hold, give_up_place, is_met, line_up, set_claim, set_unmet
 from dibs.core.reasons import Reason, Refusal, listing
 from dibs.core.resources import Request
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.plans import Plan
 from dibs.core.scheduling.refusals import check_could_fit
-from dibs.core.state import State, unknown_job
+from dibs.core.state.forking import fork_of_front
+from dibs.core.state.model import State
 from dibs.core.text.units import format_duration
 
 

@@ -3,22 +3,12 @@
 import heapq
 from collections.abc import Iterable
 
-from dibs.core.jobs.model import (
-    FINISHED,
-    NO_TASK,
-    Claim,
-    Dependency,
-    Hold,
-    Job,
-    JobId,
-    JobState,
-    Outcome,
-    QuotaKey,
-    Submission,
-)
+from dibs.core.jobs.ids import NO_TASK, Dependency, JobId, Outcome
+from dibs.core.jobs.model import FINISHED, Claim, Hold, Job, JobState, QuotaKey, Submission
+from dibs.core.nodes.model import Node
 from dibs.core.reasons import Reason, jobs_listing
 from dibs.core.resources import Amount
-from dibs.core.state import Node, State
+from dibs.core.state.model import State
 from dibs.core.text.units import format_count, format_duration
 
 

@@ -3,7 +3,8 @@
 import re
 from functools import lru_cache
 
-from dibs.core.policy.model import App, Person, Policy
+from dibs.core.policy.model import App, Policy
+from dibs.core.policy.people import Person
 from dibs.core.reasons import Refusal, listing, suggestion_among
 
 

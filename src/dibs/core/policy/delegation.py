@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from dibs.core.admission.terms import FIGURES, RESERVATION_OF, describe_figure
 from dibs.core.policy.limits import Limits, generosity, limits_of
-from dibs.core.policy.model import GROUP, OUTSIDE, USER, App, Person, Policy, Rule
+from dibs.core.policy.model import App, Policy, Rule
+from dibs.core.policy.people import GROUP, OUTSIDE, USER, Person
 from dibs.core.reasons import Refusal, listing
 
 OutsideGroups = Callable[[str], Iterable[str]]

@@ -11,7 +11,8 @@ from typing import Any, Generic, NamedTuple, TypeVar, cast
 from dibs.core.admission.terms import RESERVATION_OF
 from dibs.core.jobs.model import Preempt, Priority
 from dibs.core.policy.apps import version_order
-from dibs.core.policy.model import EVERYONE, GROUP, USER, App, Budget, Period, Person, Policy, Rule
+from dibs.core.policy.model import App, Budget, Period, Policy, Rule
+from dibs.core.policy.people import EVERYONE, GROUP, USER, Person
 from dibs.core.resources import Labels
 from dibs.core.text.units import MIB, WHOLE
 

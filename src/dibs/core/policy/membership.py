@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from functools import lru_cache
 
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.model import Policy, Pool
-from dibs.core.resources import CONTROL_PLANE, DEFAULT_POOL, NodeSpec
+from dibs.core.resources import CONTROL_PLANE, DEFAULT_POOL
 
 
 def pools_of(policy: Policy, nodes: Collection[NodeSpec]) -> dict[str, tuple[str, ...]]:

@@ -9,39 +9,20 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dibs.core.jobs.model import Preempt, Priority
+from dibs.core.policy.control import Control
 from dibs.core.policy.growth import Growth, Source
 from dibs.core.policy.housekeeping import Chore
 from dibs.core.policy.kubernetes import Kubernetes
 from dibs.core.policy.nomad import Nomad
 from dibs.core.policy.oidc import Oidc
+from dibs.core.policy.people import EVERYONE, UNIX, Audience, Person
 from dibs.core.policy.webhooks import Webhooks
 from dibs.core.resources import CONTROL_PLANE, DEFAULT_POOL, Labels
-from dibs.core.text.units import DAY, GIB, HOUR, MIB, WHOLE
-
-EVERYONE = "everyone"
-GROUP, USER = "group:", "user:"
-UNIX, OIDC = OUTSIDE = "unix:", "oidc:"  # Groups whose members the machine or the sign-in provider decides.
+from dibs.core.text.units import DAY, GIB, HOUR, MIB
 
 # By "cpu", "memory", "gpu", "cpu_limit", "memory_limit", "time_limit" or "jobs", in the core's units. A key that is
 # absent says nothing; math.inf says that there is no limit.
 Sizes = Mapping[str, float]
-Audience = tuple[str, ...]  # Each is "everyone", "group:NAME" or "user:NAME".
-
-
-class Person(NamedTuple):
-    name: str
-    groups: tuple[str, ...] = ()
-
-    def closeness_to(self, audience: Audience) -> int | None:
-        """2 if it names them, 1 if one of their groups, 0 if it is everyone; None if they are not in it."""
-        if USER + self.name in audience:
-            return 2
-        if any(GROUP + group in audience for group in self.groups):
-            return 1
-        return 0 if EVERYONE in audience else None
-
-    def is_in(self, audience: Audience) -> bool:
-        return self.closeness_to(audience) is not None
 
 
 class Period(StrEnum):
@@ -208,26 +189,6 @@ class Reserve:
 
 
 @dataclass(frozen=True, slots=True)
-class Control:
-    cost: int = 1
-    slots_per_cpu: Fraction = Fraction(500)
-    memory_per_slot: int = 2 * MIB
-    reserved_memory: int = 0
-    adjustment: Fraction = Fraction(0)  # From 0, for the smaller of the two figures, to 1 for the larger.
-
-    def by_cpu(self, cpu: int) -> int:
-        return max(1, cpu * self.slots_per_cpu // WHOLE)
-
-    def by_memory(self, memory: int) -> int:
-        return max(1, (memory - self.reserved_memory) // self.memory_per_slot)
-
-    def slots(self, cpu: int, memory: int) -> int:
-        """A node that offers nothing has none."""
-        low, high = sorted((self.by_cpu(cpu), self.by_memory(memory)))
-        return low + int((high - low) * self.adjustment) if cpu and memory else 0
-
-
-@dataclass(frozen=True, slots=True)
 class Logs:
     max_size: int = 64 * MIB
 
@@ -260,7 +221,7 @@ class Policy:
     profiles: Mapping[str, Profile] = field(default_factory=dict)
     kubernetes: Kubernetes = field(default_factory=Kubernetes)
     nomad: Nomad = field(default_factory=Nomad)
-    control: Control = Control()
+    control: Control = field(default_factory=Control)
     housekeeping: Mapping[str, Chore] = field(default_factory=dict)
     oidc: Oidc = field(default_factory=Oidc)
     webhooks: Webhooks = field(default_factory=Webhooks)

@@ -4,10 +4,11 @@ import math
 import re
 from collections.abc import Iterable
 
-from dibs.core.policy.model import ImageChoice, Person, Policy, Profile, PullPolicy, Sizes
+from dibs.core.nodes.spec import NodeSpec
+from dibs.core.policy.model import ImageChoice, Policy, Profile, PullPolicy, Sizes
+from dibs.core.policy.people import Person
 from dibs.core.policy.shares import most_shares, share_of, smallest_of
 from dibs.core.reasons import Refusal, listing, suggestion_among
-from dibs.core.resources import NodeSpec
 from dibs.core.text.units import LEAST_MEMORY
 
 

@@ -9,9 +9,10 @@ from dibs.core.accounting.ledger import needed_by
 from dibs.core.accounting.metering import TICKS_A_DAY, TICKS_A_SECOND, TICKS_AN_HOUR, Trend, day_of, open_stretch, ticks
 from dibs.core.accounting.periods import format_day, period_around
 from dibs.core.jobs.model import Job
-from dibs.core.policy.model import OUTSIDE, Budget
+from dibs.core.policy.model import Budget
+from dibs.core.policy.people import OUTSIDE
 from dibs.core.reasons import Reason
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import DAY, WHOLE
 
 _ONE_HOUR = WHOLE * TICKS_AN_HOUR

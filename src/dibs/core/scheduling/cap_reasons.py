@@ -1,9 +1,10 @@
 """A full pool or a lack of control capacity, in words."""
 
+from dibs.core.nodes.model import Node
 from dibs.core.reasons import Reason, listing
 from dibs.core.scheduling.caps import NO_CONTROLLER_OPEN, Caps, Full, Kind, Route, drawn_by, limit_and_use
 from dibs.core.scheduling.quotas import making_room
-from dibs.core.state import Node, State
+from dibs.core.state.model import State
 from dibs.core.text.units import format_count
 
 

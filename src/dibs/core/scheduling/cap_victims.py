@@ -11,7 +11,7 @@ from dibs.core.scheduling.quotas import exceeds_a_quota
 from dibs.core.scheduling.ranking import gives_way_at
 from dibs.core.scheduling.reach import Team
 from dibs.core.scheduling.victims import eviction_order
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 
 def would_give_way(state: State, outlooks: Outlooks, running: Job, waiter: Job) -> bool:

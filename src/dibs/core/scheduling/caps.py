@@ -11,12 +11,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dibs.core.jobs.model import Job
+from dibs.core.nodes.model import Node
 from dibs.core.resources import Amount, PoolShare
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.ranking import Key, standing
 from dibs.core.scheduling.reach import Team, teams, usable_pools
 from dibs.core.scheduling.room import Freed
-from dibs.core.state import Node, State
+from dibs.core.state.model import State
 
 
 class Kind(StrEnum):

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from dibs.core.accounting.ledger import Tally
 from dibs.core.jobs import lifecycle
-from dibs.core.jobs.model import Job, JobId, Preempt, QuotaKey
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Job, Preempt, QuotaKey
 from dibs.core.jobs.waiting import grant_hold
+from dibs.core.nodes.model import Node
 from dibs.core.scheduling.cap_victims import VictimsUnderCaps, would_give_way
 from dibs.core.scheduling.caps import Caps
 from dibs.core.scheduling.holds import drop_holds, is_kept_back
@@ -18,7 +20,7 @@ from dibs.core.scheduling.ranking import Key, gives_way_at, outranks_at_once
 from dibs.core.scheduling.reach import teams
 from dibs.core.scheduling.survey import Survey, by_position
 from dibs.core.scheduling.victims import cost_of_evicting, eviction_order, freed_by_giving_way
-from dibs.core.state import Node, State
+from dibs.core.state.model import State
 
 
 class _Option(NamedTuple):

@@ -2,8 +2,9 @@
 
 from dibs.core.accounting.accounts import Account
 from dibs.core.accounting.ledger import NO_USE, Tally, needed_by
-from dibs.core.jobs.model import Job, JobId
-from dibs.core.state import State
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Job
+from dibs.core.state.model import State
 
 
 def _is_within(account: Account, job: Job, total: Tally) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dibs.core.jobs.model import Job
 from dibs.core.jobs.waiting import drop_hold, grant_hold, set_claim
+from dibs.core.nodes.model import Node
 from dibs.core.scheduling.budgets import spent_budget
 from dibs.core.scheduling.caps import Cap, Caps, full_pools, has_caps, live_jobs
 from dibs.core.scheduling.outlook import Outlooks
@@ -15,7 +16,7 @@ from dibs.core.scheduling.quotas import Shortage, missing_after_stops, quotas_of
 from dibs.core.scheduling.ranking import is_overdue, standing
 from dibs.core.scheduling.reach import Team, could_run_on, names_for, possible_nodes, teams
 from dibs.core.scheduling.survey import Survey, by_position
-from dibs.core.state import Node, State
+from dibs.core.state.model import State
 
 MANY_NODES = 16
 NODES_WEIGHED = 64

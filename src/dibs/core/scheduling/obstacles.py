@@ -4,6 +4,7 @@ from dibs.core.explaining.contact import node_lost, out_of_contact
 from dibs.core.growth.reasons import being_raised, not_yet_raised
 from dibs.core.jobs.model import FINISHED, Job, JobState
 from dibs.core.jobs.waiting import closed_gate
+from dibs.core.nodes.model import Node
 from dibs.core.reasons import Reason, jobs_listing
 from dibs.core.resources import Request
 from dibs.core.scheduling.budgets import budget_reason, spent_budget
@@ -16,7 +17,7 @@ from dibs.core.scheduling.ranking import rank
 from dibs.core.scheduling.reach import all_possible_nodes, crews, possible_nodes, teams
 from dibs.core.scheduling.refusals import why_never
 from dibs.core.scheduling.survey import by_position
-from dibs.core.state import Node, State, gang_of
+from dibs.core.state.model import State, gang_of
 from dibs.core.text.units import format_bytes, format_count, format_cpu, format_gpu
 
 _NEXT = Reason("next", "There is room for it, and it starts with the next pass.")

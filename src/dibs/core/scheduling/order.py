@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dibs.core.jobs.model import Job
 from dibs.core.scheduling.ranking import rank
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 
 class Waiting(NamedTuple):

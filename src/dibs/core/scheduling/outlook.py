@@ -6,13 +6,14 @@ from functools import cached_property
 from operator import attrgetter
 
 from dibs.core.jobs.model import Job, Preempt
+from dibs.core.nodes.model import Node
 from dibs.core.resources import Amount
 from dibs.core.scheduling.plans import Plan, make_plan
 from dibs.core.scheduling.ranking import Key, standing
 from dibs.core.scheduling.reach import could_run_on
 from dibs.core.scheduling.room import Bound, Freed, Room
 from dibs.core.scheduling.survey import Survey
-from dibs.core.state import Node, State
+from dibs.core.state.model import State
 
 _DEADLINE = attrgetter("deadline")
 

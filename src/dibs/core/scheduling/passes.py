@@ -3,15 +3,15 @@
 import heapq
 import math
 
-from dibs.core.control import adopt_orphans
 from dibs.core.events import Decision
 from dibs.core.explaining.shared_reasons import log_changed_reasons
 from dibs.core.jobs import lifecycle
 from dibs.core.jobs.model import Job
 from dibs.core.jobs.reports import let_gone_nodes_go
 from dibs.core.jobs.waiting import lend_age, set_claim
-from dibs.core.scaling.draining import meet_deadlines
-from dibs.core.scaling.review import review_services
+from dibs.core.nodes.control import adopt_orphans
+from dibs.core.nodes.draining import meet_deadlines
+from dibs.core.nodes.model import Node
 from dibs.core.scheduling import budgets, holds
 from dibs.core.scheduling.caps import Caps, has_caps
 from dibs.core.scheduling.giving_way import make_room, make_room_under_quotas
@@ -23,7 +23,8 @@ from dibs.core.scheduling.reach import teams
 from dibs.core.scheduling.sifting import CAPPED, KEPT_BACK, Sieve
 from dibs.core.scheduling.survey import FEW_NODES, Survey
 from dibs.core.scheduling.turns import Turns
-from dibs.core.state import Node, State
+from dibs.core.services.review import review_services
+from dibs.core.state.model import State
 
 
 def schedule(state: State, now: float) -> list[Decision]:

@@ -6,13 +6,14 @@ from operator import attrgetter
 
 from dibs.core.jobs import lifecycle
 from dibs.core.jobs.model import Job
+from dibs.core.nodes.model import Node
 from dibs.core.resources import Amount
 from dibs.core.scheduling.caps import Caps, Route
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.reach import Team, names_for, names_that_could_hold, teams
 from dibs.core.scheduling.survey import Survey
 from dibs.core.scheduling.vacancies import Shelves
-from dibs.core.state import Node, State, gang_of
+from dibs.core.state.model import State, gang_of
 
 SHELVES_WEIGHED = 16
 _LEVEL = attrgetter("level")

@@ -8,11 +8,13 @@ from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from dibs.core.jobs.model import Job, Preempt, Wanted
-from dibs.core.resources import Amount, NodeSpec, Request, on_devices
+from dibs.core.nodes.model import Node
+from dibs.core.nodes.spec import NodeSpec
+from dibs.core.resources import Amount, Request, on_devices
 from dibs.core.scheduling.ranking import gives_way_at
 from dibs.core.scheduling.room import Bound, Freed, Room
 from dibs.core.scheduling.victims import choose_victims, freed_by_giving_way
-from dibs.core.state import Node, State
+from dibs.core.state.model import State
 
 
 class Plan(NamedTuple):

@@ -4,7 +4,8 @@ from bisect import bisect_left, insort
 from collections.abc import Iterator, Mapping
 
 from dibs.core.accounting.ledger import Tally
-from dibs.core.jobs.model import Job, JobId, Priority, QuotaKey
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Job, Priority, QuotaKey
 from dibs.core.resources import Request
 
 

@@ -11,7 +11,7 @@ from dibs.core.admission.terms import describe_figure, figure_in_json
 from dibs.core.jobs.model import Job, QuotaKey
 from dibs.core.reasons import Reason, jobs_listing, listing
 from dibs.core.scheduling.ranking import Key, standing
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import format_bytes
 
 NAMED = 5

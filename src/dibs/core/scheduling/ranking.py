@@ -7,7 +7,7 @@ from dibs.core.jobs.model import PRIORITY_LEVEL, Job, JobState, Preempt
 from dibs.core.policy.model import QueueOrder
 from dibs.core.scheduling.fairness import LARGEST_HELPING, dominant_share
 from dibs.core.scheduling.guarantees import entitlements, is_shielded, reclaimed_for
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 Key = tuple[float, ...]
 

@@ -6,9 +6,11 @@ from collections.abc import Hashable, Iterable, Iterator
 from operator import attrgetter
 
 from dibs.core.jobs.model import Job, Terms
+from dibs.core.nodes.model import Node
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.model import Policy, Pool
-from dibs.core.resources import NodeSpec, PoolShare
-from dibs.core.state import Node, State
+from dibs.core.resources import PoolShare
+from dibs.core.state.model import State
 
 REQUESTS_REMEMBERED = 8192
 _BUILD = attrgetter("cpu", "memory", "gpus", "role", "backend", "lacks", "pools", "slots", "own_cost")

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from dibs.core.admission.features import lacked_by
 from dibs.core.jobs.model import Terms
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.reasons import Reason, Refusal, listing, suggestion_among
-from dibs.core.resources import ANYWHERE, RESOURCES, Amount, NodeSpec, PoolShare, Request, on_devices
+from dibs.core.resources import ANYWHERE, RESOURCES, Amount, PoolShare, Request, on_devices
 from dibs.core.scheduling.reach import conceivable_nodes, could_ever_start, could_hold, crews, usable_pools
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import WHOLE, format_count
 
 

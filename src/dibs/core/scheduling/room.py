@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from dibs.core.jobs.model import Job, JobId
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Job
 from dibs.core.resources import Amount
 
 

@@ -7,7 +7,7 @@ from dibs.core.scheduling.holds import could_take_a_hold, lane_of
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.reach import names_for
 from dibs.core.scheduling.survey import Survey
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 KEPT_BACK = ("quota", "over_quota", "budget_spent")
 CAPPED = ("control_capacity", "pool_full")

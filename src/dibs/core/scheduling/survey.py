@@ -7,11 +7,12 @@ from itertools import chain, islice
 from operator import attrgetter
 
 from dibs.core.jobs.model import PRIORITY_LEVEL, Job, Preempt
+from dibs.core.nodes.model import Node
 from dibs.core.resources import Amount
 from dibs.core.scheduling.ranking import might_give_way
 from dibs.core.scheduling.reach import names_for
 from dibs.core.scheduling.vacancies import Shelves, shelved
-from dibs.core.state import Node, State
+from dibs.core.state.model import State
 
 FEW_NODES = 64  # Up to this many are looked at one by one. More are searched through the state's vacancies.
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dibs.core.accounting.accounts import has_shares
 from dibs.core.jobs.model import Job
 from dibs.core.scheduling.ranking import Key, place_of, rank_from
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 
 class Turns:

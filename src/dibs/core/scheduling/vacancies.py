@@ -5,27 +5,24 @@ from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
-from typing import TYPE_CHECKING
 
+from dibs.core.nodes.model import Node
 from dibs.core.resources import Request
 
-if TYPE_CHECKING:
-    from dibs.core.state import Node
-
-Shelves = Iterable[Iterable["Node"]]  # The nodes of one shelf differ only in their free memory, least first.
+Shelves = Iterable[Iterable[Node]]  # The nodes of one shelf differ only in their free memory, least first.
 _Label = tuple[bool, int, int, tuple[int, ...]]
-_Entry = tuple[int, int, "Node"]  # With its free memory and its position, to sort by.
+_Entry = tuple[int, int, Node]  # With its free memory and its position, to sort by.
 _NODE = itemgetter(-1)
 
 
-def _label_of(node: "Node") -> _Label:
+def _label_of(node: Node) -> _Label:
     """Hybrid nodes sort first, then the fullest, which leaves the large gaps and the GPUs to others."""
     free = node.free
     devices = tuple(sorted(share for share in free.gpus if share > 0)) if free.gpus else ()
     return not node.spec.controls, sum(devices), free.cpu, devices
 
 
-def shelved(nodes: list["Node"]) -> Shelves:
+def shelved(nodes: list[Node]) -> Shelves:
     """A few nodes, in the order that `Vacancies` would give them."""
     if len(nodes) < 2:
         return [nodes] if nodes else []
@@ -36,17 +33,17 @@ def shelved(nodes: list["Node"]) -> Shelves:
 class Vacancies:
     """It catches up when it is searched, so a small site, which never searches it, pays next to nothing."""
 
-    def __init__(self, nodes: Iterable["Node"] = ()) -> None:
+    def __init__(self, nodes: Iterable[Node] = ()) -> None:
         self.moved = set(nodes)
         self._labels: list[_Label] = []
         self._shelves: list[list[_Entry]] = []  # One for each label.
         self._places: dict[Node, tuple[_Label, _Entry]] = {}
 
-    def forget(self, node: "Node") -> None:
+    def forget(self, node: Node) -> None:
         self.moved.discard(node)
         self._take_down(node)
 
-    def with_enough(self, need: Request) -> Iterator[Iterator["Node"]]:
+    def with_enough(self, need: Request) -> Iterator[Iterator[Node]]:
         """Shelves of the nodes that have the CPU, the memory and the sum of GPUs."""
         self._catch_up()
         labels, shelves, index = self._labels, self._shelves, 0
@@ -60,7 +57,7 @@ class Vacancies:
             if shelf[-1][0] >= least_memory:
                 yield map(_NODE, map(shelf.__getitem__, range(bisect_left(shelf, (least_memory,)), len(shelf))))
 
-    def nearest_first(self, need: Request) -> Iterator["Node"]:
+    def nearest_first(self, need: Request) -> Iterator[Node]:
         """Shelf by shelf, by how much of the request its best node lacks; and on each, the most memory first."""
         self._catch_up()
         cpu, memory, gpu, count, share = need.cpu or 1, need.memory or 1, need.gpu, need.devices, need.per_device
@@ -85,7 +82,7 @@ class Vacancies:
                 self._labels.insert(index, label)
                 self._shelves.insert(index, [entry])
 
-    def _take_down(self, node: "Node") -> None:
+    def _take_down(self, node: Node) -> None:
         if place := self._places.pop(node, None):
             label, entry = place
             shelf = self._shelves[index := bisect_left(self._labels, label)]

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from dibs.core.jobs.model import PRIORITY_LEVEL, Job, Preempt
-from dibs.core.resources import Amount, NodeSpec, Request
+from dibs.core.nodes.spec import NodeSpec
+from dibs.core.resources import Amount, Request
 from dibs.core.scheduling.guarantees import covers
 from dibs.core.scheduling.room import Freed, Room
-from dibs.core.state import State
+from dibs.core.state.model import State
 
 
 def freed_by_giving_way(job: Job) -> Freed:

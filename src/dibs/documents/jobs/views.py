@@ -8,7 +8,8 @@ from typing_extensions import TypedDict
 from dibs.core.events import TimelineEvent
 from dibs.core.explaining.suggestions import Suggestion
 from dibs.core.explaining.why import Answer
-from dibs.core.jobs.model import NO_TASK, Job, JobState, Preempt, Priority, Terms
+from dibs.core.jobs.ids import NO_TASK
+from dibs.core.jobs.model import Job, JobState, Preempt, Priority, Terms
 from dibs.core.reasons import Reason
 from dibs.core.resources import BackendName, Request
 from dibs.core.text.units import as_number, format_duration

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from dibs.core.policy.apps import version_order
-from dibs.core.policy.model import EVERYONE, App, FreeImage, ImageChoice, Profile
+from dibs.core.policy.model import App, FreeImage, ImageChoice, Profile
+from dibs.core.policy.people import EVERYONE
 from dibs.documents.fields import Document, Image, ListenName, Name, TimeLimit, Truth
 from dibs.documents.jobs.spec import Variables
 from dibs.documents.policy.amounts import Needs

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from dibs.core.admission.terms import describe_figure
-from dibs.core.policy.model import GROUP, Audience, Policy, Rule, Sizes
+from dibs.core.policy.model import Policy, Rule, Sizes
+from dibs.core.policy.people import GROUP, Audience
 from dibs.core.reasons import suggestion_among
 from dibs.core.resources import CONTROL_PLANE
 from dibs.documents.problems import Path, Problem

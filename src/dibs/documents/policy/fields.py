@@ -9,7 +9,8 @@ from typing import Annotated, TypeVar
 from pydantic import AfterValidator, BeforeValidator, PlainValidator
 
 from dibs.core.jobs.model import Preempt, Priority
-from dibs.core.policy.model import EVERYONE, GROUP, OIDC, UNIX, USER, PullPolicy
+from dibs.core.policy.model import PullPolicy
+from dibs.core.policy.people import EVERYONE, GROUP, OIDC, UNIX, USER
 from dibs.core.reasons import listing
 from dibs.core.resources import Labels
 from dibs.core.text import units

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from dibs.core.policy.model import EVERYONE, OIDC
 from dibs.core.policy.oidc import SUBJECT, Oidc, comparable
+from dibs.core.policy.people import EVERYONE, OIDC
 from dibs.documents.fields import Document, TimeLimit, is_printable, list_of, read_by
 from dibs.documents.policy.fields import User, member_entries, parse_provider_group
 

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from dibs.core.policy.model import Control, Group, Logs, Policy, Pool, Reserve, Rule, Scheduling
+from dibs.core.policy.control import Control
+from dibs.core.policy.model import Group, Logs, Policy, Pool, Reserve, Rule, Scheduling
 from dibs.core.text.units import KIB
 from dibs.documents.fields import CpuOrZero, Document, DurationOrZero, MemoryOrZero, OrderName, Size, Truth
 from dibs.documents.policy.amounts import BudgetSection, Defaults, Guarantee, Maxima, Quota

@@ -5,7 +5,7 @@ from typing_extensions import TypedDict
 from dibs.core.admission.terms import FIGURES, figure_in_json
 from dibs.core.jobs.model import JobState
 from dibs.core.projects import ProjectStep, Verdict
-from dibs.core.scaling.status import ServiceState
+from dibs.core.services.status import ServiceState
 from dibs.documents.jobs.views import LimitsView, ReasonView, ResourcesView, TermsView, reason_view, terms_view
 
 

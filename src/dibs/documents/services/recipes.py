@@ -7,13 +7,14 @@ from dibs.core.admission.requests import Choice
 from dibs.core.events import Changes
 from dibs.core.jobs.model import Preempt, Priority
 from dibs.core.policy.apps import find_app
-from dibs.core.policy.model import App, Audience, Listen, Person
+from dibs.core.policy.model import App, Listen
+from dibs.core.policy.people import Audience, Person
 from dibs.core.reasons import Refusal, listing
 from dibs.core.resources import Feature
-from dibs.core.scaling.replicas import Check
-from dibs.core.scaling.services import Autoscale, Revision, Settings, TieBreak
-from dibs.core.scaling.sidecars import terms_with_sidecars
-from dibs.core.state import State
+from dibs.core.services.model import Autoscale, Revision, Settings, TieBreak
+from dibs.core.services.replicas import Check
+from dibs.core.services.sidecars import terms_with_sidecars
+from dibs.core.state.model import State
 from dibs.documents.jobs.spec import TermsDocument
 from dibs.documents.services.spec import MOST_SIDECARS, Asked, ScalingOptions
 

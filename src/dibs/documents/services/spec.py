@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from dibs.core.admission.requests import Choice
 from dibs.core.events import Changes
 from dibs.core.reasons import listing, suggestion_among
-from dibs.core.scaling.services import MOST_REPLICAS, TieBreak
+from dibs.core.services.model import MOST_REPLICAS, TieBreak
 from dibs.documents import fields
 from dibs.documents.fields import Document, list_of, one_of, read_by, tidy_key, whole_number
 from dibs.documents.jobs.spec import ChoiceDocument, Directory, Passable, Variables

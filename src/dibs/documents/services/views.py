@@ -4,13 +4,13 @@ from typing_extensions import TypedDict
 
 from dibs.core.jobs.model import Job, JobState
 from dibs.core.policy.model import Listen
-from dibs.core.scaling.operating import ScalePlan
-from dibs.core.scaling.replicas import Health
-from dibs.core.scaling.services import Service, TieBreak
-from dibs.core.scaling.status import ServiceState, state_of, status_of
 from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.state import State
+from dibs.core.services.model import Service, TieBreak
+from dibs.core.services.operating import ScalePlan
+from dibs.core.services.replicas import Health
+from dibs.core.services.status import ServiceState, state_of, status_of
+from dibs.core.state.model import State
 from dibs.documents.jobs.views import ReasonView, TermsView, reason_view, terms_view
 
 ALL_REPLICAS = slice(None)

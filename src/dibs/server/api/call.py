@@ -5,8 +5,8 @@ from typing import Annotated, Any, NamedTuple
 from fastapi import Depends, Path, Query, Request
 from pydantic import Field
 
-from dibs.core.jobs.model import JobId
-from dibs.core.policy.model import Person
+from dibs.core.jobs.ids import JobId
+from dibs.core.policy.people import Person
 from dibs.core.reasons import Refusal
 from dibs.documents.fields import Document
 from dibs.documents.policy.fields import Keys

@@ -9,7 +9,8 @@ from pydantic import AfterValidator
 from typing_extensions import TypedDict
 
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
-from dibs.core.jobs.model import JobId, JobState
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import JobState
 from dibs.core.reasons import Reason, suggestion_among
 from dibs.documents.fields import Document, JobIds, Name
 from dibs.documents.jobs.spec import JobSpec, JobUpdate, SignalRequest

@@ -16,7 +16,7 @@ from dibs.core.policy.limits import SINGLE_SETTINGS, Figure, Figures
 from dibs.core.policy.model import App, Listen
 from dibs.core.reasons import Refusal
 from dibs.core.resources import RESOURCES
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.documents.policy.fields import Key
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
+from dibs.core.nodes.draining import node_named
 from dibs.core.reasons import Refusal
-from dibs.core.scaling.draining import node_named
 from dibs.core.text.units import DAY, HOUR, WHOLE, parse_duration
 from dibs.documents.jobs.views import ResourcesView
 from dibs.server.api.call import Call, Id

@@ -7,9 +7,9 @@ from fastapi import Depends, Path, Query, Request, Response
 from starlette.types import Receive, Scope, Send
 from typing_extensions import TypedDict
 
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.reasons import Refusal
-from dibs.core.scaling.events import EndLease, Retire, TakeLease
+from dibs.core.services.events import EndLease, Retire, TakeLease
 from dibs.core.text.units import DAY, parse_duration
 from dibs.documents.fields import Document
 from dibs.documents.services.spec import Cost

@@ -7,9 +7,9 @@ from fastapi import Path, Query, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 from dibs.core.reasons import Refusal
-from dibs.core.scaling.events import MarkReplica, PushDemand, Scale, StopService
+from dibs.core.services.events import MarkReplica, PushDemand, Scale, StopService
 from dibs.documents.fields import Document, JobIds, Name, Truth
 from dibs.documents.jobs.spec import Directory, Variables
 from dibs.documents.jobs.views import EventView, RehearsalView, event_view

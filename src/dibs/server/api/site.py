@@ -7,9 +7,9 @@ from fastapi import Request, Response
 from starlette.background import BackgroundTask
 from typing_extensions import TypedDict
 
+from dibs.core.nodes.spec import Role
 from dibs.core.reasons import Refusal
-from dibs.core.resources import Role
-from dibs.core.scaling.events import DrainNode, ResumeNode
+from dibs.core.services.events import DrainNode, ResumeNode
 from dibs.documents.fields import Name
 from dibs.documents.services.spec import Urgency
 from dibs.server.api.call import Call, asked_server

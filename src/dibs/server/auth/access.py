@@ -5,7 +5,7 @@ from typing import NamedTuple
 from dibs.core.jobs.model import Job
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.server.auth.settings import ProviderSettings
 
 

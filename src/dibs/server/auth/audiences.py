@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from dibs.core.policy.model import EVERYONE, GROUP, USER, Audience, Policy
+from dibs.core.policy.model import Policy
+from dibs.core.policy.people import EVERYONE, GROUP, USER, Audience
 from dibs.core.reasons import Refusal, listing, suggestion_among
 from dibs.server.auth.access import Site
 from dibs.server.auth.people import account_of

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from dibs.core.policy.model import OIDC
 from dibs.core.policy.oidc import EMAIL, Oidc, comparable
+from dibs.core.policy.people import OIDC
 from dibs.core.reasons import Refusal
 from dibs.documents.fields import text_of
 from dibs.documents.policy.fields import parse_provider_group

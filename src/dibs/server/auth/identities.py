@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from dibs.core.policy.model import EVERYONE
 from dibs.core.policy.oidc import Oidc
+from dibs.core.policy.people import EVERYONE
 from dibs.core.reasons import Refusal
 from dibs.server.auth.access import Site
 from dibs.server.auth.accounts import objection_to

@@ -6,7 +6,8 @@ import pwd
 from collections.abc import Mapping
 from contextlib import suppress
 
-from dibs.core.policy.model import OIDC, UNIX, Person, Policy
+from dibs.core.policy.model import Policy
+from dibs.core.policy.people import OIDC, UNIX, Person
 
 
 def user_name(uid: int) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from dibs.backends.contract import LogChunk, Measurement, Observation, Program, Signal, Work
 from dibs.core.events import Order
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.policy.model import Policy
 from dibs.core.resources import BackendName
 

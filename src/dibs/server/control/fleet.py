@@ -9,9 +9,10 @@ from typing import TypeVar
 
 from dibs.backends.contract import Measurement, NodeFacts, Observation, Work
 from dibs.core.events import NodeGone, NodeLost, NodeSeen, Order, Report
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.reasons import Refusal
-from dibs.core.resources import BackendName, NodeSpec
+from dibs.core.resources import BackendName
 from dibs.server.control.contract import Controller, Whereabouts
 from dibs.server.control.own import OwnController
 

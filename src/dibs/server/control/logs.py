@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from dibs.backends.contract import LogChunk
-from dibs.core.jobs.model import AttemptId, Job
+from dibs.core.jobs.ids import AttemptId
+from dibs.core.jobs.model import Job
 from dibs.core.reasons import Refusal
 from dibs.core.resources import BackendName
 from dibs.server.control.contract import Whereabouts

@@ -12,9 +12,10 @@ from dibs.backends.contract import Backend, ClusterBackend, LogChunk, Measuremen
 from dibs.backends.engines.kept_logs import KeptLogs
 from dibs.backends.local.backend import LocalBackend
 from dibs.core.events import NodeGone, NodeLost, NodeSeen, Order, Report
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
+from dibs.core.nodes.spec import Role
 from dibs.core.policy.model import Policy
-from dibs.core.resources import BackendName, Role
+from dibs.core.resources import BackendName
 from dibs.server.control.contract import Whereabouts
 from dibs.server.control.doors import Doors
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.text.units import HOUR, MINUTE
 from dibs.server.writer.loop import Writer
 

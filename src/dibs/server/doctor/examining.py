@@ -10,7 +10,7 @@ from dibs.backends.local.backend import LocalBackend
 from dibs.backends.local.enforcement import GPUS_NOT_FENCED
 from dibs.backends.local.gpu_processes import take_census
 from dibs.backends.local.launcher.hierarchy import own_cgroups
-from dibs.core.resources import Role
+from dibs.core.nodes.spec import Role
 from dibs.core.text.units import format_count
 from dibs.home import Home
 from dibs.server.auth.access import Caller, Site

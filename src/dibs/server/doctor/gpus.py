@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from dibs.backends.local.gpu_processes import GpuProcess
-from dibs.core.jobs.model import Job, JobId
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Job
 from dibs.core.reasons import jobs_listing
 from dibs.core.text.units import MIB, format_bytes
 from dibs.server.auth.access import Caller

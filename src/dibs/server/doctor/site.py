@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterator
 
 from dibs.core.explaining.contact import node_lost, out_of_contact
 from dibs.core.jobs.model import Job, JobState
+from dibs.core.nodes.model import Node
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Reason
 from dibs.core.resources import BackendName
 from dibs.core.scheduling.quotas import quota_reason, shortages
 from dibs.core.scheduling.reach import could_ever_start
 from dibs.core.scheduling.refusals import why_never
-from dibs.core.state import Node, State
+from dibs.core.state.model import State
 from dibs.core.text.units import format_count
 from dibs.server.auth.access import Site
 from dibs.server.doctor.findings import Finding, ok, problem, the_first_of, warning

@@ -11,12 +11,13 @@ from typing_extensions import TypedDict
 from dibs.backends.contract import LogChunk
 from dibs.core.explaining.shared_reasons import Reasons
 from dibs.core.explaining.why import Answer, why
-from dibs.core.jobs.model import FINISHED, NO_TASK, Job, JobId, JobState
+from dibs.core.jobs.ids import NO_TASK, JobId
+from dibs.core.jobs.model import FINISHED, Job, JobState
 from dibs.core.reasons import Reason, Refusal, suggestion_among
-from dibs.core.scaling.services import Service
-from dibs.core.scaling.status import state_of, status_of
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.state import State, gang_of
+from dibs.core.services.model import Service
+from dibs.core.services.status import state_of, status_of
+from dibs.core.state.model import State, gang_of
 from dibs.core.text.units import MIB
 from dibs.documents.jobs.views import AnswerView, JobView, answer_view, job_view
 from dibs.server.auth.access import Caller

@@ -2,7 +2,7 @@
 
 from dibs.backends.contract import Signal
 from dibs.core.admission.features import name_of
-from dibs.core.jobs.model import NO_TASK, AttemptId, JobId
+from dibs.core.jobs.ids import NO_TASK, AttemptId, JobId
 from dibs.core.reasons import Refusal
 from dibs.core.resources import BackendName
 from dibs.documents.jobs.spec import SignalRequest

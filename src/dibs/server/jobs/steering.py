@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
 from dibs.core.jobs.bounds import count_toward_limit
-from dibs.core.jobs.model import MOST_TASKS, JobId
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import MOST_TASKS
 from dibs.core.jobs.updates import changed_by
 from dibs.core.reasons import Reason, Refusal
 from dibs.server.auth.access import Caller

@@ -7,15 +7,17 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from dibs.backends.contract import Program
-from dibs.core.admission.requests import cuts_in, offer_for, terms_within
+from dibs.core.admission.notices import cuts_in
+from dibs.core.admission.requests import offer_for, terms_within
 from dibs.core.events import Submit
 from dibs.core.explaining.why import check_starts_now, rehearse, why_rehearsed
 from dibs.core.jobs.bounds import count_toward_limit
-from dibs.core.jobs.model import NO_TASK, JobId, Terms
-from dibs.core.policy.model import Person
+from dibs.core.jobs.ids import NO_TASK, JobId
+from dibs.core.jobs.model import Terms
+from dibs.core.policy.people import Person
 from dibs.core.reasons import Refusal
 from dibs.core.resources import Feature, Request
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.documents.jobs.spec import JobSpec, name_for
 from dibs.documents.jobs.views import RehearsalView, rehearsal_view
 from dibs.server.auth.access import Caller

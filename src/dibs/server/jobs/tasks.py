@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, cast
 
-from dibs.core.jobs.model import FINISHED, NO_TASK, Job, JobId, Submission
+from dibs.core.jobs.ids import NO_TASK, JobId
+from dibs.core.jobs.model import FINISHED, Job, Submission
 from dibs.core.text.spans import spans
 from dibs.server.auth.access import Caller
 from dibs.server.jobs import reading

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from dibs.core.events import TimelineEvent
 from dibs.core.jobs.model import FINISHED
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import DAY, HOUR, MINUTE
 
 WAITS = (1, 10, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, 12 * HOUR, DAY, 2 * DAY, 7 * DAY)

@@ -11,10 +11,10 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from dibs.core.accounting.ledger import NO_USE, Tally
-from dibs.core.control import slots_of
 from dibs.core.jobs.model import UNFINISHED
+from dibs.core.nodes.control import slots_of
 from dibs.core.resources import RESOURCES, Request
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import WHOLE
 from dibs.server.metrics.counts import Counts, Histogram
 from dibs.server.nodes import state_of

@@ -7,8 +7,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from dibs.backends.contract import Measurement
-from dibs.core.jobs.model import AttemptId, Job, JobId, Wanted
-from dibs.core.state import State
+from dibs.core.jobs.ids import AttemptId, JobId
+from dibs.core.jobs.model import Job, Wanted
+from dibs.core.state.model import State
 from dibs.core.text.units import WHOLE
 from dibs.server.control.fleet import Fleet
 from dibs.server.writer.clock import Clock

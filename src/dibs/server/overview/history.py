@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import product, repeat
 from operator import add
 
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import HOUR, MINUTE
 from dibs.store.commits import Additions
 from dibs.store.store import Store

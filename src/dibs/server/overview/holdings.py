@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from dibs.core.jobs.model import Job
+from dibs.core.nodes.model import Node
 from dibs.core.resources import Amount, Request
 from dibs.core.scheduling.fairness import dominant_share
-from dibs.core.state import Node
 from dibs.core.text.units import as_number
 from dibs.documents.jobs.views import ResourcesView, reason_view, resources_view
 from dibs.server.nodes import node_view

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dibs.core.jobs.model import Job, Wanted
 from dibs.core.reasons import Reason
 from dibs.core.resources import Amount
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import format_duration
 from dibs.server.overview.gauge import Gauge
 

@@ -5,9 +5,10 @@ import re
 from collections import Counter, defaultdict
 from functools import lru_cache
 
+from dibs.core.nodes.model import Node
 from dibs.core.resources import Amount, Request
 from dibs.core.scheduling.fairness import dominant_share
-from dibs.core.state import Node, State
+from dibs.core.state.model import State
 from dibs.documents.jobs.views import resources_view
 from dibs.server.nodes import state_of
 from dibs.server.overview.holdings import NOTHING

@@ -1,6 +1,7 @@
 """What one job is using just now."""
 
-from dibs.core.jobs.model import JobId, JobState
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import JobState
 from dibs.core.resources import BackendName
 from dibs.documents.jobs.views import reason_view
 from dibs.server.jobs import reading

@@ -4,7 +4,7 @@ from dibs.core.explaining.forecast import forecasts
 from dibs.core.scheduling.obstacles import obstacle
 from dibs.core.scheduling.order import front
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.documents.jobs.views import reason_view, resources_view
 from dibs.server.overview.views import QueueView, WaitingView
 from dibs.store.store import Store

@@ -9,7 +9,7 @@ from itertools import count
 
 from dibs.backends.contract import Measurement, Observation, Program, Signal, Work
 from dibs.core.events import AttemptExited, AttemptNoted, NodeSeen, Order, Report
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.resources import BackendName
 from dibs.documents.policy.spec import read_policy
 from dibs.server.control.contract import Whereabouts

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from dibs.core.admission.terms import describe_figure
-from dibs.core.policy.model import EVERYONE, OIDC, OUTSIDE, USER, Policy
+from dibs.core.policy.model import Policy
 from dibs.core.policy.oidc import EMAIL, SUBJECT, Oidc
+from dibs.core.policy.people import EVERYONE, OIDC, OUTSIDE, USER
 from dibs.core.reasons import listing
 from dibs.core.resources import RESOURCES, BackendName
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.server.auth.access import Site
 from dibs.server.auth.accounts import objection_to
 from dibs.server.auth.identities import takes_guests

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from dibs.core.jobs.model import JobId, JobState
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import JobState
 from dibs.core.projects import Project, ProjectStep, Verdict, judge
-from dibs.core.scaling.status import state_of
+from dibs.core.services.status import state_of
 from dibs.documents.projects.text import project_document
 from dibs.documents.projects.views import (
     BriefProjectView,

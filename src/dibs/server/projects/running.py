@@ -7,10 +7,10 @@ from pydantic import Field
 
 from dibs.core.events import Submit
 from dibs.core.jobs.bounds import count_toward_limit
-from dibs.core.jobs.model import Dependency, JobId
+from dibs.core.jobs.ids import Dependency, JobId
 from dibs.core.projects import Project, ProjectStep, in_running_order, judge
 from dibs.core.reasons import Reason, Refusal
-from dibs.core.scaling.operating import check_declarations
+from dibs.core.services.operating import check_declarations
 from dibs.documents.fields import Document, Truth
 from dibs.documents.jobs.spec import Directory, JobSpec, Variables
 from dibs.documents.services.spec import asked_of

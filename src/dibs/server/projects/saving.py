@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
-from dibs.core.policy.model import GROUP, USER, Person, Policy
+from dibs.core.policy.model import Policy
+from dibs.core.policy.people import GROUP, USER, Person
 from dibs.core.projects import Project, ProjectStep, judge, judge_today, stands_in_the_way_of_saving
 from dibs.core.reasons import Reason, Refusal, listing, suggestion_among
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import format_count
 from dibs.documents.jobs.views import reason_view
 from dibs.documents.projects.spec import StepChange, read_project

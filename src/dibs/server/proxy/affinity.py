@@ -3,7 +3,7 @@
 import hashlib
 from collections import OrderedDict
 
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.server.proxy.switchboard import Destination
 
 REMEMBERED_VISITORS = 10_000

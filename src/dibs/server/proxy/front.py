@@ -6,7 +6,7 @@ import logging
 import socket
 from typing import TYPE_CHECKING
 
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.server.proxy.addresses import Addresses
 from dibs.server.proxy.switchboard import Switchboard
 

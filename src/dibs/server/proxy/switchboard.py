@@ -4,7 +4,7 @@ import socket
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 
 
 class Destination(NamedTuple):

@@ -10,7 +10,7 @@ from aiohttp.client_proto import ResponseHandler
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
-from dibs.core.jobs.model import AttemptId, JobId
+from dibs.core.jobs.ids import AttemptId, JobId
 from dibs.server.proxy.headers import credentials
 from dibs.server.proxy.switchboard import Switchboard
 

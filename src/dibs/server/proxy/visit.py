@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from aiohttp import web
 from multidict import CIMultiDict
 
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 
 RECHECK_INTERVAL = 3.0
 

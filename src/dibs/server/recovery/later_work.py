@@ -14,7 +14,8 @@ from dibs.backends.local.capacity import Declared
 from dibs.backends.local.launcher import processes
 from dibs.backends.local.launcher.spool import BOOT_ID, Record
 from dibs.core.events import AttemptExited, Order, Report
-from dibs.core.jobs.model import AttemptId, JobId, Wanted
+from dibs.core.jobs.ids import AttemptId, JobId
+from dibs.core.jobs.model import Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
 from dibs.home import Home

@@ -4,7 +4,7 @@ import hmac
 import re
 from typing import NamedTuple
 
-from dibs.core.jobs.model import AttemptId, JobId
+from dibs.core.jobs.ids import AttemptId, JobId
 from dibs.core.reasons import Refusal
 
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
-from dibs.core.jobs.model import JobId
-from dibs.core.policy.model import Audience, Person
+from dibs.core.jobs.ids import JobId
+from dibs.core.policy.people import Audience, Person
 from dibs.core.reasons import Refusal, listing
-from dibs.core.scaling.events import Declare
-from dibs.core.scaling.operating import running
-from dibs.core.scaling.services import Revision, Service
+from dibs.core.services.events import Declare
+from dibs.core.services.model import Revision, Service
+from dibs.core.services.operating import running
 from dibs.documents.jobs.spec import JobSpec
 from dibs.documents.services import recipes
 from dibs.documents.services.spec import Asked

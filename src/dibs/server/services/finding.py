@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from dibs.core.reasons import Refusal
-from dibs.core.scaling.services import Service
-from dibs.core.state import State
+from dibs.core.services.model import Service
+from dibs.core.state.model import State
 from dibs.server.auth.access import Caller
 from dibs.server.naming import the_one_meant
 from dibs.server.writer.loop import Writer

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.reasons import Refusal
-from dibs.core.scaling import leases
-from dibs.core.scaling.events import MarkReplica, RenewLease, TakeLease
+from dibs.core.services import leases
+from dibs.core.services.events import MarkReplica, RenewLease, TakeLease
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.loop import Writer
 

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from dibs.backends.contract import Observation
-from dibs.core.jobs.model import AttemptId, Job, JobState
+from dibs.core.jobs.ids import AttemptId
+from dibs.core.jobs.model import Job, JobState
 from dibs.core.reasons import Refusal
-from dibs.core.scaling.events import Checked, Observed, SidecarEnded
-from dibs.core.scaling.leases import replica_in
-from dibs.core.scaling.replicas import Health
+from dibs.core.services.events import Checked, Observed, SidecarEnded
+from dibs.core.services.leases import replica_in
+from dibs.core.services.replicas import Health
 from dibs.documents.services.recipes import Probe, probe_in
 from dibs.server.proxy.front import Proxy
 from dibs.server.services.visiting import Visits

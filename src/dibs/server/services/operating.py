@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from dibs.core.policy.model import Audience
-from dibs.core.scaling.events import MarkReplica, PushDemand, Scale, Share, StopService
-from dibs.core.scaling.operating import plan_scale, replica_of, running
+from dibs.core.policy.people import Audience
+from dibs.core.services.events import MarkReplica, PushDemand, Scale, Share, StopService
+from dibs.core.services.operating import plan_scale, replica_of, running
 from dibs.documents.services.views import ScalePlanView, scale_plan_view
 from dibs.server.auth.access import Caller
 from dibs.server.services.finding import as_it_is_now

@@ -6,8 +6,8 @@ from typing_extensions import TypedDict
 
 from dibs.backends.contract import Sidecar
 from dibs.core.jobs.model import JobState
-from dibs.core.scaling.services import Service
 from dibs.core.scheduling.outlook import Outlooks
+from dibs.core.services.model import Service
 from dibs.core.text.units import as_number
 from dibs.documents.services.recipes import Probe, probe_in
 from dibs.documents.services.views import ALL_REPLICAS, ScalePlanView, ServiceView, service_view

@@ -2,8 +2,8 @@
 
 from dibs.core.events import Submit
 from dibs.core.explaining.why import rehearse, why_rehearsed
-from dibs.core.jobs.model import NO_TASK, Dependency
-from dibs.core.scaling.operating import check_declarations
+from dibs.core.jobs.ids import NO_TASK, Dependency
+from dibs.core.services.operating import check_declarations
 from dibs.documents.jobs.views import RehearsalView, rehearsal_view
 from dibs.server.auth.access import Caller
 from dibs.server.services.declaring import Wish, check_programs, plan

@@ -2,14 +2,15 @@
 
 import socket
 
-from dibs.core.jobs.model import AttemptId, Job, JobId, JobState
+from dibs.core.jobs.ids import AttemptId, JobId
+from dibs.core.jobs.model import Job, JobState
 from dibs.core.policy.model import Listen
 from dibs.core.reasons import Refusal
 from dibs.core.resources import BackendName
-from dibs.core.scaling.choosing import is_up
-from dibs.core.scaling.services import Service
-from dibs.core.scaling.status import status_of
 from dibs.core.scheduling.outlook import Outlooks
+from dibs.core.services.choosing import is_up
+from dibs.core.services.model import Service
+from dibs.core.services.status import status_of
 from dibs.server.auth import tokens
 from dibs.server.auth.access import Site
 from dibs.server.proxy.addresses import Addresses

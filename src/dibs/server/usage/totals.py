@@ -6,7 +6,7 @@ from typing import Any
 
 from dibs.core.accounting.metering import TICKS_AN_HOUR, open_stretch
 from dibs.core.accounting.periods import format_day
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import GIB, WHOLE
 from dibs.server.writer.loop import Writer
 from dibs.store.tables import daily_use

@@ -11,7 +11,8 @@ from http import HTTPStatus
 from typing import Any
 
 from dibs.core.events import TimelineEvent
-from dibs.core.jobs.model import JobId, JobState
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import JobState
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.text.units import DAY, format_duration
 from dibs.server.metrics.counts import Fate

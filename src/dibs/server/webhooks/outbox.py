@@ -6,9 +6,10 @@ import secrets
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from dibs.core.jobs.model import FINISHED, JobId, Submission
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import FINISHED, Submission
 from dibs.core.policy.webhooks import receiver_of
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.server.auth.access import Caller
 from dibs.server.jobs import reading
 from dibs.server.writer.batch import Batch

@@ -1,14 +1,14 @@
 """The changes between two commits. An operation gets a batch, and changes the state only through it."""
 
 from dibs.core.events import AttemptExited, Decision, Event, Order, Submit, TimelineEvent, UserSeen
-from dibs.core.forgetting import forget, mark_saved
 from dibs.core.growth.review import review_growth
 from dibs.core.handlers import handle
-from dibs.core.jobs.model import NO_TASK, JobId
-from dibs.core.policy.model import Person
-from dibs.core.scaling.events import Declare
+from dibs.core.jobs.ids import NO_TASK, JobId
+from dibs.core.policy.people import Person
 from dibs.core.scheduling.passes import schedule
-from dibs.core.state import State
+from dibs.core.services.events import Declare
+from dibs.core.state.forgetting import forget, mark_saved
+from dibs.core.state.model import State
 from dibs.server.auth.access import Caller
 from dibs.server.auth.people import Directory
 from dibs.store.commits import Additions, Write

@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 
 from dibs.core.accounting.metering import day_of
 from dibs.core.events import AttemptExited, AttemptNoted, Event, NodeLost, NodeSeen, Order, Report
-from dibs.core.jobs.model import AttemptId, JobId, Wanted
-from dibs.core.policy.model import Person
+from dibs.core.jobs.ids import AttemptId, JobId
+from dibs.core.jobs.model import Wanted
+from dibs.core.policy.people import Person
 from dibs.core.reasons import Refusal
 from dibs.core.resources import BackendName
-from dibs.core.restore import People, restore
-from dibs.core.state import State
+from dibs.core.state.model import State
+from dibs.core.state.rebuilding import People, rebuild
 from dibs.server.auth.people import Directory
 from dibs.server.control.contract import Whereabouts
 from dibs.server.control.fleet import Fleet
@@ -140,7 +141,7 @@ class Writer:
         self.directory = Directory(claimed_groups.by_user(store))
         outside = {user: groups for user in users if (groups := self.directory.outside_groups_of(policy, user))}
         people = People(store.usage(), spent, outside)
-        self.state = restore(policy, now, fleet.nodes.values(), unfinished, people, running, store.drains())
+        self.state = rebuild(policy, now, fleet.nodes.values(), unfinished, people, running, store.drains())
         self.state.comings.raises = store.raises()
         self._last_number = max(self._last_number, store.last_number())
         for name in self.state.nodes:

@@ -1,10 +1,11 @@
 """What a back end is given to run, put together from a job and what came in with its submission."""
 
 from dibs.backends.contract import HealthCommand, Program, Rank, Sidecar, Work
-from dibs.core.jobs.model import AttemptId, Job
+from dibs.core.jobs.ids import AttemptId
+from dibs.core.jobs.model import Job
 from dibs.core.policy.model import Listen
-from dibs.core.scaling.sidecars import SIDECAR_DEFAULTS
-from dibs.core.state import State, gang_of
+from dibs.core.services.sidecars import SIDECAR_DEFAULTS
+from dibs.core.state.model import State, gang_of
 from dibs.documents.services.recipes import probe_in
 from dibs.server.services.credentials import Credentials
 from dibs.store.records import Origin

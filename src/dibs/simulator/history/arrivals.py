@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from dibs.core.events import Cancel, Changes
-from dibs.core.jobs.model import NO_TASK, Dependency, JobId, JobState, Outcome, Terms
+from dibs.core.jobs.ids import NO_TASK, Dependency, JobId, Outcome
+from dibs.core.jobs.model import JobState, Terms
 from dibs.core.playback import Script
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.documents.fields import TaskRange
 from dibs.documents.services.recipes import changes_in, choice_in, revision_of
 from dibs.simulator.history.runs import Run, RunTimes, runs_of

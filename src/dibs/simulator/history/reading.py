@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
 from dibs.core.accounting.metering import TICKS_A_DAY, Days, day_of, ticks
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import listing
-from dibs.core.resources import NodeSpec
 from dibs.core.text.units import format_count, format_duration
 from dibs.documents.policy.spec import read_policy
 from dibs.simulator.history.arrivals import PastArrivals

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from dibs.core.jobs.model import Terms
 from dibs.core.policy.model import Policy
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import format_count
 from dibs.documents.policy.preview_views import EffectsView, QueueEffectsView, ReplayView
 from dibs.simulator.history.reading import workload_from

@@ -6,7 +6,8 @@ Admission is quick, so this covers the whole period however far the replay came.
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from dibs.core.jobs.model import JobId, Terms
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Terms
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.text.units import format_bytes, format_duration
 from dibs.documents.policy.preview_views import HarmView

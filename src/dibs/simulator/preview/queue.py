@@ -10,13 +10,14 @@ from statistics import fmean
 from typing import Literal
 
 from dibs.core.events import PolicyChanged, TimelineEvent, UserSeen
-from dibs.core.forking import fork, fork_of_front
-from dibs.core.jobs.model import Job, JobId
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Job
 from dibs.core.playback import Playback, Script
 from dibs.core.policy.model import Policy
 from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.state import State
+from dibs.core.state.forking import fork, fork_of_front
+from dibs.core.state.model import State
 from dibs.core.text.units import DAY
 from dibs.documents.policy.preview_views import MovedJobView, QueueEffectsView
 from dibs.simulator.history.runs import RunTimes

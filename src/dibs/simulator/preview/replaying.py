@@ -6,7 +6,7 @@ from dataclasses import replace
 from random import Random
 from typing import NamedTuple
 
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 from dibs.simulator.scenario import Arrival, Scenario
 from dibs.simulator.simulation import Life, Simulation
 

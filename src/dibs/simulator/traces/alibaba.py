@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dibs.core.events import Changes
+from dibs.core.nodes.spec import Gpu, NodeSpec
 from dibs.core.playback import Script
 from dibs.core.reasons import listing
-from dibs.core.resources import Gpu, NodeSpec
 from dibs.core.text.units import LEAST_MEMORY, MIB, MOST_GPUS, WHOLE
 from dibs.documents.fields import tidy_key
 from dibs.simulator.entries import LARGEST_MACHINE, is_too_large

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dibs.core.events import Changes
-from dibs.core.resources import NodeSpec
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.text.units import LEAST_MEMORY, MIB, TIB, WHOLE
 
 POOL = "machine"

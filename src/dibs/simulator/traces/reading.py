@@ -4,8 +4,8 @@ import re
 from enum import Enum
 from pathlib import Path
 
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.model import Policy
-from dibs.core.resources import NodeSpec
 from dibs.documents.policy.spec import read_policy
 from dibs.simulator.scenario import read_node_list, read_scenario
 from dibs.simulator.traces import alibaba

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.model import Policy
-from dibs.core.resources import NodeSpec
 from dibs.simulator.entries import MOST_JOBS
 from dibs.simulator.scenario import Arrival, Scenario
 from dibs.simulator.traces.source import Source

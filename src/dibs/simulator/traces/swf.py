@@ -4,8 +4,8 @@ import math
 import re
 from typing import NamedTuple
 
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.playback import Script
-from dibs.core.resources import NodeSpec
 from dibs.core.text.units import LONGEST_DURATION, MOST_CPUS
 from dibs.simulator.scenario import Arrival
 from dibs.simulator.traces.machine import Size, Spreader, pool_of

@@ -2,9 +2,10 @@
 
 from sqlalchemy import select
 
-from dibs.core.jobs.model import Job, JobId
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Job
+from dibs.core.jobs.naming import unknown_job
 from dibs.core.reasons import Refusal
-from dibs.core.state import unknown_job
 from dibs.store.schema import lost_numbers, retention_marks, submissions
 from dibs.store.store import Store
 

@@ -8,8 +8,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, case, func
 from sqlalchemy.dialects.sqlite import insert
 
-from dibs.core.jobs.model import NO_TASK, Job, JobId, JobState
-from dibs.core.state import State
+from dibs.core.jobs.ids import NO_TASK, JobId
+from dibs.core.jobs.model import Job, JobState
+from dibs.core.state.model import State
 from dibs.store.jobs.rows import Values
 from dibs.store.schema import array_totals
 

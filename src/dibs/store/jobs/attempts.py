@@ -2,7 +2,7 @@
 
 from sqlalchemy import select
 
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 from dibs.core.resources import BackendName
 from dibs.store.schema import attempts
 from dibs.store.store import Store

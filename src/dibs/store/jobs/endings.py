@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import select, tuple_
 
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 from dibs.store.jobs.filters import ROWS_IN_A_STRETCH
 from dibs.store.schema import jobs
 from dibs.store.store import Store

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, func, select
 
-from dibs.core.jobs.model import NO_TASK, UNFINISHED, JobId, JobState
+from dibs.core.jobs.ids import NO_TASK, JobId
+from dibs.core.jobs.model import UNFINISHED, JobState
 from dibs.store.schema import jobs
 from dibs.store.store import Store
 

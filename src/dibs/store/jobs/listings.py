@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import BigInteger, bindparam, exists, func, select, tuple_
 
 from dibs.core.events import TimelineEvent
-from dibs.core.jobs.model import FINISHED, NO_TASK, Dependency, Job, JobId, JobState
+from dibs.core.jobs.ids import NO_TASK, Dependency, JobId
+from dibs.core.jobs.model import FINISHED, Job, JobState
 from dibs.store.jobs import loading
 from dibs.store.jobs.filters import Filter, Page
 from dibs.store.schema import array_totals, events, jobs, submissions

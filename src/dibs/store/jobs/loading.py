@@ -14,14 +14,13 @@ from typing import Any
 from sqlalchemy import JSON, Column, ColumnElement, RowMapping, String, and_, cast, select
 
 from dibs.core.events import TimelineEvent
+from dibs.core.jobs.ids import Dependency, JobId
 from dibs.core.jobs.model import (
     Attempt,
     Claim,
-    Dependency,
     Fate,
     Hold,
     Job,
-    JobId,
     JobState,
     Preempt,
     Priority,
@@ -34,7 +33,7 @@ from dibs.core.jobs.model import (
 )
 from dibs.core.reasons import Reason
 from dibs.core.resources import ANYWHERE, Amount, BackendName, Feature, Place, PoolShare, Request
-from dibs.core.scaling.replicas import Check, Lease, Leave, Replica
+from dibs.core.services.replicas import Check, Lease, Leave, Replica
 from dibs.store.jobs.rows import PLAIN_ATTEMPT, PLAIN_JOB, PLAIN_REPLICA, PLAIN_TERMS, Values
 from dibs.store.schema import attempts, jobs, submissions
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from sqlalchemy import ColumnElement, RowMapping, Table, and_, bindparam, func, select
 
-from dibs.core.jobs.model import NO_TASK
+from dibs.core.jobs.ids import NO_TASK
 from dibs.store.jobs.past_records import SubmissionRecord, attempt_record, job_record, submission_record
 from dibs.store.jobs.rows import PLAIN_TERMS
 from dibs.store.schema import attempts, events, jobs, submissions

@@ -7,7 +7,8 @@ from typing_extensions import TypedDict
 
 from dibs.core.admission.requests import Choice
 from dibs.core.events import Changes
-from dibs.core.resources import BackendName, Feature, Gpu, NodeSpec, Role
+from dibs.core.nodes.spec import Gpu, NodeSpec, Role
+from dibs.core.resources import BackendName, Feature
 
 Row = Mapping[Any, Any]
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Table, case, exists, func, select
 from sqlalchemy.dialects.sqlite import insert
 
-from dibs.core.jobs.model import FINISHED, NO_TASK
+from dibs.core.jobs.ids import NO_TASK
+from dibs.core.jobs.model import FINISHED
 from dibs.store.commits import Write
 from dibs.store.schema import (
     array_totals,

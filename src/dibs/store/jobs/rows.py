@@ -7,10 +7,11 @@ from operator import attrgetter
 from typing import Any
 
 from dibs.core.events import TimelineEvent
-from dibs.core.jobs.model import Attempt, Job, JobId, Submission, Terms
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Attempt, Job, Submission, Terms
 from dibs.core.reasons import Reason
 from dibs.core.resources import ANYWHERE, Place
-from dibs.core.scaling.replicas import Replica
+from dibs.core.services.replicas import Replica
 
 Values = dict[str, Any]
 

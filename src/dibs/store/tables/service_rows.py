@@ -4,8 +4,8 @@ from sqlalchemy import RowMapping
 
 from dibs.core.policy.model import Listen
 from dibs.core.reasons import Reason
-from dibs.core.scaling.replicas import Check
-from dibs.core.scaling.services import Autoscale, Lull, Revision, Service, Settings, TieBreak
+from dibs.core.services.model import Autoscale, Lull, Revision, Service, Settings, TieBreak
+from dibs.core.services.replicas import Check
 from dibs.store.jobs.loading import terms_from
 from dibs.store.jobs.rows import Values, reason_value, terms_values
 

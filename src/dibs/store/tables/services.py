@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, select
 
 from dibs.core.events import TimelineEvent
-from dibs.core.scaling.services import Service
+from dibs.core.services.model import Service
 from dibs.store.jobs.loading import event_from
 from dibs.store.schema import events, services, submissions
 from dibs.store.store import Store

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select
 
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal, listing
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.store.commits import Additions, Write
 from dibs.store.schema import jobs, lost_numbers, servers, signing_keys, submissions
 from dibs.store.store import Store

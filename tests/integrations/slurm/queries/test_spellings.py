@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 from dibs import DibsError
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 from dibs.core.text.hostlists import hostlist, parse_hostlist
 from dibs.core.text.units import GIB, KIB, MIB, parse_signal
 from dibs.integrations.slurm import ids, units

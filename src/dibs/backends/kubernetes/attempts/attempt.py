@@ -26,7 +26,8 @@ from dibs.backends.kubernetes.nodes import Nodes
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.states import PodState
 from dibs.core.events import AttemptExited, AttemptNoted, Order, Report
-from dibs.core.jobs.model import AttemptId, Wanted
+from dibs.core.jobs.ids import AttemptId
+from dibs.core.jobs.model import Wanted
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Reason
 

@@ -12,7 +12,7 @@ from dibs.backends.kubernetes.connection.api import Refused
 from dibs.backends.kubernetes.programs import SHELL
 from dibs.backends.kubernetes.states import PodState, Terminated
 from dibs.core.events import AttemptExited
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.reasons import Reason
 
 LONGEST_CLEARING_UP = timedelta(minutes=1)  # By a kubelet, after a deleted pod has stopped.

@@ -10,7 +10,7 @@ from dibs.backends.kubernetes.connection.api import Refused
 from dibs.backends.kubernetes.manifests import PEERS
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.states import PodState
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 
 NUDGE_EVERY = 2
 

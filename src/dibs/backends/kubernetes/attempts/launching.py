@@ -13,7 +13,7 @@ from dibs.backends.kubernetes.nodes import Nodes
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.programs import check, local_account
 from dibs.core.events import AttemptExited
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.policy.kubernetes import Account
 from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal

@@ -17,7 +17,7 @@ from dibs.backends.kubernetes.manifests import whole_seconds
 from dibs.backends.kubernetes.nodes import Nodes
 from dibs.backends.kubernetes.pods import Pods
 from dibs.backends.kubernetes.states import PodState
-from dibs.core.jobs.model import AttemptId
+from dibs.core.jobs.ids import AttemptId
 
 SCRAPE_EVERY, STALE_AFTER = 4, 60
 _COUNTER = re.compile(

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from dibs.core.nodes.spec import Gpu, NodeSpec
 from dibs.core.policy.limits import limits_of
-from dibs.core.policy.model import Person, Policy
-from dibs.core.resources import Gpu, NodeSpec
+from dibs.core.policy.model import Policy
+from dibs.core.policy.people import Person
 from dibs.core.text.units import WHOLE
 from dibs.simulator.entries import LARGEST_MACHINE, is_too_large
 from dibs.simulator.traces.machine import AMPLE_MEMORY, POOL, Size

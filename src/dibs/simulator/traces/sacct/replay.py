@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.playback import Script
 from dibs.core.reasons import listing
-from dibs.core.resources import NodeSpec
 from dibs.simulator.scenario import Arrival
 from dibs.simulator.traces.machine import Spreader
 from dibs.simulator.traces.sacct.least_machine import least_machine_for

@@ -4,7 +4,7 @@ import asyncio
 
 from starlette.responses import Response
 
-from dibs.core.policy.model import GROUP
+from dibs.core.policy.people import GROUP
 from dibs.core.reasons import Refusal
 from dibs.web.api import Json
 from dibs.web.pages.admin.diffs import diff_between

@@ -5,7 +5,7 @@ from functools import partial
 from starlette.responses import Response
 
 from dibs.core.admission.terms import FIGURES
-from dibs.core.policy.model import EVERYONE, GROUP
+from dibs.core.policy.people import EVERYONE, GROUP
 from dibs.core.reasons import Reason, Refusal
 from dibs.documents.policy.views import RuleView
 from dibs.documents.yaml.edits import AT_END, Keyword, Patch

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from starlette.responses import Response, StreamingResponse
 
-from dibs.core.jobs.model import JobId
+from dibs.core.jobs.ids import JobId
 from dibs.core.reasons import Refusal
 from dibs.core.text.units import KIB
 from dibs.web import live

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from dibs.core.jobs.model import Job, JobState
 from dibs.core.resources import BackendName
-from dibs.core.scaling.replicas import Health
-from dibs.core.scaling.services import Service, TieBreak
-from dibs.core.state import State
+from dibs.core.services.model import Service, TieBreak
+from dibs.core.services.replicas import Health
+from dibs.core.state.model import State
 
 
 class Standing(IntEnum):

@@ -2,9 +2,9 @@
 
 from dibs.core.jobs import lifecycle
 from dibs.core.jobs.model import Job, JobState, Wanted
-from dibs.core.scaling.services import Service
 from dibs.core.scheduling.ranking import gives_way_at
-from dibs.core.state import State
+from dibs.core.services.model import Service
+from dibs.core.state.model import State
 from dibs.core.text.units import WHOLE
 
 

@@ -2,11 +2,12 @@
 
 from typing import assert_never
 
-from dibs.core.scaling import draining, events, leases, operating, watching
-from dibs.core.state import State
+from dibs.core.nodes import draining
+from dibs.core.services import events, leases, operating, watching
+from dibs.core.state.model import State
 
 
-def handle_scaling(state: State, event: events.ScalingEvent) -> None:
+def handle_service_event(state: State, event: events.ServiceEvent) -> None:
     match event:
         case events.TakeLease():
             leases.take(state, event)

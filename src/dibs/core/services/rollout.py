@@ -3,11 +3,11 @@
 from dibs.core.jobs.model import Job
 from dibs.core.jobs.settling import STEADY_AFTER
 from dibs.core.reasons import Reason
-from dibs.core.scaling.choosing import choose, is_up
-from dibs.core.scaling.moves import retire
-from dibs.core.scaling.replicas import Leave
-from dibs.core.scaling.services import Service
-from dibs.core.state import State
+from dibs.core.services.choosing import choose, is_up
+from dibs.core.services.model import Service
+from dibs.core.services.moves import retire
+from dibs.core.services.replicas import Leave
+from dibs.core.state.model import State
 
 SETTLES_IN = 3  # A replica with no health check has to stay up this long to be taken for working.
 AT_ONCE = 4  # One in this many, and at least one.

@@ -7,10 +7,10 @@ from dibs.core.admission.requests import Choice, resolve_terms
 from dibs.core.admission.terms import describe_figure
 from dibs.core.events import Changes
 from dibs.core.jobs.model import Terms
-from dibs.core.policy.model import Person
+from dibs.core.policy.people import Person
 from dibs.core.reasons import Refusal
 from dibs.core.resources import Request
-from dibs.core.state import State
+from dibs.core.state.model import State
 from dibs.core.text.units import LEAST_MEMORY, MIB
 
 SIDECAR_DEFAULTS: dict[str, Any] = {"cpu": 100, "memory": 128 * MIB}

@@ -3,73 +3,28 @@
 import heapq
 import math
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from dibs.core.accounting.accounts import Accounts, accounts_for
 from dibs.core.accounting.ledger import Ledger
-from dibs.core.accounting.metering import Meter, Stretch
+from dibs.core.accounting.metering import Meter
 from dibs.core.events import Decision, Order, TimelineEvent
 from dibs.core.growth.model import Comings
 from dibs.core.growth.prospects import prospects_of
-from dibs.core.jobs.model import FINISHED, LEGAL_MOVES, Job, JobId, JobState, Submission
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import FINISHED, LEGAL_MOVES, Job, JobState, Submission
+from dibs.core.nodes.model import AbleNodes, Drain, Node
+from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.membership import pools_of
-from dibs.core.policy.model import Person, Policy
-from dibs.core.reasons import Reason, Refusal
-from dibs.core.resources import Amount, NodeSpec, Request
-from dibs.core.scaling.services import Drain, Service
+from dibs.core.policy.model import Policy
+from dibs.core.policy.people import Person
+from dibs.core.reasons import Reason
+from dibs.core.resources import Request
 from dibs.core.scheduling.fairness import LOOK_AHEAD, Usage, dominant_share
 from dibs.core.scheduling.queue import Queue, Shape
 from dibs.core.scheduling.vacancies import Vacancies
-
-
-@dataclass(slots=True, eq=False)
-class Node:
-    spec: NodeSpec
-    reachable: bool = True
-    free: Amount = field(default_factory=Amount)  # What is available, less the ledger's tally. It can be negative.
-    tenants: dict[JobId, Job] = field(default_factory=dict)
-    holders: dict[JobId, Job] = field(default_factory=dict)
-    controlled: dict[JobId, Job] = field(default_factory=dict)  # Wherever they run, here included.
-    drain: Drain | None = None
-    why_lost: str | None = None
-    position: int = 0  # In the order that the nodes came. It decides between equals.
-
-    @property
-    def takes_new_work(self) -> bool:
-        return self.reachable and self.drain is None and self.spec.closed is None
-
-    def is_open_to(self, job: Job) -> bool:
-        """A frozen job may carry on during a drain, so as to end."""
-        if job.attempt and job.live:
-            return self.reachable and job.state is not JobState.UNKNOWN
-        return self.takes_new_work
-
-
-@dataclass(slots=True)
-class Unsaved:
-    """What has changed since the last commit."""
-
-    jobs: dict[JobId, Job] = field(default_factory=dict)
-    submissions: dict[int, Submission] = field(default_factory=dict)
-    accounts: set[str] = field(default_factory=set)
-    stretches: list[Stretch] = field(default_factory=list)
-    leases: dict[JobId, Job] = field(default_factory=dict)  # Only `replica` has changed, as it does for each task.
-    services: dict[int, Service] = field(default_factory=dict)
-    drains: set[str] = field(default_factory=set)
-    raises: bool = False
-
-
-@dataclass(slots=True)
-class AbleNodes:
-    """What is known of which nodes could ever hold what."""
-
-    by_request: dict[tuple[Request, int], frozenset[str]] = field(default_factory=dict)  # With its ranks.
-    alike: list[tuple[NodeSpec, frozenset[str]]] | None = None
-    unions: dict[tuple[frozenset[str], ...], frozenset[str]] = field(default_factory=dict)
-
-
-def unknown_job(job: JobId) -> Refusal:
-    return Refusal("unknown_job", f"There is no job {job}. `dibs ls --all` lists the jobs.", job=str(job))
+from dibs.core.services.model import Service
+from dibs.core.state.unsaved import Unsaved
 
 
 def gang_of(state: "State", job: Job) -> list[Job]:

@@ -1,7 +1,9 @@
 """Finished work leaves memory, once the store can answer for it."""
 
-from dibs.core.jobs.model import FINISHED, JobId, Submission
-from dibs.core.state import State, Unsaved
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import FINISHED, Submission
+from dibs.core.state.model import State
+from dibs.core.state.unsaved import Unsaved
 
 
 def mark_saved(state: State) -> None:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from dibs.core.jobs.model import Job, JobId, Terms
-from dibs.core.policy.model import Audience, Listen
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Job, Terms
+from dibs.core.policy.model import Listen
+from dibs.core.policy.people import Audience
 from dibs.core.reasons import Reason
-from dibs.core.scaling.replicas import Check
+from dibs.core.services.replicas import Check
 from dibs.core.text.units import MINUTE
 
 MOST_REPLICAS = 10_000
@@ -93,10 +95,3 @@ class Service:
     @property
     def is_over(self) -> bool:
         return self.stopped is not None and not self.replicas
-
-
-class Drain(NamedTuple):
-    by: str
-    since: float
-    deadline: float | None = None
-    note: str | None = None

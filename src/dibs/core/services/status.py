@@ -5,12 +5,12 @@ from enum import StrEnum
 
 from dibs.core.jobs.model import Job, JobState
 from dibs.core.reasons import Reason, jobs_listing, listing
-from dibs.core.scaling.choosing import counted, is_unseen, is_up
-from dibs.core.scaling.rollout import is_outdated, proven_at
-from dibs.core.scaling.services import Service
 from dibs.core.scheduling.obstacles import reason_now
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.state import State
+from dibs.core.services.choosing import counted, is_unseen, is_up
+from dibs.core.services.model import Service
+from dibs.core.services.rollout import is_outdated, proven_at
+from dibs.core.state.model import State
 from dibs.core.text.units import format_count, format_duration
 
 

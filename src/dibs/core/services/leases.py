@@ -2,18 +2,19 @@
 
 import math
 
-from dibs.core.jobs.model import AttemptId, Job, Wanted
+from dibs.core.jobs.ids import AttemptId
+from dibs.core.jobs.model import Job, Wanted
 from dibs.core.jobs.settling import back_off
 from dibs.core.jobs.waiting import dequeue
 from dibs.core.reasons import Reason, Refusal
-from dibs.core.scaling import moves
-from dibs.core.scaling.choosing import counted
-from dibs.core.scaling.events import EndLease, RenewLease, Retire, TakeLease
-from dibs.core.scaling.replicas import Lease, Leave
-from dibs.core.scaling.review import must_stand_down, review
-from dibs.core.scaling.services import Service
-from dibs.core.scaling.yielding import stand_in_for_a_twin
-from dibs.core.state import State
+from dibs.core.services import moves
+from dibs.core.services.choosing import counted
+from dibs.core.services.events import EndLease, RenewLease, Retire, TakeLease
+from dibs.core.services.model import Service
+from dibs.core.services.replicas import Lease, Leave
+from dibs.core.services.review import must_stand_down, review
+from dibs.core.services.yielding import stand_in_for_a_twin
+from dibs.core.state.model import State
 
 MOST_LEASES = 1000
 

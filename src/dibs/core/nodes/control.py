@@ -6,9 +6,10 @@ from typing import NamedTuple
 from dibs.core.accounting import books
 from dibs.core.jobs import lifecycle
 from dibs.core.jobs.model import Job
+from dibs.core.nodes.model import Node
 from dibs.core.reasons import Reason
 from dibs.core.resources import BackendName
-from dibs.core.state import Node, State, gang_of
+from dibs.core.state.model import State, gang_of
 
 
 class Slots(NamedTuple):

@@ -2,10 +2,10 @@
 
 from dibs.core.jobs.model import Wanted
 from dibs.core.reasons import Reason
-from dibs.core.scaling.choosing import is_unseen
-from dibs.core.scaling.events import Checked, Observed, SidecarEnded
-from dibs.core.scaling.leases import replica_in
-from dibs.core.state import State
+from dibs.core.services.choosing import is_unseen
+from dibs.core.services.events import Checked, Observed, SidecarEnded
+from dibs.core.services.leases import replica_in
+from dibs.core.state.model import State
 
 
 def observed(state: State, event: Observed) -> None:

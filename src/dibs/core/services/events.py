@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from dibs.core.jobs.model import AttemptId, JobId
-from dibs.core.policy.model import Audience
-from dibs.core.scaling.services import Revision, Settings
+from dibs.core.jobs.ids import AttemptId, JobId
+from dibs.core.policy.people import Audience
+from dibs.core.services.model import Revision, Settings
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,4 +124,4 @@ class ResumeNode:
 
 OperatorEvent = Declare | Scale | StopService | PushDemand | Share | MarkReplica | DrainNode | ResumeNode
 ReplicaEvent = TakeLease | RenewLease | EndLease | Retire | Observed | Checked | SidecarEnded
-ScalingEvent = OperatorEvent | ReplicaEvent
+ServiceEvent = OperatorEvent | ReplicaEvent

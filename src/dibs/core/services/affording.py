@@ -6,8 +6,8 @@ from dibs.core.accounting.ledger import Tally
 from dibs.core.admission.terms import describe_figure
 from dibs.core.jobs.model import Preempt, Terms
 from dibs.core.reasons import Refusal, listing
-from dibs.core.scaling.services import MOST_REPLICAS, Autoscale, Service
-from dibs.core.state import State
+from dibs.core.services.model import MOST_REPLICAS, Autoscale, Service
+from dibs.core.state.model import State
 from dibs.core.text.units import format_count
 
 

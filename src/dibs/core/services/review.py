@@ -4,16 +4,16 @@ import math
 
 from dibs.core.jobs import lifecycle
 from dibs.core.jobs.model import Job, JobState, StopCause, Wanted
+from dibs.core.nodes.draining import must_move
 from dibs.core.reasons import Reason
-from dibs.core.scaling import moves
-from dibs.core.scaling.autoscaling import follow_demand
-from dibs.core.scaling.choosing import choose, counted
-from dibs.core.scaling.draining import must_move
-from dibs.core.scaling.replicas import Leave
-from dibs.core.scaling.rollout import has_come, is_outdated, roll, settled_at
-from dibs.core.scaling.services import Service
-from dibs.core.scaling.yielding import spare_if_needless
-from dibs.core.state import State
+from dibs.core.services import moves
+from dibs.core.services.autoscaling import follow_demand
+from dibs.core.services.choosing import choose, counted
+from dibs.core.services.model import Service
+from dibs.core.services.replicas import Leave
+from dibs.core.services.rollout import has_come, is_outdated, roll, settled_at
+from dibs.core.services.yielding import spare_if_needless
+from dibs.core.state.model import State
 from dibs.core.text.units import format_duration
 
 LATE = 1  # A review that comes this long after a lease ran out shows that the server itself was held up.

@@ -2,10 +2,11 @@
 
 from dibs.core.jobs import lifecycle
 from dibs.core.jobs.model import Job, StopCause, Wanted
+from dibs.core.nodes.model import Drain, Node
 from dibs.core.reasons import Reason, Refusal, suggestion_among
-from dibs.core.scaling.events import DrainNode, ResumeNode
-from dibs.core.scaling.services import Drain, Service
-from dibs.core.state import Node, State, gang_of
+from dibs.core.services.events import DrainNode, ResumeNode
+from dibs.core.services.model import Service
+from dibs.core.state.model import State, gang_of
 from dibs.core.text.units import MINUTE
 
 QUIET_ENOUGH = 5 * MINUTE  # People hold no leases, so an interactive replica moves only after this long unused.

@@ -2,13 +2,14 @@
 
 from dibs.core.events import TimelineEvent
 from dibs.core.jobs import lifecycle
-from dibs.core.jobs.model import Job, JobId, JobState, StopCause
+from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.model import Job, JobState, StopCause
 from dibs.core.jobs.waiting import line_up
 from dibs.core.reasons import Reason
-from dibs.core.scaling.choosing import counted
-from dibs.core.scaling.replicas import Leave, Replica
-from dibs.core.scaling.services import Service
-from dibs.core.state import State
+from dibs.core.services.choosing import counted
+from dibs.core.services.model import Service
+from dibs.core.services.replicas import Leave, Replica
+from dibs.core.state.model import State
 
 
 def note(state: State, service: Service, kind: str, reason: Reason) -> None:

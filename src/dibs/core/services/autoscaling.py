@@ -3,9 +3,9 @@
 import math
 
 from dibs.core.reasons import Reason
-from dibs.core.scaling.moves import set_wanted
-from dibs.core.scaling.services import Autoscale, Load, Lull, Service
-from dibs.core.state import State
+from dibs.core.services.model import Autoscale, Load, Lull, Service
+from dibs.core.services.moves import set_wanted
+from dibs.core.state.model import State
 
 AVERAGED_OVER = 5  # Seconds. A worker that looks into an empty queue is busy for an instant, and should not count.
 STEP = 0.25  # Of a replica: the average is rounded to this, so that it comes to rest.

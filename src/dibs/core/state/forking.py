@@ -7,10 +7,13 @@ from dataclasses import fields
 from operator import attrgetter
 
 from dibs.core.accounting.metering import Meter
-from dibs.core.jobs.model import NO_TASK, Attempt, Job, JobId, JobState, Preempt, Submission
+from dibs.core.jobs.ids import NO_TASK, JobId
+from dibs.core.jobs.model import Attempt, Job, JobState, Preempt, Submission
 from dibs.core.jobs.waiting import line_up, set_unmet
+from dibs.core.nodes.model import Node
 from dibs.core.scheduling.vacancies import Vacancies
-from dibs.core.state import Node, State, Unsaved, gang_of
+from dibs.core.state.model import State, gang_of
+from dibs.core.state.unsaved import Unsaved
 
 # Several times as fast as `copy`, and a large site has thousands of each to copy.
 _JOB_FIELDS, _ATTEMPT_FIELDS = (attrgetter(*(each.name for each in fields(kind))) for kind in (Job, Attempt))

@@ -6,20 +6,21 @@ from typing import NamedTuple
 from dibs.core.admission.requests import retried_terms
 from dibs.core.events import Cancel
 from dibs.core.jobs import lifecycle
-from dibs.core.jobs.model import NO_TASK, Dependency, Job, JobId, Preempt, Submission
+from dibs.core.jobs.ids import NO_TASK, Dependency, JobId
+from dibs.core.jobs.model import Job, Preempt, Submission
 from dibs.core.jobs.updates import check_dependencies
 from dibs.core.jobs.waiting import has_succeeded, set_unmet
 from dibs.core.reasons import Reason, Refusal, listing
-from dibs.core.scaling import moves
-from dibs.core.scaling.affording import check_count, check_quotas
-from dibs.core.scaling.choosing import Going, choose, counted, is_up
-from dibs.core.scaling.events import Declare, MarkReplica, PushDemand, Scale, Share, StopService
-from dibs.core.scaling.replicas import Leave
-from dibs.core.scaling.review import review
-from dibs.core.scaling.rollout import is_outdated
-from dibs.core.scaling.services import Service
 from dibs.core.scheduling.refusals import check_could_fit
-from dibs.core.state import State
+from dibs.core.services import moves
+from dibs.core.services.affording import check_count, check_quotas
+from dibs.core.services.choosing import Going, choose, counted, is_up
+from dibs.core.services.events import Declare, MarkReplica, PushDemand, Scale, Share, StopService
+from dibs.core.services.model import Service
+from dibs.core.services.replicas import Leave
+from dibs.core.services.review import review
+from dibs.core.services.rollout import is_outdated
+from dibs.core.state.model import State
 from dibs.core.text.units import format_count
 
 

@@ -8,12 +8,14 @@ from dibs.core.accounting.metering import Days, Meter
 from dibs.core.jobs import lifecycle
 from dibs.core.jobs.model import FINISHED, NO_CONTROLLER, Job, Submission
 from dibs.core.jobs.waiting import line_up, set_unmet
+from dibs.core.nodes.model import Drain
+from dibs.core.nodes.spec import NodeSpec, Role
 from dibs.core.policy.model import Policy
-from dibs.core.resources import NodeSpec, Role
-from dibs.core.scaling.replicas import Lease
-from dibs.core.scaling.services import Drain, Service
 from dibs.core.scheduling.fairness import Usage
-from dibs.core.state import State, Unsaved
+from dibs.core.services.model import Service
+from dibs.core.services.replicas import Lease
+from dibs.core.state.model import State
+from dibs.core.state.unsaved import Unsaved
 
 
 class People(NamedTuple):
@@ -24,7 +26,7 @@ class People(NamedTuple):
     outside_groups: Mapping[str, frozenset[str]]
 
 
-def restore(
+def rebuild(
     policy: Policy,
     now: float,
     nodes: Iterable[NodeSpec],
