@@ -83,7 +83,7 @@ def _serve():
     from dibs.home import Home
     from dibs.server import main
     from dibs.server.auth.access import Site
-    from dibs.server.limits import shares, turns
+    from dibs.server.request_limits import shares, turns
     from dibs.server.term import Term
 
     home = Home(Path(os.environ["DIBS_HOME"]))

@@ -8,7 +8,7 @@ from http.client import HTTPResponse
 import pytest
 
 from dibs.core.jobs.model import MOST_TASKS
-from dibs.server.limits.sizes import DEEPEST_JSON, LARGEST_BODY, LONGEST_FILE, MOST_JSON_VALUES
+from dibs.server.request_limits.sizes import DEEPEST_JSON, LARGEST_BODY, LONGEST_FILE, MOST_JSON_VALUES
 from tests.site import PATIENCE
 
 POST = "POST /api/v1/jobs/dry-run HTTP/1.1\r\nAuthorization: Bearer {token}\r\nContent-Type: application/json\r\n"

@@ -12,9 +12,9 @@ import pytest
 from dibs import Client
 from dibs.client import connection
 from dibs.core.reasons import Refusal
-from dibs.server.limits import shares, turns
-from dibs.server.limits.shares import Shares
-from dibs.server.limits.sizes import LARGEST_BODY
+from dibs.server.request_limits import shares, turns
+from dibs.server.request_limits.shares import Shares
+from dibs.server.request_limits.sizes import LARGEST_BODY
 from tests.site import PATIENCE, until
 
 

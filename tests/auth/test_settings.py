@@ -5,7 +5,7 @@ import pytest
 from dibs.core.reasons import Refusal
 from dibs.home import Home
 from dibs.server.auth.settings import remembered_secret, secret_in
-from dibs.server.flags import read_flags
+from dibs.server.process.flags import read_flags
 
 FLAGS = {"oidc_issuer": "https://login.test/lab", "oidc_client_id": "dibs", "pages_url": "https://dibs.test"}
 READ = [

@@ -13,9 +13,9 @@ from starlette.responses import Response, StreamingResponse
 
 from dibs.core.text.units import MIB
 from dibs.home import connect_to
-from dibs.server import connections
 from dibs.server.jobs.reading import LOG_CHUNK
-from dibs.server.listeners import HttpServer, unix_listener
+from dibs.server.process import connections
+from dibs.server.process.listeners import HttpServer, unix_listener
 from tests.faults.stalling import FLOOD, change_the_last_byte, overtake, unread_page
 from tests.site import PATIENCE, gated, until
 

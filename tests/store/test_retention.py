@@ -12,9 +12,9 @@ from dibs.core.reasons import Refusal
 from dibs.core.state.model import State
 from dibs.core.text.units import DAY, GIB
 from dibs.documents.policy.spec import read_policy
-from dibs.server import retention
 from dibs.server.auth.people import Directory
-from dibs.server.housekeeping import run_of_this_period
+from dibs.server.upkeep import retention
+from dibs.server.upkeep.housekeeping import run_of_this_period
 from dibs.server.writer.batch import Batch
 from dibs.store import schema
 from dibs.store.jobs import listings

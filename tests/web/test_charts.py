@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dibs.documents import plots
-from dibs.documents.plots import Step
+from dibs import plots
+from dibs.plots import Plateau
 from dibs.web.charts.bars import Part, segments
 from dibs.web.charts.colours import COLOURS, colours_of
 
@@ -59,10 +59,10 @@ def test_an_axis_reaches_the_largest_value(most):
 
 
 def test_a_line_joins_equal_steps_and_breaks_at_a_gap():
-    steps = [Step(0, 10, 1), Step(10, 20, 1), Step(20, 30, 2), Step(90, 100, 9)]
+    plateaus = [Plateau(0, 10, 1), Plateau(10, 20, 1), Plateau(20, 30, 2), Plateau(90, 100, 9)]
 
-    assert plots.line(steps, top=4) == "M0 75V75H20V50H30M90 0V0H100"
-    assert plots.area(steps, top=4) == "M0 100V75H20V50H30V100ZM90 100V0H100V100Z"
+    assert plots.line(plateaus, top=4) == "M0 75V75H20V50H30M90 0V0H100"
+    assert plots.area(plateaus, top=4) == "M0 100V75H20V50H30V100ZM90 100V0H100V100Z"
 
 
 def test_series_are_stacked_from_the_bottom():

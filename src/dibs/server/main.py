@@ -23,7 +23,6 @@ from dibs.backends.local.launcher.files import replace_durably
 from dibs.collector import collect_seldom
 from dibs.core.reasons import Refusal
 from dibs.home import Home, is_root
-from dibs.server import sharing
 from dibs.server.api.site import OwnView
 from dibs.server.auth.access import Site
 from dibs.server.auth.people import user_name
@@ -31,15 +30,16 @@ from dibs.server.auth.settings import SECRET_VARIABLE, ProviderSettings, remembe
 from dibs.server.control.assembly import Clusters, claim_namespaces, cluster_backends, local_backend
 from dibs.server.control.doors import Doors
 from dibs.server.control.own import OwnController
-from dibs.server.faults import start_logging
-from dibs.server.flags import Address, Flags, read_flags
-from dibs.server.limits.turns import SWITCH_INTERVAL
-from dibs.server.listeners import HttpServer, host_of, tcp_listener, unix_listener, url_of
-from dibs.server.probes import Probes
+from dibs.server.process import sharing
+from dibs.server.process.faults import start_logging
+from dibs.server.process.flags import Address, Flags, read_flags
+from dibs.server.process.listeners import HttpServer, host_of, tcp_listener, unix_listener, url_of
+from dibs.server.process.probes import Probes
 from dibs.server.recovery.checking import get_ready
+from dibs.server.request_limits.turns import SWITCH_INTERVAL
 from dibs.server.term import Server, Term
 from dibs.server.writer.event_log import EventLog
-from dibs.server.writer.stored_policy import stored_policy
+from dibs.server.writer.loading import stored_policy
 from dibs.store.database import Unreachable
 from dibs.store.store import Store
 

@@ -12,13 +12,13 @@ from dibs.server.api.site import OwnView
 from dibs.server.auth.access import Site
 from dibs.server.control.own import OwnController
 from dibs.server.control.sweeping import Sweeper
-from dibs.server.growing import Grower
-from dibs.server.housekeeping import Housekeeper
+from dibs.server.nodes.growing import Grower
 from dibs.server.proxy.addresses import Addresses
 from dibs.server.proxy.front import Proxy
-from dibs.server.retention import Pruner
 from dibs.server.services.monitor import Monitor
 from dibs.server.services.visiting import Visits
+from dibs.server.upkeep.housekeeping import Housekeeper
+from dibs.server.upkeep.retention import Pruner
 from dibs.server.webhooks.courier import Courier
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.event_log import EventLog

@@ -13,8 +13,8 @@ from dibs.server.control.own import OwnController
 from dibs.server.control.sweeping import Sweeper
 from dibs.server.policy.applying import Policies
 from dibs.server.services.monitor import Monitor
+from dibs.server.writer.loading import stored_policy
 from dibs.server.writer.loop import Writer
-from dibs.server.writer.stored_policy import stored_policy
 from dibs.store.store import Store
 from tests.faults.simulation.backends import ModelCluster, ModelLocal
 from tests.faults.simulation.database import ERRORS, Injected

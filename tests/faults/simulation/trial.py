@@ -93,7 +93,7 @@ def _stand_ins(world, database):
         "dibs.server.writer.loop.time": world.clocks,
         "dibs.server.control.sweeping.time": world.clocks,
         "dibs.server.services.monitor.LOOK_EVERY": 5,
-        "dibs.server.writer.stored_policy._read_once": lambda text, source: _parsed(text),
+        "dibs.server.writer.loading._read_once": lambda text, source: _parsed(text),
         "dibs.server.policy.applying.read_policy": lambda text, source: _parsed(text),
         "dibs.store.store.open_database": lambda *_, **__: database,
     }

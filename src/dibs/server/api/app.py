@@ -27,17 +27,17 @@ from dibs.server.api import (
 )
 from dibs.server.api.callers import KnownCallersOnly
 from dibs.server.api.describing import openapi_of
+from dibs.server.api.pages_host import PagesHost
 from dibs.server.api.replies import explain_errors
 from dibs.server.api.routing import PREFIX, Route
 from dibs.server.api.site import OwnView
 from dibs.server.auth.access import Site
-from dibs.server.auth.host import PagesHost
 from dibs.server.auth.sessions import Sessions
-from dibs.server.limits.turns import Lines
 from dibs.server.overview.waiting import QueueFront
 from dibs.server.policy.applying import Policies
 from dibs.server.policy.replays import Replays
 from dibs.server.projects.saving import Projects
+from dibs.server.request_limits.turns import Lines
 from dibs.server.services.visiting import Visits
 from dibs.server.writer.loop import Writer
 

@@ -14,7 +14,7 @@ from dibs.server.api.replies import DATABASE_AWAY, refusal_reply
 from dibs.server.auth import tokens
 from dibs.server.auth.access import Caller, Site
 from dibs.server.auth.sessions import Sessions
-from dibs.server.limits.turns import Line, Lines
+from dibs.server.request_limits.turns import Line, Lines
 from dibs.server.writer.loop import Writer
 from dibs.store.database import Unreachable
 

@@ -22,7 +22,7 @@ from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
 from dibs.server.auth.audiences import is_somebody
-from dibs.server.jobs.submitting import home_of
+from dibs.server.jobs.surroundings import home_of
 from dibs.store.tables import tokens
 
 router = router_for("limits")

@@ -7,8 +7,8 @@ from dibs.profiles import exporting, generating, importing, views
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.limits.sizes import FileText
-from dibs.server.limits.turns import in_a_thread
+from dibs.server.request_limits.sizes import FileText
+from dibs.server.request_limits.turns import in_a_thread
 
 router = router_for("profiles", "/profiles")
 

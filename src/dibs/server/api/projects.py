@@ -15,9 +15,9 @@ from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
 from dibs.server.api.services import view_of
 from dibs.server.jobs import reading
-from dibs.server.limits.sizes import FileText
 from dibs.server.projects import running
 from dibs.server.projects.reading import brief_view, full_view, text_view
+from dibs.server.request_limits.sizes import FileText
 from dibs.server.services.reading import StoredServiceView
 
 router = router_for("projects", "/projects")

@@ -13,8 +13,8 @@ from dibs.documents.policy.preview_views import PreviewView
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.limits.turns import let_others_in
 from dibs.server.policy.replays import Replays
+from dibs.server.request_limits.turns import let_others_in
 from dibs.store.jobs.past_records import History
 from dibs.web.leaving import while_they_wait
 

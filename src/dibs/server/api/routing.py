@@ -9,7 +9,7 @@ from fastapi.params import Query
 from fastapi.routing import APIRoute
 
 from dibs.core.reasons import Refusal, suggestion_among
-from dibs.server.limits.sizes import check_json
+from dibs.server.request_limits.sizes import check_json
 
 PREFIX = "/api/v1"
 

@@ -19,9 +19,9 @@ from dibs.server.api.paging import Limit, LimitOrAll, Skip
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
 from dibs.server.auth import audiences
-from dibs.server.jobs.submitting import home_of
-from dibs.server.limits.sizes import FileText
-from dibs.server.limits.turns import in_a_thread
+from dibs.server.jobs.surroundings import home_of
+from dibs.server.request_limits.sizes import FileText
+from dibs.server.request_limits.turns import in_a_thread
 from dibs.server.services import declaring, finding, operating, rehearsing
 from dibs.server.services.declaring import Verb, Wish
 from dibs.server.services.reading import DeclaredServiceView, ScaledServiceView, StoredServiceView, service_views

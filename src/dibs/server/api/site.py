@@ -15,7 +15,8 @@ from dibs.documents.services.spec import Urgency
 from dibs.server.api.call import Call, asked_server
 from dibs.server.api.replies import reply
 from dibs.server.api.routing import router_for
-from dibs.server.nodes import NodeView, change_drain, forget, node_view
+from dibs.server.nodes.operating import change_drain, forget
+from dibs.server.nodes.reading import NodeView, node_view
 from dibs.server.writer.loop import Writer
 
 router = router_for("site")

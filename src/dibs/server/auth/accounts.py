@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dibs.server.auth.access import Site
 from dibs.server.auth.people import account_of
-from dibs.server.sharing import ACCOUNT
+from dibs.server.process.sharing import ACCOUNT
 
 LOGIN_DEFS = Path("/etc/login.defs")
 USUAL_UID_MIN = 1000

@@ -9,7 +9,7 @@ from dibs.backends.local.capacity import Declared
 from dibs.core.reasons import Refusal, missing_extra
 from dibs.core.resources import BackendName
 from dibs.home import Home
-from dibs.server.flags import IN_CLUSTER, Flags
+from dibs.server.process.flags import IN_CLUSTER, Flags
 from dibs.store.store import Store
 
 Clusters = dict[BackendName, ClusterBackend]

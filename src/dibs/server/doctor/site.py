@@ -16,7 +16,7 @@ from dibs.core.state.model import State
 from dibs.core.text.units import format_count
 from dibs.server.auth.access import Site
 from dibs.server.doctor.findings import Finding, ok, problem, the_first_of, warning
-from dibs.server.nodes import state_of
+from dibs.server.nodes.reading import state_of
 from dibs.server.policy import warnings
 
 

@@ -22,7 +22,7 @@ from dibs.core.text.units import MIB
 from dibs.documents.jobs.views import AnswerView, JobView, answer_view, job_view
 from dibs.server.auth.access import Caller
 from dibs.server.control import logs
-from dibs.server.limits.turns import let_others_in
+from dibs.server.request_limits.turns import let_others_in
 from dibs.server.writer.loop import Writer
 from dibs.server.writer.work import sidecars_of
 from dibs.store.jobs import listings

@@ -12,7 +12,7 @@ from dibs.core.jobs.updates import changed_by
 from dibs.core.reasons import Reason, Refusal
 from dibs.server.auth.access import Caller
 from dibs.server.jobs import reading
-from dibs.server.limits.turns import let_others_in
+from dibs.server.request_limits.turns import let_others_in
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.loop import Operation, Writer
 from dibs.store.jobs import listings

@@ -21,9 +21,8 @@ from dibs.core.state.model import State
 from dibs.documents.jobs.spec import JobSpec, name_for
 from dibs.documents.jobs.views import RehearsalView, rehearsal_view
 from dibs.server.auth.access import Caller
-from dibs.server.auth.people import account_of
 from dibs.server.control.checking import check_program
-from dibs.server.jobs.surroundings import login_environment
+from dibs.server.jobs.surroundings import home_of, login_environment
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.loop import Writer
 from dibs.store.records import Origin
@@ -62,11 +61,6 @@ def prepare(writer: Writer, state: State, person: Person, spec: JobSpec) -> Prep
 def _shared(request: Request) -> Request:
     """The first of those that are equal, so that a long queue holds it once."""
     return request
-
-
-def home_of(user: str) -> str:
-    account = account_of(user)
-    return account.pw_dir if account else "/"
 
 
 async def checked(writer: Writer, user: str, spec: JobSpec, *, command_may_appear: bool) -> Prepared:

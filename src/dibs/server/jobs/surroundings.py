@@ -14,3 +14,8 @@ def login_environment(user: str) -> dict[str, str]:
     if account.pw_uid == os.getuid() and (own := os.environ.get("PATH")):
         path = f"{own}:{path}"  # A personal server was started from its owner's shell, and has its PATH.
     return {"HOME": home, "USER": user, "LOGNAME": user, "PATH": path, "LANG": "C.UTF-8"}
+
+
+def home_of(user: str) -> str:
+    account = account_of(user)
+    return account.pw_dir if account else "/"

@@ -9,7 +9,7 @@ from dibs.core.text.spans import spans
 from dibs.server.auth.access import Caller
 from dibs.server.jobs import reading
 from dibs.server.jobs.reading import StoredJobView
-from dibs.server.limits.turns import let_others_in
+from dibs.server.request_limits.turns import let_others_in
 from dibs.server.writer.loop import Writer
 from dibs.store.jobs import listings
 from dibs.store.jobs.endings import endings_after

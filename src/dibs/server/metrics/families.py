@@ -17,7 +17,7 @@ from dibs.core.resources import RESOURCES, Request
 from dibs.core.state.model import State
 from dibs.core.text.units import WHOLE
 from dibs.server.metrics.counts import Counts, Histogram
-from dibs.server.nodes import state_of
+from dibs.server.nodes.reading import state_of
 from dibs.server.writer.loop import Writer
 from dibs.store.tables import deliveries
 

@@ -10,7 +10,7 @@ from dibs.core.resources import Amount, Request
 from dibs.core.scheduling.fairness import dominant_share
 from dibs.core.text.units import as_number
 from dibs.documents.jobs.views import ResourcesView, reason_view, resources_view
-from dibs.server.nodes import node_view
+from dibs.server.nodes.reading import node_view
 from dibs.server.overview.idleness import Idle, idleness
 from dibs.server.overview.views import HolderView, HoldView, NodePartView, OccupiedNodeView, ShareView, SlotsView
 from dibs.server.writer.loop import Writer

@@ -10,7 +10,7 @@ from dibs.core.resources import Amount, Request
 from dibs.core.scheduling.fairness import dominant_share
 from dibs.core.state.model import State
 from dibs.documents.jobs.views import resources_view
-from dibs.server.nodes import state_of
+from dibs.server.nodes.reading import state_of
 from dibs.server.overview.holdings import NOTHING
 from dibs.server.overview.idleness import idle_jobs
 from dibs.server.overview.views import PartView, TotalsView

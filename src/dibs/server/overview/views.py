@@ -4,7 +4,7 @@ from typing_extensions import TypedDict
 
 from dibs.core.jobs.model import JobState, Priority
 from dibs.documents.jobs.views import ReasonView, ResourcesView, StartView
-from dibs.server.nodes import NodeView
+from dibs.server.nodes.reading import NodeView
 
 
 class ShareView(TypedDict):

@@ -17,7 +17,6 @@ from dibs.server.api.site import OwnView
 from dibs.server.control.assembly import Clusters
 from dibs.server.control.contract import Whereabouts
 from dibs.server.control.sweeping import STANDS_AMONG_SEVERAL
-from dibs.server.listeners import host_of
 from dibs.server.peers import wire
 from dibs.server.peers.ballot import Ballot
 from dibs.server.peers.follower import Follower
@@ -25,6 +24,7 @@ from dibs.server.peers.front import Front, Way
 from dibs.server.peers.leader import Leader
 from dibs.server.peers.link import LONGEST_LINE, Link
 from dibs.server.peers.remote import CONNECTED
+from dibs.server.process.listeners import host_of
 from dibs.server.term import Server, Term
 from dibs.store.database import Unreachable
 from dibs.store.postgresql.election import Election, Leadership, Member

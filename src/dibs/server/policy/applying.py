@@ -14,9 +14,9 @@ from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal, listing
 from dibs.documents.policy.spec import read_policy
 from dibs.server.auth.access import Caller, Site
-from dibs.server.limits.turns import in_a_thread
 from dibs.server.policy.warnings import about_accounts, about_clusters, about_nodes, about_own_rights, about_sign_in
 from dibs.server.projects.saving import steps_broken_by
+from dibs.server.request_limits.turns import in_a_thread
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.loop import Writer
 from dibs.store.records import PolicyVersion

@@ -19,7 +19,7 @@ from dibs.documents.projects.views import (
 from dibs.profiles.writing import as_yaml
 from dibs.server.auth.access import Caller
 from dibs.server.jobs import reading
-from dibs.server.limits.turns import in_a_thread
+from dibs.server.request_limits.turns import in_a_thread
 from dibs.server.services.finding import as_it_is_now
 from dibs.server.writer.loop import Writer
 from dibs.store.tables import projects

@@ -21,9 +21,9 @@ from dibs.documents.projects.views import (
 )
 from dibs.server.auth.access import Caller, Site
 from dibs.server.auth.audiences import audience_named, without
-from dibs.server.limits.turns import in_a_thread
-from dibs.server.naming import the_one_meant
+from dibs.server.auth.naming import the_one_meant
 from dibs.server.projects.reading import full_view, judged
+from dibs.server.request_limits.turns import in_a_thread
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.loop import Writer
 from dibs.store.tables import projects

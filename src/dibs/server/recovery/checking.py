@@ -8,7 +8,7 @@ from dibs.core.jobs.model import Submission
 from dibs.core.reasons import Refusal
 from dibs.home import Home
 from dibs.server.recovery.later_work import highest_number_in
-from dibs.server.writer.stored_policy import stored_policy
+from dibs.server.writer.loading import stored_policy
 from dibs.store.store import Store
 from dibs.store.upkeep import backups
 from dibs.store.upkeep.examining import Damaged, check_log, examine, reading

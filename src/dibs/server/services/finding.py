@@ -6,7 +6,7 @@ from dibs.core.reasons import Refusal
 from dibs.core.services.model import Service
 from dibs.core.state.model import State
 from dibs.server.auth.access import Caller
-from dibs.server.naming import the_one_meant
+from dibs.server.auth.naming import the_one_meant
 from dibs.server.writer.loop import Writer
 from dibs.store.tables import services
 

@@ -1,7 +1,7 @@
 """What the callers of a batch that has failed are told. Only where it is sure are they told that nothing changed."""
 
 from dibs.core.reasons import Refusal
-from dibs.server.faults import headline_of
+from dibs.server.process.faults import headline_of
 from dibs.store.database import Deposed, Unreachable
 
 NOT_LEADING = Refusal("unavailable", "This server has stopped leading, so nothing changed. Try again.")

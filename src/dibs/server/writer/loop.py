@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from dibs.core.accounting.metering import day_of
 from dibs.core.events import AttemptExited, AttemptNoted, Event, NodeLost, NodeSeen, Order, Report
 from dibs.core.jobs.ids import AttemptId, JobId
 from dibs.core.jobs.model import Wanted
@@ -16,26 +15,24 @@ from dibs.core.policy.people import Person
 from dibs.core.reasons import Refusal
 from dibs.core.resources import BackendName
 from dibs.core.state.model import State
-from dibs.core.state.rebuilding import People, rebuild
 from dibs.server.auth.people import Directory
 from dibs.server.control.contract import Whereabouts
 from dibs.server.control.fleet import Fleet
 from dibs.server.control.own import OwnController
-from dibs.server.limits.turns import Bill
 from dibs.server.metrics.counts import Counts
 from dibs.server.overview.gauge import Gauge
 from dibs.server.overview.history import History
+from dibs.server.request_limits.turns import Bill
 from dibs.server.services.credentials import Credentials
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.clock import Clock
 from dibs.server.writer.event_log import EventLog
 from dibs.server.writer.failures import NOT_LEADING, refusal_after
-from dibs.server.writer.stored_policy import stored_policy
+from dibs.server.writer.loading import stored_state
 from dibs.server.writer.watchers import Watchers
 from dibs.server.writer.work import work_for
 from dibs.store.database import Deposed, Unreachable
 from dibs.store.store import Store
-from dibs.store.tables import claimed_groups, services
 
 T = TypeVar("T")
 Operation = Callable[[Batch], T]
@@ -133,16 +130,8 @@ class Writer:
         return [AttemptId(order.job, order.attempt) for order in orders]
 
     def _load(self) -> None:
-        store, fleet, now, policy = self.store, self.fleet, self.clock.now(), stored_policy(self.store)
-        unfinished, spent = store.unfinished(), store.spent(day_of(now))
-        running = services.listed(store, over_too=False)
-        users = {*spent, *(job.user for submission in unfinished for job in submission.jobs.values())}
-        users.update(service.owner for service in running)
-        self.directory = Directory(claimed_groups.by_user(store))
-        outside = {user: groups for user in users if (groups := self.directory.outside_groups_of(policy, user))}
-        people = People(store.usage(), spent, outside)
-        self.state = rebuild(policy, now, fleet.nodes.values(), unfinished, people, running, store.drains())
-        self.state.comings.raises = store.raises()
+        store, fleet = self.store, self.fleet
+        self.state, self.directory = stored_state(store, fleet.nodes.values(), self.clock.now())
         self._last_number = max(self._last_number, store.last_number())
         for name in self.state.nodes:
             seen = NodeSeen(fleet.nodes[name]) if name in fleet.nodes else NodeLost(name)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from dibs import plots
 from dibs.core.text.units import DAY, HOUR, MINUTE, WHOLE, format_duration
-from dibs.documents import plots
-from dibs.documents.plots import Step, Tick
+from dibs.plots import Plateau, Tick
 from dibs.simulator.simulation import Simulation
 from dibs.simulator.summary import period_of, waiting_times
 
@@ -86,8 +86,8 @@ def use_plots(simulations: Sequence[Simulation], period: Period, resource: str, 
     ticks, top = _axis(busiest if is_dwarfed else capacity)
     found = []
     for stack, own in zip(stacks, offered, strict=True):
-        layers = [(f"area hue-{hue}", plots.area(_steps(total), top)) for hue, total in reversed(stack.items())]
-        ceiling = [] if is_dwarfed else [("offered", plots.line(_steps(own), top))]
+        layers = [(f"area hue-{hue}", plots.area(_plateaus(total), top)) for hue, total in reversed(stack.items())]
+        ceiling = [] if is_dwarfed else [("offered", plots.line(_plateaus(own), top))]
         found.append(Plot(layers + ceiling, ticks, _extent(stack["rest"]), f"of {max(own):,.0f}"))
     return found
 
@@ -96,7 +96,7 @@ def queue_plots(simulations: Sequence[Simulation], period: Period) -> list[Plot]
     queues = [period.sliced(_waits(each)) for each in simulations]
     ticks, top = _axis(max(1, *map(max, queues)))
     return [
-        Plot([(f"area policy-{index}", plots.area(_steps(queue), top))], ticks, _extent(queue))
+        Plot([(f"area policy-{index}", plots.area(_plateaus(queue), top))], ticks, _extent(queue))
         for index, queue in enumerate(queues)
     ]
 
@@ -126,10 +126,10 @@ def _axis(most: float) -> tuple[list[Tick], float]:
     return [Tick(plots.depth(value, values[-1]), plots.short(value)) for value in values], values[-1]
 
 
-def _steps(series: Series) -> list[Step]:
-    """Values that differ only by rounding errors make one step."""
+def _plateaus(series: Series) -> list[Plateau]:
+    """Values that differ only by rounding errors make one plateau."""
     edges = [100 * index / SLICES for index in range(SLICES + 1)]
-    return [Step(edges[index], edges[index + 1], round(value, 4)) for index, value in enumerate(series)]
+    return [Plateau(edges[index], edges[index + 1], round(value, 4)) for index, value in enumerate(series)]
 
 
 def _extent(series: Series) -> str:

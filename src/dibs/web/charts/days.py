@@ -4,8 +4,8 @@ import math
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from dibs.documents import plots
-from dibs.documents.plots import Tick
+from dibs import plots
+from dibs.plots import Tick
 from dibs.web.api import Json
 from dibs.web.charts.colours import REST, colours_of
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from statistics import fmean
 from typing import NamedTuple
 
+from dibs import plots
 from dibs.core.text.units import DAY, MINUTE
-from dibs.documents import plots
-from dibs.documents.plots import Step, Tick
+from dibs.plots import Plateau, Tick
 from dibs.web import wording
 from dibs.web.api import Json
 from dibs.web.charts.holdings import NAMES, figure
@@ -45,20 +45,20 @@ def history_of(history: Json) -> History | None:
 
 
 def _trends(periods: Sequence[Json], spans: Sequence[tuple[float, float]]) -> Iterator[Trend]:
-    def steps(values: Sequence[float]) -> list[Step]:
-        return [Step(*span, value) for span, value in zip(spans, values, strict=True)]
+    def plateaus(values: Sequence[float]) -> list[Plateau]:
+        return [Plateau(*span, value) for span, value in zip(spans, values, strict=True)]
 
     for resource, name in NAMES.items():
         held, offered = ([period[kind][resource] for period in periods] for kind in ("used", "offered"))
         if top := max(*held, *offered):
             summary = f"{fmean(held) / (fmean(offered) or top):.0%} held on average"
             ticks = [Tick(plots.depth(value, top), _rounded(resource, value)) for value in (0, top / 2, top)]
-            paths = plots.area(steps(held), top), plots.line(steps(held), top), plots.line(steps(offered), top)
+            paths = plots.area(plateaus(held), top), plots.line(plateaus(held), top), plots.line(plateaus(offered), top)
             yield Trend(name, summary, ticks, *paths)
     waiting = [period["waiting_jobs"] for period in periods]
     values = plots.round_values(max(2, *waiting), intervals=2)
     ticks = [Tick(plots.depth(value, values[-1]), plots.short(value)) for value in values]
-    paths = plots.area(steps(waiting), values[-1]), plots.line(steps(waiting), values[-1]), ""
+    paths = plots.area(plateaus(waiting), values[-1]), plots.line(plateaus(waiting), values[-1]), ""
     yield Trend("Waiting jobs", f"{wording.number(fmean(waiting), 1)} on average", ticks, *paths)
 
 

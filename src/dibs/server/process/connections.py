@@ -7,7 +7,7 @@ from typing import ClassVar
 from dibs.backends.local.dialling import peer_uid
 from dibs.core.text.units import MIB
 from dibs.server.auth.people import user_name
-from dibs.server.limits.connections import BoundedProtocol
+from dibs.server.request_limits.parsing import BoundedProtocol
 
 LOOK_EVERY = 60.0  # A client is dropped if two looks find it at the same point of a request or of an answer.
 LAST_CHANCE = 1  # Seconds, once the server is stopping.

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from dibs.core.reasons import Refusal
 from dibs.server.auth.access import Site
 from dibs.server.auth.sessions import Sessions
-from dibs.server.limits.turns import Line, Lines
+from dibs.server.request_limits.turns import Line, Lines
 from dibs.server.writer.loop import Writer
 from dibs.store.database import Unreachable
 from dibs.web.guards import SESSION_COOKIE, Cookies

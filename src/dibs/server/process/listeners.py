@@ -10,7 +10,7 @@ from starlette.types import ASGIApp
 
 from dibs.core.reasons import Refusal
 from dibs.home import socket_address
-from dibs.server.connections import ClientConnection
+from dibs.server.process.connections import ClientConnection
 
 
 @contextmanager

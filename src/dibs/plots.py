@@ -13,7 +13,7 @@ class Tick(NamedTuple):
     label: str
 
 
-class Step(NamedTuple):
+class Plateau(NamedTuple):
     """A value that held from `left` to `right`."""
 
     left: float
@@ -41,27 +41,27 @@ def depth(value: float, top: float) -> float:
     return round(100 - 100 * min(value, top) / top, 2)
 
 
-def line(steps: Sequence[Step], top: float) -> str:
-    """It breaks where a step does not begin at the end of the one before."""
-    return "".join(f"M{run[0].left:g} {depth(run[0].value, top):g}{_along(run, top)}" for run in _runs(steps))
+def line(plateaus: Sequence[Plateau], top: float) -> str:
+    """It breaks where a plateau does not begin at the end of the one before."""
+    return "".join(f"M{run[0].left:g} {depth(run[0].value, top):g}{_along(run, top)}" for run in _runs(plateaus))
 
 
-def area(steps: Sequence[Step], top: float) -> str:
-    return "".join(f"M{run[0].left:g} 100{_along(run, top)}V100Z" for run in _runs(steps))
+def area(plateaus: Sequence[Plateau], top: float) -> str:
+    return "".join(f"M{run[0].left:g} 100{_along(run, top)}V100Z" for run in _runs(plateaus))
 
 
-def _along(run: Sequence[Step], top: float) -> str:
-    return "".join(f"V{depth(step.value, top):g}H{step.right:g}" for step in run)
+def _along(run: Sequence[Plateau], top: float) -> str:
+    return "".join(f"V{depth(plateau.value, top):g}H{plateau.right:g}" for plateau in run)
 
 
-def _runs(steps: Sequence[Step]) -> Iterator[list[Step]]:
-    run: list[Step] = []
-    for step in steps:
-        if run and step.left != run[-1].right:
+def _runs(plateaus: Sequence[Plateau]) -> Iterator[list[Plateau]]:
+    run: list[Plateau] = []
+    for plateau in plateaus:
+        if run and plateau.left != run[-1].right:
             yield run
             run = []
-        same = run and run[-1].value == step.value
-        run.append(run.pop()._replace(right=step.right) if same else step)
+        same = run and run[-1].value == plateau.value
+        run.append(run.pop()._replace(right=plateau.right) if same else plateau)
     if run:
         yield run
 

@@ -15,8 +15,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dibs.core.reasons import Refusal
 from dibs.core.text.units import format_bytes
-from dibs.server.limits.shares import Shares
-from dibs.server.limits.sizes import LARGEST_BODY
+from dibs.server.request_limits.shares import Shares
+from dibs.server.request_limits.sizes import LARGEST_BODY
 
 T = TypeVar("T")
 B = TypeVar("B")

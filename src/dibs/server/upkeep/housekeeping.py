@@ -11,7 +11,7 @@ from dibs.core.policy.housekeeping import Chore
 from dibs.core.reasons import Refusal
 from dibs.core.text.units import MINUTE
 from dibs.server.auth.access import Site
-from dibs.server.jobs.submitting import home_of
+from dibs.server.jobs.surroundings import home_of
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.loop import Writer
 from dibs.store.records import Origin

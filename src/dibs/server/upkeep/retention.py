@@ -12,7 +12,7 @@ from dibs.core.reasons import Refusal
 from dibs.core.state.model import State
 from dibs.core.text.units import HOUR
 from dibs.server.auth.access import Site
-from dibs.server.housekeeping import run_of_this_period
+from dibs.server.upkeep.housekeeping import run_of_this_period
 from dibs.server.writer.batch import Batch
 from dibs.server.writer.loop import Writer
 from dibs.store.jobs import pruning

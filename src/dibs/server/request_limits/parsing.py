@@ -9,7 +9,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from dibs.core.reasons import Reason, Refusal
 from dibs.core.text.units import format_bytes
 from dibs.server.api.replies import refusal_reply
-from dibs.server.limits.sizes import LARGEST_BODY, LARGEST_HEADERS, LONGEST_URL
+from dibs.server.request_limits.sizes import LARGEST_BODY, LARGEST_HEADERS, LONGEST_URL
 
 MOST_IDLE = 4096  # Or a quarter of the files that the server may open, if that is fewer.
 MOST_PIPELINED = 16

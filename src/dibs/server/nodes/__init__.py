@@ -1,0 +1,1 @@
+"""Showing, draining, raising and giving back nodes."""

@@ -1,0 +1,1 @@
+"""The server as a process: its flags, sockets, probes and log, and giving up root."""
