@@ -22,7 +22,8 @@ from dibs.core.scheduling.passes import schedule
 from dibs.core.scheduling.survey import Survey
 from dibs.core.state.model import State
 from dibs.core.text.units import WHOLE
-from dibs.simulator.traces.alibaba import Pod, read_nodes, read_pods
+from dibs.simulator.traces.alibaba import Pod, nodes_in, pods_in
+from dibs.simulator.traces.source import Source
 
 FIRST_SEED, DEMAND = 42, 130
 A_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -75,7 +76,7 @@ def allocated(nodes: list[NodeSpec], pods: list[Pod], seed: int, by_dibs: bool) 
 
 
 def lists_from(path: Path) -> Iterator[tuple[str, list[Pod]]]:
-    pods = read_pods(path)
+    pods = pods_in(Source.at(path))
     if any(pod.gpu_model for pod in pods) or not any(pod.gpu for pod in pods):
         raise click.ClickException(
             f"The pods of {path} must ask for GPUs, and name no model: the yardstick knows none."
@@ -91,7 +92,7 @@ def lists_from(path: Path) -> Iterator[tuple[str, list[Pod]]]:
 @click.option("--seeds", default=10, type=click.IntRange(1), show_default=True)
 def main(node_list: Path, pod_lists: tuple[Path, ...], seeds: int) -> None:
     """Offers each pod once to Dibs, and to FGD, until they have asked for 130 % of the GPUs."""
-    nodes = read_nodes(node_list)
+    nodes = nodes_in(Source.at(node_list))
     print_heads("Pods", "Dibs", "Its range over seeds", "FGD", "Difference")
     with ProcessPoolExecutor() as pool:
         for name, pods in (each for path in pod_lists for each in lists_from(path)):

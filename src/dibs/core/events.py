@@ -100,9 +100,7 @@ class AttemptExited:
     cpu_time: float | None = None
     peak_memory: int | None = None
     trouble: Reason | None = None  # The engine ended it, or could not start it: "evicted", "image_pull" and the like.
-    withdrawn: bool = (
-        False  # It never ran, through no fault of its own, so it may be placed afresh. `trouble` says why.
-    )
+    withdrawn: bool = False  # It never ran, through no fault of its own, and may be placed afresh. See `trouble`.
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,8 @@ import pytest
 
 from dibs.core.nodes.spec import Gpu, NodeSpec
 from dibs.core.text.units import GIB, MIB
-from dibs.simulator.traces.alibaba import Pod, read_nodes, read_pods
+from dibs.simulator.traces.alibaba import Pod, nodes_in, pods_in
+from dibs.simulator.traces.source import Source
 from tests.simulator.traces.files import jobs, read, refusal, replay, skipped, starts
 
 NODES = "sn,cpu_milli,memory_mib,gpu,model\nplain,8000,4096,0,\nsmall,8000,4096,1,T4\nlarge,8000,4096,2,V100M32\n"
@@ -14,11 +15,11 @@ def test_the_lists_give_nodes_and_pods_whatever_their_times(tmp_path):
     (tmp_path / "nodes.csv").write_text(NODES)
     (tmp_path / "pods.csv").write_text("name,cpu_milli,memory_mib,num_gpu,gpu_milli\na,500,1024,1,460\nb,0,0,0,0\n")
 
-    assert read_nodes(tmp_path / "nodes.csv")[:2] == [
+    assert nodes_in(Source.at(tmp_path / "nodes.csv"))[:2] == [
         NodeSpec("plain", 8000, 4 * GIB),
         NodeSpec("small", 8000, 4 * GIB, (Gpu(0, "T4"),)),
     ]
-    assert read_pods(tmp_path / "pods.csv") == [Pod("a", 500, GIB, 460, None), Pod("b", 1, 4 * MIB, 0, None)]
+    assert pods_in(Source.at(tmp_path / "pods.csv")) == [Pod("a", 500, GIB, 460, None), Pod("b", 1, 4 * MIB, 0, None)]
 
 
 SAVED = {

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from dibs.backends.contract import Program
+from dibs.backends.programs import problem_anywhere
 from dibs.core.reasons import Refusal
 from dibs.core.text.units import format_bytes
 
@@ -18,11 +19,8 @@ def check_user(user: str, owner: str | None) -> None:
 
 def check_program(program: Program, quote: Callable[[str], str]) -> None:
     """`quote` gives a text as it is sent to the engine."""
-    if not program.command or not program.command[0]:
-        raise Refusal("invalid", "There is no command. Put one after --, as in: dibs run -- python train.py")
-    for name in program.environment:
-        if not name or "=" in name:
-            raise Refusal("invalid", f"{name!r} cannot be the name of an environment variable. Use a name without '='.")
+    if problem := problem_anywhere(program):
+        raise Refusal("invalid", problem)
     size = 0
     for what, text in texts_of(program):
         if _UNSPEAKABLE.search(text):

@@ -8,6 +8,7 @@ from pathlib import Path
 from dibs.backends.contract import Program
 from dibs.backends.environment import DEFAULT_PATH
 from dibs.backends.local.launcher.accounts import NotAllowed
+from dibs.backends.programs import problem_anywhere
 
 SHELL_WORDS = frozenset({".", "source", "cd", "export", "exec", "set", "for", "if", "while"})
 _INTERPRETER = re.compile(rb"#![ \t]*(\S+)")
@@ -30,11 +31,8 @@ def _closed_folder_above(path: Path) -> Path | None:
 
 
 def _text_problem(program: Program) -> str | None:
-    if not program.command or not program.command[0]:
-        return "There is no command. Put one after --, as in: dibs run -- python train.py"
-    for name in program.environment:
-        if not name or "=" in name:
-            return f"{name!r} cannot be the name of an environment variable. Use a name without '='."
+    if problem := problem_anywhere(program):
+        return problem
     text = "".join([program.directory, *program.command, *program.environment, *program.environment.values()])
     try:
         if b"\0" not in text.encode(errors="surrogateescape"):

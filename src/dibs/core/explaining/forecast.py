@@ -12,7 +12,7 @@ from dibs.core.jobs.model import PRIORITY_LEVEL, Job, JobState, Preempt, Wanted
 from dibs.core.playback import Playback, Script
 from dibs.core.reasons import jobs_listing, listing
 from dibs.core.scheduling.budgets import spent_budget
-from dibs.core.scheduling.caps import Caps, live_jobs
+from dibs.core.scheduling.caps import Caps
 from dibs.core.scheduling.holds import own_plans
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.quotas import shortages
@@ -126,8 +126,8 @@ def _effort_of_a_pass(state: State) -> int:
     """Each line is weighed against the running jobs that could give way now. Any that ever could makes plans dearer."""
     lines = 1 + len(state.queue.lines) + len(state.queue.apart)
     level = max((PRIORITY_LEVEL[job.terms.priority] for job in state.queue.heads()), default=0)
-    could_give_way = sum(might_give_way(state, job, level) for job in live_jobs(state))
-    tenants = sum(1 if job.terms.preempt is Preempt.NEVER else EFFORT_OF_A_VICTIM for job in live_jobs(state))
+    could_give_way = sum(might_give_way(state, job, level) for job in state.live_jobs())
+    tenants = sum(1 if job.terms.preempt is Preempt.NEVER else EFFORT_OF_A_VICTIM for job in state.live_jobs())
     with_few_running = lines * (4 + state.ledger.total.jobs) * 2 // 3
     return min(lines * (EFFORT_OF_A_LINE + could_give_way) + tenants, with_few_running)
 
@@ -159,7 +159,7 @@ def _never_reached(trial: State, job: Job) -> Forecast:
     if unmet := trial.submissions[job.id.number].unmet:
         awaited = jobs_listing(list(dict.fromkeys(str(each.job) for each in unmet)))
         return Forecast(None, f"Its start cannot be known: there is no telling when {awaited} will end.")
-    running = [other for node in trial.nodes.values() for other in node.tenants.values() if not other.frozen_on]
+    running = [other for other in trial.live_jobs() if not other.frozen_on]
     near = {job_id for node in all_possible_nodes(trial, job) for job_id in node.tenants}
     return _unknown([other for other in running if other.id in near] or running)
 

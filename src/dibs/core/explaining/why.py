@@ -130,7 +130,7 @@ def _rehearsed_reason(trial: State, job: Job) -> Reason:
     """Speaks of no id, hold or stop that the rehearsal alone has brought about."""
     if job.paused:
         return Reason("suspended", "It is to be suspended until it is resumed.")
-    tenants = (tenant for node in trial.nodes.values() for tenant in node.tenants.values())
+    tenants = trial.live_jobs()
     victims = sorted(each.id for each in tenants if each.reason and each.reason.details.get("by") == str(job.id))
     if victims:
         message = f"First {jobs_listing(victims)} would have to give way to it."

@@ -2,6 +2,7 @@
 
 from dibs.core.events import AttemptExited, AttemptNoted, NodeGone, NodeLost, NodeSeen, Report
 from dibs.core.jobs import lifecycle
+from dibs.core.jobs.ids import AttemptId
 from dibs.core.jobs.model import Job, JobState
 from dibs.core.jobs.settling import settle
 from dibs.core.jobs.waiting import drop_hold
@@ -14,9 +15,9 @@ _SAY_MORE = ("yielding", "retiring")  # Than a note from the engine would.
 
 def take_report(state: State, report: Report) -> None:
     match report:
-        case AttemptExited() if job := _job_of(state, report):
+        case AttemptExited() if job := state.job_during(AttemptId(report.job, report.attempt)):
             settle(state, job, report)
-        case AttemptNoted() if job := _job_of(state, report):
+        case AttemptNoted() if job := state.job_during(AttemptId(report.job, report.attempt)):
             _noted(state, job, report)
         case NodeSeen():
             _seen(state, report)
@@ -24,11 +25,6 @@ def take_report(state: State, report: Report) -> None:
             _set_reachable(state, node, reachable=False, why=report.why)
         case NodeGone():
             _gone(state, report.name)
-
-
-def _job_of(state: State, report: AttemptExited | AttemptNoted) -> Job | None:
-    job = state.job(report.job)
-    return job if job and job.live and job.live.number == report.attempt else None
 
 
 def _noted(state: State, job: Job, report: AttemptNoted) -> None:

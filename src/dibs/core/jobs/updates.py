@@ -33,9 +33,8 @@ def update(state: State, event: Update) -> None:
     for old, new in new_terms.items():
         if new.request != old.request and not all(job.live for job in jobs):
             check_could_fit(state, new)
-    if (
-        len(jobs) > 1 and jobs[0].terms.nodes == 1
-    ):  # Tasks that are running cannot be resized, and should not keep the rest from it.
+    # Tasks that are running cannot be resized, and should not keep the rest from it.
+    if len(jobs) > 1 and jobs[0].terms.nodes == 1:
         jobs = [job for job in jobs if not job.live or _size(new_terms[job.terms]) == _size(job.terms)] or jobs
     for job in jobs:
         _check_not_resized(job, new_terms[job.terms])

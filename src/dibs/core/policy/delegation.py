@@ -50,15 +50,15 @@ def _by_subject(rules: tuple[Rule, ...]) -> dict[str, list[Rule]]:
 
 
 def parts_run_by(policy: Policy, user: str) -> list[str]:
-    groups = [name for name, group in policy.groups.items() if user in group.admins]
+    groups = policy.groups_run_by(user)
     return [
         *(part for name in groups for part in (f"groups.{name}", f"rules for {GROUP}{name}")),
-        *(f"pools.{name}" for name, pool in policy.pools.items() if user in pool.admins),
+        *(f"pools.{name}" for name in policy.pools_run_by(user)),
     ]
 
 
 def rules_run_by(policy: Policy, user: str) -> tuple[Rule, ...]:
-    own = {GROUP + name for name, group in policy.groups.items() if user in group.admins}
+    own = {GROUP + name for name in policy.groups_run_by(user)}
     return tuple(rule for rule in policy.rules if rule.audience and own.issuperset(rule.audience))
 
 

@@ -231,6 +231,12 @@ class Policy:
         groups = {group for entry in (user, *outside_groups) for group in self._groups_by_member.get(entry, ())}
         return Person(user, tuple(sorted(groups)))
 
+    def groups_run_by(self, user: str) -> list[str]:
+        return [name for name, group in self.groups.items() if user in group.admins]
+
+    def pools_run_by(self, user: str) -> list[str]:
+        return [name for name, pool in self.pools.items() if user in pool.admins]
+
     def rules_for(self, subject: str, app: str | None) -> Iterable[Rule]:
         return self._rules_by_subject.get((subject, app), ())
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
+from dibs.core.admission.terms import RESERVATION_OF
 from dibs.core.nodes.spec import NodeSpec
 from dibs.core.policy.model import ImageChoice, Policy, Profile, PullPolicy, Sizes
 from dibs.core.policy.people import Person
@@ -58,7 +59,7 @@ def sizes_of(profile: Profile, nodes: Iterable[NodeSpec]) -> Sizes:
 def _laid_over(share: Sizes, written: Sizes) -> Sizes:
     """A limit is never below its reservation. Where the two disagree, the one that was written wins."""
     sizes = {**share, **written}
-    for reservation, limit in ("cpu", "cpu_limit"), ("memory", "memory_limit"):
+    for limit, reservation in RESERVATION_OF.items():
         if sizes.get(limit, math.inf) < sizes[reservation]:
             sizes[reservation] = sizes[limit] = sizes[limit if limit in written else reservation]
     return sizes

@@ -14,7 +14,7 @@ from dibs.core.jobs.model import Job
 from dibs.core.nodes.model import Node
 from dibs.core.resources import Amount, PoolShare
 from dibs.core.scheduling.outlook import Outlooks
-from dibs.core.scheduling.ranking import Key, standing
+from dibs.core.scheduling.ranking import Key, precedence_at
 from dibs.core.scheduling.reach import Team, teams, usable_pools
 from dibs.core.scheduling.room import Freed
 from dibs.core.state.model import State
@@ -67,7 +67,7 @@ def has_caps(state: State) -> bool:
 def precedence(state: State, job: Job) -> Key:
     """One order for all caps, so that two holders cannot each wait for the other."""
     sequence = min((hold.sequence for hold in (job.holds or {}).values()), default=math.inf)
-    return (0, sequence) if job.promised else (1, *standing(state, job), sequence)
+    return precedence_at(state, job, sequence, is_promised=job.promised)
 
 
 def drawn_by(running: Job, cap: Cap) -> int:
@@ -84,10 +84,6 @@ def limit_and_use(state: State, cap: Cap) -> tuple[int | None, int]:
         return state.nodes[name].spec.slots, state.ledger.on_node(name).slots
     pool, used = state.policy.capped_pools[name], state.ledger.through_pool(name)
     return (pool.max_jobs, used.jobs) if kind is Kind.JOBS else (pool.max_slots, used.slots)
-
-
-def live_jobs(state: State) -> Iterator[Job]:
-    return (job for node in state.nodes.values() for job in node.tenants.values())
 
 
 class Caps:

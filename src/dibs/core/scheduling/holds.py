@@ -9,7 +9,7 @@ from dibs.core.jobs.model import Job
 from dibs.core.jobs.waiting import drop_hold, grant_hold, set_claim
 from dibs.core.nodes.model import Node
 from dibs.core.scheduling.budgets import spent_budget
-from dibs.core.scheduling.caps import Cap, Caps, full_pools, has_caps, live_jobs
+from dibs.core.scheduling.caps import Cap, Caps, full_pools, has_caps
 from dibs.core.scheduling.outlook import Outlooks
 from dibs.core.scheduling.plans import Plan, no_sooner_than
 from dibs.core.scheduling.quotas import Shortage, missing_after_stops, quotas_of, shortages
@@ -158,7 +158,7 @@ def revise_who_may_pass(state: State, outlooks: Outlooks, job: Job) -> None:
     held = [state.nodes[name] for name in job.holds or ()]
     caps, lets_by = Caps(state, outlooks, job), False
     if not job.promised and is_capped(state, caps) and any(j.frozen_on for node in held for j in node.tenants.values()):
-        will_end = [other for other in live_jobs(state) if not other.frozen_on]
+        will_end = [other for other in state.live_jobs() if not other.frozen_on]
         lets_by = all(caps.route(team, will_end).full for team in _held_teams(state, job))
     if job.holds and any(hold.lets_frozen_by != lets_by for hold in job.holds.values()):
         job.holds = {name: hold._replace(lets_frozen_by=lets_by) for name, hold in job.holds.items()}

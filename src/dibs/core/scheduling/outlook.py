@@ -9,7 +9,7 @@ from dibs.core.jobs.model import Job, Preempt
 from dibs.core.nodes.model import Node
 from dibs.core.resources import Amount
 from dibs.core.scheduling.plans import Plan, make_plan
-from dibs.core.scheduling.ranking import Key, standing
+from dibs.core.scheduling.ranking import Key, precedence_at, standing
 from dibs.core.scheduling.reach import could_run_on
 from dibs.core.scheduling.room import Bound, Freed, Room
 from dibs.core.scheduling.survey import Survey
@@ -57,7 +57,7 @@ class Outlook:
     def _precedence(self, holder: Job) -> Key:
         assert holder.holds is not None
         hold = holder.holds[self.node.spec.name]
-        return (0, hold.sequence) if hold.promised else (1, *standing(self._state, holder), hold.sequence)
+        return precedence_at(self._state, holder, hold.sequence, is_promised=hold.promised)
 
     def plans_before(self, job: Job) -> Iterator[Plan]:
         """The plans that the job must not delay."""
@@ -119,8 +119,7 @@ class Outlooks:
     @cached_property
     def vacating(self) -> list[Job]:
         """The jobs that are leaving their nodes altogether."""
-        live = (job for node in self._state.nodes.values() for job in node.tenants.values())
-        return [job for job in live if job.is_vacating]
+        return [job for job in self._state.live_jobs() if job.is_vacating]
 
     def of(self, node: Node) -> Outlook:
         if node not in self._made:

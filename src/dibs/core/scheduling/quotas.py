@@ -10,7 +10,7 @@ from dibs.core.accounting.ledger import Tally, needed_by
 from dibs.core.admission.terms import describe_figure, figure_in_json
 from dibs.core.jobs.model import Job, QuotaKey
 from dibs.core.reasons import Reason, jobs_listing, listing
-from dibs.core.scheduling.ranking import Key, standing
+from dibs.core.scheduling.ranking import Key, precedence_at
 from dibs.core.state.model import State
 from dibs.core.text.units import format_bytes
 
@@ -73,7 +73,7 @@ def exceeds_a_quota(state: State, running: Job) -> bool:
 def _precedence(state: State, job: Job) -> Key:
     """One order for all quotas, so that two claimants cannot each wait for the other."""
     sequence = job.claim.sequence if job.claim else math.inf
-    return (0, sequence) if job.promised else (1, *standing(state, job), sequence)
+    return precedence_at(state, job, sequence, is_promised=job.promised)
 
 
 def _claimants_before(state: State, job: Job, quota: QuotaKey) -> tuple[Job, ...]:

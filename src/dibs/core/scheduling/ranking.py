@@ -31,6 +31,11 @@ def standing(state: State, job: Job) -> Key:
     return 1 if entitled else 2, -PRIORITY_LEVEL[job.terms.priority], 0, 0
 
 
+def precedence_at(state: State, job: Job, sequence: float, *, is_promised: bool) -> Key:
+    """Among holds or claims: promises in the order that they were made, then the rest by standing and in order."""
+    return (0, sequence) if is_promised else (1, *standing(state, job), sequence)
+
+
 def place_of(state: State, job: Job) -> Key:
     """The order of one user's jobs. Within one standing: holders, those passed over, then the oldest."""
     assert job.waiting_since is not None

@@ -21,8 +21,7 @@ MOST_LEASES = 1000
 
 def replica_in(state: State, attempt: AttemptId) -> tuple[Service, Job] | None:
     """None once that attempt is over."""
-    job = state.job(attempt.job)
-    if job is None or job.live is None or job.live.number != attempt.attempt:
+    if (job := state.job_during(attempt)) is None:
         return None
     service = state.service_of(job)
     return None if service is None else (service, job)

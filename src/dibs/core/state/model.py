@@ -11,7 +11,7 @@ from dibs.core.accounting.metering import Meter
 from dibs.core.events import Decision, Order, TimelineEvent
 from dibs.core.growth.model import Comings
 from dibs.core.growth.prospects import prospects_of
-from dibs.core.jobs.ids import JobId
+from dibs.core.jobs.ids import AttemptId, JobId
 from dibs.core.jobs.model import FINISHED, LEGAL_MOVES, Job, JobState, Submission
 from dibs.core.nodes.model import AbleNodes, Drain, Node
 from dibs.core.nodes.spec import NodeSpec
@@ -117,6 +117,14 @@ class State:
     def jobs(self) -> Iterator[Job]:
         for submission in self.submissions.values():
             yield from submission.jobs.values()
+
+    def live_jobs(self) -> Iterator[Job]:
+        return (job for node in self.nodes.values() for job in node.tenants.values())
+
+    def job_during(self, attempt: AttemptId) -> Job | None:
+        """None once that attempt is over."""
+        job = self.job(attempt.job)
+        return job if job and job.live and job.live.number == attempt.attempt else None
 
     def set_node(self, spec: NodeSpec) -> Node:
         self.set_nodes([spec])

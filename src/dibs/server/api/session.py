@@ -34,8 +34,8 @@ async def show_me(call: Call) -> Response:
         "really": call.caller.really,
         "groups": list(call.person.groups),
         "is_admin": call.caller.is_admin,
-        "admin_of_groups": [name for name, group in policy.groups.items() if user in group.admins],
-        "admin_of_pools": [name for name, pool in policy.pools.items() if user in pool.admins],
+        "admin_of_groups": policy.groups_run_by(user),
+        "admin_of_pools": policy.pools_run_by(user),
         "shared": call.site.shared,
     }
     return reply(view)

@@ -52,7 +52,7 @@ class Caller(NamedTuple):
 
     def runs_the_pool_of(self, state: State, job: Job) -> bool:
         """The pool that the job is running in, or every pool that it could go to."""
-        own = {name for name, pool in state.policy.pools.items() if self.user in pool.admins}
+        own = set(state.policy.pools_run_by(self.user))
         if job.live:
             return job.live.pool in own
         return own.issuperset([each.pool for each in job.terms.request.place.pools] or state.policy.open_pools)

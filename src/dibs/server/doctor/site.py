@@ -64,8 +64,7 @@ def about_jobs(state: State) -> Iterator[Finding]:
         return problem("jobs", message, "It is settled once contact is back, or the node is removed.", job=str(job.id))
 
     yield from the_first_of([(job, why) for job in state.queue.heads() if (why := _never(state, job))], hopeless)
-    live = (job for node in state.nodes.values() for job in node.tenants.values())
-    yield from the_first_of([job for job in live if job.state is JobState.UNKNOWN], unknown)
+    yield from the_first_of([job for job in state.live_jobs() if job.state is JobState.UNKNOWN], unknown)
 
 
 def _never(state: State, job: Job) -> Reason | None:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from dibs.backends.contract import Program
+from dibs.backends.programs import NO_COMMAND
 from dibs.core.admission.notices import cuts_in
 from dibs.core.admission.requests import offer_for, terms_within
 from dibs.core.events import Submit
@@ -46,7 +47,7 @@ def prepare(writer: Writer, state: State, person: Person, spec: JobSpec) -> Prep
     app, profile = offer.app, offer.profile
     command = [*(app.command if app else ()), *spec.command]
     if not command or not command[0]:
-        raise Refusal("invalid", "There is no command. Put one after --, as in: dibs run -- python train.py")
+        raise Refusal("invalid", NO_COMMAND)
     terms = terms_within(state, offer, app.name if app else name_for(command), asked, spec.image)
     terms = terms._replace(request=_shared(terms.request))
     notices = [*offer.notices, *cuts_in(offer, terms, asked)]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from dibs.backends.contract import Measurement
-from dibs.core.jobs.ids import AttemptId, JobId
+from dibs.core.jobs.ids import JobId
 from dibs.core.jobs.model import Job, Wanted
 from dibs.core.state.model import State
 from dibs.core.text.units import WHOLE
@@ -95,12 +95,7 @@ class Gauge:
         self.readings = {
             job.id: next_reading(job, before.get(job.id), measured, now)
             for attempt, measured in found.items()
-            if (job := _live_job(state, attempt))
+            if (job := state.job_during(attempt))
         }
         if before or self.readings:
             self._announce()
-
-
-def _live_job(state: State, attempt: AttemptId) -> Job | None:
-    job = state.job(attempt.job)
-    return job if job and job.live and job.live.number == attempt.attempt else None

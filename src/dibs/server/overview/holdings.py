@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from dibs.core.jobs.model import Job
 from dibs.core.nodes.model import Node
-from dibs.core.resources import Amount, Request
+from dibs.core.resources import NOTHING, Amount, Request
 from dibs.core.scheduling.fairness import dominant_share
 from dibs.core.text.units import as_number
 from dibs.documents.jobs.views import ResourcesView, reason_view, resources_view
@@ -14,8 +14,6 @@ from dibs.server.nodes.reading import node_view
 from dibs.server.overview.idleness import Idle, idleness
 from dibs.server.overview.views import HolderView, HoldView, NodePartView, OccupiedNodeView, ShareView, SlotsView
 from dibs.server.writer.loop import Writer
-
-NOTHING = Amount()
 
 
 def occupied_node(writer: Writer, node: Node, *, skip: int, limit: int) -> OccupiedNodeView:

@@ -6,12 +6,11 @@ from collections import Counter, defaultdict
 from functools import lru_cache
 
 from dibs.core.nodes.model import Node
-from dibs.core.resources import Amount, Request
+from dibs.core.resources import NOTHING, Amount, Request
 from dibs.core.scheduling.fairness import dominant_share
 from dibs.core.state.model import State
 from dibs.documents.jobs.views import resources_view
 from dibs.server.nodes.reading import state_of
-from dibs.server.overview.holdings import NOTHING
 from dibs.server.overview.idleness import idle_jobs
 from dibs.server.overview.views import PartView, TotalsView
 from dibs.server.writer.loop import Writer

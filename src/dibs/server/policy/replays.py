@@ -81,7 +81,7 @@ class Replays:
 
         state = self._writer.state
         state.advance(self._writer.clock.now())
-        own_groups = [name for name, group in checked.old.groups.items() if caller.user in group.admins]
+        own_groups = checked.old.groups_run_by(caller.user)
         proposal = Proposal(checked.new, groups, None if caller.is_admin else own_groups)
         effects = effects_of(proposal, state, json.loads("".join(recent.pieces())), deadline)
         return {

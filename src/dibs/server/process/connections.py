@@ -20,9 +20,7 @@ class ClientConnection(BoundedProtocol):
     Uvicorn by itself times only the wait between requests.
     """
 
-    _behind: ClassVar[
-        dict["ClientConnection", int]
-    ] = {}  # The bytes held for each, in the order that they fell behind.
+    _behind: ClassVar[dict["ClientConnection", int]] = {}  # The bytes held for each, the longest behind first.
     _next_look: asyncio.TimerHandle
     _owes_a_request = True
     _moves = 0  # How often it has sent something, or caught up with its answer.

@@ -91,9 +91,9 @@ def _identity_before(home: Home) -> Identity | None:
 def _stop(home: Home, later: LaterWork, is_allowed: bool) -> list[str]:
     running = [str(job) for job, _ in sorted(later.running)]
     if running and not is_allowed:
-        more = [f"{len(running) - MOST_NAMED} more"] if len(running) > MOST_NAMED else []
+        named = listing(running[:MOST_NAMED], total=len(running))
         message = (
-            f"The restored site would not know that these jobs are running: {listing([*running[:MOST_NAMED], *more])}. "
+            f"The restored site would not know that these jobs are running: {named}. "
             "Let them end, or add --force to stop them."
         )
         raise Refusal("wrong_state", message)

@@ -22,7 +22,7 @@ T = TypeVar("T")
 B = TypeVar("B")
 Arguments = TypeVarTuple("Arguments")
 
-PATIENCE = 3  # A request that waits behind others of its caller's is refused after so many seconds is refused.
+PATIENCE = 3  # A request that waits behind others of its caller's is refused after so many seconds.
 REPLICAS_PATIENCE = 0.25  # A replica's then goes ahead, well within the shortest lease.
 BRIEF = 0.02  # One such request at a time holds nobody up, so a script that sends them is never slowed.
 MOST_OPEN, MOST_HELD = 1000, 8 * LARGEST_BODY  # One caller's requests under way, and the bytes of their bodies.

@@ -111,10 +111,8 @@ class Writer:
 
     def whereabouts(self, attempt: AttemptId) -> Whereabouts | None:
         """None unless it is live."""
-        job = self.state.job(attempt.job)
-        if job is None or job.live is None or job.live.number != attempt.attempt:
-            return None
-        return Whereabouts(attempt, job.live.controller, job.live.backend)
+        job = self.state.job_during(attempt)
+        return Whereabouts(attempt, job.live.controller, job.live.backend) if job and job.live else None
 
     async def connect(self, replica: AttemptId) -> socket.socket:
         if (where := self.whereabouts(replica)) is None:
@@ -123,7 +121,7 @@ class Writer:
 
     def repeat_orders_to(self, controller: str) -> list[AttemptId]:
         """Returns all that it is to watch."""
-        live = (job for node in self.state.nodes.values() for job in node.tenants.values())
+        live = self.state.live_jobs()
         orders = [self.state.order_for(job) for job in live if job.live and job.live.controller == controller]
         orders.sort(key=lambda order: order.wanted is Wanted.RUN)  # A launch may count on the CPU that a freeze frees.
         self._dispatch(orders)

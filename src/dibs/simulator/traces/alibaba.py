@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from dibs.core.events import Changes
@@ -37,13 +36,9 @@ class Pod(NamedTuple):
         return Changes(cpu=self.cpu, memory=self.memory, gpu=self.gpu, gpu_model=self.gpu_model)
 
 
-def read_nodes(path: Path) -> list[NodeSpec]:
-    return nodes_in(Source.at(path))
-
-
-def read_pods(path: Path) -> list[Pod]:
-    """Every pod, in the file's order and whatever its times."""
-    source, pods = Source.at(path), []
+def pods_in(source: Source) -> list[Pod]:
+    """Every pod, in the file's order and whatever its times: the benchmark of packing draws on them all."""
+    pods = []
     for line, row in _rows(source, POD_COLUMNS):
         try:
             pods.append(_pod(row))
