@@ -38,3 +38,8 @@ def test_a_token_cannot_make_itself_or_another_last_longer(site):
 
 def test_a_personal_server_lets_nobody_act_as_another(site):
     assert "--as is for shared servers" in site.refusal("ls", "--as", "bo")
+
+
+@pytest.mark.parametrize("line", ["server run --as bo", "server --as bo start", "--as bo server run", "--as bo backup"])
+def test_a_command_that_acts_for_no_user_refuses_as(site, line):
+    assert "--as" in site.refusal(*line.split(), status=2).splitlines()[-1]

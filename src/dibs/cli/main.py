@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import click
 
 from dibs.cli.output import notice
-from dibs.cli.session import accept_as
+from dibs.cli.session import accept_as, refuse_as
 from dibs.client import DibsError
 from dibs.core.reasons import Refusal
 
@@ -78,6 +78,9 @@ def dibs() -> None:
 
     Try:  dibs run --cpu 2 --memory 4Gi -- python train.py
     """
+    name = click.get_current_context().invoked_subcommand
+    if _MODULE_OF.get(name or "") in _FOR_NO_USER:
+        refuse_as(name)
 
 
 accept_as(dibs)

@@ -9,7 +9,7 @@ import click
 
 from dibs.cli.options import together
 from dibs.cli.output import Json, json_option, moment, notice, print_fields, print_json
-from dibs.cli.session import connect
+from dibs.cli.session import ForNoUser, connect
 from dibs.client import Client, DibsError, personal
 from dibs.client.client import socket_url
 from dibs.core.reasons import listing
@@ -84,7 +84,7 @@ def server() -> None:
     """Run, start, stop or ask after the server in DIBS_HOME."""
 
 
-@server.command()
+@server.command(cls=ForNoUser)
 @_server_options
 def run(as_json: bool, **flags: Any) -> None:
     """Run the server in the foreground."""
@@ -96,7 +96,7 @@ def run(as_json: bool, **flags: Any) -> None:
     serve(home, _given(flags), lambda view, not_enforced: _announce(view, warnings + not_enforced, as_json))
 
 
-@server.command()
+@server.command(cls=ForNoUser)
 @_server_options
 def start(as_json: bool, **flags: Any) -> None:
     """Start the server in the background."""

@@ -40,8 +40,24 @@ def _remember(context: click.Context, _: click.Parameter, user: str | None) -> N
         context.meta[_ACTING_AS] = user
 
 
+def refuse_as(name: str | None) -> None:
+    """The flag may have stood before the name of a command that does not take it."""
+    if acting_as() is not None:
+        raise click.UsageError(f"{name} cannot act as another user. Leave out --as.")
+
+
+class ForNoUser(click.Command):
+    """In a group whose other commands take `--as`."""
+
+    def invoke(self, ctx: click.Context) -> object:
+        refuse_as(self.name)
+        return super().invoke(ctx)
+
+
 def accept_as(command: click.Command) -> None:
     """Gives the flag to a command and to all below it, so that it may stand anywhere before `--`."""
+    if isinstance(command, ForNoUser):
+        return
     help_text = "Act as this user. For site administrators of a shared server."
     command.params.append(
         click.Option(["--as"], metavar="USER", expose_value=False, callback=_remember, help=help_text)

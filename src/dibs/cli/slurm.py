@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from dibs.cli.output import json_option, notice, print_json, say
-from dibs.cli.session import acting_as
 from dibs.integrations.slurm import dispatch
 
 
@@ -18,8 +17,6 @@ class _SlurmCommand(click.Command):
         return args
 
     def invoke(self, ctx: click.Context) -> None:
-        if acting_as() is not None:
-            raise click.UsageError(f"{self.name} cannot act as another user. Leave out --as.")
         sys.exit(dispatch.run(str(self.name), ctx.args))
 
 
