@@ -93,6 +93,24 @@ def test_repeated_orders_freeze_and_stop_before_they_launch(monkeypatch):
     assert mixed == [sorted(runs) for runs in mixed]
 
 
+def test_the_time_that_recovery_takes_is_not_counted_against_a_lease(monkeypatch):
+    shares_left = []
+
+    async def reconcile(writer, real=Writer._reconcile):
+        began = writer.clock.now()
+        await real(writer)
+        leases = [each for job in writer.state.jobs() if job.replica for each in job.replica.leases.values()]
+        if writer.is_ready and writer.clock.now() > began + 1:
+            shares_left.extend(min(1, (each.expires - writer.clock.now()) / each.ttl) for each in leases)
+
+    monkeypatch.setattr(Writer, "_reconcile", reconcile)
+    for seed in takewhile(lambda _: len(shares_left) < 3, SEEDS):
+        play(seed)
+
+    assert shares_left
+    assert min(shares_left) == pytest.approx(1)
+
+
 def test_a_seed_tells_the_same_story_in_another_process():
     seed = 7
     other = play(seed + 1).story()

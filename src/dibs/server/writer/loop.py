@@ -142,6 +142,9 @@ class Writer:
         for controller in controllers:
             controller.keep_only(self.repeat_orders_to(controller.name))
         await asyncio.gather(*(controller.catch_up() for controller in controllers))
+        for service in self.state.services.values():  # No renewal was heard while that lasted.
+            for job in service.replicas.values():
+                job.as_replica.extend_leases(self.clock.now())
         self.is_ready = not self.deposed.is_set()
         self._take_turn()
 
