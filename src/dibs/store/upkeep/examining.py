@@ -19,7 +19,7 @@ from dibs.store.sqlite import SQLite
 from dibs.store.store import Store
 from dibs.store.tables import projects, services
 from dibs.store.upkeep.restored import site_key
-from dibs.store.upkeep.write_ahead_log import has_lost_commits, log_of
+from dibs.store.upkeep.write_ahead_log import has_a_log, has_lost_commits, log_of
 
 # Up to these sizes, every index is compared with its table, and every page is read.
 COMPARED_UP_TO, READ_UP_TO = 32 * MIB, 256 * MIB
@@ -55,10 +55,10 @@ def _check_header(path: Path) -> None:
         header = file.read(20)
     if not header.startswith(_MAGIC):
         raise Damaged(path, "is not a database" if header else "is empty")
-    if _has_a_log(path) and header[18:] != _KEEPS_A_LOG:
+    if has_a_log(path) and header[18:] != _KEEPS_A_LOG:
         raise ForeignLog(path)
     page_size = int.from_bytes(header[16:18]) or 1
-    if not _has_a_log(path) and path.stat().st_size % page_size:
+    if not has_a_log(path) and path.stat().st_size % page_size:
         raise Damaged(path, "is damaged (it ends in the middle of a page)")
 
 
@@ -69,11 +69,11 @@ def examine(path: Path, *, called: str = "", every_page: bool = False) -> list[S
     try:
         unfinished = check_as(with_log=True)
     except Damaged:
-        if _has_a_log(path) and _passes(partial(check_as, with_log=False)):
+        if has_a_log(path) and _passes(partial(check_as, with_log=False)):
             raise ForeignLog(path) from None
         raise
     # SQLite would lay any log over any database. A site's own key never changes.
-    if _has_a_log(path) and _site_key(path, with_log=False) not in (None, _site_key(path, with_log=True)):
+    if has_a_log(path) and _site_key(path, with_log=False) not in (None, _site_key(path, with_log=True)):
         raise ForeignLog(path)
     return unfinished
 
@@ -82,8 +82,8 @@ def examine(path: Path, *, called: str = "", every_page: bool = False) -> list[S
 def reading(path: Path, *, with_log: bool = True) -> Iterator[Store]:
     """Whatever cannot be read raises Damaged."""
     index = Path(f"{path}-shm")
-    had_index = index.exists()
-    how = f"readonly_shm={int(had_index)}" if with_log and _has_a_log(path) else "immutable=1"
+    had_index, reads_log = index.exists(), with_log and has_a_log(path)
+    how = f"readonly_shm={int(had_index)}" if reads_log else "immutable=1"
     try:
         with closing(Store(SQLite(path, only_to_read=how))) as store:
             yield store
@@ -96,12 +96,8 @@ def reading(path: Path, *, with_log: bool = True) -> Iterator[Store]:
     except _UNREADABLE as error:
         raise Damaged(path, f"has a row that cannot be read ({type(error).__name__})") from None
     finally:
-        if not had_index:
+        if reads_log and not had_index:
             index.unlink(missing_ok=True)
-
-
-def _has_a_log(path: Path) -> bool:
-    return log_of(path).exists() and log_of(path).stat().st_size > 0
 
 
 def _passes(check: Callable[[], object]) -> bool:

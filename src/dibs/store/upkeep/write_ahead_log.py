@@ -27,12 +27,17 @@ def log_of(database: Path) -> Path:
     return Path(f"{database}-wal")
 
 
+def has_a_log(database: Path) -> bool:
+    """A kill may leave just its header. That holds nothing, and SQLite cannot read it without writing."""
+    return log_of(database).exists() and log_of(database).stat().st_size > _HEADER.size
+
+
 def has_lost_commits(database: Path) -> bool:
     """Nobody may have the database open, and this comes before SQLite sees it, which builds the index anew."""
     index = Path(f"{database}-shm")
     indexed = index.read_bytes()[: _INDEX.size] if index.exists() else b""
     committed, indexed_salt, copied = _INDEX.unpack(indexed.ljust(_INDEX.size, b"\0"))
-    if not log_of(database).exists() or log_of(database).stat().st_size <= _HEADER.size:
+    if not has_a_log(database):
         return bool(committed > copied)
     with log_of(database).open("rb") as log:
         header = log.read(_HEADER.size)
