@@ -102,7 +102,7 @@ class Home:
         return None
 
     @contextmanager
-    def sole_use(self) -> Iterator[None]:
+    def sole_use(self, *, to_serve: bool = False) -> Iterator[None]:
         """The kernel lets go of the lock however the process ends."""
         with open(self.server_lock, "a+b", buffering=0, opener=private) as lock:
             try:
@@ -111,9 +111,15 @@ class Home:
                 raise self._in_use(self.holder() or "it is starting") from None
             if self.answers():
                 raise self._in_use("though its lock file has been removed")
+            had_crashed = os.fstat(lock.fileno()).st_size > 0
             lock.truncate(0)
             lock.write(f"process {os.getpid()} on {socket.gethostname()}\n".encode())
-            yield
+            try:
+                yield
+            except BaseException:
+                if not (to_serve or had_crashed):  # Or commands that are waiting would start a server.
+                    lock.truncate(0)
+                raise
             lock.truncate(0)
 
     def _in_use(self, by: str) -> Refusal:

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from dibs.client.personal import has_crashed
 from dibs.core.reasons import Refusal
 from dibs.home import Home
 from dibs.server.recovery.checking import check_before_a_backup, get_ready
@@ -155,6 +156,23 @@ def test_what_a_crash_leaves_is_not_damage(sites, copy_of, crash):
         assert len(store.unfinished()) == ACCEPTED
 
 
+def test_a_kill_between_the_log_s_header_and_its_first_frame_is_not_damage(copy_of, tmp_path):
+    live = copy_of("stopped")
+    with closing(Store(live.database)) as store:
+        killed = Home(shutil.copytree(live.path, tmp_path / "killed"))
+        store.signing_key("anything")
+        (killed.path / LOG).write_bytes((live.path / LOG).read_bytes()[:32])
+    assert len(get_ready(killed)) == ACCEPTED
+
+
+def test_a_backup_that_begins_during_the_check_keeps_its_index(copy_of):
+    home = copy_of("stopped")
+    with closing(sqlite3.connect(home.database)) as backup:
+        with examining.reading(home.database):
+            backup.execute("SELECT * FROM jobs").fetchall()
+        assert (home.path / INDEX).exists()
+
+
 def test_a_crash_just_after_a_webhook_s_secret_was_changed_is_not_damage(copy_of, tmp_path):
     live = copy_of("stopped")
     with closing(Store(live.database)) as store:
@@ -226,6 +244,15 @@ def test_a_damaged_backup_replaces_nothing(copy_of, tmp_path):
     with pytest.raises(Refusal, match=f"{cut} is damaged"):
         restore(home, cut, may_stop_jobs=True)
     assert contents(home) == before
+
+
+@pytest.mark.parametrize("had_crashed", [False, True])
+def test_a_refused_restore_is_not_taken_for_a_crash_by_commands_that_wait(copy_of, tmp_path, had_crashed):
+    (home := copy_of("stopped")).server_lock.write_text("process 1\n" if had_crashed else "")
+    (empty := tmp_path / "empty.db").touch()
+    with pytest.raises(Refusal, match="is empty"):
+        restore(home, empty, may_stop_jobs=False)
+    assert has_crashed(home) == had_crashed
 
 
 def test_a_backup_inherits_the_logs_of_its_own_site_and_no_other(copy_of, tmp_path):

@@ -93,7 +93,7 @@ def serve(home: Home, given: Mapping[str, object], announce: Announce) -> None:
     home.create(to_share=flags.shared)
     home.check_room()
     try:
-        with home.sole_use(), ExitStack() as kept:
+        with home.sole_use(to_serve=True), ExitStack() as kept:
             server, life, listeners = _assemble(home, flags, kept)
 
             def remember_and_announce(view: OwnView, gaps: list[str]) -> None:
