@@ -89,7 +89,8 @@ def test_certificates_are_taken_from_data_before_files_and_checked_against_the_s
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tmp_path / "certificate")
     tls.load_cert_chain(tmp_path / "certificate", tmp_path / "key")
     tls.verify_mode = ssl.CERT_REQUIRED
-    data = base64.b64encode((tmp_path / "certificate").read_bytes()).decode()
+    bundle = "# Főtanúsítvány\n".encode() + (tmp_path / "certificate").read_bytes()  # As in a system's own.
+    data = base64.b64encode(bundle).decode()
     trusting = {"certificate-authority-data": data, "certificate-authority": "absent"}
 
     async def ask(cluster):

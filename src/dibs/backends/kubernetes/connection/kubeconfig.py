@@ -66,7 +66,7 @@ class Kubeconfig(NamedTuple):
         context, user = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), self.user
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         if authority := self.authority():
-            context.load_verify_locations(cadata=authority.decode())
+            context.load_verify_locations(cadata=authority.decode("ascii", "ignore"))  # A bundle has comments.
         elif self.cluster.insecure_skip_tls_verify:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         else:
