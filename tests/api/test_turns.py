@@ -45,6 +45,11 @@ def test_the_thread_is_divided_fairly(callers, parts):
     assert parts_of_the_thread(dict(enumerate(callers))) == pytest.approx(parts, abs=0.03)
 
 
+def test_no_debt_outlasts_a_client_s_patience():
+    (divided := Shares()).charge("ada", 1000, now=0)
+    assert 0 < divided.delay("ada", 0) < connection.TIMEOUT_AMONG_SEVERAL
+
+
 def outcomes_in_debt(line, seconds, requests):
     async def answer(*_):
         pass
@@ -76,7 +81,7 @@ def test_brief_requests_earn_a_wait_only_if_they_come_together(at_once, is_slowe
             await asyncio.gather(*(line.serve(answer, {}, None, None) for _ in range(at_once)))
             await asyncio.sleep(0)
 
-    line._shares = Mock(wraps=line._shares)
+    line._shares = Mock(**{"delay.return_value": 0})
     asyncio.run(send_all())
     brief = [each for each in line._shares.charge.call_args_list if each.args[1] == turns.BRIEF / 2]
     assert [each.kwargs["is_free"] for each in brief].count(False) == (19 if is_slowed else 0)
@@ -85,6 +90,27 @@ def test_brief_requests_earn_a_wait_only_if_they_come_together(at_once, is_slowe
 def test_replicas_are_served_however_deep_in_debt_and_however_many():
     many = turns.MOST_OPEN + 1
     assert outcomes_in_debt(turns.Lines().of_replicas("ada"), 10**6, many) == ["served"] * many
+
+
+def test_long_polls_leave_room_to_look_and_to_cancel():
+    line, ended = turns.Lines().of_user("ada"), asyncio.Event()
+
+    async def answer(scope, *_):
+        if scope["query_string"] == b"wait=30.000":
+            await ended.wait()
+
+    def send(query):
+        return line.serve(answer, {"query_string": query}, None, None)
+
+    async def send_all():
+        line._shares = Mock(**{"delay.return_value": 0})
+        polls = asyncio.gather(*(send(b"wait=30.000") for _ in range(turns.MOST_OPEN)), return_exceptions=True)
+        await asyncio.sleep(0)
+        await send(b""), await send(b"offset=10&wait=0")
+        ended.set()
+        return await polls
+
+    assert asyncio.run(send_all()).count(None) == turns.MOST_POLLS
 
 
 def test_past_their_limit_a_user_is_told_to_wait_and_nobody_else_is(inert, monkeypatch):

@@ -8,6 +8,7 @@ ALONE, IN_COMPANY = 0.9, 0.7  # Of the thread, for all requests together. The re
 BURST = 0.05  # Seconds that a caller may be ahead of their share.
 WINDOW = 0.5  # Shares are worked out again this often, from the use since the last time.
 COMPANY_LASTS = 10
+LONGEST_DEBT = 20  # Before a client would give up. Replicas go ahead regardless, so theirs would grow without end.
 
 
 class Shares:
@@ -23,7 +24,8 @@ class Shares:
         if now - self._window_began >= WINDOW:
             self._divide(now)
         owed = 0 if is_free else seconds / self.share
-        self._paid_at[caller] = max(self._paid_at.get(caller, -math.inf), now - seconds) + owed
+        paid_at = max(self._paid_at.get(caller, -math.inf), now - seconds) + owed
+        self._paid_at[caller] = min(paid_at, now + LONGEST_DEBT)
 
     def delay(self, caller: str, now: float) -> float:
         return max(0, self._paid_at.get(caller, now) - now - BURST / self.share)

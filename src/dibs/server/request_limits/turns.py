@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 import time
 import types
 from collections import defaultdict
@@ -25,9 +26,12 @@ Arguments = TypeVarTuple("Arguments")
 PATIENCE = 3  # A request that waits behind others of its caller's is refused after so many seconds.
 REPLICAS_PATIENCE = 0.25  # A replica's then goes ahead, well within the shortest lease.
 BRIEF = 0.02  # One such request at a time holds nobody up, so a script that sends them is never slowed.
-MOST_OPEN, MOST_HELD = 1000, 8 * LARGEST_BODY  # One caller's requests under way, and the bytes of their bodies.
+MOST_OPEN, MOST_HELD = 1100, 8 * LARGEST_BODY  # One caller's requests under way, and the bytes of their bodies.
+MOST_POLLS = 1000  # Past so many, no more long polls, so that whoever waits for many jobs can still cancel them.
 PART_OF_A_BATCH = 0.01  # Once a caller's operations have taken this long, the rest of theirs go into a later batch.
 SWITCH_INTERVAL = 0.0005  # Beside a busy thread, the loop waits this long after each system call. Python's is 5 ms.
+
+_LONG_POLL = re.compile(rb"(^|&)wait=[0.]*[1-9]")
 
 
 class Line:
@@ -67,8 +71,9 @@ class Line:
 
     async def serve(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
         """Raises a Refusal only before anything has been done."""
-        if self._open >= MOST_OPEN and not self._is_of_replicas:
-            raise self._refusal(f"You have {MOST_OPEN} requests under way, which is the most at once.")
+        is_crowded = self._open >= MOST_POLLS and not self._is_of_replicas
+        if is_crowded and (self._open >= MOST_OPEN or _LONG_POLL.search(scope["query_string"])):
+            raise self._refusal(f"You have {self._open} requests under way, which is the most at once.")
         held = 0
 
         async def receive_in_turn() -> Message:
