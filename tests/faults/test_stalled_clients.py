@@ -80,7 +80,7 @@ def serving(path):
     async def app(scope, receive, send):
         if scope["path"] == "/late":
             await asyncio.sleep(4 * connections.LOOK_EVERY)
-        answer = StreamingResponse(endless()) if scope["path"] == "/endless" else Response(bytes(FLOOD))
+        answer = StreamingResponse(endless()) if scope["path"].endswith("/endless") else Response(bytes(FLOOD))
         await answer(scope, receive, send)
 
     async def until_told():
@@ -110,6 +110,16 @@ def test_a_client_that_waits_for_the_server_is_not_dropped(tmp_path, monkeypatch
     monkeypatch.setattr(connections, "LOOK_EVERY", 0.25)
     with serving(tmp_path / "socket"), ask(tmp_path / "socket", "/late") as client:
         assert client.recv(12) == b"HTTP/1.1 200"
+
+
+def test_a_worker_that_is_too_busy_to_read_keeps_its_lease(tmp_path, monkeypatch):
+    monkeypatch.setattr(connections, "LOOK_EVERY", 0.1)
+    monkeypatch.setattr(connections, "LAST_CHANCE", 0)
+    with serving(path := tmp_path / "socket"), ask(path, "/api/v1/replica/leases/endless") as worker:
+        for _ in range(2):
+            with ask(path, "/endless") as other:
+                until(lambda: is_dropped(other), "another to be dropped")
+        assert not is_dropped(worker)
 
 
 def test_a_stalled_client_is_dropped_when_the_server_stops(tmp_path, monkeypatch, caplog):

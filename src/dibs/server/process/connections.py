@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from dibs.backends.local.dialling import peer_uid
 from dibs.core.text.units import MIB
+from dibs.server.api import replica
 from dibs.server.auth.people import user_name
 from dibs.server.request_limits.parsing import BoundedProtocol
 
@@ -75,8 +76,13 @@ class ClientConnection(BoundedProtocol):
         if self._is_waited_for():
             self.transport.abort()
 
+    def _holds_a_lease(self) -> bool:
+        """Its worker may be too busy to read for days."""
+        return not self._owes_a_request and self.scope["path"].startswith(f"{replica.router.prefix}/leases/")
+
     def _look(self) -> None:
-        point = (self._moves, self.transport.get_write_buffer_size()) if self._is_waited_for() else None
+        is_behind = self._is_waited_for() and not self._holds_a_lease()
+        point = (self._moves, self.transport.get_write_buffer_size()) if is_behind else None
         if point is not None and point == self._at_last_look:
             self.transport.abort()
         else:
