@@ -6,6 +6,7 @@ import socket
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from glob import glob
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +17,7 @@ from dibs.backends.contract import Backend, Observation, Program, Report, Work
 from dibs.backends.local.backend import LocalBackend
 from dibs.backends.local.capacity import Declared
 from dibs.backends.local.interpreter import LAUNCHER
-from dibs.backends.local.launcher.hierarchy import own_cgroups
+from dibs.backends.local.launcher.hierarchy import UNIFIED, own_cgroups
 from dibs.backends.local.launcher.spool import Record
 from dibs.core.events import AttemptExited, NodeSeen, Order
 from dibs.core.jobs.ids import AttemptId, JobId
@@ -43,8 +44,11 @@ def alive(process: psutil.Process) -> bool:
 
 def cgroups_of(spool: Path) -> list[Path]:
     pattern = f"dibs-{(spool / 'token').read_text()}-*"
-    own = [Path(place.directory) for place in own_cgroups().values()]
-    return [found for place in own for parent in (place, place.parent) for found in parent.glob(pattern)]
+    places = own_cgroups()
+    parents = {place.directory for place in places.values()}
+    if UNIFIED in places:  # There the launcher may have a scope of its own, anywhere.
+        parents |= {directory for directory, _, _ in os.walk(places[UNIFIED].mount)}
+    return [Path(parent, name) for parent in parents for name in glob(pattern, root_dir=parent)]
 
 
 class Harness:
