@@ -20,7 +20,8 @@ OPENING = """\
 
 - Results go to stdout, and notices and errors to stderr. Errors exit non-zero. Without a terminal nothing prompts.
 - `--json` prints JSON. Every command that prints takes it, except Slurm's.
-- `--as USER` acts as that user. It is for site administrators of a shared server.
+- `--as USER` acts as that user. It is for site administrators of a shared server, and commands that act for no user
+  refuse it.
 - A `SIZE` is such as `512M` or `4Gi`, and a `TIME` such as `90s`, `1h30m`, `2d` or `1:30:00`.
 """
 

@@ -48,7 +48,8 @@ def cgroups_of(spool: Path) -> list[Path]:
     parents = {place.directory for place in places.values()}
     if UNIFIED in places:  # There the launcher may have a scope of its own, anywhere.
         parents |= {directory for directory, _, _ in os.walk(places[UNIFIED].mount)}
-    return [Path(parent, name) for parent in parents for name in glob(pattern, root_dir=parent)]
+    # Unlike Path.glob, this does not mind a cgroup that goes as it is read.
+    return [Path(parent, name) for parent in parents for name in glob(pattern, root_dir=parent)]  # noqa: PTH207
 
 
 class Harness:
