@@ -95,8 +95,10 @@ def test_what_the_nodes_do_not_bear_out_is_pointed_out(site):
     groups: {a: {guarantee: {gpu: 20}}}
     profiles: {half: {node_type: typo, share: 1/2}}
     rules: [{labels: {disk: ssd}}]
+    retention: {logs: 14d}
     """
     said = apply(site, text).stderr
+    assert "Logs older than 14d go" in said
     assert "the node type typo" in said
     assert "Guarantees add up to 20 GPUs, and the nodes have 2 GPUs" in said
     found = site.client.limits()

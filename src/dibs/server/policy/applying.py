@@ -14,7 +14,14 @@ from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal, listing
 from dibs.documents.policy.spec import read_policy
 from dibs.server.auth.access import Caller, Site
-from dibs.server.policy.warnings import about_accounts, about_clusters, about_nodes, about_own_rights, about_sign_in
+from dibs.server.policy.warnings import (
+    about_accounts,
+    about_clusters,
+    about_nodes,
+    about_own_rights,
+    about_retention,
+    about_sign_in,
+)
 from dibs.server.projects.saving import steps_broken_by
 from dibs.server.request_limits.turns import in_a_thread
 from dibs.server.writer.batch import Batch
@@ -146,6 +153,7 @@ class Policies:
         warnings = [each for each in about_nodes(writer.state, new) if each not in known]
         warnings += about_own_rights(self._site, caller.user, old, new)
         warnings += about_clusters(new, writer.fleet.own.clusters)
+        warnings += about_retention(old.retention, new.retention)
         if self._site.needs_accounts:
             warnings += await in_a_thread(about_accounts, old, new)
         warnings += await in_a_thread(about_sign_in, self._site, old, new)

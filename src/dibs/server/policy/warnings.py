@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from dibs.core.admission.terms import describe_figure
-from dibs.core.policy.model import Policy
+from dibs.core.policy.model import Policy, Retention
 from dibs.core.policy.oidc import EMAIL, SUBJECT, Oidc
 from dibs.core.policy.people import EVERYONE, OIDC, OUTSIDE, USER
 from dibs.core.reasons import listing
 from dibs.core.resources import RESOURCES, BackendName
 from dibs.core.state.model import State
+from dibs.core.text.units import format_duration
 from dibs.server.auth.access import Site
 from dibs.server.auth.accounts import objection_to
 from dibs.server.auth.identities import takes_guests
@@ -42,6 +43,12 @@ def about_clusters(policy: Policy, clusters: Collection[BackendName]) -> Iterato
     by_autoscaler = {source.pool for source in policy.sources.values() if not source.growth.raise_command}
     if by_autoscaler and BackendName.KUBERNETES not in clusters:
         yield f"With no raise_command, only Kubernetes could raise nodes for {_some(by_autoscaler)}, and there is none."
+
+
+def about_retention(old: Retention, new: Retention) -> Iterator[str]:
+    for what, before, after in ("Finished jobs", old.jobs, new.jobs), ("Logs", old.of_logs, new.of_logs):
+        if after is not None and (before is None or after < before):
+            yield f"{what} older than {format_duration(after)} go as soon as this is in force. No rollback undoes that."
 
 
 def about_accounts(old: Policy, new: Policy) -> list[str]:
