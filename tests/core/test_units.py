@@ -48,7 +48,7 @@ REFUSED = [
     (parse_memory, "1K", "The least is 4Mi"),
     (parse_memory, "4 gigs", "like 512Mi"),
     (parse_memory, "9999T", "too large"),
-    (parse_duration, "90", "Write 90s, 90m or 90h"),
+    (parse_duration, "90", "Write 90s, 90m, 90h or 90d"),
     (parse_duration, "1h30", "like 90s"),
     (parse_duration, "1:30", "1:30:00"),
     (parse_duration, "1,5h", "has a comma"),

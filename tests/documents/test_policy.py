@@ -41,7 +41,7 @@ def test_every_key_is_optional(text):
 
 
 MISTAKES = {
-    "scheduling:\n  quantum: 60": "2: scheduling.quantum: '60' has no unit. Write 60s, 60m or 60h.",
+    "scheduling:\n  quantum: 60": "2: scheduling.quantum: '60' has no unit. Write 60s, 60m, 60h or 60d.",
     "scheduling:\n  quantum: 0.1s": "2: scheduling.quantum: It must be 1s or more.",
     "scheduling:\n\n  max_wiat: 1h": "3: scheduling.max_wiat: There is no such key. Did you mean 'max_wait'?",
     "colour: red": "1: colour: There is no such key. The keys here are admins, groups, apps,",

@@ -58,7 +58,7 @@ MISTAKES = {
     "jobs: []\nnodes:\n  name: a": "2: nodes: This must be a list",
     NODE + "- {name: a, cpu: 2}\njobs: []": "3: nodes[1].name: Two nodes are called a. Rename one.",
     NODE + "- {name: b, cpu: 2, gpu_model: T4}\njobs: []": "3: nodes[1].gpu_model: The node has no GPUs. Add gpu: 1",
-    NODE + "jobs:\n- {runs_for: 10}": "4: jobs[0].runs_for: '10' has no unit. Write 10s, 10m or 10h.",
+    NODE + "jobs:\n- {runs_for: 10}": "4: jobs[0].runs_for: '10' has no unit. Write 10s, 10m, 10h or 10d.",
     NODE + "jobs:\n- {runs_for: 1m, cpu: 1,5}": "4: jobs[0].5: The comma before '5' has split a number.",
     NODE + "jobs:\n- {runs_for: 1m, array: 1,3}": "4: jobs[0].3: The comma before '3' has split a number.",
     NODE + "jobs:\n- runs_for: 1m\n  timelimit: 1h": "5: jobs[0].timelimit: There is no such key. Did you mean",

@@ -117,7 +117,7 @@ def parse_duration(text: str, *, allow_zero: bool = False) -> float:
     if clock := _CLOCK.fullmatch(plain):
         seconds = Fraction(int(clock[1]) * HOUR + int(clock[2]) * MINUTE + int(clock[3]))
     elif re.fullmatch(_NUMBER, plain):
-        raise ValueError(f"{text!r} has no unit. Write {plain}s, {plain}m or {plain}h.")
+        raise ValueError(f"{text!r} has no unit. Write {plain}s, {plain}m, {plain}h or {plain}d.")
     elif parts and not _QUANTITY.sub("", plain).strip() and _each_unit_once(parts):
         seconds = sum((Fraction(number) * _TIME_UNITS[unit] for number, unit in parts), Fraction())
     else:
