@@ -61,4 +61,8 @@ def test_only_the_oldest_backups_are_removed(fresh):
     assert {path.name for path in fresh.work.iterdir()} == {*names[1:], Path(made["path"]).name}
     assert fresh.dibs("backup", "site.db").stdout == f"{fresh.work / 'site.db'}\n"
     assert "is there already" in fresh.refusal("backup", "site.db")
+    assert "standard output" in fresh.refusal("backup", "-")
+    said = fresh.dibs("restore", "site.db", env={"DIBS_URL": "unix:/nowhere"}).stderr
+    assert "does not use DIBS_URL" in said
+    assert "such as --shared" in said
     home.database.unlink()  # No server has run, and none need be started to clear up.

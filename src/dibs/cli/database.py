@@ -20,6 +20,8 @@ def _own_home() -> Iterator[Home]:
     home = Home.from_environment()
     if not home.is_ours_to_start:
         raise Refusal("forbidden", f"{home.path} is the home of a shared server, whose database only root can reach.")
+    if os.environ.get("DIBS_URL", "").strip():
+        notice(f"This command does not use DIBS_URL. It works on the site in {home.path}.")
     try:
         yield home
     except Unreachable as error:
@@ -69,6 +71,8 @@ def backup(path: str | None, keep: int | None, as_json: bool) -> None:
     from dibs.server.recovery.checking import check_before_a_backup
     from dibs.store.upkeep import backups
 
+    if path == "-":  # Or a pipe would be given the name of a backup, and pass for one.
+        raise Refusal("invalid", "A backup cannot be written to standard output. Name a new file, or a folder.")
     with _own_home() as home:
         target = Path(path).absolute() if path else home.backups
         if target.is_dir() or (path or "").endswith("/") or not (target.suffix or target.exists()):
@@ -110,6 +114,10 @@ def restore(file: Path | None, empty: bool, force: bool, as_json: bool) -> None:
         "Any token that has been revoked since works again.": file,
         "It is now in SQLite, and PostgreSQL is as it was. To go back there: dibs database move EMPTY_DATABASE_URL": (
             done.was_in_postgresql
+        ),
+        "No server has run in this home, and a backup holds no flags. Before any other command, run `dibs server "
+        "start` with the site's flags, such as --shared. Without them, waiting jobs may fail.": (
+            file and not home.flags.exists()
         ),
     }
     notice("\n".join(line for line, applies in lines.items() if applies))

@@ -79,7 +79,7 @@ def _about_failure(error: DibsError, home: Home) -> Finding:
         return problem("server", error.message, _FIXES.get(error.code))
     unknown = "What is enforced, and the state of nodes, GPUs and jobs, is known only while one runs."
     if home.is_shared or personal.has_crashed(home):
-        cause = "has crashed or was killed" if personal.has_crashed(home) else "is stopped"
+        cause = "has crashed, was killed or could not start" if personal.has_crashed(home) else "is stopped"
         message = f"The server in {home.path} {cause}, so nothing starts and no time limit is kept. {unknown}"
         return problem("server", message, f"Read {home.server_log}, and run: dibs server start")
     return warning("server", f"No server is running in {home.path}. {unknown}", "dibs server start")
