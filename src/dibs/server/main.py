@@ -147,7 +147,8 @@ def _location(home: Home) -> Path | str:
     location = home.location()
     if isinstance(location, str) and home.database.exists():
         message = f"{home.path} holds a site in SQLite, which would be left behind. Take it along with"
-        raise Refusal("invalid", f"{message} `dibs database move`, or set DIBS_HOME to a new folder.")
+        spare = f"If PostgreSQL has this site already, as after a restore, remove {home.database}."
+        raise Refusal("invalid", f"{message} `dibs database move`, or set DIBS_HOME to a new folder. {spare}")
     return location
 
 

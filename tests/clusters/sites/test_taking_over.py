@@ -2,6 +2,7 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -90,3 +91,36 @@ def test_the_leader_adopts_the_jobs_of_a_follower_that_dies(request, postgresql,
         a.release("one"), a.release("two")
         assert (a.output(jobs[theirs]), a.client.job(jobs[theirs])["exit_code"]) == (f"{theirs}\n", 5)
         assert len(a.lines(f"{theirs}.started")) == 1
+
+
+@pytest.mark.parametrize("kind", ["kubernetes", "nomad"])
+def test_a_restore_keeps_the_running_jobs_that_the_backup_knows_and_ends_the_rest(request, postgresql, tmp_path, kind):
+    engine = engine_named(kind, request)
+    with Servers(tmp_path, postgresql.new_database(), *engine.flags, **engine.site(tmp_path.name)) as servers:
+        a, b = servers.a, servers.b
+        known = a.submit(gated("known", then="echo out"), **SMALL)
+        a.started("known")
+        backup = b.json("backup")["path"]
+        lock = "import fcntl, time; fcntl.flock(f := open('later', 'w'), fcntl.LOCK_EX); time.sleep(600)"
+        a.submit(["python3", "-c", lock], **SMALL)
+        until(lambda: is_locked(a.work / "later"), "the later job to start")
+
+        for server in (a, b):
+            server.dibs("server", "stop")
+            del server.environment["DIBS_DATABASE"]
+        for server in (a, b):
+            server.dibs("restore", backup)
+        a.dibs("database", "move", url := postgresql.new_database())
+        b.environment["DIBS_DATABASE"] = url
+        assert f"remove {b.home / 'dibs.db'}" in b.refusal("server", "start", *b.flags)
+        (b.home / "dibs.db").unlink()
+        a.begin(), b.begin().sees(a, b)
+
+        until(lambda: not is_locked(a.work / "later"), "the later job to be ended")
+        a.release("known")
+        assert (a.output(known), len(a.lines("known.started"))) == ("out\n", 1)
+
+
+def is_locked(path):
+    """Tells whether a process in another namespace is alive."""
+    return path.exists() and f":{path.stat().st_ino} " in Path("/proc/locks").read_text()

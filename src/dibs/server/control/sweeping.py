@@ -3,9 +3,13 @@
 import asyncio
 import time
 
+from sqlalchemy.exc import DBAPIError
+
 from dibs.core.jobs.ids import AttemptId
 from dibs.core.text.units import HOUR, MINUTE
 from dibs.server.writer.loop import Writer
+from dibs.store.database import Unreachable
+from dibs.store.jobs import attempts
 
 EVERY = MINUTE
 # A server that was paused as it launched an attempt finds the name taken for this long.
@@ -29,5 +33,14 @@ class Sweeper:
         for cluster in self._writer.fleet.own.clusters.values():
             for attempt in [each for each in cluster.standing() if self._writer.whereabouts(each) is None]:
                 self._first_seen[attempt] = earlier.get(attempt, now)
-                if now - self._first_seen[attempt] >= self._stands_for:
+                is_due = now - self._first_seen[attempt] >= self._stands_for
+                if is_due or (attempt not in earlier and self._is_forgotten(attempt)):
                     cluster.release(attempt)
+
+    def _is_forgotten(self, attempt: AttemptId) -> bool:
+        """A restore has gone back to before it. It may still be running, in room that counts as free."""
+        try:
+            made = attempts.placements(self._writer.store, attempt.job)
+        except (Unreachable, DBAPIError):
+            return False
+        return all(number != attempt.attempt for number, _, _ in made)
