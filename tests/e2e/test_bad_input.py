@@ -108,6 +108,20 @@ def test_a_flag_that_may_have_been_meant_for_dibs_is_pointed_out(site):
     assert site.dibs("run", "--", "echo", "--memory", "4G").stderr == ""
 
 
+@pytest.mark.parametrize(
+    ("command", "is_told"), [(["./job.sh"], True), (["sh", "job.sh"], True), (["cat", "./job.sh"], False)]
+)
+def test_a_batch_script_that_is_run_as_a_plain_command_is_pointed_to_sbatch(site, command, is_told):
+    (site.work / "job.sh").write_text("#!/bin/sh\n#SBATCH --mem=2G\n")
+    (site.work / "job.sh").chmod(0o755)
+    assert ("`dibs sbatch " in site.dibs("run", "--", *command).stderr) == is_told
+
+
+@pytest.mark.parametrize(("word", "ours"), [("salloc", "srun --pty"), ("kill", "dibs cancel"), ("log", "'logs'")])
+def test_a_command_from_another_scheduler_is_pointed_to_ours(site, word, ours):
+    assert ours in site.refusal(word, status=2)
+
+
 def test_each_command_has_its_own_help(site):
     shown = site.dibs("--help").stdout
     described = dict(re.findall(r"^  ([a-z]+)  +(.+)", shown, re.MULTILINE))

@@ -43,6 +43,15 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
 _MODULE_OF = {name: module for section in _SECTIONS.values() for module, names in section.items() for name in names}
 _FOR_NO_USER = ("completion.command", "services.replica", "database", "simulate.command", "slurm")
 
+# Other schedulers' words, whose spelling would suggest nothing or the wrong command.
+_INSTEAD = {
+    "salloc": "For a shell, use `dibs srun --pty bash`.",
+    "seff": "`dibs show ID` has what a finished job used.",
+    "sstat": "`dibs top` has what running jobs use.",
+    **dict.fromkeys(("status", "queue", "jobs", "list", "ps"), "`dibs ls` lists jobs."),
+    **dict.fromkeys(("kill", "rm"), "`dibs cancel ID` ends a job."),
+}
+
 
 class _LoadedOnDemand(click.Group):
     """So that a command does not pay for importing the others."""
@@ -58,6 +67,13 @@ class _LoadedOnDemand(click.Group):
                 if _MODULE_OF[name] not in _FOR_NO_USER:
                     accept_as(self.commands[name])
         return self.commands.get(cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in _INSTEAD and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {args[0]!r}. {_INSTEAD[args[0]]}")
+        return super().resolve_command(ctx, args)
 
     def sections(self, ctx: click.Context) -> Iterator[tuple[str, list[click.Command]]]:
         for title, section in _SECTIONS.items():

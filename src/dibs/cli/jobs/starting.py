@@ -1,9 +1,11 @@
 """`dibs submit` and `dibs run`."""
 
+import re
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
 from threading import Thread
 from typing import Any, Self
 
@@ -19,6 +21,8 @@ from dibs.client.jobs import FINISHED, exit_status
 from dibs.core.text.units import format_count
 
 ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+_SHELLS = ("sh", "bash", "zsh")
+_SCRIPT_HEAD = 16384  # Bytes. Directives come before a script's first command.
 
 _submission_options: Callable[[Any], Any] = together(
     terms_options,
@@ -41,6 +45,7 @@ _submission_options: Callable[[Any], Any] = together(
 def submit(command: tuple[str, ...], dry_run: bool, as_json: bool, **options: Any) -> None:
     """Submit a job, and print its id."""
     _check_where_flags_end(command)
+    _point_out_directives(command, options["directory"])
     if dry_run:
         _print_rehearsal(connect().dry_run(command, **options), as_json)
         return
@@ -63,6 +68,7 @@ def run(command: tuple[str, ...], tty: bool, dry_run: bool, as_json: bool, **opt
     Ctrl-C cancels the job. With --json the output goes to stderr, and the finished job to stdout.
     """
     _check_where_flags_end(command)
+    _point_out_directives(command, options["directory"])
     client = connect()
     if dry_run:
         _print_rehearsal(client.dry_run(command, **options), as_json)
@@ -127,6 +133,23 @@ def _check_where_flags_end(command: tuple[str, ...]) -> None:
     ours = {flag for option in submit.params for flag in option.opts if flag.startswith("--")} - {"--json"}
     if late := next((word for word in command if word.partition("=")[0] in ours), None):
         notice(f"{late} comes after {command[0]}, so it goes to that. Dibs's own flags go first, and then --.")
+
+
+def _point_out_directives(command: tuple[str, ...], directory: str | None) -> None:
+    """A batch script would run here all the same, but not at the size that it asks for."""
+    match command:
+        case (shell, script, *_) if Path(shell).name in _SHELLS:
+            pass
+        case (script, *_) if "/" in script:
+            pass
+        case _:
+            return
+    path = Path(directory or "", script)
+    with suppress(OSError):  # The server says what is wrong with a program.
+        if path.is_file():
+            with path.open("rb") as file:
+                if re.search(rb"^#SBATCH\s", file.read(_SCRIPT_HEAD), re.MULTILINE):
+                    notice(f"The #SBATCH lines of {script} have no effect here. `dibs sbatch {script}` reads them.")
 
 
 class _CancelOnSignal:
