@@ -35,7 +35,7 @@ def test_a_signal_reaches_those_it_is_for_and_no_other(site, to, hearers):
     job = site.submit([sys.executable, "-c", LISTENER, LISTENER, "command"])
     until(lambda: site.lines("heard").count("ready") == 3)
     site.client.signal(job, "usr1", **to)
-    site.dibs("signal", job, "SIGUSR2", "--all-processes")
+    assert f"Sent signal SIGUSR2 to job {job}" in site.dibs("signal", job, "SIGUSR2", "--all-processes").stderr
     until(lambda: site.lines("heard").count("done") == 3)
     assert sorted(set(site.lines("heard")) - {"ready", "done"}) == hearers
 

@@ -89,7 +89,7 @@ def test_why_admits_that_a_start_cannot_be_known(site):
 
 def test_a_finished_job_can_be_given_more_and_run_again(site):
     job = site.client.wait(site.submit(["printenv", "OMP_NUM_THREADS"]))["id"]
-    site.dibs("update", job, "--cpu", "2")
+    assert f"`dibs retry {job}`" in site.dibs("update", job, "--cpu", "2").stderr
     site.dibs("retry", job)
     assert site.output(job) == "1\n2\n"
 

@@ -73,7 +73,11 @@ def retry(job_id: str, as_json: bool, **which: bool) -> None:
 @json_option
 def signal(job_id: str, name: str, all_processes: bool, as_json: bool) -> None:
     """Send a signal, such as USR1, to a running job."""
-    _report(connect().signal(job_id, name, all_processes=all_processes), as_json)
+    job = connect().signal(job_id, name, all_processes=all_processes)
+    if as_json:
+        print_json(job)
+    else:
+        notice(f"Sent signal {name.upper()} to job {job['id']} ({job['name']}).")
 
 
 @click.command()
@@ -90,4 +94,7 @@ def update(job_id: str, as_json: bool, **changes: Any) -> None:
     started = job["array"] and job["array"]["states"].get("running")
     if started and any(changes[name] for name in ("cpu", "memory", "gpu", "gpu_model")):
         notice("Tasks that have started keep their resources. `dibs ls --tasks` shows what each has.")
-    _report(job, as_json)
+    if job["finished"] and not as_json:  # Its reason is about the old terms, and would read as a refusal.
+        notice(f"Changed job {job['id']} ({job['name']}), which has finished. `dibs retry {job['id']}` runs it again.")
+    else:
+        _report(job, as_json)
