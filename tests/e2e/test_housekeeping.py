@@ -38,11 +38,14 @@ def test_a_raise_command_runs_once_for_each_node_and_its_failure_is_explained(fr
     site = fresh.start("--cpu", "1", "--memory", "1Gi")
     script = f"echo $DIBS_POOL $DIBS_NODE_TYPE >> {site.work}/asked; [ $DIBS_NODE_TYPE = good ]"
     size = "{cpu: 8, memory: 8Gi, price: 1, max: 2}"
+    (from_windows := site.work / "raise").write_bytes(b"#!/bin/sh\r\n")
+    from_windows.chmod(0o755)
     site.client.apply_policy(f"""
     pools:
       cloud:
         node_types: {{good: {size}, bad: {size}}}
         raise_command: [sh, -c, '{script}']
+      other: {{node_types: {{odd: {size}}}, raise_command: [{from_windows}]}}
     """)
     good = site.submit(["true"], node_type="good")
     until(lambda: site.lines("asked"), "the command")
@@ -51,4 +54,6 @@ def test_a_raise_command_runs_once_for_each_node_and_its_failure_is_explained(fr
     bad = site.submit(["true"], node_type="bad")
     until(lambda: site.client.job(bad)["reason"]["code"] == "raise_failed", "the failure")
     assert "failed for a bad: it exited with status 1" in site.dibs("why", bad).stdout
+    odd = site.submit(["true"], node_type="odd")
+    until(lambda: "has Windows line endings" in site.client.job(odd)["reason"]["message"], "the cause")
     assert site.lines("asked") == ["cloud good", "cloud bad"]

@@ -63,7 +63,7 @@ def _command_problem(program: Program) -> str | None:
     found = []
     for path in (path for path in candidates if os.access(path, os.F_OK)):
         if os.path.isfile(path) and os.access(path, os.X_OK):
-            return _interpreter_problem(path, program.directory)
+            return interpreter_problem(path, program.directory)
         found.append(Path(path))
     if found and found[0].is_dir():
         return f"{found[0]} is a directory, not a program. Name the program to run."
@@ -86,7 +86,7 @@ def _command_problem(program: Program) -> str | None:
     return f"The command {name!r} was not found on the job's PATH. Check its spelling, or give its full path."
 
 
-def _interpreter_problem(path: str, directory: str) -> str | None:
+def interpreter_problem(path: str, directory: str) -> str | None:
     """The kernel would blame the script itself for a missing interpreter."""
     if not os.access(path, os.R_OK):
         return None

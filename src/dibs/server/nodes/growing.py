@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import shutil
 import signal
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from subprocess import DEVNULL
 from typing import Any
 
 from dibs.backends.contract import WantedNode
+from dibs.backends.local.programs import interpreter_problem
 from dibs.core.growth.model import Raise, RaiseFailed, ReleaseFailed, is_given_back
 from dibs.core.policy.growth import Source
 from dibs.core.reasons import Refusal
@@ -75,7 +77,8 @@ async def _run(command: Sequence[str], source: Source, told: Mapping[str, str]) 
             *command, stdin=DEVNULL, stdout=2, env=environment, start_new_session=True
         )
     except OSError as error:
-        problem = f"{command[0]} cannot be run: {error.strerror}."
+        script = shutil.which(command[0])
+        problem = (script and interpreter_problem(script, ".")) or f"{command[0]} cannot be run: {error.strerror}."
     else:
         try:
             status = await asyncio.wait_for(process.wait(), source.growth.raise_within)
