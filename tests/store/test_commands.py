@@ -1,5 +1,6 @@
 """`dibs backup` and `dibs restore`, as far as they go without PostgreSQL."""
 
+import os
 from pathlib import Path
 
 from dibs.home import Home
@@ -54,11 +55,14 @@ def test_only_the_oldest_backups_are_removed(fresh):
     names = ["dibs-20010101T000000.000Z.db", "dibs-20020101T000000.000Z.db", "dibs-notes.db"]
     for name in names:
         (fresh.work / name).touch()
+    for draft in ".dibs-draft-killed", ".dibs-draft-busy":
+        (fresh.work / draft).mkdir()
+    os.utime(fresh.work / ".dibs-draft-killed", (0, 0))
 
     made = fresh.json("backup", ".", "--keep", "2")
 
     assert made["removed"] == [str(fresh.work / names[0])]
-    assert {path.name for path in fresh.work.iterdir()} == {*names[1:], Path(made["path"]).name}
+    assert {path.name for path in fresh.work.iterdir()} == {*names[1:], ".dibs-draft-busy", Path(made["path"]).name}
     assert fresh.dibs("backup", "site.db").stdout == f"{fresh.work / 'site.db'}\n"
     assert "is there already" in fresh.refusal("backup", "site.db")
     assert "standard output" in fresh.refusal("backup", "-")

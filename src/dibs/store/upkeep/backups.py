@@ -2,9 +2,11 @@
 
 import os
 import re
+import shutil
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,12 +14,14 @@ from tempfile import TemporaryDirectory
 from sqlalchemy.exc import DBAPIError
 
 from dibs.core.reasons import Refusal
+from dibs.core.text.units import DAY
 from dibs.store.database import REVISION, check_not_newer, revision_of
 from dibs.store.sqlite import SQLite
 from dibs.store.upkeep.copying import copy
 from dibs.store.upkeep.examining import Damaged, examine
 
 _NAME = re.compile(r"dibs-[0-9]{8}T[0-9]{6}\.[0-9]{3}Z\.db")
+_DRAFT = ".dibs-draft-"
 
 
 def timestamp() -> str:
@@ -55,7 +59,11 @@ def back_up(location: Path | str, path: Path) -> None:
 
 
 def remove_surplus(newest: Path, keep: int) -> list[Path]:
-    """Removes the oldest backups beside this one, and no other file."""
+    """Removes the oldest backups beside this one, and the drafts of any that were killed. No other file goes."""
+    for draft in newest.parent.glob(f"{_DRAFT}*"):
+        with suppress(OSError):
+            if draft.stat().st_mtime < time.time() - DAY:  # A newer one may be in use.
+                shutil.rmtree(draft)
     others = [path for path in found_in(newest.parent) if path != newest]
     surplus = others[: max(0, len(others) + 1 - keep)]
     for path in surplus:
@@ -66,7 +74,7 @@ def remove_surplus(newest: Path, keep: int) -> list[Path]:
 @contextmanager
 def draft_of(path: Path) -> Iterator[Path]:
     """An empty private file on the same disk, which is removed unless it is settled."""
-    with TemporaryDirectory(prefix=".dibs-draft-", dir=path.parent) as scratch:
+    with TemporaryDirectory(prefix=_DRAFT, dir=path.parent) as scratch:
         (draft := Path(scratch, "draft.db")).touch(mode=0o600)
         yield draft
 
