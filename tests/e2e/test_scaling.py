@@ -14,6 +14,7 @@ def test_a_scale_down_takes_the_idle_worker_and_then_waits_for_a_busy_one(site):
     assert pool.show()["wanted"] == 3
     pool.dibs("scale", 2)
     pool.has_only(oldest, newest)
+    assert "1 replica would have to go, but all are busy" in pool.dibs("scale", 1, "--dry-run").stdout
     pool.dibs("scale", 1)
     shown = site.json("service", "show", "pool")
     assert (shown["wanted"], shown["reason"]["code"]) == (1, "scale_down_pending")

@@ -61,6 +61,15 @@ def test_a_side_car_that_ends_has_its_replica_restarted_only_after_its_task(site
     until(lambda: len(site.lines("ship.started")) == len(site.lines(f"{pool[0]}.pids")) == 2)
 
 
+def test_a_busy_replica_that_fails_its_health_check_says_that_its_restart_waits(site):
+    (site.work / "well").touch()
+    pool = Pool(site, 1, "--health-command", "cat well", "--health-interval", "0.1s", "--health-failures", "1")
+    pool.begin_task(pool[0])
+    reaches(site, "pool", "running")
+    (site.work / "well").unlink()
+    until(lambda: "status 1. It is restarted when its task ends." in pool.show()["reason"]["message"])
+
+
 def test_variables_and_side_cars_are_changed_and_dropped_by_name(site):
     sidecars = ("--sidecar", "a=sleep 600", "--sidecar", "b=sleep 600")
     site.dibs("service", "start", "named", "--replicas", 0, "--env", "A=1", "--env", "b=2", *sidecars, *SLEEP)
@@ -70,9 +79,10 @@ def test_variables_and_side_cars_are_changed_and_dropped_by_name(site):
 
 
 def test_the_id_of_its_revision_stands_for_a_service_even_with_no_replica_left(site):
-    pool = Pool(site, 1)
+    pool = Pool(site, 2)
     pool.dibs("scale", 0)
     pool.has_only()
+    assert "No replica is left, so this is the last" in pool.dibs("logs").stderr
     revision = pool.show()["revision"]
     assert site.client.wait(revision, timeout=0)["state"] == "running"
     assert site.dibs("why", revision).stdout == f"Job {revision} (pool) is running. 0 wanted, 0 running.\n"

@@ -225,7 +225,10 @@ def _latest_replicas(client: Client, found: Json) -> list[Json]:
     if found["replicas"]:
         return list(found["replicas"])
     timeline = client.service_events(f"{found['owner']}/{found['name']}")
-    return list(client.jobs([event["job"] for event in timeline if "_" in event["job"]][-1:]))
+    ids = [event["job"] for event in timeline if "_" in event["job"]]
+    if len(set(ids)) > 1:
+        notice(f"No replica is left, so this is the last, {ids[-1]}. `dibs service events` names the others.")
+    return list(client.jobs(ids[-1:]))
 
 
 @service.command()

@@ -101,5 +101,6 @@ def plan_lines(plan: Json, *, dry_run: bool) -> list[str]:
         lines.append(f"{format_count(plan['added'], 'new replica')} {starts}.")
     if dry_run and plan["undecided"]:
         more = format_count(plan["undecided"], "more replica" if plan["going"] else "replica")
-        lines.append(f"{more} would have to go, but the rest are busy or protected. The first to be free would go.")
+        rest = "the rest" if plan["going"] else "all"
+        lines.append(f"{more} would have to go, but {rest} are busy or protected. The first to be free would go.")
     return lines

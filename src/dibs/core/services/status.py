@@ -109,7 +109,8 @@ def _short(state: State, jobs: list[Job], outlooks: Outlooks) -> Reason | None:
         return Reason("starting", f"Replica {job.id} is starting.{why}{before}", {"replica": str(job.id)})
     if job.state is JobState.RUNNING:
         found = f" Its last health check: {replica.problem}." if replica.problem else ""
-        found = f" {replica.broken} It is restarted when its task ends." if replica.broken else found
+        found = f" {replica.broken}" if replica.broken else found
+        found += " It is restarted when its task ends." if replica.needs_a_restart else ""
         return Reason(str(replica.health), f"Replica {job.id} is {replica.health}.{found}", {"replica": str(job.id)})
     reason = reason_now(state, job, outlooks)
     assert reason is not None
