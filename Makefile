@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-faults test-kills test-browser test-tools test-clusters test-cgroup2 lint bench bench-peers bench-clusters screenshot clean
+.PHONY: run test test-slow test-kills test-browser test-tools test-clusters test-cgroup2 lint bench bench-peers bench-clusters screenshot clean
 
 ## Watch real jobs go through a throwaway server.
 run: .venv/installed
@@ -10,9 +10,9 @@ run: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest -q -n 3 $(TESTS)
 
-## The tests of faults that cost too much for `make test`.
-test-faults: .venv/installed
-	$(BIN)/pytest -q -n 3 -m slow tests/faults
+## The few tests that would make `make test` half as long again.
+test-slow: .venv/installed
+	$(BIN)/pytest -q -n 3 -m slow $(TESTS)
 
 ## Kills the server 100 times under load, and prints the counts. SEED chooses the work and the moments.
 test-kills: .venv/installed

@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("tests.site")
+pytest.register_assert_rewrite("tests.site", "tests.shared.lab")
 
 from tests.site import POLICY, Site  # noqa: E402
 from tests.terminal import Terminal  # noqa: E402

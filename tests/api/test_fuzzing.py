@@ -7,6 +7,7 @@ from tests.api.fuzzing import Fuzzer
 
 # The service listens on a socket, and the node's server is there.
 REFUSED_ANYWAY = {"GET /services/{name}/replicas/{id}/address": 422, "DELETE /nodes/{name}": 409}
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

@@ -27,6 +27,7 @@ SHORT_CUTS = {
 
 @pytest.mark.parametrize(("kind", "seed"), [(Storm, 3), (ClusterStorm, 5)])
 @pytest.mark.parametrize("short_cut", SHORT_CUTS)
+@pytest.mark.slow
 def test_a_short_cut_changes_no_decision(monkeypatch, short_cut, kind, seed):
     (owner, name, *with_and_without), orders = SHORT_CUTS[short_cut], []
     for value in with_and_without:
@@ -143,6 +144,7 @@ def test_a_dry_run_on_the_front_of_a_long_queue_counts_all_of_it_and_guesses_no_
 
 
 @pytest.mark.parametrize("seed", [1, 4])
+@pytest.mark.slow
 def test_each_suggestion_comes_true(seed):
     """In both, a holder that shrank would free room that a job from the lines then takes."""
 

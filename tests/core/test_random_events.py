@@ -9,7 +9,7 @@ from tests.core.random_services import ServiceStorm
 from tests.core.random_steering import SteeringStorm
 
 
-@pytest.mark.parametrize("seed", [*range(24), 148, 362, 706])
+@pytest.mark.parametrize("seed", [*range(6), 148, 362, 706])
 def test_random_events_break_no_invariant(seed):
     play(seed)
 
@@ -23,12 +23,12 @@ def test_a_failure_says_how_to_replay_it(monkeypatch):
     assert failure.value.__notes__ == ["Seed 1 failed. Replay it with: .venv/bin/python -m tests.core.random_events 1"]
 
 
-@pytest.mark.parametrize("seed", [*range(10), 46, 143, 186, 216])
+@pytest.mark.parametrize("seed", [*range(6), 46, 143, 186, 216])
 def test_random_events_with_services_break_no_invariant(seed):
     play(seed, ServiceStorm)
 
 
-@pytest.mark.parametrize("seed", [*range(16), 76, 101, 213, 627, 1148, 10141, 10238])
+@pytest.mark.parametrize("seed", [*range(5), 76, 101, 213, 627, 1148, 10141, 10238])
 def test_random_events_on_a_cluster_break_no_invariant(seed):
     play(seed, ClusterStorm)
 

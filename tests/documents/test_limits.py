@@ -17,6 +17,7 @@ from tests.documents.too_large import CASES
 from tests.simulator.traces.files import read, refusal
 
 
+@pytest.mark.slow
 def test_each_limit_is_stated_under_a_cap_on_memory_and_time(tmp_path):
     child = subprocess.run(
         [sys.executable, "-m", "tests.documents.too_large", tmp_path / "file"],

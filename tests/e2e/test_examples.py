@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
@@ -9,6 +11,7 @@ def output_of(example, site):
     return subprocess.check_output([sys.executable, EXAMPLES / example], env=site.environment, text=True)
 
 
+@pytest.mark.slow
 def test_the_tour_runs_to_its_end_on_a_server_of_its_own(fresh):
     shown = output_of("tour.py", fresh)
     assert "With --memory 1Gi it would start now." in shown

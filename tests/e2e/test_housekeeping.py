@@ -1,5 +1,7 @@
 """The site's own work: the policy's timetable, backups, and the commands that raise nodes."""
 
+import pytest
+
 from tests.site import gated, until
 
 
@@ -7,6 +9,7 @@ def chores(site, name):
     return [job for job in site.client.jobs(all=True) if job["name"] == name]
 
 
+@pytest.mark.slow
 def test_each_entry_runs_once_a_period_on_the_control_plane_and_is_charged(fresh):
     site = fresh.start("--role", "control", "--name", "head", "--cpu", "1")
     assert "no node to run it on" in site.refusal("submit", "--", "true")
@@ -34,6 +37,7 @@ def test_each_entry_runs_once_a_period_on_the_control_plane_and_is_charged(fresh
     site.client.apply_policy("{}")
 
 
+@pytest.mark.slow
 def test_a_raise_command_runs_once_for_each_node_and_its_failure_is_explained(fresh):
     site = fresh.start("--cpu", "1", "--memory", "1Gi")
     script = f"echo $DIBS_POOL $DIBS_NODE_TYPE >> {site.work}/asked; [ $DIBS_NODE_TYPE = good ]"

@@ -8,6 +8,8 @@ from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
+import pytest
+
 from tests.pool import Pool
 from tests.site import until
 
@@ -59,7 +61,7 @@ def test_one_http_call_takes_a_lease_with_a_token_for_that_replica_alone(site):
     assert call(first, "DELETE", "/leases/task-1") == (204, None)
     assert [each["busy"] for each in pool.replicas().values()] == [False, True]
 
-    assert "and not tll" in call(first, "PUT", "/leases/task-2?tll=10m")[1]["error"]["message"]
+    assert "Did you mean 'ttl'?" in call(first, "PUT", "/leases/task-2?tll=10m")[1]["error"]["message"]
     forged = first["DIBS_REPLICA_TOKEN"].replace(pool[0], pool[1])
     for token in (forged, second["DIBS_SECRET"], site.client.create_token()["token"]):
         assert call(second, "DELETE", "/leases/task-1", token)[0] == 401
@@ -80,6 +82,7 @@ def test_a_lease_outlasts_its_ttl_and_ends_when_its_holder_dies(site):
     assert pool.replicas()[pool[0]]["busy"]
 
 
+@pytest.mark.slow
 def test_tasks_go_on_while_the_server_is_away_and_the_next_one_knows_their_leases(fresh):
     site = fresh.start("--cpu", "4", "--memory", "4Gi")
     pool = Pool(site, 3, env={"TTL": "4s"})

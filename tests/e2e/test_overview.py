@@ -89,6 +89,7 @@ def test_a_running_job_is_measured_once_somebody_asks(site):
     assert get(site, f"/jobs/{job}/use") == dict.fromkeys(use) | {"message": "It is not running."}
 
 
+@pytest.mark.slow
 def test_a_short_job_counts_in_the_history_and_outlasts_a_restart(fresh):
     fresh.start("--cpu", "4", "--memory", "8Gi", policy=None)
     fresh.client.wait(fresh.submit(["sleep", "0.1"], cpu=4))

@@ -204,11 +204,11 @@ def test_jobs_run_meanwhile_a_third_is_refused_and_each_ends_with_its_caller(hel
 
 def test_it_ends_when_the_page_that_asked_is_left(held):
     admin, text = Visitor.of(held.site), (held.site.work / "new.yaml").read_text()
-    form = {"_token": admin.token(), "based_on": held.site.client.policy()["version"], "text": text}
+    form = {"_token": admin.token(), "_based_on": held.site.client.policy()["version"], "text": text}
     cookie = "; ".join(map("=".join, admin.cookies.items()))
     with closing(HTTPConnection(admin.host)) as page:
         page.request(
-            "POST", "/admin/policy", urlencode(form | {"step": "preview", "replay": "30d"}), {"Cookie": cookie}
+            "POST", "/admin/policy", urlencode(form | {"_step": "preview", "_replay": "30d"}), {"Cookie": cookie}
         )
         replay = held.hold()
 

@@ -45,6 +45,7 @@ until [ -e a.go ]; do sleep 0.02; done; exit 1
 
 @pytest.mark.parametrize("killed", [False, True], ids=["", "with the server killed during the stop"])
 @pytest.mark.parametrize("how", ["evicted", "cancelled"])
+@pytest.mark.slow
 def test_a_job_that_is_stopped_in_its_retry_leaves_no_quota_behind(fresh, how, killed):
     """After kubernetes-sigs/kueue#14811."""
     site = fresh.start("--cpu", "4", "--memory", "4Gi", "--gpu", "4", policy=policy("quota: {gpu: 2}", grace="5m"))

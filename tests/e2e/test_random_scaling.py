@@ -4,6 +4,8 @@ import random
 import sys
 from collections import Counter
 
+import pytest
+
 from tests.site import until
 
 SEED, WORKERS, CHANGES, KILLS, TASKS = 4, 8, 200, 4, 2000
@@ -32,6 +34,7 @@ except dibs.Retiring:
 """
 
 
+@pytest.mark.slow
 def test_no_task_is_interrupted_or_done_twice(fresh):
     site, chance = fresh.start(*FLAGS), random.Random(SEED)
     client, todo = site.client, site.work / "todo"

@@ -10,8 +10,9 @@ from tests.site import gated, is_alive
 FLAGS = ("--cpu", "1", "--memory", "2Gi")
 
 
-@pytest.mark.parametrize("count", [4, pytest.param(20, marks=pytest.mark.slow)])
-def test_racing_first_commands_share_one_server(fresh, count):
+@pytest.mark.slow
+def test_racing_first_commands_share_one_server(fresh):
+    count = 20
     racers = [fresh.spawn("submit", "--", "sh", "-c", "echo $DIBS_JOB_ID >> ran") for _ in range(count)]
     ids, notices = zip(*(racer.communicate() for racer in racers), strict=True)
 
@@ -23,6 +24,7 @@ def test_racing_first_commands_share_one_server(fresh, count):
     assert "already using" not in (fresh.home / "server.log").read_text()
 
 
+@pytest.mark.slow
 def test_of_two_servers_one_is_refused_and_the_other_is_not_harmed(fresh):
     both = [fresh.spawn("server", "run", *FLAGS) for _ in range(2)]
     (serving, winner), (refusal, loser) = sorted((server.stderr.readline(), server) for server in both)

@@ -119,6 +119,7 @@ def test_a_server_that_cannot_start_shows_its_output(site, spawner_on, run):
     until(lambda: not site.client.jobs(), "the service to stop")
 
 
+@pytest.mark.slow
 def test_an_outage_ends_no_wait_and_no_server_and_loses_no_stop(fresh, spawner_on, run):
     site = fresh.start("--cpu", "1")
     blocker, spawner = site.submit(["sleep", "600"]), spawner_on(site)

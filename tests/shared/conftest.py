@@ -2,9 +2,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("tests.shared.lab")
-
-from tests.shared.lab import open_lab  # noqa: E402
+from tests.shared.lab import open_lab
 
 # Only root can make accounts, and serve them.
 collect_ignore_glob = [] if os.geteuid() == 0 else ["test_*.py"]

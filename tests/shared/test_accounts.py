@@ -141,6 +141,7 @@ def test_a_server_that_has_lost_its_standby_says_what_to_do(lab, bo):
     bo.dibs("run", "--", "true")
 
 
+@pytest.mark.slow
 def test_a_personal_home_becomes_shared_and_stays_so(lab, fresh):
     old = fresh.start().submit(["echo", "from before"])
     fresh.client.wait(old)

@@ -17,6 +17,7 @@ CELL = """
 import json, os
 print(json.dumps({"uid": os.getuid(), **os.environ}))
 """
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

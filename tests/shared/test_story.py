@@ -1,5 +1,7 @@
 """From a refusal to a shared project, with real Unix users."""
 
+import pytest
+
 from dibs.core.text.units import GIB
 
 # Prints who it runs as, and the memory limit that the kernel holds it to.
@@ -32,6 +34,7 @@ def output_of_a_run(user, *arguments):
     return user.dibs("logs", job).stdout.split()
 
 
+@pytest.mark.slow
 def test_a_user_raises_her_own_memory_saves_it_and_is_warned_before_sharing(lab):
     admin, ada, bo = lab.site, lab.as_user(lab.ada), lab.as_user(lab.bo)
     solver = lab.folder / "solver"

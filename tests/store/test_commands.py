@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import pytest
+
 from dibs.home import Home
 from dibs.server.recovery.checking import get_ready
 from tests.site import gated, is_alive
@@ -12,6 +14,7 @@ def states(site):
     return {job["id"]: job["state"] for job in site.json("ls", "--all")}
 
 
+@pytest.mark.slow
 def test_a_restore_goes_back_and_nothing_from_later_is_in_the_way(fresh):
     site = fresh.start("--cpu", "4", "--memory", "8Gi")
     (site.work / "word").write_text("first\n")

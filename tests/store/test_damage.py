@@ -268,6 +268,7 @@ def test_a_backup_inherits_the_logs_of_its_own_site_and_no_other(copy_of, tmp_pa
         assert log.exists() == is_kept
 
 
+@pytest.mark.slow
 def test_a_first_command_is_told_the_way_out(fresh):
     fresh.start().submit(gated("job"))
     pid = fresh.started("job")

@@ -132,7 +132,7 @@ FORMATS = {
         "a NAME | NAME|        NAME|NAME 100%",
         "a train|train|    training|training 100%",
     ],
-    "-o '%.3l|%3l|%C %m %b'": ["TIM|TIM|CPUS LEAST_MEMORY TRES_PER_NODE", "1-02:00:00|1-0|2 1.50G gres:gpu:1"],
+    "-o '%.3l|%3l|%C %m %b'": ["TIM|TIM|CPUS MIN_MEMORY TRES_PER_NODE", "1-02:00:00|1-0|2 1.50G gres:gpu:1"],
     "-O 'name,STATE:.10,tres-alloc:|'": [
         "NAME                     STATETRES_ALLOC|",
         "training               PENDINGcpu=2,mem=1.50G,node=1,billing=2,gres/gpu=1|",
