@@ -111,6 +111,7 @@ def restore(file: Path | None, empty: bool, force: bool, as_json: bool) -> None:
         f"It has forgotten the later runs of {format_count(len(done.forgotten), 'job')}, which may run again.": (
             done.forgotten
         ),
+        "A job that was unfinished at the backup runs again, unless its record or its cluster still has it.": file,
         "Any token that has been revoked since works again.": file,
         "It is now in SQLite, and PostgreSQL is as it was. To go back there: dibs database move EMPTY_DATABASE_URL": (
             done.was_in_postgresql

@@ -6,12 +6,12 @@ import time
 from sqlalchemy.exc import DBAPIError
 
 from dibs.core.jobs.ids import AttemptId
-from dibs.core.text.units import HOUR, MINUTE
+from dibs.core.text.units import HOUR
 from dibs.server.writer.loop import Writer
 from dibs.store.database import Unreachable
 from dibs.store.jobs import attempts
 
-EVERY = MINUTE
+EVERY = 5.0  # Seconds. What a restore has forgotten takes room that counts as free until then.
 # A server that was paused as it launched an attempt finds the name taken for this long.
 STANDS_AMONG_SEVERAL = HOUR
 
