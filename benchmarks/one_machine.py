@@ -1,4 +1,4 @@
-"""What a personal server costs when it is idle, and with one very large array. See docs/performance.md."""
+"""What a personal server costs when it is idle, and with the largest array. See docs/performance.md."""
 
 import os
 import shutil
@@ -13,10 +13,10 @@ from pathlib import Path
 import psutil
 
 from dibs import Client
+from dibs.core.jobs.model import MOST_TASKS
 
 DIBS = str(Path(sys.executable).with_name("dibs"))
 TRUE = str(shutil.which("true"))
-PENDING = 100_000
 IDLE_SECONDS = 10
 MB = 10**6
 
@@ -67,11 +67,11 @@ def measure_small(client: Client) -> None:
 
 def measure_long_queue(client: Client) -> None:
     blocker = client.submit(["sleep", "600"], cpu=client.nodes()[0]["capacity"]["cpu"])["id"]
-    took = seconds_for(lambda: client.submit([TRUE], array=f"1-{PENDING}"))
+    took = seconds_for(lambda: client.submit([TRUE], array=f"1-{MOST_TASKS}"))
     array = client.jobs()[-1]["id"]
-    report(f"Accepting an array of {PENDING} tasks", f"{took:.1f} s")
+    report(f"Accepting an array of {MOST_TASKS} tasks", f"{took:.1f} s")
     report("  then dibs ls", f"{command_ms(DIBS, 'ls'):.0f} ms")
-    report("  then dibs why, of the last task", f"{command_ms(DIBS, 'why', f'{array}_{PENDING}'):.0f} ms")
+    report("  then dibs why, of the last task", f"{command_ms(DIBS, 'why', f'{array}_{MOST_TASKS}'):.0f} ms")
     report("  then memory", f"{memory_mb(client):.0f} MB")
     client.cancel(array)
     client.cancel(blocker)
