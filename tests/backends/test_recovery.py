@@ -134,8 +134,10 @@ def test_the_cgroups_of_an_attempt_that_nobody_asks_after_are_removed(best: Harn
 
     best.open()
     best.freeze(OTHER)
+    assert (others <= set(best.cgroups()), alive(spared)) == (True, True)
 
-    assert (set(best.cgroups()), alive(spared)) == (others, True)
+    best.stop(OTHER, grace=0)  # Under systemd they are in the earlier launcher's scope, which goes with its last job.
+    best.until(lambda: best.cgroups() == [])
 
 
 def test_a_shim_with_no_launcher_removes_its_own_cgroups(best: Harness) -> None:

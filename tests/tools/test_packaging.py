@@ -81,7 +81,7 @@ def check_it_works(venv, folder):
     outside = {"cwd": folder, "env": environment}
     try:
         assert run("dibs", "run", "--", "echo", "héllo", **outside) == "héllo\n"
-        link = run("python", "-c", "from dibs import *; print(Client().link())", **outside).strip()
+        link = run("python", "-c", "from dibs import *; print(Client().pages_link())", **outside).strip()
         visitor = Visitor(link)
         visitor.get(link.partition(visitor.host)[2])
         pages = [visitor.get(path) for path in PAGES]

@@ -87,7 +87,9 @@ def test_going_back_to_a_form_brings_back_its_size_and_the_verdict_on_that(lab, 
     page = tabs.open(lab.as_user(lab.bo), "/start")
     page.get_by_label("Command").fill("true")
     page.get_by_label("Memory", exact=True).fill("9Gi")
+    expect(page.get_by_text("may ask for is 8Gi").first).to_be_visible()
     page.get_by_role("link", name="Usage").click()
+    page.wait_for_url("**/usage")
     page.go_back()
 
     expect(page.get_by_label("Memory", exact=True)).to_have_value("9Gi")

@@ -26,6 +26,8 @@ function matchAttributes(shown, newer) {
   for (const name of new Set([...shown.getAttributeNames(), ...newer.getAttributeNames()])) {
     const value = newer.getAttribute(name);
     if (name === "open" || value === shown.getAttribute(name)) continue;
+    // Back restores only what differs from a field's default, so what was typed must not become that.
+    if (name === "value" && shown instanceof HTMLInputElement && (value ?? "") === shown.value) continue;
     if (value === null) shown.removeAttribute(name);
     else shown.setAttribute(name, value);
   }
