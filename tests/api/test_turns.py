@@ -1,6 +1,7 @@
 """Shares of the server's time. What a flood really costs the others is in benchmarks/limits.py."""
 
 import asyncio
+import select
 import socket
 import time
 from contextlib import ExitStack
@@ -118,11 +119,18 @@ def test_past_their_limit_a_user_is_told_to_wait_and_nobody_else_is(inert, monke
     (replica,) = inert.client_of("flooder").start_service("pool", ["true"], cpu=0.1)["replicas"]
     head = f"POST /api/v1/jobs HTTP/1.1\r\nAuthorization: Bearer {flooder}\r\nContent-Length: {LARGEST_BODY}\r\n\r\n"
     job, pauses = {"command": ["true"], "cpu": 0.1, "environment": {"PAD": "x" * 100}}, []
-    with ExitStack() as unfinished:
-        for _ in range(turns.MOST_HELD // LARGEST_BODY):
-            link = unfinished.enter_context(socket.create_connection(("127.0.0.1", inert.port), PATIENCE))
+    links = set()
+
+    def refusal_beside_a_flood():
+        # An earlier try may have overtaken the end of a large body, which was then refused in its place.
+        links.difference_update(select.select(links, [], [], 0)[0])
+        while len(links) < turns.MOST_HELD // LARGEST_BODY:
+            links.add(link := unfinished.enter_context(socket.create_connection(("127.0.0.1", inert.port), PATIENCE)))
             link.sendall(head.encode().ljust(len(head) + LARGEST_BODY - 1))
-        refused = until(lambda: (answer := inert.send(flooder, "POST", "/jobs/dry-run", job)).status != 200 and answer)
+        return (answer := inert.send(flooder, "POST", "/jobs/dry-run", job)).status != 200 and answer
+
+    with ExitStack() as unfinished:
+        refused = until(refusal_beside_a_flood)
         assert (refused.status, refused.headers["Retry-After"]) == (429, "1")
         assert inert.send(other, "POST", "/jobs/dry-run", job).status == 200
         assert inert.send(inert.replica_token(replica["id"]), "PUT", "/replica/leases/task").status == 200
