@@ -49,12 +49,12 @@ class Family:
         for _ in range(FREEZE_ROUNDS):  # Any of them may have forked since we looked.
             if not (fresh := self.members() - stopped):
                 return
-            processes.send(fresh, signal.SIGSTOP)
+            processes.stop(fresh)
             stopped |= fresh
 
     def thaw(self) -> None:
         if not self.cgroup.set_frozen(False):
-            processes.send(self.members(), signal.SIGCONT)
+            processes.resume(self.members())
 
     def end(self, number: signal.Signals) -> None:
         """Frozen first, so that none can fork a child that the signal misses."""
@@ -64,7 +64,8 @@ class Family:
         if number == signal.SIGKILL:
             self.cgroup.kill()
         self.cgroup.set_frozen(False)
-        processes.send([*members, -self.shim], signal.SIGCONT)  # `kill -STOP 0` in a job stops the shim's group.
+        processes.resume(members)
+        processes.send([-self.shim], signal.SIGCONT)  # `kill -STOP 0` in a job stops the shim's group.
 
     def deliver(self, number: int, all_processes: bool, having: str | None) -> None:
         if having is not None:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from dibs.backends.local.launcher import files
 
 KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
+STOP_PAUSES = (0.0005, 0.001, 0.002, 0.004, 0.008, 0.016, 0.032)  # Seconds. One that we may not signal never stops.
 
 
 class Status(NamedTuple):
@@ -91,6 +93,30 @@ def send(pids: Iterable[int], number: signal.Signals) -> None:
     for pid in pids:
         with suppress(ProcessLookupError, PermissionError):
             os.kill(pid, number)
+
+
+def stop(pids: set[int]) -> None:
+    """Parents first: a shell that saw its program stop would take the terminal back, as after Ctrl-Z."""
+    above: set[int] = set()
+    for layer in _parents_first(pids):
+        for pause in STOP_PAUSES:
+            if not (above := {pid for pid in above if _stat(pid)[:1] in (["R"], ["S"])}):
+                break
+            time.sleep(pause)
+        send(above := layer, signal.SIGSTOP)
+
+
+def resume(pids: set[int]) -> None:
+    """Children first, for the same reason."""
+    for layer in reversed(_parents_first(pids)):
+        send(layer, signal.SIGCONT)
+
+
+def _parents_first(pids: set[int]) -> list[set[int]]:
+    parent_of = {pid: found.parent for pid in pids if (found := status(pid))}
+    roots = {pid for pid, parent in parent_of.items() if parent not in parent_of}
+    layers = [generation & pids for generation in generations(roots)]
+    return [*layers, missed] if (missed := pids.difference(*layers)) else layers
 
 
 def resident_memory(pid: int) -> int:
