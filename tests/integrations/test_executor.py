@@ -149,9 +149,11 @@ def test_shutting_down_can_cancel_what_waits_and_lets_the_rest_finish(site, exec
     executor.shutdown(wait=False, cancel_futures=True)
     with pytest.raises(CancelledError):
         waiting.result()
+    site.reaches(waiting.job_id, "cancelled")
+    assert running.running()
     site.release("running")
     executor.shutdown()
-    assert (running.result(0), site.state(waiting.job_id)) == (0, "cancelled")
+    assert running.result(0) == 0
 
 
 def test_results_come_as_they_finish_and_to_asyncio(site, executor):
