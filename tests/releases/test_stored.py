@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from dibs import Client, DibsError
+from tests.releases.stored import every_field
 from tests.releases.stored.lab import answers, served
 from tests.site import Site
 
@@ -49,3 +50,9 @@ def test_a_release_s_home_opens_whole_and_its_work_goes_on(release, tmp_path):
         client.resume(undone["suspended"])
         assert client.wait(undone["dependent"])["state"] == "succeeded"
         assert client.output(undone["suspended"]) == "café\n"
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_every_field_that_a_release_stored_is_read_as_it_was(release, tmp_path):
+    then = json.loads((release / "every-field.json").read_text())
+    assert as_far_as(then, every_field.read(release, tmp_path / "dibs.db")) == then

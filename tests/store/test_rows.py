@@ -1,6 +1,5 @@
 """What is committed comes back, and the database refuses what cannot be."""
 
-import math
 from dataclasses import fields
 
 import pytest
@@ -9,47 +8,22 @@ from sqlalchemy.exc import IntegrityError
 from dibs.core.events import AttemptExited, Submit
 from dibs.core.jobs.ids import JobId
 from dibs.core.jobs.model import (
-    Attempt,
-    Claim,
-    Fate,
-    Hold,
-    Job,
     JobState,
-    Preempt,
-    Priority,
-    Setback,
-    StopCause,
     Terms,
-    Verdict,
-    Wanted,
 )
 from dibs.core.nodes.model import Drain
-from dibs.core.nodes.spec import NodeSpec
-from dibs.core.policy.model import Listen, Policy, Scheduling
-from dibs.core.reasons import Reason
-from dibs.core.resources import Amount, BackendName, Request
+from dibs.core.resources import Request
 from dibs.core.services.events import DrainNode, ResumeNode
-from dibs.core.services.model import Autoscale, Lull, Revision, Service, Settings, TieBreak
-from dibs.core.services.replicas import Check, Lease, Leave, Replica
-from dibs.core.state.model import State
 from dibs.server.auth.people import Directory
 from dibs.server.writer.batch import Batch
 from dibs.store import schema
-from dibs.store.records import Origin
 from dibs.store.tables import services
-
-ORIGIN = Origin("ada", ["run", "\udcff"], "/data", {"A": "1"})
+from tests.store.specimens import ORIGIN, first_batch, full_job, full_service
 
 
 @pytest.fixture
 def batch(store):
-    """One job has been submitted and started, and nothing is committed yet."""
-    state = State(Policy(Scheduling(retry_delay=0)))
-    state.set_node(NodeSpec("a", 1000, 2**30))
-    batch = Batch(state, store, Directory({}), now=10, last_number=0)
-    batch.submit(Submit(1, "ada", Terms("job", Request(1000, 2**20), retries=1)), ORIGIN)
-    batch.schedule()
-    return batch
+    return first_batch(store)
 
 
 def next_batch(batch, now):
@@ -63,32 +37,15 @@ def values_of(job):
 
 
 def test_every_field_of_a_job_comes_back(batch):
-    attempt = Attempt(
-        2, "a", "c", Amount(1, 2, (0, 500), 1, 30), 3, 4, 5, True, Wanted.STOP, False, StopCause.REQUEUE, 6
-    )
-    attempt.backend, attempt.pool, attempt.cost, attempt.adopted = BackendName.NOMAD, "p", 31, True
-    request = Request(7, 2**40, 500, "T4", slots=32)
-    terms = Terms("é", request, 8.5, Priority.HIGH, Preempt.FREEZE, 9, nodes=33, pool="q", fallback=False)
-    job = Job(JobId(1), "bo", terms, 10.25, JobState.STOPPING, Reason("c", "\udcff", {"k": [1]}), attempt, 11, None, 12)
-    job.cpu_time, job.peak_memory, job.waiting_since, job.waited = 13, 2**41, 14, 15
-    job.holds = {"a": Hold(16, True, (1,))}
-    job.claim, attempt.metered = Claim(21, (("group:g", "gpu"),)), 22
-    job.passed_over, job.paused, job.not_before, job.failures, job.preemptions, job.doublings = (
-        True,
-        True,
-        17,
-        18,
-        19,
-        20,
-    )
-    job.setback, job.verdict = Setback(34, Reason("s", "m")), Verdict(Fate.FAIL, Reason("v", "m"))
-    leases, leave = {"é": Lease(23, math.inf)}, Leave(Reason("l", "m"), for_the_count=True)
-    job.replica = Replica(24, Check(25, 26), 27, True, leave, leases, 28, Reason("y", "m"), True, 29, "p", "b")
+    job = full_job()
+    attempt = job.attempt
     unstored = [each.name for each in fields(job.replica) if getattr(job.replica, each.name) == each.default]
     assert unstored == ["computed_at", "quiet_since", "quiet_for"]
     left_at_default = [each.name for each in fields(job) if getattr(job, each.name) == each.default]
     assert left_at_default == ["finished"], "A new field of Job needs a column, and a value here."
     assert [each.name for each in fields(attempt) if getattr(attempt, each.name) == each.default] == ["ended"]
+    for part in job.terms, job.terms.request, job.terms.request.place, job.holds["a"]:
+        assert [name for name, default in part._field_defaults.items() if getattr(part, name) == default] == []
 
     batch.state.touch(job)
     batch.commit()
@@ -98,10 +55,7 @@ def test_every_field_of_a_job_comes_back(batch):
 
 
 def test_every_field_of_a_service_and_of_a_drain_comes_back(batch):
-    terms = Terms("é", Request(7, 2**40, 500, "T4"), 8.5, Priority.HIGH, Preempt.REQUEUE, app="a", profile="p")
-    settings = Settings(TieBreak.OLDEST, Autoscale(2, 3, 4, 0.5, 6), 7, ("user:bo",))
-    revision, stopped = Revision(1, terms, Check(8, 9), Listen.PORT), Reason("idle", "m", {"k": 1})
-    service = Service(1, "ada", "é", revision, settings, 10, 11, stopped, 12, 13, 14, 15, 16.5, Lull(17, 18), 19, 20)
+    service = full_service()
     unstored = [each.name for each in fields(service) if getattr(service, each.name) == each.default]
     assert unstored == ["load", "at_rest", "due"], "A new field of Service needs a column, and a value here."
 

@@ -20,6 +20,7 @@ from dibs.store import schema
 from dibs.store.store import Store
 from dibs.store.tables import claimed_groups, deliveries
 from tests.past import Past
+from tests.releases.stored import every_field
 from tests.releases.stored.lab import answers, dibs_as_ada, served
 from tests.site import Site, until
 from tests.store.writing import write
@@ -144,4 +145,5 @@ with TemporaryDirectory() as scratch:
     until(lambda: "ended" in record.read_text(), "the running job to end")
     add_what_takes_other_machines(site.home / "dibs.db", finished[0])
     keep(site, said, scratch)
-print(f"Wrote {RELEASE}/home and answers.json.")
+    every_field.write(RELEASE, Path(scratch, "every-field.db"))
+print(f"Wrote what is stored in {RELEASE}.")
