@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Executable, RowMapping, inspect, text
 from dibs.core.reasons import Refusal
 
 REVISION = "0001"
+STORED_REVISION = text("SELECT version_num FROM alembic_version")
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 Chunk = tuple[Executable, list[dict[str, Any]]]
@@ -61,8 +62,7 @@ class Database(ABC):
 
 
 def revision_of(connection: Connection) -> str | None:
-    versioned = inspect(connection).has_table("alembic_version")
-    return connection.scalar(text("SELECT version_num FROM alembic_version")) if versioned else None
+    return connection.scalar(STORED_REVISION) if inspect(connection).has_table("alembic_version") else None
 
 
 def check_not_newer(revision: str, name: str) -> None:

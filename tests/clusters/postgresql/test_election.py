@@ -70,6 +70,17 @@ def test_a_name_and_the_set_of_clusters_belong_to_the_servers_that_are_alive(url
     assert join("b", clusters=()).beat(may_lead=True).is_ours
 
 
+def test_neither_a_leader_nor_a_follower_goes_on_once_a_newer_release_has_migrated(url, join):
+    a, b = join("a"), join("b")
+    assert a.beat(may_lead=True).is_ours
+    sql(url, "UPDATE alembic_version SET version_num = '0999'")
+    let_the_lease_pass(url)
+    for election in b, a:
+        with pytest.raises(Refusal, match="was written by a newer release"):
+            election.beat(may_lead=True)
+    assert sql(url, "SELECT epoch, leader FROM leadership") == [(1, "a")]
+
+
 def test_a_server_that_has_gone_is_no_longer_a_member(join):
     a, b = join("a"), join("b")
     assert a.members() == [member("a"), member("b")]

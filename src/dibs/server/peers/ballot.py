@@ -22,7 +22,7 @@ class Ballot:
         self.latest = Leadership(0, None, is_ours=False)
         self.urls: dict[str, str] = {}  # Of the servers that are alive, by name.
         self.trouble: str | None = None
-        self.expulsion: Refusal | None = None  # Another server has taken this one's place.
+        self.expulsion: Refusal | None = None  # Why this server may no longer take part.
         self._sure_until = 0.0
         self._loop, self._loop_seen = asyncio.get_running_loop(), since_boot()
         self._closing = threading.Event()

@@ -14,7 +14,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from dibs.core.reasons import Refusal, listing
 from dibs.store.commits import upsert
-from dibs.store.database import Unreachable
+from dibs.store.database import STORED_REVISION, Unreachable, check_not_newer
 from dibs.store.postgresql import fence
 from dibs.store.postgresql.database import PostgreSQL
 from dibs.store.postgresql.driver import IN_ONE_MESSAGE
@@ -59,8 +59,9 @@ class Election:
         self._register(is_return=False)
 
     def beat(self, may_lead: bool) -> Leadership:
-        """Raises Refusal if, while we were away, others joined that `join` would not have let in beside us."""
+        """Raises Refusal where `join` now would: others joined while we were away, or a newer release has migrated."""
         with self._database.connected() as connection:
+            check_not_newer(connection.execute(STORED_REVISION).scalar_one(), self._database.name)
             lease = self._renew(connection, may_lead)
         if not lease["was_alive"]:
             self._register(is_return=True)
