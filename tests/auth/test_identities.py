@@ -13,7 +13,7 @@ from dibs.server.auth.claims import groups_in, identity_in
 from dibs.server.auth.identities import user_for
 from dibs.server.auth.people import Directory
 from dibs.server.auth.settings import ProviderSettings
-from dibs.server.policy.warnings import about_sign_in
+from dibs.server.policy.notices import about_sign_in
 
 PROVIDER = ProviderSettings("https://login.test", "dibs", "", ("openid",))
 PERSONAL, MACHINE = Site("ada", provider=PROVIDER), Site("root", shared=True, provider=PROVIDER)

@@ -48,6 +48,14 @@ def test_a_job_stands_for_its_id(site):
     assert [job.id for job in client.jobs([second, first])] == [second.id, first.id]
     assert [job.id for job in client.jobs(last) + client.jobs(last.id)] == [last.id] * 2
     assert client.cancel(first).state == client.events(first)[-1].state == "cancelled"
+    with pytest.raises(TypeError, match="takes one job"):
+        client.wait([first, second])
+
+
+@pytest.mark.parametrize("indexes", [range(3), range(7, 8), range(1, 10, 4), range(9, 2, -3)])
+def test_a_range_is_an_array(site, indexes):
+    array = site.client.submit(["true"], array=indexes, suspended=True)
+    assert [task.task for task in site.client.tasks(array)] == sorted(indexes)
 
 
 def test_a_word_may_be_bytes_a_path_or_a_number(site):

@@ -23,7 +23,7 @@ def one_by_one(tie_break=TieBreak.NEWEST):
 WHO_GOES = {
     "the newest, when all are alike": (lambda pool: pool, 3, "it is newer"),
     "a restarted replica counts as new": (lambda pool: pool.crash(1).wait("1m").checked(1), 1, "it is newer"),
-    "one that is not running before an unhealthy one": (lambda p: p.checked(2, problem="x").crash(0), 0, "not running"),
+    "one that is not running before an unhealthy one": (lambda p: p.checked(2, problem="x").crash(0), 0, "is pending"),
     "an unhealthy one before a cheap one": (lambda p: p.checked(1, problem="x").mark(2, cost=-5), 1, "not healthy"),
     "one that is still starting before an idle one": (lambda pool: pool.crash(0).wait("1m"), 0, "not healthy"),
     "the lowest cost before the least active": (lambda p: p.mark(1, cost=-1).observe(computing=[1]), 1, "cost, -1,"),

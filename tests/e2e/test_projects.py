@@ -57,8 +57,8 @@ def test_an_upgrade_keeps_the_overrides_and_lists_what_is_now_over_a_limit(site)
 
 def test_a_new_policy_lists_the_steps_that_it_breaks(site):
     name = saved(site, "broken")
-    warnings = site.client.apply_policy(POLICY.replace("4Gi", "2Gi"), dry_run=True)["warnings"]
-    assert any(f"/{name} can no longer run as saved. It asks for 3Gi" in warning for warning in warnings)
+    notices = site.client.apply_policy(POLICY.replace("4Gi", "2Gi"), dry_run=True)["notices"]
+    assert any(f"/{name} can no longer run as saved. It asks for 3Gi" in notice for notice in notices)
 
 
 def test_what_is_refused_is_not_saved(site):

@@ -62,8 +62,8 @@ def test_one_administrator_cannot_silently_undo_another(lab, policy):
 
 
 def test_a_name_with_no_account_is_pointed_out(lab, policy):
-    warnings = lab.site.client.apply_policy(policy.replace(f"[{lab.dee}]", "[dea]"))["warnings"]
-    assert warnings == ["This machine has no account for dea."]
+    notices = lab.site.client.apply_policy(policy.replace(f"[{lab.dee}]", "[dea]"))["notices"]
+    assert notices == ["This machine has no account for dea."]
 
 
 def test_a_pool_administrator_may_stop_work_there_but_not_read_or_change_it(lab, policy):
@@ -122,7 +122,8 @@ def test_housekeeping_is_for_site_administrators_even_where_it_runs_as_someone_e
     ada, admin = lab.as_user(lab.ada), lab.site.client
     assert "Only a site administrator may run housekeeping" in ada.refusal("submit", "--housekeeping", "--", "true")
     chores = f"{{mine: {{every: 3650d, command: 'true', user: {lab.ada}}}, roots: {{every: 1d, command: 'true'}}}}"
-    admin.apply_policy(f"housekeeping: {chores}", based_on=admin.policy()["version"])
+    applied = admin.apply_policy(f"housekeeping: {chores}", based_on=admin.policy()["version"])
+    assert applied.notices == ["The housekeeping called roots needs a `user`: a shared server runs nothing as root."]
     (job,) = until(lambda: [job["id"] for job in admin.jobs(all=True) if job["name"] == "mine"])
     assert admin.wait(job)["state"] == "succeeded"
     assert "Only a site administrator" in ada.refusal("retry", job)
@@ -148,13 +149,13 @@ def test_a_preview_tells_the_administrator_of_a_group_nothing_that_is_not_theirs
     bo.client.apply_project("name: private\nsteps: {fit: {command: 'true', memory: 7Gi}}", file_name="private.yaml")
 
     theirs, whole = (each.client.preview_policy(with_group("6Gi")) for each in (ada, lab.site))
-    warnings = ada.client.apply_policy(with_group("6Gi"), dry_run=True)["warnings"]
+    notices = ada.client.apply_policy(with_group("6Gi"), dry_run=True)["notices"]
     bo.client.delete_project("private")
 
     assert {row["user"]: "6Gi" in row["message"] for row in theirs["refused"]} == {lab.ada: True, lab.bo: False}
     assert all("6Gi" in row["message"] for row in whole["refused"])
     assert {row["name"] for row in theirs["groups"]} <= {"imaging"}
-    assert theirs["projects"] == warnings == ["In projects that are not shared with you, 1 step can no longer run."]
+    assert theirs["projects"] == notices == ["In projects that are not shared with you, 1 step can no longer run."]
     assert f"{lab.bo}/private" in whole["projects"][0]
     with pytest.raises(DibsError, match="may change only"):
         ada.client.preview_policy(with_group("6Gi").replace("4Gi", "5Gi"))

@@ -1,5 +1,6 @@
 """`dibs backup` and `dibs restore`, as far as they go without PostgreSQL."""
 
+import json
 import os
 from pathlib import Path
 
@@ -35,8 +36,10 @@ def test_a_restore_goes_back_and_nothing_from_later_is_in_the_way(fresh):
     assert f"are running: {later}. Let them end" in site.refusal("restore", backup)
     assert is_alive(unknown)
 
-    restored = site.json("restore", backup, "--force")
+    result = site.dibs("restore", backup, "--force", "--json")
 
+    restored = json.loads(result.stdout)
+    assert f"may run again: {done} and {waiting}." in result.stderr
     assert (restored["stopped"], restored["forgotten"]) == ([later], [done, waiting])
     assert (is_alive(known), is_alive(unknown)) == (True, False)
     replaced = Path(restored["replaced"])

@@ -13,7 +13,7 @@ from dibs.core.state.model import State
 from dibs.core.text.units import DAY, GIB
 from dibs.documents.policy.spec import read_policy
 from dibs.server.auth.people import Directory
-from dibs.server.policy.warnings import about_retention
+from dibs.server.policy.notices import about_retention
 from dibs.server.upkeep import retention
 from dibs.server.upkeep.housekeeping import run_of_this_period
 from dibs.server.writer.batch import Batch
@@ -158,8 +158,8 @@ def test_an_array_goes_in_small_steps_and_is_judged_as_before_until_the_last(lab
     ],
 )
 def test_keeping_less_is_warned_of(old, new, named):
-    warnings = about_retention(*(read_policy(f"retention: {each}", "policy").retention for each in (old, new)))
-    assert [each.partition(" go ")[0] for each in warnings] == named
+    notices = about_retention(*(read_policy(f"retention: {each}", "policy").retention for each in (old, new)))
+    assert [each.partition(" go ")[0] for each in notices] == named
 
 
 def test_months_are_not_taken_for_minutes():

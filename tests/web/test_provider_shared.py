@@ -114,8 +114,8 @@ def test_removing_a_mapping_ends_its_sessions_its_tokens_and_all_that_was_made_w
 
 
 def test_nobody_gets_in_unmapped_or_as_a_system_account(lab):
-    warnings = apply(lab, "r@lab.test: root, d@lab.test: daemon, n@lab.test: nobody")["warnings"]
-    assert [each.rpartition(": ")[2] for each in warnings] == [
+    notices = apply(lab, "r@lab.test: root, d@lab.test: daemon, n@lab.test: nobody")["notices"]
+    assert [each.rpartition(": ")[2] for each in notices] == [
         f"{name} is a system account." for name in ("daemon", "nobody", "root")
     ]
     for address, said in {

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import click
 
-from dibs.cli.output import json_option, notice, print_json, say
+from dibs.cli.output import json_option, notice, print_json, say, some_of
 from dibs.core.reasons import Refusal
-from dibs.core.text.units import format_count
 from dibs.home import Home
 
 
@@ -107,10 +106,11 @@ def restore(file: Path | None, empty: bool, force: bool, as_json: bool) -> None:
     lines = {
         f"The site in {home.path} is {f'as it was in {file}' if file else 'empty'}.": True,
         f"What that replaces is kept in {done.replaced}.": done.replaced,
-        f"Stopped {format_count(len(done.stopped), 'job')} that it does not know to be running.": done.stopped,
-        f"It has forgotten the later runs of {format_count(len(done.forgotten), 'job')}, which may run again.": (
+        f"Stopped the jobs that it does not know to be running: {some_of(done.stopped)}.": done.stopped,
+        f"It has forgotten the later runs of these jobs, which may run again: {some_of(done.forgotten)}.": (
             done.forgotten
         ),
+        "If the old site had work on a cluster, that goes on until you remove it there.": empty,
         "A job that was unfinished at the backup runs again, unless its record or its cluster still has it.": file,
         "Any token that has been revoked since works again.": file,
         "It is now in SQLite, and PostgreSQL is as it was. To go back there: dibs database move EMPTY_DATABASE_URL": (

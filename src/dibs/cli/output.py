@@ -86,7 +86,7 @@ def moment(seconds: float | None) -> str | None:
 
 
 def some_of(value: object) -> str:
-    return listing(value[:MOST_NAMED], total=len(value)) if isinstance(value, list) else str(value)
+    return listing(value, most=MOST_NAMED) if isinstance(value, list) else str(value)
 
 
 def app_text(work: Json) -> str | None:

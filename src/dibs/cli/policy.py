@@ -67,7 +67,7 @@ def _report(outcome: Json, as_json: bool, if_not_applied: str) -> None:
     elif outcome["diff"]:
         say(outcome["diff"])
     in_force = f"Policy version {outcome['version']} is in force."
-    notice("\n".join([*outcome["warnings"], in_force if outcome["applied"] else f"{if_not_applied} {in_force}"]))
+    notice("\n".join([*outcome["notices"], in_force if outcome["applied"] else f"{if_not_applied} {in_force}"]))
 
 
 @policy.command()

@@ -24,7 +24,7 @@ def print_preview(preview: Json) -> None:
     )
     heads = ["ID", "NAME", "USER", "JOBS", "STARTS IN", "WOULD BE", "NOTE"]
     _section("Waiting now, with the terms that they have", heads, map(_waiting_row, preview["queue"]["jobs"]))
-    notice("\n".join(["", *preview["warnings"], *_method(preview), "Nothing was applied."]))
+    notice("\n".join(["", *preview["notices"], *_method(preview), "Nothing was applied."]))
 
 
 def _section(title: str, heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

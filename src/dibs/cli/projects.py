@@ -55,7 +55,7 @@ def set_step(name: str, step: str, as_json: bool, **changes: Any) -> None:
 def _report_saved(saved: Json, as_json: bool) -> None:
     if as_json:
         print_json(saved)
-    notice("\n".join([f"Saved {saved['name']}, with {format_count(len(saved['steps']), 'step')}.", *saved["warnings"]]))
+    notice("\n".join([f"Saved {saved['name']}, with {format_count(len(saved['steps']), 'step')}.", *saved["notices"]]))
 
 
 @project.command("list")
@@ -145,7 +145,7 @@ def share(name: str, people: tuple[str, ...], yes: bool, as_json: bool) -> None:
         lines = [f"{each['user']}, step {each['step']}: {_shortfall_text(each)}" for each in report["shortfalls"]]
         short = {each["user"] for each in report["shortfalls"]}
         if fine := [user for user in report["people"] if user not in short]:
-            lines.append(f"{listing(fine[:9], total=len(fine))} can run every step as it is saved.")
+            lines.append(f"{listing(fine, most=9)} can run every step as it is saved.")
         say("\n".join(lines) or "That names nobody but the owner, so far.")
     if not yes:
         if as_json or not sys.stdin.isatty() or not click.confirm("Share it?", err=True):

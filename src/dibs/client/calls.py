@@ -69,7 +69,7 @@ class Terms(JobSizes, total=False):
 class Options(Terms, Choices, total=False):
     directory: Word | None
     environment: Mapping[str, str] | None
-    array: str | None
+    array: str | range | None
     suspended: bool | None
     immediate: bool | None
     webhook: str | None
@@ -113,6 +113,8 @@ def _as_typed(query: Mapping[str, object]) -> dict[str, object]:
 
 
 def id_of(job: Id) -> str:
+    if isinstance(job, list | tuple | set):
+        raise TypeError("This takes one job or array. Call it for each of them.")
     return job.id if isinstance(job, Job) else str(job).strip()
 
 

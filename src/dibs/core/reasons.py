@@ -21,14 +21,14 @@ class Refusal(Exception):
 
 def jobs_listing(ids: Sequence[object]) -> str:
     """'job 1', or 'jobs 1, 2, 3, 4, 5 and 7 more'."""
-    return f"{'job' if len(ids) == 1 else 'jobs'} {listing(ids[:5], total=len(ids))}"
+    return f"{'job' if len(ids) == 1 else 'jobs'} {listing(ids, most=5)}"
 
 
-def listing(items: Sequence[object], *, total: int | None = None, word: str = "and") -> str:
-    """'a, b and c'; with `total`, 'a, b and 7 more'."""
-    names = [str(item) for item in items]
-    if total is not None and total > len(names):
-        names.append(f"{total - len(names)} more")
+def listing(items: Sequence[object], *, most: int | None = None, total: int | None = None, word: str = "and") -> str:
+    """'a, b and c'; or 'a, b and 7 more', past `most` or where the items are only the first of `total`."""
+    names = [str(item) for item in items[:most]]
+    if (unnamed := (total or len(items)) - len(names)) > 0:
+        names.append(f"{unnamed} more")
     return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
@@ -42,6 +42,7 @@ def blanked(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
+_MOST_LISTED = 50  # More than any part of a document has keys.
 _MOST_COMPARED = 2000  # Names, or characters of one. A hint is not worth seconds.
 
 
@@ -54,7 +55,7 @@ def suggestion_among(typed: str, known: Sequence[str], plural: str) -> str:
         return f"Did you mean {by_folded[close[0]]!r}?"
     if not known:
         return f"There are no {plural} here."
-    return f"The {plural} here are {listing(known[:20], total=len(known))}."
+    return f"The {plural} here are {listing(known, most=_MOST_LISTED)}."
 
 
 def missing_extra(feature: str, extra: str) -> str:

@@ -68,13 +68,13 @@ def _that_run_jobs(nodes: Sequence[Node]) -> tuple[Sequence[Node], list[str]]:
     """A control node is not like the others of its type: it has static pods of its own."""
     notices = []
     if silent := [node.name for node in nodes if not all(node.allocatable[:2])]:
-        notices.append(f"Left out, with no allocatable cpu and memory: {listing(silent[:5], total=len(silent))}.")
+        notices.append(f"Left out, with no allocatable cpu and memory: {listing(silent, most=5)}.")
         nodes = [node for node in nodes if all(node.allocatable[:2])]
     if not nodes:
         raise Refusal("invalid", f"No node has a size. {notices[0]}")
     control = [node.name for node in nodes if node.is_kept_for_control]
     if 0 < len(control) < len(nodes):
-        notices.append(f"Left out, as kept for the control plane: {listing(control[:5], total=len(control))}.")
+        notices.append(f"Left out, as kept for the control plane: {listing(control, most=5)}.")
         nodes = [node for node in nodes if not node.is_kept_for_control]
     return nodes, notices
 

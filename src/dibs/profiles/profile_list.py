@@ -107,7 +107,7 @@ class Notices:
 
     def lines(self) -> list[str]:
         return [
-            f"{listing(list(names)[:5], total=len(names))}: {text}".removeprefix(": ")
+            f"{listing(list(names), most=5)}: {text}".removeprefix(": ")
             for text, names in self._profiles_by_text.items()
         ]
 

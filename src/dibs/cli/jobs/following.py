@@ -84,7 +84,7 @@ def tell_failure(client: Client, job: Json) -> None:
         and job["nodes"] == 1
         and (failed := [task["id"] for task in client.tasks(job["id"]) if task["state"] == "failed"])
     ):
-        named = listing(failed[:FAILURES_TOLD], total=len(failed))
+        named = listing(failed, most=FAILURES_TOLD)
         notice(f"Failed: {named}. `dibs retry {job['id']} --failed` runs those again.")
 
 

@@ -76,11 +76,11 @@ class Policy(Record):
 
 
 class AppliedPolicy(Policy):
-    _brief = "version applied changes warnings"
+    _brief = "version applied changes notices"
     applied: bool
     changes: list[str]
     diff: str
-    warnings: list[str]
+    notices: list[str]
 
 
 class PolicyVersion(Record):

@@ -54,9 +54,9 @@ class Project(Record):
     run: LatestRun | None
 
     @property
-    def warnings(self) -> list[str]:
+    def notices(self) -> list[str]:
         """Only the answer to a change has any."""
-        return list(self.get("warnings", ()))
+        return list(self.get("notices", ()))
 
 
 class StepJob(Job):

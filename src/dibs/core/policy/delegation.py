@@ -67,9 +67,7 @@ def check_delegated(old: Policy, new: Policy, user: str, owner: str, outside_gro
     editor = old.person(user, outside_groups_of(user))
     own, changed = parts_run_by(old, editor.name), changed_parts(old, new)
     if others := [part for part in changed if part not in own]:
-        message = (
-            f"{editor.name} may change only {listing(own)}, but this changes {listing(others[:9], total=len(others))}."
-        )
+        message = f"{editor.name} may change only {listing(own)}, but this changes {listing(others, most=9)}."
         raise Refusal("forbidden", f"{message} Start from `dibs policy show`.", parts=others)
     for part in changed:
         section, _, name = part.partition(".")

@@ -16,7 +16,7 @@ class Webhooks:
 
     def check_allows(self, url: str) -> None:
         if not self.allows(url):
-            allowed = listing(self.allowed[:9], total=len(self.allowed), word="or")
+            allowed = listing(self.allowed, most=9, word="or")
             where = f"Here a webhook must be at or below {allowed}." if allowed else "This site allows no webhooks."
             raise Refusal("not_permitted", f"{where} A site administrator can add yours to webhooks.allowed.")
 

@@ -135,7 +135,7 @@ def making_room(message: str, details: dict[str, object], among: Iterable[Job]) 
     ids, busy = [str(job.id) for job in vacating], [job.id for job in vacating if job.busy]
     message += f" It is waiting for {jobs_listing(ids)} to stop."
     if busy:
-        message += f" No task is interrupted for it, and there is one in {listing(busy[:NAMED], total=len(busy))}."
+        message += f" No task is interrupted for it, and there is one in {listing(busy, most=NAMED)}."
     return Reason("making_room", message.lstrip(), details | {"stopping": ids})
 
 

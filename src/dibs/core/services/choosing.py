@@ -38,7 +38,7 @@ class Going(NamedTuple):
 
 
 _BY_STANDING = {
-    Standing.NOT_RUNNING: "It is not running",
+    Standing.NOT_RUNNING: "It is {state}",
     Standing.UNHEALTHY: "It is not healthy",
     Standing.IDLE: "It is idle",
     Standing.ASKING: "It was the first to ask for another task",
@@ -107,7 +107,7 @@ def choose(
     ]
     front = heapq.nsmallest(most + 1, ranked)
     first_to_stay = front.pop()[0] if len(front) > most else None
-    return [Going(job, _why(service, key, first_to_stay)) for key, job in front]
+    return [Going(job, _why(service, job, key, first_to_stay)) for key, job in front]
 
 
 def _activity(job: Job, standing: Standing) -> float:
@@ -148,9 +148,9 @@ def _is_on_its_way_out(job: Job) -> bool:
     return job.state is JobState.STOPPING or bool(job.replica and job.replica.leaving)
 
 
-def _why(service: Service, key: RemovalKey, first_to_stay: RemovalKey | None) -> str:
+def _why(service: Service, job: Job, key: RemovalKey, first_to_stay: RemovalKey | None) -> str:
     """Names the first thing that sets it apart from those that stay."""
-    opening = _BY_STANDING[key.standing]
+    opening = _BY_STANDING[key.standing].format(state=job.state)
     if first_to_stay is None or key.standing != first_to_stay.standing:
         return f"{opening}."
     if key.cost != first_to_stay.cost:

@@ -148,7 +148,7 @@ def running(service: Service) -> Service:
 def replica_of(service: Service, replica: JobId) -> Job:
     if replica not in service.replicas:
         known = sorted(service.replicas)
-        has = f"It has {listing(known[:10], total=len(known))}." if known else "It has none."
+        has = f"It has {listing(known, most=10)}." if known else "It has none."
         raise Refusal("unknown_replica", f"Service {service.name} has no replica {replica}. {has}")
     return service.replicas[replica]
 

@@ -85,4 +85,4 @@ class PreviewView(EffectsView):
     changes: list[str]
     summary: list[str]
     projects: list[str]
-    warnings: list[str]
+    notices: list[str]

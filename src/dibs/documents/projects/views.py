@@ -70,7 +70,7 @@ class ProjectTextView(BriefProjectView):
 
 
 class SavedProjectView(ProjectView):
-    warnings: list[str]
+    notices: list[str]
 
 
 class ShortfallView(VerdictView):

@@ -22,6 +22,9 @@ class Site(NamedTuple):
         """On a cluster, people can work with a token and no account on the server's machine."""
         return self.shared and not self.has_clusters
 
+    def runs_work_as(self, user: str) -> bool:
+        return not (self.shared and user == "root")
+
     def is_admin(self, policy: Policy, user: str) -> bool:
         return user == self.owner or user in policy.admins
 

@@ -20,6 +20,7 @@ class Sweeper:
     def __init__(self, writer: Writer, stands_for: float) -> None:
         self._writer, self._stands_for = writer, stands_for
         self._first_seen: dict[AttemptId, float] = {}
+        self._on_record: set[AttemptId] = set()  # Of those, the ones that the store is known to have.
 
     async def run(self) -> None:
         while self._writer.fleet.own.clusters:
@@ -34,8 +35,9 @@ class Sweeper:
             for attempt in [each for each in cluster.standing() if self._writer.whereabouts(each) is None]:
                 self._first_seen[attempt] = earlier.get(attempt, now)
                 is_due = now - self._first_seen[attempt] >= self._stands_for
-                if is_due or (attempt not in earlier and self._is_forgotten(attempt)):
+                if is_due or (attempt not in self._on_record and self._is_forgotten(attempt)):
                     cluster.release(attempt)
+        self._on_record &= self._first_seen.keys()
 
     def _is_forgotten(self, attempt: AttemptId) -> bool:
         """A restore has gone back to before it. It may still be running, in room that counts as free."""
@@ -43,4 +45,5 @@ class Sweeper:
             made = attempts.placements(self._writer.store, attempt.job)
         except (Unreachable, DBAPIError):
             return False
-        return all(number != attempt.attempt for number, _, _ in made)
+        self._on_record.update(AttemptId(attempt.job, number) for number, _, _ in made)
+        return attempt not in self._on_record

@@ -94,9 +94,9 @@ async def _about_gpus(writer: Writer, caller: Caller) -> list[Finding]:
 
 
 async def _about_policy(writer: Writer, where: Site) -> list[Finding]:
-    messages = site.policy_warnings_from_memory(writer.state, writer.fleet.own.clusters)
+    messages = site.policy_notices_from_memory(writer.state, writer.fleet.own.clusters)
     try:
-        messages += await _aside("policy", partial(site.policy_warnings_from_machine, where, writer.state.policy))
+        messages += await _aside("policy", partial(site.policy_notices_from_machine, where, writer.state.policy))
     except TimeoutError:
         messages.append("The policy's users could not be checked, as this machine is slow to look up accounts.")
     fix = "If that is not meant, edit what `dibs policy show` prints, and apply it."

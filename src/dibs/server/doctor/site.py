@@ -17,7 +17,7 @@ from dibs.core.text.units import format_count
 from dibs.server.auth.access import Site
 from dibs.server.doctor.findings import Finding, ok, problem, the_first_of, warning
 from dibs.server.nodes.reading import state_of
-from dibs.server.policy import warnings
+from dibs.server.policy import notices
 
 
 def about_nodes(state: State) -> Iterator[Finding]:
@@ -74,12 +74,12 @@ def _never(state: State, job: Job) -> Reason | None:
     return None if all(each.waiting_helps for each in short) else quota_reason(state, job, short)
 
 
-def policy_warnings_from_memory(state: State, clusters: Collection[BackendName]) -> list[str]:
+def policy_notices_from_memory(state: State, clusters: Collection[BackendName]) -> list[str]:
     policy = state.policy
-    return [*warnings.about_nodes(state, policy), *warnings.about_clusters(policy, clusters)]
+    return [*notices.about_nodes(state, policy), *notices.about_clusters(policy, clusters)]
 
 
-def policy_warnings_from_machine(site: Site, policy: Policy) -> list[str]:
+def policy_notices_from_machine(site: Site, policy: Policy) -> list[str]:
     """It may block. Beside the empty policy, everything is new and so is warned of."""
-    accounts = warnings.about_accounts(Policy(), policy) if site.needs_accounts else []
-    return accounts + warnings.about_sign_in(site, Policy(), policy)
+    accounts = notices.about_accounts(Policy(), policy) if site.needs_accounts else []
+    return accounts + notices.about_sign_in(site, Policy(), policy)

@@ -14,9 +14,10 @@ from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal, listing
 from dibs.documents.policy.spec import read_policy
 from dibs.server.auth.access import Caller, Site
-from dibs.server.policy.warnings import (
+from dibs.server.policy.notices import (
     about_accounts,
     about_clusters,
+    about_housekeeping,
     about_nodes,
     about_own_rights,
     about_retention,
@@ -44,7 +45,7 @@ class AppliedView(PolicyView):
     applied: bool
     changes: list[str]
     diff: str
-    warnings: list[str]
+    notices: list[str]
 
 
 class Checked(NamedTuple):
@@ -54,7 +55,7 @@ class Checked(NamedTuple):
     old: Policy
     new: Policy
     changes: list[str]
-    warnings: list[str]
+    notices: list[str]
     broken_steps: list[str]
 
 
@@ -139,7 +140,7 @@ class Policies:
             parts = list(dict.fromkeys(part for each in unseen for part in each["changes"])) or ["its comments"]
             message = (
                 f"The policy is now at version {latest.version}, which you may not have seen: {authors} changed "
-                f"{listing(parts[:9], total=len(parts))}. Start again from `dibs policy show`, or overwrite it by "
+                f"{listing(parts, most=9)}. Start again from `dibs policy show`, or overwrite it by "
                 f"applying with --based-on {latest.version}."
             )
             raise Refusal("conflict", message, version=latest.version)
@@ -150,15 +151,16 @@ class Policies:
             outside_groups_of = partial(writer.directory.outside_groups_of, old)
             await in_a_thread(check_delegated, old, new, caller.user, self._site.owner, outside_groups_of)
         known = set(about_nodes(writer.state, old))
-        warnings = [each for each in about_nodes(writer.state, new) if each not in known]
-        warnings += about_own_rights(self._site, caller.user, old, new)
-        warnings += about_clusters(new, writer.fleet.own.clusters)
-        warnings += about_retention(old.retention, new.retention)
+        notices = [each for each in about_nodes(writer.state, new) if each not in known]
+        notices += about_own_rights(self._site, caller.user, old, new)
+        notices += about_clusters(new, writer.fleet.own.clusters)
+        notices += about_housekeeping(self._site, new)
+        notices += about_retention(old.retention, new.retention)
         if self._site.needs_accounts:
-            warnings += await in_a_thread(about_accounts, old, new)
-        warnings += await in_a_thread(about_sign_in, self._site, old, new)
+            notices += await in_a_thread(about_accounts, old, new)
+        notices += await in_a_thread(about_sign_in, self._site, old, new)
         broken_steps = await steps_broken_by(writer, new, caller)
-        return Checked(self._latest().version, old, new, changed_parts(old, new), warnings, broken_steps)
+        return Checked(self._latest().version, old, new, changed_parts(old, new), notices, broken_steps)
 
     async def _replace(
         self, caller: Caller, new: Policy, text: str, source: str, action: str, *, dry_run: bool
@@ -187,5 +189,5 @@ class Policies:
             "applied": applied,
             "changes": changes,
             "diff": await in_a_thread("\n".join, lines),
-            "warnings": checked.broken_steps + checked.warnings,
+            "notices": checked.broken_steps + checked.notices,
         }

@@ -92,5 +92,5 @@ class Replays:
             ),
             **effects,
             "projects": checked.broken_steps,
-            "warnings": checked.warnings,
+            "notices": checked.notices,
         }

@@ -63,7 +63,7 @@ class Projects:
                 raise Refusal("conflict", f"You have a project called {old.name} already. Give this one another name.")
             new = new._replace(shared_with=old.shared_with if old else ())
             saved = await self._save_steps(caller, old, new, "project.apply")
-        saved["warnings"] += _overrides_dropped(old.steps if old else (), new.steps)
+        saved["notices"] += _overrides_dropped(old.steps if old else (), new.steps)
         return saved
 
     async def set(
@@ -88,10 +88,10 @@ class Projects:
         changed = tuple(step for step in new.steps if step != before.get(step.name))
         await self._save(caller, new, action, is_new=old is None, steps=[step.name for step in changed])
         shortfalls = await self._shortfalls(changed, self._people_in(new.shared_with, but=new.owner))
-        warnings = [f"Step {name} cannot run as it stands. {problem.message}" for name, problem in problems.items()]
+        notices = [f"Step {name} cannot run as it stands. {problem.message}" for name, problem in problems.items()]
         if people := list(dict.fromkeys(each["user"] for each in shortfalls)):
-            warnings.append(f"It is shared with {listing(people[:9], total=len(people))}, who cannot have all of that.")
-        return {**full_view(self._writer, caller, new, new.owner), "warnings": warnings}
+            notices.append(f"It is shared with {listing(people, most=9)}, who cannot have all of that.")
+        return {**full_view(self._writer, caller, new, new.owner), "notices": notices}
 
     async def _save(
         self, caller: Caller, project: Project, action: str, *, is_new: bool = False, **details: object

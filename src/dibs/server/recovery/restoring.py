@@ -91,7 +91,7 @@ def _identity_before(home: Home) -> Identity | None:
 def _stop(home: Home, later: LaterWork, is_allowed: bool) -> list[str]:
     running = [str(job) for job, _ in sorted(later.running)]
     if running and not is_allowed:
-        named = listing(running[:MOST_NAMED], total=len(running))
+        named = listing(running, most=MOST_NAMED)
         message = (
             f"The restored site would not know that these jobs are running: {named}. "
             "Let them end, or add --force to stop them."

@@ -48,7 +48,7 @@ class Housekeeper:
         user, key = run_of_this_period(name, chore, self._site.owner, state.now)
         if batch.submitted_under(user, key) or self._is_unfinished(name, batch):
             return
-        if self._site.shared and user == "root":
+        if not self._site.runs_work_as(user):
             raise Refusal("invalid", "A shared server runs nothing as root. Give it a `user` in the policy.")
         asked = Changes(housekeeping=True, cpu=chore.cpu, memory=chore.memory, slots=chore.slots)
         if chore.time_limit is not None:

@@ -73,6 +73,6 @@ def _assumed(history: History, past: PastArrivals, specs: list[NodeSpec]) -> Ite
     jobs = (job for submission in history["submissions"] for job in submission["jobs"])
     used = {attempt["node"] for job in jobs for attempt in job["attempts"]}
     if gone := sorted(used - {spec.name for spec in specs}):
-        yield f"Jobs ran on nodes that the replay does not have: {listing(gone[:5], total=len(gone))}."
+        yield f"Jobs ran on nodes that the replay does not have: {listing(gone, most=5)}."
     if any(submission["is_service"] for submission in history["submissions"]):
         yield "Each replica of a service counts as a job that holds its room until the moment when it really ended."

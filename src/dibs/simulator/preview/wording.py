@@ -79,4 +79,4 @@ def _about_the_queue(queue: QueueEffectsView) -> Iterator[str]:
 
 
 def _some(names: list[str]) -> str:
-    return listing(names[:NAMED], total=len(names))
+    return listing(names, most=NAMED)

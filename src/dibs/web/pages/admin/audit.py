@@ -127,7 +127,7 @@ def _after(seconds: float) -> str:
 
 
 def _some(value: object) -> str:
-    return listing(value[:5], total=len(value)) if isinstance(value, list) else str(value)
+    return listing(value, most=5) if isinstance(value, list) else str(value)
 
 
 @router.get("/admin/audit")

@@ -1,4 +1,4 @@
-"""The one step between any change to the policy and its taking effect: the diff, the warnings, and a confirmation.
+"""The one step between any change to the policy and its taking effect: the diff, the notices, and a confirmation.
 
 A form is sent four ways, by its `_step`. With none it is reviewed. The review holds the form's fields, and sends them
 again to `apply` them, to `edit` them further, or for the same review with a `preview`.
@@ -48,7 +48,7 @@ async def review_or_apply(visit: Visit, propose: Propose, *, title: str, then: s
             return await review_or_apply(visit, propose, title=title, then=then)
         return visit.send_back(proposal.place(_for_a_page(refused.reason)))
     if is_confirmed and outcome["applied"]:
-        return visit.go_to(then, f"Version {outcome['version']} is in force.", warnings=outcome["warnings"])
+        return visit.go_to(then, f"Version {outcome['version']} is in force.", warnings=outcome["notices"])
     seen = visit.form.number("_reviewed", visit.form.number("_based_on", version))
     return visit.page(
         "admin/review.html",
@@ -88,7 +88,7 @@ async def _send(visit: Visit, proposal: Proposal, based_on: int, *, dry_run: boo
 def _for_a_page(reason: Reason) -> Reason:
     """The API words these two for someone who has a file and a terminal."""
     if others := cast(list[str], reason.details.get("parts")):
-        message = f"This changes {listing(others[:9], total=len(others))}, which you do not administer."
+        message = f"This changes {listing(others, most=9)}, which you do not administer."
         return Reason(reason.code, message)
     if reason.message.startswith(f"{SOURCE} is empty"):
         return Reason(reason.code, "The text is empty. To drop every setting, write {}.")

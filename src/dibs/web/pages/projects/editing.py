@@ -65,7 +65,7 @@ async def save_project(visit: Visit) -> Response:
         raise refusal_at("text", refusal.reason.message.replace(f"{_FILE_NAME}:", "Line ")) from None
     address = url("/projects/{}/{}", saved["owner"], saved["name"])
     beside = "" if body["replaces"] in ("", saved["name"]) else f" as a new project, beside {body['replaces']}"
-    return visit.go_to(address, f"{saved['name']} is saved{beside}.", warnings=saved["warnings"])
+    return visit.go_to(address, f"{saved['name']} is saved{beside}.", warnings=saved["notices"])
 
 
 async def _has_changed(visit: Visit, name: str) -> bool:

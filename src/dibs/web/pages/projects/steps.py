@@ -58,7 +58,7 @@ async def _change(visit: Visit, owner: str, name: str, step: str, change: Json, 
         saved = await visit.api.patch("/projects/{}/steps/{}", name, step, owner=owner, body=change)
     except Refusal as refusal:
         raise _about_the_step(refusal, step) from None
-    return visit.go_to(url("/projects/{}/{}", owner, name), notice, warnings=saved["warnings"])
+    return visit.go_to(url("/projects/{}/{}", owner, name), notice, warnings=saved["notices"])
 
 
 def _about_the_step(refusal: Refusal, step: str) -> Refusal:

@@ -57,7 +57,7 @@ async def scale(visit: Visit, owner: str, name: str) -> Response:
     service = await _scale(visit, owner, name, visit.form, dry_run=False)
     said = [f"{name} is scaled to {format_count(service['wanted'], 'replica')}."]
     if going := [each["id"] for each in service["plan"]["going"]]:
-        said.append(f"{listing(going[:MOST_NAMED], total=len(going))} {'goes' if len(going) == 1 else 'go'}.")
+        said.append(f"{listing(going, most=MOST_NAMED)} {'goes' if len(going) == 1 else 'go'}.")
     return visit.go_to(url("/services/{}/{}", owner, name), " ".join(said))
 
 

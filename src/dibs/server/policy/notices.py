@@ -45,6 +45,12 @@ def about_clusters(policy: Policy, clusters: Collection[BackendName]) -> Iterato
         yield f"With no raise_command, only Kubernetes could raise nodes for {_some(by_autoscaler)}, and there is none."
 
 
+def about_housekeeping(site: Site, policy: Policy) -> Iterator[str]:
+    users = {name: chore.user or site.owner for name, chore in policy.housekeeping.items()}
+    if as_root := [name for name, user in users.items() if not site.runs_work_as(user)]:
+        yield f"The housekeeping called {_some(as_root)} needs a `user`: a shared server runs nothing as root."
+
+
 def about_retention(old: Retention, new: Retention) -> Iterator[str]:
     for what, before, after in ("Finished jobs", old.jobs, new.jobs), ("Logs", old.of_logs, new.of_logs):
         if after is not None and (before is None or after < before):
@@ -60,12 +66,12 @@ def about_accounts(old: Policy, new: Policy) -> list[str]:
 def about_sign_in(site: Site, old: Policy, new: Policy) -> list[str]:
     """Only what is new. It asks the machine about accounts, so it may be slow."""
     known = set(_about_provider(site, old))
-    warnings = [each for each in _about_provider(site, new) if each not in known]
+    notices = [each for each in _about_provider(site, new) if each not in known]
     objections = list(filter(None, (objection_to(site, user) for user in sorted(new.oidc.users - old.oidc.users))))
-    warnings += (f"oidc.accounts names a user whom nobody can sign in as: {each}." for each in objections[:9])
+    notices += (f"oidc.accounts names a user whom nobody can sign in as: {each}." for each in objections[:9])
     if len(objections) > 9:
-        warnings.append(f"oidc.accounts names {len(objections) - 9} more such users.")
-    return warnings
+        notices.append(f"oidc.accounts names {len(objections) - 9} more such users.")
+    return notices
 
 
 def _about_provider(site: Site, policy: Policy) -> Iterator[str]:
@@ -91,5 +97,4 @@ def _users_in(policy: Policy) -> set[str]:
 
 
 def _some(names: Iterable[str]) -> str:
-    in_order = sorted(names)
-    return listing(in_order[:9], total=len(in_order)) or "none"
+    return listing(sorted(names), most=9) or "none"
