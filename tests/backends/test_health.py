@@ -109,7 +109,7 @@ def test_a_frozen_replica_is_not_checked(best: Harness) -> None:
 
     best.replica(OTHER, idle("other"), health=health("echo >> runs"))
     best.until(lambda: len(best.text("runs")) > 3)
-    assert best.observe()[JOB].checks == ()
+    assert best.until(lambda: best.observe().get(JOB)).checks == ()
 
     best.order(JOB, Wanted.RUN, work)
     assert best.checks(JOB, 1)[0] is None

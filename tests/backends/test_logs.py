@@ -72,8 +72,9 @@ def test_a_replica_and_its_side_car_keep_within_the_cap_at_every_moment_with_no_
     sizes = []
 
     def has_ended() -> bool:
+        is_over = not alive(shim)  # First, so that the last sizes are from after its end.
         sizes.extend(sum(end - start for start, end in log_segments(str(folder))) for folder in folders)
-        return not alive(shim)
+        return is_over
 
     best.until(has_ended)
     best.open()

@@ -25,7 +25,7 @@ def test_cpu_time_and_memory_now_and_at_its_peak(local):
     local.shell(JOB, f"{burn(0.1)}; exec {PYTHON} -c '{SWELLS_AND_FORKS}'")
     local.until(lambda: (use := measure(local).get(JOB)) and use.memory > 90 * MIB)
     local.go()
-    use = local.until(lambda: (use := measure(local)[JOB]).memory < 60 * MIB and use)
+    use = local.until(lambda: (use := measure(local).get(JOB)) and use.memory < 60 * MIB and use)
 
     assert (use.cpu_time >= 0.08, use.memory > 30 * MIB, use.peak_memory > 90 * MIB) == (True, True, True)
     assert use.gpu_active is None

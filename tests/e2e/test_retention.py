@@ -25,14 +25,14 @@ def test_logs_and_then_jobs_go_while_a_service_runs_on(fresh):
     logs = site.home / "spool" / "jobs"
     old = site.submit(["echo", "old"])
     client.apply_project(PROJECT)
-    client.run_project("study", directory=site.work)
+    (step,) = client.run_project("study", directory=site.work)["jobs"]
     client.start_service("pool", ["sh", "-c", "echo up; exec sleep 600"], replicas=4, cpu=0.1, directory=site.work)
     replicas = [each["id"] for each in client.service("pool")["replicas"]]
     until(lambda: all(map(client.output, replicas)), "the replicas")
     client.scale_service("pool", 1, force=True)
     until(lambda: len(client.service("pool")["replicas"]) == 1, "three replicas to end")
     (live,) = (each["id"] for each in client.service("pool")["replicas"])
-    client.wait(old)
+    client.wait(old), client.wait(step["id"])
     let_days_pass(site, 3)
     newer = site.submit(["echo", "newer"], after=[old])
     client.wait(newer)

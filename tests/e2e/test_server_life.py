@@ -113,10 +113,10 @@ def test_a_stop_that_the_server_died_in_is_seen_through(fresh):
 def test_a_job_that_ended_in_time_is_not_blamed_for_a_limit_that_passed_with_no_server(fresh):
     site = fresh.start(*SMALL)
     job = site.submit(gated("a"), time_limit="1h")
-    pid = site.started("a")
+    shim = psutil.Process(site.started("a")).ppid()
     site.dibs("server", "stop")
     site.release("a")
-    until(lambda: not is_alive(pid))
+    until(lambda: not is_alive(shim), "its end to be recorded")
     with closing(sqlite3.connect(site.home / "dibs.db")) as database, database:
         database.execute("UPDATE clock_offsets SET seconds = seconds + 7200")
     assert site.json("wait", job)[0]["state"] == "succeeded"

@@ -45,7 +45,8 @@ def test_a_job_is_counted_as_it_runs_and_only_to_its_end_if_the_server_was_down(
 
 def test_the_report_by_app_and_group_as_text_and_csv(lab):
     jobs = [lab.submit([], app="solver") for _ in range(3)] + [lab.submit(["true"])]
-    measured = all(lab.client.wait(job)["peak_memory"] for job in jobs)
+    *solvers, _ = map(lab.client.wait, jobs)
+    measured = all(job["peak_memory"] for job in solvers)
 
     assert {row["name"]: row["jobs"] for row in lab.json("usage", "--by", "App")["rows"]} == {"solver": 3, None: 1}
     table = list(csv.DictReader(lab.dibs("usage", "--by", "group", "--csv").stdout.splitlines()))

@@ -116,7 +116,7 @@ def test_jobs_outlive_the_launcher_and_the_server_which_comes_back_shared(lab, b
     job = bo.submit(gated("long", then="echo still heard; exit 5"))
     bo.started("long")
     (standby,) = psutil.Process(site.client.server()["pid"]).children()
-    (launcher,) = standby.children()
+    (launcher,) = until(lambda: len(found := standby.children()) == 1 and found, "the check of the program to exit")
     launcher.kill()
     until(lambda: [step["kind"] for step in site.client.events(job)][-2:] == ["unknown", "found"])
     site.kill_server()
