@@ -1,10 +1,15 @@
 """Quotas and budgets on a real server, whose owner is the one member of a group."""
 
 import os
+import time
+from contextlib import closing
 
 import pytest
 
+from dibs.core.text.units import DAY
 from dibs.server.auth.people import user_name
+from dibs.server.writer.clock import boot_id, since_boot
+from dibs.store.store import Store
 from tests.site import gated, is_alive, until
 
 ME = user_name(os.getuid())
@@ -73,7 +78,15 @@ def test_a_job_that_is_stopped_in_its_retry_leaves_no_quota_behind(fresh, how, k
     assert in_use(site) == 0
 
 
+def set_the_clock_to_noon(site):
+    """Before its first start. A budget's period can end only at midnight."""
+    site.home.mkdir(mode=0o700)
+    with closing(Store(site.home / "dibs.db")) as store:
+        store.clock_offset(boot_id(), (time.time() // DAY + 0.5) * DAY - since_boot())
+
+
 def test_a_spent_budget_is_still_spent_after_a_crash(fresh):
+    set_the_clock_to_noon(fresh)
     site = fresh.start("--cpu", "1000", "--memory", "4Gi", policy=policy("budget: {cpu_hours: 0.05}"))
     first = site.submit(gated("first"), cpu=900)
     until(lambda: site.client.usage()["budgets"][0]["spent"] > 0.05, "the budget to run out")

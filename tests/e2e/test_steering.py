@@ -122,7 +122,10 @@ def test_cancel_ends_every_descendant_before_the_gpu_is_handed_on(site):
 
 
 def test_what_a_job_says_as_ctrl_c_stops_it_is_shown(site):
-    process = site.spawn("run", "--", "sh", "-c", "trap 'echo saved; exit' TERM; echo ready; sleep 600 & wait")
+    site.client.apply_policy("scheduling: {grace: 30s}")
+    process = site.spawn(
+        "run", "--", "sh", "-c", "trap 'echo saved; exit' TERM; echo ready; while :; do sleep 0.02 & wait; done"
+    )
     assert process.stdout.readline() == "ready\n"
     process.send_signal(signal.SIGINT)
     assert process.communicate()[0] == "saved\n"

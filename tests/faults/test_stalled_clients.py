@@ -20,10 +20,14 @@ from tests.faults.stalling import FLOOD, change_the_last_byte, overtake, unread_
 from tests.site import PATIENCE, gated, until
 
 
+def request_for(target):
+    return f"GET {target} HTTP/1.1\r\nHost: dibs\r\n\r\n".encode()
+
+
 def ask(path, target):
     connection = connect_to(path)
     connection.settimeout(PATIENCE)
-    connection.sendall(f"GET {target} HTTP/1.1\r\nHost: dibs\r\n\r\n".encode())
+    connection.sendall(request_for(target))
     return connection
 
 
@@ -69,8 +73,11 @@ def test_past_a_limit_on_unread_answers_the_longest_stalled_are_dropped(site):
 
 
 @contextmanager
-def serving(path):
-    """Dibs's HTTP server in this process, where its patience can be cut short."""
+def serving(path, sent):
+    """Dibs's HTTP server in this process, where its patience can be cut short.
+
+    Gives a client that has sent this before the server started, and so cannot have been dropped before it could.
+    """
 
     async def endless():
         while True:
@@ -89,8 +96,11 @@ def serving(path):
     ours, theirs = socket.socketpair()
     with unix_listener(path) as listener, theirs, ThreadPoolExecutor() as threads, ours:
         listener.listen()
+        client = connect_to(path)
+        client.settimeout(PATIENCE)
+        client.sendall(sent)
         running = threads.submit(uvloop.run, HttpServer(app, until_told).serve([listener]))
-        yield
+        yield client
     running.result()
 
 
@@ -101,21 +111,20 @@ def serving(path):
 )
 def test_a_client_that_has_stalled_is_dropped_in_the_end(tmp_path, monkeypatch, sent):
     monkeypatch.setattr(connections, "LOOK_EVERY", 0.05)
-    with serving(tmp_path / "socket"), connect_to(tmp_path / "socket") as client:
-        client.sendall(sent)
+    with serving(tmp_path / "socket", sent) as client, client:
         until(lambda: is_dropped(client), "it to be dropped")
 
 
 def test_a_client_that_waits_for_the_server_is_not_dropped(tmp_path, monkeypatch):
     monkeypatch.setattr(connections, "LOOK_EVERY", 0.25)
-    with serving(tmp_path / "socket"), ask(tmp_path / "socket", "/late") as client:
+    with serving(tmp_path / "socket", request_for("/late")) as client, client:
         assert client.recv(12) == b"HTTP/1.1 200"
 
 
 def test_a_worker_that_is_too_busy_to_read_keeps_its_lease(tmp_path, monkeypatch):
     monkeypatch.setattr(connections, "LOOK_EVERY", 0.1)
     monkeypatch.setattr(connections, "LAST_CHANCE", 0)
-    with serving(path := tmp_path / "socket"), ask(path, "/api/v1/replica/leases/endless") as worker:
+    with serving(path := tmp_path / "socket", request_for("/api/v1/replica/leases/endless")) as worker, worker:
         for _ in range(2):
             with ask(path, "/endless") as other:
                 until(lambda: is_dropped(other), "another to be dropped")
@@ -124,8 +133,7 @@ def test_a_worker_that_is_too_busy_to_read_keeps_its_lease(tmp_path, monkeypatch
 
 def test_a_stalled_client_is_dropped_when_the_server_stops(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(connections, "LAST_CHANCE", 0)
-    with serving(tmp_path / "socket"):
-        client = ask(tmp_path / "socket", "/endless")
+    with serving(tmp_path / "socket", request_for("/endless")) as client:
         assert client.recv(1)
     with client:
         assert (is_dropped(client), caplog.messages) == (True, [])

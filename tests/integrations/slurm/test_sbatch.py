@@ -13,6 +13,7 @@ from tests.site import DIBS, PATIENCE, POLICY, gated, until
 
 GIB = 2**30
 EXAMPLE = Path(__file__).parents[3] / "examples" / "primes.sbatch"
+TIME_TO_STOP = "scheduling: {grace: 30s}"  # For jobs that have something to write as they stop.
 
 
 def held(site, *flags):
@@ -145,6 +146,7 @@ def test_a_job_submitted_from_another_has_only_its_own_variables(site):
 
 
 def test_the_file_for_errors_says_that_a_job_was_stopped_but_not_that_it_ended_itself(site):
+    site.client.apply_policy(TIME_TO_STOP)
     cancelled = sbatch(site, "echo up; sleep 60", "-t5", "-e", "errors")
     assert output_of(site, sbatch(site, "trap '' TERM; kill 0; sleep 0.2")) == []
     until(lambda: site.lines(f"slurm-{cancelled}.out"), "the script")
@@ -152,7 +154,7 @@ def test_the_file_for_errors_says_that_a_job_was_stopped_but_not_that_it_ended_i
     site.client.wait(cancelled)
     assert re.fullmatch(rf".* JOB {cancelled} ON \S+ CANCELLED AT [-0-9]+T[0-9:]+ \*\*\*", *site.lines("errors"))
 
-    site.client.apply_policy(f"{POLICY}\nrules: [{{default: {{time_limit: 3s}}}}]")
+    site.client.apply_policy(f"{TIME_TO_STOP}\nrules: [{{default: {{time_limit: 3s}}}}]")
     late = sbatch(site, "sleep 60", "--wait", status=143)
     assert site.lines(f"slurm-{late}.out")[0].endswith(" DUE TO TIME LIMIT ***")
 
@@ -200,6 +202,7 @@ wait
 
 
 def test_a_script_like_batchspawners_gets_only_its_variables_and_stops_gracefully(site):
+    site.client.apply_policy(TIME_TO_STOP)
     server = "trap 'echo stopping; exit 0' TERM; "
     server += "echo up $HUB_TOKEN ${DIBS_HOME+home} ${PYTEST_VERSION-}; sleep 60 & wait"
     text = f"""#!/bin/bash

@@ -100,7 +100,7 @@ def test_ctrl_c_is_a_way_out_of_a_suspended_job(site, terminal):
 
 
 LIMITS = {
-    "time": (["--time-limit", "1s"], "sleep 600", "time limit"),
+    "time": (["--time-limit", "1h"], "sleep 600", "time limit"),
     "memory": (["--memory", "32Mi"], "tail /dev/zero", "memory limit"),
 }
 
@@ -109,6 +109,9 @@ LIMITS = {
 def test_a_limit_is_named_and_the_screen_is_put_right(site, terminal, flags, work, words):
     before = terminal.settings()
     terminal.start(site.spawn, "run", "-t", *flags, "--", "sh", "-c", rf"printf '\033[?1049h\033[?25l'; exec {work}")
+    terminal.expect(r"\x1b\[\?25l")
+    if "--time-limit" in flags:  # A short one from the outset could pass before the screen is changed.
+        site.client.update(latest(site), time_limit="0.1s")
     assert terminal.status() > 128
     terminal.expect(rf"(?s)\x1b\[\?1049l\x1b\[\?25h.*failed\. .*{words}")
     assert terminal.settings() == before
