@@ -75,7 +75,7 @@ def measure(site: BigSite) -> None:
         row("While it is replayed", probe(site, lambda: not preview.done()))
         found, took = preview.result(), time.monotonic() - began
     print(f"\nIt took {took:.0f} s, {read:.0f} s of that to read, and {most_memory[0] / MB:.0f} MB of its own.")
-    print(f"It replayed {found['replay']['played']:,} jobs.", *found["summary"], *found["notes"], sep="\n")
+    print(f"It replayed {found['replay']['played']:,} jobs.", *found["summary"], *found["caveats"], sep="\n")
 
 
 def main() -> None:

@@ -46,7 +46,7 @@ class Scene:
         self._tokens["replica"] = self._site.replica_token(self._jobs["replica"])
         client.share_service("study", "nobody")
         client.apply_project(PROJECT, file_name="study.yaml")
-        client.share_project("study", "nobody", confirm=True)
+        client.share_project("study", "nobody")
         self._token = client.create_token()["id"]
 
     def _clear(self):

@@ -10,6 +10,7 @@ import pytest
 from IPython.core.formatters import DisplayFormatter
 
 import dibs
+from dibs.client.unpublished import look_up
 from tests.site import gated
 
 NAME = "<b>$x$</b> & é"
@@ -50,6 +51,17 @@ def test_a_job_stands_for_its_id(site):
     assert client.cancel(first).state == client.events(first)[-1].state == "cancelled"
     with pytest.raises(TypeError, match="takes one job"):
         client.wait([first, second])
+    assert client.submit(["true"], after=range(int(second.id), int(last.id), 99)).after == [second.id]
+
+
+def test_what_would_be_ignored_or_do_nothing_is_refused(site):
+    job = site.submit(["true"])
+    with pytest.raises(dibs.Invalid, match="at least one task"):
+        site.client.submit(["true"], array=range(0))
+    with pytest.raises(TypeError, match="names the very jobs"):
+        site.client.jobs([job], user="ada")
+    with pytest.raises(dibs.Invalid, match="names the very jobs"):
+        look_up(site.client, "/jobs", id=job, state="failed")
 
 
 @pytest.mark.parametrize("indexes", [range(3), range(7, 8), range(1, 10, 4), range(9, 2, -3)])

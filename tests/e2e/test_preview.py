@@ -97,7 +97,7 @@ def test_out_of_time_it_says_so_and_still_finds_every_refusal(busy):
     assert sum(row["jobs"] for row in effects["refused"]) == 4
     summary = summary_of(effects, is_a_change=True, breaks_projects=False)
     assert "The time ran out, so the waits are those of the first 16 of 44 jobs." in summary
-    assert any("before the differences could be checked against chance" in note for note in effects["notes"])
+    assert any("before the differences could be checked against chance" in note for note in effects["caveats"])
 
 
 def test_an_unchanged_policy_changes_nothing(busy):
@@ -150,7 +150,7 @@ def test_the_jobs_that_wait_now_are_played_forward(site):
     assert (queue["waiting"], queue["stuck"], queue["sooner"]) == (2, 1, 1)
     stuck, sooner = queue["jobs"]
     assert (stuck["id"], stuck["after"]) == (wide, None)
-    assert "3 CPUs" in stuck["reason"]
+    assert "3 CPUs" in stuck["message"]
     assert (sooner["id"], sooner["before"] - sooner["after"]) == (narrow, pytest.approx(2 * HOUR))
     assert site.state(wide) == site.state(narrow) == "pending"
 

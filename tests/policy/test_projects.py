@@ -25,6 +25,8 @@ MISTAKES = {
     "steps:\n- {app: x}\n- {app: x}": "3: steps[1]: Each step needs a name of its own",
     "steps:\n  a: {app: x, cpu: 1, resources: {cpu: 2}}": "2: steps.a: cpu is given both",
     "steps:\n  a: {app: x, memory: 64}": "2: steps.a.memory: '64' has no unit",
+    "steps:\n  a: {app: x, name: b}": "2: steps.a.name: This step is called a already",
+    "steps:\n  a: {app: x, resources: {name: b}}": "2: steps.a.resources.name: There is no such key",
     "name: a/b\nsteps: {a: {app: x}}": "1: name: 'a/b' cannot be a name",
 }
 

@@ -30,7 +30,7 @@ def test_a_unix_group_brings_its_members_the_rules_of_the_group(lab, policy):
 
     dee = lab.as_user(lab.dee).client
     dee.apply_project("steps: {a: {command: 'true', priority: low}}", file_name="study.yaml")
-    assert dee.share_project("study", "imaging")["people"] == [lab.ada, lab.bo]
+    assert dee.share_project("study", "imaging", dry_run=True)["people"] == [lab.ada, lab.bo]
     with pytest.raises(DibsError, match="no user or group called imagnig"):
         dee.share_project("study", "imagnig")
 
@@ -92,7 +92,7 @@ def test_acting_as_someone_has_their_limits_and_is_audited(lab, policy):
 def test_someone_that_a_project_is_shared_with_cannot_change_or_pass_it_on(lab, policy):
     ada, bo = lab.as_user(lab.ada), lab.as_user(lab.bo)
     ada.client.apply_project("steps: {a: {command: 'true'}}", file_name="hers.yaml")
-    ada.client.share_project("hers", "group:imaging", confirm=True)
+    ada.client.share_project("hers", "group:imaging")
 
     for arguments in ("set", "hers", "a", "--cpu", "2"), ("share", "hers", lab.cy, "--yes"), ("delete", "hers"):
         assert "Only its owner may change it" in bo.refusal("project", *arguments)

@@ -38,8 +38,8 @@ ROUTES = {
     "POST /jobs/{id}/resume": (OWNER, None),
     "POST /jobs/{id}/retry": (OWNER, None),
     "POST /jobs/{id}/signal": (OWNER, {"signal": "CONT"}),
-    "GET /tasks/unfinished": (ANYONE, None),
-    "GET /tasks/finished": (ANYONE, None),
+    "GET /internal/tasks/unfinished": (ANYONE, None),
+    "GET /internal/tasks/finished": (ANYONE, None),
     "GET /services": (ANYONE, None),
     "POST /services": (ANYONE, {"name": "other", "command": ["true"], "replicas": 0}),
     "POST /services/dry-run": (ANYONE, {"name": "other", "command": ["true"]}),
@@ -52,8 +52,8 @@ ROUTES = {
     "PUT /services/{name}/demand": (UNSEEN_BY_OTHERS, {"demand": 1}),
     "PATCH /services/{name}/replicas/{id}": (UNSEEN_BY_OTHERS, {"cost": 1}),
     "GET /services/{name}/replicas/{id}/address": ((401, 404, 422, 404, 422), None),  # It listens on a socket.
-    "POST /services/{name}/share": (UNSEEN_BY_OTHERS, {"with": "nobody"}),
-    "POST /services/{name}/unshare": (UNSEEN_BY_OTHERS, {"with": "nobody"}),
+    "POST /services/{name}/share": (UNSEEN_BY_OTHERS, {"people": "nobody"}),
+    "POST /services/{name}/unshare": (UNSEEN_BY_OTHERS, {"people": "nobody"}),
     "POST /services/{name}/link": ((401, 404, 200, 404, 403), None),
     "PUT /replica/leases/{name}": (NO_PERSON, None),
     "DELETE /replica/leases/{name}": (NO_PERSON, None),
@@ -83,21 +83,21 @@ ROUTES = {
     "DELETE /projects/{name}": (UNSEEN_BY_OTHERS, None),
     "PATCH /projects/{name}/steps/{step}": (UNSEEN_BY_OTHERS, {"cpu": 2}),
     "POST /projects/{name}/run": (UNSEEN_BY_OTHERS, {}),
-    "POST /projects/{name}/share": (UNSEEN_BY_OTHERS, {"with": "nobody", "confirm": True}),
-    "POST /projects/{name}/unshare": (UNSEEN_BY_OTHERS, {"with": "nobody"}),
+    "POST /projects/{name}/share": (UNSEEN_BY_OTHERS, {"people": "nobody"}),
+    "POST /projects/{name}/unshare": (UNSEEN_BY_OTHERS, {"people": "nobody"}),
     "GET /policy": (ADMINISTRATORS, None),
     "PUT /policy": (ADMINISTRATORS, {}),
-    "GET /policy/parts": (ADMINISTRATORS, None),
-    "GET /policy/rules": (ADMINISTRATORS, None),
+    "GET /internal/policy/parts": (ADMINISTRATORS, None),
+    "GET /internal/policy/rules": (ADMINISTRATORS, None),
     "GET /policy/history": (ADMINISTRATORS, None),
     "POST /policy/preview": (ADMINISTRATORS, {}),
-    "GET /history": (SITE, None),
+    "GET /internal/history": (SITE, None),
     "POST /policy/rollback": (ADMINISTRATORS, {}),
     "GET /audit": (ANYONE, None),
     "GET /tokens": (ANYONE, None),
     "GET /tokens?all=true": (SITE, None),
     "POST /tokens": (ANYONE, {}),
-    "POST /tokens/{id}/expire": (UNSEEN_BY_OTHERS, {}),
+    "POST /tokens/{id}/expire": (UNSEEN_BY_OTHERS, {"expires_in": "0s"}),
     "POST /tokens/{id}/revoke": (UNSEEN_BY_OTHERS, None),
     "POST /webhooks/secret": (ANYONE, {"url": "https://hooks.test"}),
     "GET /me": (ANYONE, None),
@@ -153,7 +153,7 @@ class Scene:
             values["id"] = client.create_token(name=SECRET)["id"]
         elif "/projects" in route or "/audit" in route:
             client.apply_project(f"description: {SECRET}\n{PROJECT}", file_name="study.yaml")
-            client.share_project("study", "nobody", confirm=True)
+            client.share_project("study", "nobody")
             client.create_token(name=SECRET)
         elif "/policy" in route:
             admin = self.lab.site.client

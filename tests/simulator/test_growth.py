@@ -184,7 +184,7 @@ def test_random_work_all_runs_within_the_maxima_and_no_node_goes_with_work_on_it
         {**pick(sizes), "user": pick("ab"), "at": f"{pick(range(90))}m", "runs_for": f"{pick([1, 9, 40])}m"}
         for _ in range(20)
     ]
-    simulation = cloud(*jobs, pool=pick([{}, {"raise_command": "up"}, {"max_jobs": 3}, {"idle_for": "1s"}]))
+    simulation = cloud(*jobs, pool=pick([{}, {"raise_command": "up"}, {"max_jobs": 3}, {"idle_timeout": "1s"}]))
     state = simulation.state
     while (now := simulation.next_moment) < float("inf"):
         simulation.step(now)
@@ -214,7 +214,7 @@ def test_mistakes_in_a_pool_that_grows(keys, message):
 
 
 def test_the_first_nodes_of_a_gang_wait_for_the_last_however_long_they_stand_empty():
-    simulation = play(off_line(cloud({"cpu": 3, "nodes": 2}, pool={"idle_for": "1m"})), 10)
+    simulation = play(off_line(cloud({"cpu": 3, "nodes": 2}, pool={"idle_timeout": "1m"})), 10)
     arrive(simulation, "small", "first")
     arrive(play(simulation, MINUTE), "small", "second", closed="It is not ready.")
     assert not play(simulation, 9 * MINUTE).state.drains

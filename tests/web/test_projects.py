@@ -124,7 +124,7 @@ def test_names_stay_text_in_pages_and_addresses(site, visitor):
     here = saved(site, f"{{'{name}': {{command: [echo, '{MARKUP.replace(chr(39), '')}']}}}}", f"'{name}'")
     pages = [visitor.get("/projects"), visitor.post(f"{here}/run"), visitor.get(f"{here}/edit")]
     pages.append(visitor.get(html.unescape(re.search(r'<a id="box-[^>]* href="([^"]*)"', pages[1].html)[1])))
-    pages.append(visitor.post(f"{here}/share/review", {"with": "<b>"}))
+    pages.append(visitor.post(f"{here}/share/review", {"people": "<b>"}))
 
     for page in pages:
         assert (page.status, name in page.text) == (200, True), page.path

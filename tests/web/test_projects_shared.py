@@ -75,15 +75,15 @@ def test_a_user_raises_her_memory_is_stopped_at_her_maximum_saves_runs_and_share
 def test_someone_it_is_shared_with_can_copy_it_and_change_nothing(lab):
     ada, bo = people_of(lab)
     ada.client.apply_project(STUDY.replace("study", "lent"), file_name="lent")
-    ada.client.share_project("lent", lab.bo, confirm=True)
+    ada.client.share_project("lent", lab.bo)
     before, visitor, here = ada.client.project("lent"), Visitor.of(bo), f"/projects/{lab.ada}/lent"
 
     for action in ("delete", "steps/solve", "steps/solve/default", "share", "share/review", "unshare"):
-        answer = visitor.post(f"{here}/{action}", {"cpu": "2", "with": lab.bo}, page=here)
+        answer = visitor.post(f"{here}/{action}", {"cpu": "2", "people": lab.bo}, page=here)
         assert "Only its owner may change it" in answer.text, action
     assert "Copy lent" in visitor.get(f"{here}/edit").text
     assert visitor.post("/projects", {"text": STUDY.replace("study", "lent")}).path == f"/projects/{lab.bo}/lent"
     assert ada.client.project("lent") == before
 
-    Visitor.of(ada).post(f"{here}/unshare", {"with": f"user:{lab.bo}"})
+    Visitor.of(ada).post(f"{here}/unshare", {"people": f"user:{lab.bo}"})
     assert visitor.get(here).status == 404

@@ -63,7 +63,7 @@ def test_someone_it_is_shared_with_opens_it_through_the_proxy_and_has_no_other_c
     (folder := ada.work / "site").mkdir()
     (folder / "index.html").write_text("<link rel=icon href=data:,><h1>Results</h1>")
     ada.client.start_service("site", LISTENER, listen="port", directory=folder, environment={})
-    assert "site is shared with" in Visitor.of(ada).post(f"{here}/share", {"with": lab.bo}, page=here).text
+    assert "site is shared with" in Visitor.of(ada).post(f"{here}/share", {"people": lab.bo}, page=here).text
 
     page = tabs.open(bo, here)
     expect(page.get_by_role("heading", level=1)).to_have_text("site running")
@@ -75,7 +75,7 @@ def test_someone_it_is_shared_with_opens_it_through_the_proxy_and_has_no_other_c
 
     visitor = Visitor.of(bo)
     for action in ("scale", "stop", "start", "protect", "range", "share", "unshare"):
-        answer = visitor.post(f"{here}/{action}", {"replicas": 0, "replica": "1_0", "with": lab.bo}, page=here)
+        answer = visitor.post(f"{here}/{action}", {"replicas": 0, "replica": "1_0", "people": lab.bo}, page=here)
         assert "Only its owner may change it" in answer.text, action
     assert visitor.get(f"{here}/scale?replicas=0").status == 403
 

@@ -52,7 +52,7 @@ def move(url: str, as_json: bool) -> None:
     if os.environ.get("DIBS_DATABASE", "").strip() not in ("", url.strip()):
         notice("DIBS_DATABASE names another database, and overrides this one. Unset it before starting the server.")
     if as_json:
-        print_json(done._asdict() | {"fallback": str(done.fallback)})
+        print_json({"database": done.database, "rows": done.rows, "fallback": str(done.fallback)})
 
 
 @click.command()

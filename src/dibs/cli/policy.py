@@ -78,7 +78,7 @@ def history(as_json: bool) -> None:
     if as_json:
         print_json(versions)
     elif versions:
-        rows = ([v["version"], moment(v["applied"]), v["by"], v["source"], some_of(v["changes"])] for v in versions)
+        rows = ([v["version"], moment(v["at"]), v["by"], v["source"], some_of(v["changes"])] for v in versions)
         print_table(["VERSION", "APPLIED", "BY", "FROM", "CHANGED"], rows)
     else:
         notice("No policy has been applied.")

@@ -43,7 +43,7 @@ def _waits_row(row: Json) -> list[object]:
 
 def _waiting_row(row: Json) -> list[object]:
     starts = ("never" if row[key] is None else format_roughly(row[key]) for key in ("before", "after"))
-    return [row["id"], row["name"], row["user"], row["jobs"], *starts, row["reason"] or ""]
+    return [row["id"], row["name"], row["user"], row["jobs"], *starts, row["message"] or ""]
 
 
 def _method(preview: Json) -> Iterable[str]:
@@ -52,4 +52,4 @@ def _method(preview: Json) -> Iterable[str]:
         period = format_roughly(replay["until"] - replay["since"])
         yield f"Replayed {format_count(replay['played'], 'job')} over {period}, against version {preview['version']}."
     yield from (f"Left out {format_count(count, 'job')}: {cause}." for cause, count in replay["left_out"].items())
-    yield from preview["notes"]
+    yield from preview["caveats"]

@@ -138,7 +138,7 @@ def run(name: str, fit: bool, directory: str | None, as_json: bool) -> None:
 def share(name: str, people: tuple[str, ...], yes: bool, as_json: bool) -> None:
     """Report what these people could not run or afford, and share once you confirm."""
     client = connect()
-    report = client.share_project(name, people, confirm=yes)
+    report = client.share_project(name, people, dry_run=not yes)
     if as_json:
         print_json(report)
     else:
@@ -150,7 +150,7 @@ def share(name: str, people: tuple[str, ...], yes: bool, as_json: bool) -> None:
     if not yes:
         if as_json or not sys.stdin.isatty() or not click.confirm("Share it?", err=True):
             raise DibsError("not_confirmed", "Nothing was shared. Add --yes to go ahead.")
-        client.share_project(name, people, confirm=True)
+        client.share_project(name, people)
     notice(f"Shared {name} with {listing(people)}. It runs under the limits of whoever runs it.")
 
 

@@ -125,7 +125,7 @@ def ids_of(jobs: Id | Sequence[Id]) -> list[str]:
 def with_ids(options: Mapping[str, Any]) -> Json:
     """Jobs in `after` give way to their ids."""
     after = options.get("after")
-    return {**options, "after": ids_of(after)} if isinstance(after, Job | list | tuple) else dict(options)
+    return {**options, "after": ids_of(after)} if isinstance(after, Job | list | tuple | range) else dict(options)
 
 
 def segment(name: str) -> str:

@@ -45,8 +45,6 @@ def as_json(value: object) -> str:
     """For what JSON has no type for."""
     if isinstance(value, timedelta):
         return f"{value.total_seconds():f}".rstrip("0").rstrip(".") + "s"
-    if isinstance(value, range) and value:
-        return f"{min(value[0], value[-1])}-{max(value[0], value[-1])}:{abs(value.step)}"
     raise TypeError(f"Dibs cannot send {value!r}. Use text, a plain number or a timedelta.")
 
 

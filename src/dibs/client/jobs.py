@@ -61,6 +61,8 @@ class JobCalls(Calls):
         """The jobs named, or else the unfinished ones (the latest `limit` of them), oldest first."""
         if ids is None:
             return self._newest(Job, "/jobs", {"all": all, "tasks": tasks, "user": user}, limit)
+        if tasks or user is not None or limit is not None:
+            raise TypeError("`ids` names the very jobs, so it goes with none of tasks, user and limit.")
         groups = _in_groups(ids_of(ids))
         return Listing(
             job for group in groups for job in self._list(Job, "/jobs", {"id": list(map(os.fsencode, group))})
@@ -194,7 +196,16 @@ def _path(job: Id, action: str = "") -> str:
     return f"/jobs/{quote(text)}{action}"
 
 
+def _as_array(indexes: range) -> str:
+    if not indexes:
+        raise DibsError("invalid", f"An array needs at least one task, and {indexes} is empty.")
+    first, last = sorted((indexes[0], indexes[-1]))
+    return f"{first}-{last}:{abs(indexes.step)}"
+
+
 def _spec(command: Sequence[Word], options: Options) -> Json:
+    if isinstance(indexes := options.get("array"), range):
+        options = options | {"array": _as_array(indexes)}
     return {
         **with_ids(options),
         "command": words_of(command),

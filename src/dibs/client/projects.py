@@ -49,16 +49,16 @@ class ProjectCalls(Calls):
         )
 
     def share_project(
-        self, name: str, people: str | Sequence[str], *, confirm: bool = False
+        self, name: str, people: str | Sequence[str], *, dry_run: bool = False
     ) -> records.projects.Sharing:
-        """Reports what they could not run or afford. Shares only with `confirm`."""
+        """The answer says what they could not run or afford."""
         return records.projects.Sharing(
-            self._about("projects", name, "POST", "/share", body={"with": people, "confirm": confirm})
+            self._about("projects", name, "POST", "/share", body={"people": people, "dry_run": dry_run})
         )
 
     def unshare_project(self, name: str, people: str | Sequence[str]) -> records.projects.Project:
         return records.projects.Project(
-            self._about("projects", name, "POST", "/unshare", body={"with": people}, repeatable=False)
+            self._about("projects", name, "POST", "/unshare", body={"people": people}, repeatable=False)
         )
 
     def delete_project(self, name: str) -> records.projects.Project:

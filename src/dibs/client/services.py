@@ -122,11 +122,11 @@ class ServiceCalls(Calls):
         return self._about("services", name, "GET", f"/replicas/{segment(replica)}/address")
 
     def share_service(self, name: str, people: str | Sequence[str]) -> records.services.Service:
-        return records.services.Service(self._about("services", name, "POST", "/share", body={"with": people}))
+        return records.services.Service(self._about("services", name, "POST", "/share", body={"people": people}))
 
     def unshare_service(self, name: str, people: str | Sequence[str]) -> records.services.Service:
         return records.services.Service(
-            self._about("services", name, "POST", "/unshare", body={"with": people}, repeatable=False)
+            self._about("services", name, "POST", "/unshare", body={"people": people}, repeatable=False)
         )
 
     def service_link(self, name: str) -> str:

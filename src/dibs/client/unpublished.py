@@ -18,4 +18,4 @@ def job_texts(client: Client, limit: int | None, **query: object) -> list[str]:
 
 def site_history(client: Client, since: str = "7d") -> dict[str, Any]:
     """The latest jobs, the nodes and the policy, as the simulator takes them."""
-    return client._object("GET", "/history", query={"since": since, "wait": REPLAY_WAIT})
+    return client._object("GET", "/internal/history", query={"since": since, "wait": REPLAY_WAIT})

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from dibs.core.events import Changes
 from dibs.core.reasons import listing
-from dibs.documents.jobs.spec import ChoiceDocument, Passable, TermsDocument
+from dibs.documents.jobs.spec import ChoiceDocument, Passable, ResourcesDocument
 from dibs.documents.policy.fields import CommandLine, Key, split_command
 
 
@@ -30,7 +30,7 @@ class Runnable(ChoiceDocument):
     name: ShortName | None = None
     command: CommandLine | None = None
     args: Annotated[list[Passable], BeforeValidator(split_command)] = Field(default_factory=list)
-    resources: TermsDocument = TermsDocument.model_construct()
+    resources: ResourcesDocument = ResourcesDocument.model_construct()
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

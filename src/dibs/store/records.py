@@ -23,7 +23,7 @@ class Origin(NamedTuple):
 class PolicyVersion(NamedTuple):
     version: int
     text: str
-    applied: float
+    at: float
     by: str
     source: str  # The file's name, or which version was rolled back to.
     changes: list[str]  # The parts that differ from the version before.

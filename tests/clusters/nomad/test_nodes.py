@@ -50,14 +50,14 @@ def test_a_node_is_described_in_the_policys_terms(document):
     assert (dict(plain.labels), plain.node_type, plain.closed) == (labels, "bench", None)
     assert spec("{mhz_per_cpu: 4000}").cpu == 4000
     assert "docker driver is not usable" in spec("{driver: docker}").closed
-    assert "no host volume data" in spec("{driver: exec, volumes: [{name: data, path: /data}]}").closed
+    assert "no host volume data" in spec("{driver: exec, volumes: {data: {path: /data}}}").closed
     assert spec("{driver: docker}").lacks - plain.lacks == {Feature.NO_IMAGE}
     assert plain.lacks - spec("{driver: docker, image: python}").lacks == {Feature.IMAGE}
     old = Node(document | {"Attributes": document["Attributes"] | {"nomad.version": "1.7.7"}})
     assert (
         old.spec(Policy(), [], oversubscribes=False).closed == "Its Nomad agent is 1.7.7, and Dibs needs 1.9 or later."
     )
-    for section in ("{image: python}", "{volumes: [{name: data, path: /data}]}", "{driver: podman}"):
+    for section in ("{image: python}", "{volumes: {data: {path: /data}}}", "{driver: podman}"):
         with pytest.raises(Refusal):
             spec(section)
 

@@ -61,7 +61,7 @@ def test_bytes_and_names_that_a_shell_cannot_hold_arrive_and_a_missing_directory
 
 def test_the_exec_driver_mounts_the_policys_volumes_and_hides_the_rest(site, nomad):
     site.owner = None
-    policy = f"nomad: {{driver: exec, volumes: [{{name: scratch, path: {nomad.scratch}}}]}}"
+    policy = f"nomad: {{driver: exec, volumes: {{scratch: {{path: {nomad.scratch}}}}}}}"
     server = site.server(policy=read_policy(policy, "policy.yaml"))
     script = f"[ -e {nomad.folder}/url ] || id -u >user; trap 'exit 9' TERM; echo up; while :; do sleep 0.1; done"
     server.run(JOB, script, user="nobody")

@@ -54,7 +54,7 @@ def test_through_an_administrators_commands(site, kubernetes):
         kubernetes,
         raise_command=["sh", "-c", f"{label} node-2 {TYPE_LABEL}=$DIBS_NODE_TYPE"],
         release_command=["sh", "-c", f"{label} $DIBS_NODE {TYPE_LABEL}-"],
-        idle_for="1s",
+        idle_timeout="1s",
     )
     job = site.client.wait(site.submit(["true"], node_type="cheap"))
     assert (job["state"], job["node"], job["pool"]) == ("succeeded", "node-2", "cloud")

@@ -206,7 +206,7 @@ CREATE TABLE namespaces (
 CREATE TABLE policies (
 	version INTEGER NOT NULL, 
 	text TEXT NOT NULL, 
-	applied DOUBLE NOT NULL, 
+	at DOUBLE NOT NULL, 
 	"by" TEXT NOT NULL, 
 	source TEXT NOT NULL, 
 	changes JSON NOT NULL, 

@@ -12,8 +12,8 @@ def surface_of(site):
         python.error_codes(),
         python.integrations(),
         written.documents(),
-        written.variables(),
-        written.simulation(site),
+        written.words(),
+        written.printed(site),
         served.routes(site),
         served.metrics(site),
     )

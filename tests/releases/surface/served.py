@@ -5,6 +5,7 @@ import re
 from prometheus_client.parser import text_string_to_metric_families
 
 from dibs.client.unpublished import look_up
+from dibs.server.api.routing import INTERNAL, PREFIX
 from tests.monitoring.scraping import scrape
 from tests.releases.surface.schemas import facts_in, resolved, types_of
 
@@ -15,6 +16,7 @@ def routes(site):
         f"{method.upper()} {re.sub(r'{[^}]+}', '{}', path)}": operation
         for path, methods in sorted(document["paths"].items())
         for method, operation in sorted(methods.items())
+        if not path.startswith(PREFIX + INTERNAL)
     }
     for route, operation in operations.items():
         yield f"route {route}", _request(operation, document)

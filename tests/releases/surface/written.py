@@ -1,4 +1,4 @@
-"""The keys of the files that users write, the variables that they set or are given, and a simulation's results."""
+"""The keys of the files that users write, the words that their scripts look for, and JSON that only commands print."""
 
 import re
 import warnings
@@ -18,6 +18,7 @@ DOCUMENTS = {
     "service": ServiceFile,
     "scenario": ScenarioDocument,
 }
+MANUAL = Path(__file__).parents[3] / "docs"
 BETWEEN_OUR_OWN_PROCESSES = ("DIBS_SLURM_", "DIBS_SCRIPT_")
 SCENARIO = "{nodes: [{name: a, cpu: 1}], jobs: [{runs_for: 1m}], services: [{name: pool, cpu: 0.1}], until: 1h}"
 
@@ -29,16 +30,23 @@ def documents():
         yield f"file {name}", (fact for fact in facts_in(schema, schema) if not fact.startswith("policy."))
 
 
-def variables():
+def words():
     source = "".join(path.read_text() for path in Path(dibs.__file__).parent.rglob("*.py"))
+    manual = "".join(path.read_text() for path in MANUAL.rglob("*.md"))
+    in_the_manual = set(re.findall(r"`([\w-]+)`", manual))
+    tables = "".join(re.findall(r"\| `reason.code` .*?\n\n", manual, re.DOTALL))
+    tabled = [code for code in re.findall(r"`(\w+)`[, ]", tables) if f'"{code}"' in source]
+    yield "reason codes", in_the_manual.intersection(re.findall(r'Reason\(\s*"(\w+)"', source) + tabled)
+    yield "headers", in_the_manual.intersection(re.findall(r'"((?:Dibs|webhook)-[\w-]+)"', source))
     named = re.findall(r'"(DIBS_[A-Z_]*[A-Z])"', source)
     yield "environment", (name for name in named if not name.startswith(BETWEEN_OUR_OWN_PROCESSES))
 
 
-def simulation(site):
-    """It is the one command whose JSON is long and is not that of a route."""
+def printed(site):
     (site.work / "scenario.yaml").write_text(SCENARIO)
-    yield "json of dibs simulate", _keys(site.json("simulate", "scenario.yaml"))
+    job = site.client.wait(site.submit(["true"])).id
+    for command, *arguments in ("simulate", "scenario.yaml"), ("logs", job), ("backup",), ("open",):
+        yield f"json of dibs {command}", _keys(site.json(command, *arguments))
 
 
 def _keys(results):

@@ -85,7 +85,7 @@ class AppliedPolicy(Policy):
 
 class PolicyVersion(Record):
     version: int
-    applied: float
+    at: float
     by: str
     source: str
     changes: list[str]

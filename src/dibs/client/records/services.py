@@ -65,7 +65,7 @@ class Tally(Record):
 class Service(Grant):
     _brief = "name state wanted"
     _columns = "name owner state wanted tally resources reason"
-    id: int
+    id: str
     owner: str
     state: ServiceState
     reason: Reason

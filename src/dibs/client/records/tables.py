@@ -15,7 +15,7 @@ _SIZES = ("memory", "memory_limit", "peak_memory")
 _DURATIONS = ("time_limit", "cpu_time", "idle_timeout", "cooldown", "interval", "timeout", "start")
 _MOMENTS = (
     *("at", "submitted", "started", "attempt_started", "finished", "since", "until", "deadline"),
-    *("created", "expires", "applied"),
+    *("created", "expires"),
 )
 _FIRST = ("id", "name", "state", "reason")
 _HIDDEN = ("token", "may_cancel", "may_change", "may_open")

@@ -30,7 +30,7 @@ def give_back_the_idle(state: State) -> None:
     left = Counter(source.type for _, source in typed)
     for node, source in empty:
         if (
-            state.now >= comings.empty_since[node.spec.name] + source.growth.idle_for
+            state.now >= comings.empty_since[node.spec.name] + source.growth.idle_timeout
             and left[source.type] > source.type.keep
         ):
             left[source.type] -= 1
@@ -44,8 +44,8 @@ def _is_empty(node: Node) -> bool:
 def deadlines(state: State) -> Iterator[float]:
     yield from (_gone_by(state, node) for node in _given_back(state) if node.reachable)
     for name, since in state.comings.empty_since.items():
-        if (source := _source_of(state, state.nodes[name])) and since + source.growth.idle_for > state.now:
-            yield since + source.growth.idle_for
+        if (source := _source_of(state, state.nodes[name])) and since + source.growth.idle_timeout > state.now:
+            yield since + source.growth.idle_timeout
 
 
 def _source_of(state: State, node: Node) -> Source | None:

@@ -25,7 +25,7 @@ class Growth:
     raise_command: tuple[str, ...] = ()  # With none, the engine's own autoscaler raises and removes nodes.
     release_command: tuple[str, ...] = ()
     raise_within: float = 10 * MINUTE
-    idle_for: float = 10 * MINUTE
+    idle_timeout: float = 10 * MINUTE
 
 
 class Source(NamedTuple):

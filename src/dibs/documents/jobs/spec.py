@@ -33,8 +33,7 @@ from dibs.documents.fields import (
 from dibs.documents.policy.webhooks import WebhookUrl
 
 
-class TermsDocument(Document):
-    name: Name | None = None
+class ResourcesDocument(Document):
     cpu: Cpu | None = Field(None, description="Cores: 2, 0.5 or '500m'.")
     memory: Memory | None = Field(None, description="Bytes, or text with a unit such as '4Gi'.")
     gpu: Gpus | None = Field(None, description="Whole devices, or a fraction of one.")
@@ -53,6 +52,10 @@ class TermsDocument(Document):
 
     def changes(self) -> Changes:
         return cast(Changes, {key: value for key, value in self.given().items() if key in _TERMS})
+
+
+class TermsDocument(ResourcesDocument):
+    name: Name | None = None
 
 
 _TERMS = frozenset(TermsDocument.model_fields)

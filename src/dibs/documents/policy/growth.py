@@ -41,7 +41,7 @@ class GrowthKeys(Document):
     raise_command: CommandLine | None = None
     release_command: CommandLine | None = None
     raise_within: fields.Duration | None = None
-    idle_for: fields.Duration | None = None
+    idle_timeout: fields.Duration | None = None
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -57,5 +57,5 @@ class GrowthKeys(Document):
 
     def growth(self) -> Growth:
         types = tuple(section.node_type(name) for name, section in self.node_types.items())
-        times = {name: value for name, value in self.given().items() if name in ("raise_within", "idle_for")}
+        times = {name: value for name, value in self.given().items() if name in ("raise_within", "idle_timeout")}
         return Growth(types, tuple(self.raise_command or ()), tuple(self.release_command or ()), **times)

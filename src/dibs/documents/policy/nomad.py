@@ -17,7 +17,6 @@ def _parse_path(text: str) -> str:
 
 
 class VolumeEntry(Document):
-    name: Name
     path: Annotated[str, read_by(_parse_path, str)]
     read_only: Truth = False
 
@@ -25,7 +24,7 @@ class VolumeEntry(Document):
 class NomadSection(Document):
     driver: Annotated[Driver, one_of(Driver)] = Driver.RAW_EXEC
     image: Image | None = None
-    volumes: list[VolumeEntry] | None = None
+    volumes: dict[Name, VolumeEntry] | None = None
     mhz_per_cpu: Annotated[int, whole_number(1000, 100_000)] | None = None
     priority: Annotated[int, whole_number(1, 100)] | None = None
     start_within: Duration | None = None
@@ -39,5 +38,5 @@ class NomadSection(Document):
         return self
 
     def settings(self) -> Nomad:
-        volumes = tuple(HostVolume(each.name, each.path, each.read_only) for each in self.volumes or ())
+        volumes = tuple(HostVolume(name, each.path, each.read_only) for name, each in (self.volumes or {}).items())
         return replace(Nomad(**self.given()), volumes=volumes)

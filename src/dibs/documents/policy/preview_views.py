@@ -31,7 +31,7 @@ class HarmView(TypedDict):
 
 
 class MovedJobView(TypedDict):
-    """A job, or tasks of one array: how long from now until it starts. Null is not at all, for `reason`."""
+    """A job, or tasks of one array: how long from now until it starts. Null is not at all: see `message`."""
 
     id: str
     name: str
@@ -39,7 +39,7 @@ class MovedJobView(TypedDict):
     jobs: int
     before: float | None
     after: float | None
-    reason: str | None
+    message: str | None
 
 
 class QueueEffectsView(TypedDict):
@@ -75,7 +75,7 @@ class EffectsView(TypedDict):
     refused: list[HarmView]
     stopped: list[HarmView]
     queue: QueueEffectsView
-    notes: list[str]
+    caveats: list[str]
 
 
 class PreviewView(EffectsView):

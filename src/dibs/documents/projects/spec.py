@@ -63,8 +63,14 @@ def read_project(owner: str, text: str, file_name: str) -> Project:
     }
     name = document.name or name_after_file(file_name)
     nameless = [] if name else [Problem(("name",), "The project needs a name, as in: name: my-study")]
-    file.check(chain(nameless, _graph_problems(steps)))
+    file.check(chain(nameless, _second_names(document), _graph_problems(steps)))
     return Project(owner, name, tuple(steps.values()), document.description)
+
+
+def _second_names(document: ProjectDocument) -> Iterator[Problem]:
+    for key, entry in document.steps.items() if isinstance(document, StepsByName) else ():
+        if entry.name not in (None, key):
+            yield Problem(("steps", key, "name"), f"This step is called {key} already. Take its `name` out.")
 
 
 def _graph_problems(steps: dict[Path, ProjectStep]) -> Iterator[Problem]:

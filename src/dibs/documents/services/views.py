@@ -49,7 +49,7 @@ class AutoscaleView(TypedDict):
 class ServiceView(TermsView):
     """`resources` is for each replica, with its side-cars. `reason` says what is not yet as wanted, and why."""
 
-    id: int
+    id: str
     owner: str
     state: ServiceState
     reason: ReasonView
@@ -107,7 +107,7 @@ def service_view(state: State, service: Service, outlooks: Outlooks, listed: sli
     settings, replicas = service.settings, sorted(service.replicas)[listed]
     return {
         **terms_view(service.revision.terms),
-        "id": service.id,
+        "id": str(service.id),
         "owner": service.owner,
         "state": state_of(service),
         "reason": reason_view(status_of(state, service, outlooks)),

@@ -62,4 +62,4 @@ Owner = Annotated[str | None, Query(description="Needed only where the name alon
 
 
 class Recipients(Document):
-    people: Keys = Field(alias="with", min_length=1, description="Such as ['user:bo', 'group:imaging'].")
+    people: Keys = Field(min_length=1, description="Such as ['user:bo', 'group:imaging'].")

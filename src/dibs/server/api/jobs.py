@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from dibs.core.events import Cancel, JobEvent, Resume, Retry, Suspend, Update
 from dibs.core.jobs.ids import JobId
 from dibs.core.jobs.model import JobState
-from dibs.core.reasons import Reason, suggestion_among
+from dibs.core.reasons import Reason, Refusal, suggestion_among
 from dibs.documents.fields import Document, JobIds, Name
 from dibs.documents.jobs.spec import JobSpec, JobUpdate, SignalRequest
 from dibs.documents.jobs.views import AnswerView, EventView, ReasonView, RehearsalView, event_view, reason_view
@@ -127,6 +127,8 @@ async def list_jobs(
 ) -> Response:
     """Newest first, and one to a line. An array is listed if any of its tasks matches."""
     if id is not None:
+        if tasks or any(each is not None for each in (user, state, app, search)):
+            raise Refusal("invalid", "`id` names the very jobs, so it goes with no filter, and not with `tasks`.")
         listed = reading.entries(call.writer, list(map(read_job_id, id)))
     else:
         listed = await reading.listed(call.writer, Filter(all, state, user, app, search), page, tasks=tasks)

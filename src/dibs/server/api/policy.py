@@ -12,7 +12,7 @@ from dibs.documents.policy.views import PartsView, RulesView, group_view, pool_v
 from dibs.server.api.call import Call
 from dibs.server.api.paging import LARGEST_NUMBER, Limit, Skip
 from dibs.server.api.replies import reply, reply_in_lines
-from dibs.server.api.routing import router_for
+from dibs.server.api.routing import INTERNAL, router_for
 from dibs.server.policy.applying import AppliedView, PolicyView
 from dibs.store.tables import audit, policies
 
@@ -36,7 +36,7 @@ class Rollback(Document):
 
 class VersionView(TypedDict):
     version: int
-    applied: float
+    at: float
     by: str
     source: str
     changes: list[str]
@@ -67,7 +67,7 @@ async def apply_policy(call: Call, new: PolicyText) -> Response:
     return reply(await call.policies.apply(call.caller, new.text, new.file_name, new.based_on, new.dry_run))
 
 
-@router.get("/policy/parts", response_model=PartsView)
+@router.get(f"{INTERNAL}/policy/parts", response_model=PartsView)
 async def policy_parts(call: Call) -> Response:
     """The groups and pools that the caller administers, in the policy in force."""
     call.policies.check_may_read(call.caller)
@@ -79,7 +79,7 @@ async def policy_parts(call: Call) -> Response:
     return reply({"version": policies.latest_number(call.writer.store), "whole_site": whole_site, **parts})
 
 
-@router.get("/policy/rules", response_model=RulesView)
+@router.get(f"{INTERNAL}/policy/rules", response_model=RulesView)
 async def policy_rules(
     call: Call,
     search: Annotated[str, Query(max_length=200, description="Words that are all in its `for` or its app.")] = "",

@@ -32,7 +32,7 @@ class ProjectText(Document):
 
 
 class Sharing(Recipients):
-    confirm: Truth = Field(False, description="Without it, the answer is the report alone.")
+    dry_run: Truth = Field(False, description="Only report.")
 
 
 class StepJobView(reading.StoredJobView):
@@ -111,7 +111,7 @@ async def run_project(call: Call, name: str, request: running.RunRequest, owner:
 @router.post("/{name}/share", response_model=SharingView)
 async def share_project(call: Call, name: str, sharing: Sharing, owner: Owner = None) -> Response:
     """Reports, for each person and step, what they may not run or afford and what they would get instead."""
-    return reply(await call.projects.share(call.caller, name, owner, sharing.people, sharing.confirm))
+    return reply(await call.projects.share(call.caller, name, owner, sharing.people, sharing.dry_run))
 
 
 @router.post("/{name}/unshare", response_model=ProjectView)

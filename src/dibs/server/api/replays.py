@@ -12,7 +12,7 @@ from dibs.documents.fields import Document, Duration, Name
 from dibs.documents.policy.preview_views import PreviewView
 from dibs.server.api.call import Call
 from dibs.server.api.replies import reply
-from dibs.server.api.routing import router_for
+from dibs.server.api.routing import INTERNAL, router_for
 from dibs.server.policy.replays import Replays
 from dibs.server.request_limits.turns import let_others_in
 from dibs.store.jobs.past_records import History
@@ -43,7 +43,7 @@ async def preview_policy(call: Call, request: Request, new: PolicyToPreview, wai
     return reply(await while_they_wait(request, work))
 
 
-@router.get("/history", response_model=History)
+@router.get(f"{INTERNAL}/history", response_model=History)
 async def recent_history(
     call: Call,
     request: Request,

@@ -12,6 +12,7 @@ from dibs.core.reasons import Refusal, suggestion_among
 from dibs.server.request_limits.sizes import check_json
 
 PREFIX = "/api/v1"
+INTERNAL = "/internal"  # Routes that are shaped for Dibs's own pages and commands, and that any release may change.
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 

@@ -1,4 +1,4 @@
-"""Routes under /tasks."""
+"""The routes that `squeue` and `sacct` read."""
 
 import math
 from typing import Annotated
@@ -8,11 +8,11 @@ from fastapi import Depends, Query, Response
 from dibs.server.api.call import Call, read_job_id
 from dibs.server.api.paging import LARGEST_PAGE, Limit
 from dibs.server.api.replies import reply
-from dibs.server.api.routing import router_for
+from dibs.server.api.routing import INTERNAL, router_for
 from dibs.server.jobs import tasks
 from dibs.server.jobs.tasks import Selection, TaskView
 
-router = router_for("jobs", "/tasks")
+router = router_for("jobs", f"{INTERNAL}/tasks")
 
 Several = Annotated[list[str] | None, Query(max_length=LARGEST_PAGE, description="Only these. Unknown ones pass.")]
 After = Annotated[str, Query(description="For the next page: the last id of this one.")]

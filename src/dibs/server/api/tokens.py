@@ -22,7 +22,7 @@ class NewToken(Document):
 
 
 class Expiry(Document):
-    expires_in: DurationOrZero = 0
+    expires_in: DurationOrZero
 
 
 class TokenView(TypedDict):

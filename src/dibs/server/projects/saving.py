@@ -116,18 +116,17 @@ class Projects:
         return full_view(self._writer, caller, project, project.owner)
 
     async def share(
-        self, caller: Caller, name: str, owner: str | None, names: Sequence[str], confirm: bool
+        self, caller: Caller, name: str, owner: str | None, names: Sequence[str], dry_run: bool
     ) -> SharingView:
-        """Until it is confirmed, this only reports."""
         async with self._turn:
             project = self._find_own(caller, name, owner)
             audience = audience_named(self._writer.state.policy, self._site, names)
             people = self._people_in(audience, but=project.owner)
             shortfalls = await self._shortfalls(project.steps, people)
-            if confirm:
+            if not dry_run:
                 everyone = tuple(dict.fromkeys(project.shared_with + audience))
                 await self._save(caller, project._replace(shared_with=everyone), "project.share", to=audience)
-        return {"shared": confirm, "people": people, "shortfalls": shortfalls}
+        return {"shared": not dry_run, "people": people, "shortfalls": shortfalls}
 
     async def unshare(self, caller: Caller, name: str, owner: str | None, names: Sequence[str]) -> ProjectView:
         async with self._turn:

@@ -20,7 +20,7 @@ UNREAD = "they were submitted before the period, and there were too many to read
 def workload_from(
     answer: Mapping[str, Any], policy: Policy | None = None, nodes: list[NodeSpec] | None = None
 ) -> Workload:
-    """Of what `GET /history` answers. The site's own policy and nodes are used unless others are given."""
+    """Of what `GET /internal/history` answers. The site's own policy and nodes are used unless others are given."""
     history = cast(History, answer)
     submissions = _joined(history["submissions"])
     specs = nodes or list(map(node_from, history["nodes"]))

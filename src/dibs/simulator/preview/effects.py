@@ -62,7 +62,7 @@ def effects_of(proposal: Proposal, state: State, history: History, deadline: flo
         "refused": gathered(newly_refused(before, after), veiled),
         "stopped": gathered(newly_stopped(before, after), veiled),
         "queue": queue,
-        "notes": notes,
+        "caveats": notes,
     }
 
 

@@ -126,5 +126,5 @@ def _row(tasks: list[tuple[JobId, float, float]], after: _Future) -> MovedJobVie
         "jobs": len(tasks),
         "before": None if old == math.inf else old,
         "after": None if new == math.inf else new,
-        "reason": reason.message if reason else None,
+        "message": reason.message if reason else None,
     }

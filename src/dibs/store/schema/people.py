@@ -18,7 +18,7 @@ policies = Table(
     metadata,
     Column("version", Integer, primary_key=True, autoincrement=False),
     Column("text", Text, nullable=False),
-    Column("applied", Double, nullable=False),
+    Column("at", Double, nullable=False),
     Column("by", Text, nullable=False),
     Column("source", Text, nullable=False),
     Column("changes", Json, nullable=False),

@@ -11,7 +11,7 @@ from dibs.backends.local.launcher import files
 
 KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
-STOP_PAUSES = (0.0005, 0.001, 0.002, 0.004, 0.008, 0.016, 0.032)  # Seconds. One that we may not signal never stops.
+STOP_PAUSES = [0.0005 * 2**n for n in range(9)]  # A quarter of a second: one that we may not signal never stops.
 
 
 class Status(NamedTuple):

@@ -36,7 +36,7 @@ class Queries(Client):
             yield from self._connection.request("POST", "/jobs/cancel", body={"ids": some}).json()
 
     def _page(self, kind: str, query: Mapping[str, object]) -> list[Json]:
-        return list(self._connection.request("GET", f"/tasks/{kind}", query={**query, "limit": PAGE}).json())
+        return list(self._connection.request("GET", f"/internal/tasks/{kind}", query={**query, "limit": PAGE}).json())
 
 
 def _in_groups(ids: Sequence[str]) -> list[Sequence[str]]:

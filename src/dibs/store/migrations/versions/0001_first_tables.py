@@ -85,7 +85,7 @@ def upgrade() -> None:
         "policies",
         sa.Column("version", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
-        sa.Column("applied", sa.Double(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
         sa.Column("by", sa.Text(), nullable=False),
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("changes", sa.JSON(), nullable=False),

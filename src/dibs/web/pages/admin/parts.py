@@ -8,7 +8,7 @@ from dibs.web.visit import Visit
 async def parts_of(visit: Visit) -> Json:
     """The groups and pools that the visitor administers."""
     try:
-        return await visit.api.get("/policy/parts")
+        return await visit.api.get("/internal/policy/parts")
     except Refused as refused:
         if refused.reason.code != "forbidden":
             raise

@@ -35,7 +35,9 @@ async def administration(visit: Visit) -> Response:
 @router.get("/admin/rules")
 async def rules(visit: Visit) -> Response:
     parts, skip = await parts_of(visit), visit.query.number("skip")
-    found = await visit.api.get("/policy/rules", search=visit.query.text("search")[:200], skip=skip, limit=PAGE)
+    found = await visit.api.get(
+        "/internal/policy/rules", search=visit.query.text("search")[:200], skip=skip, limit=PAGE
+    )
     return visit.page("admin/rules.html", parts=parts, found=found, skip=skip, page_size=PAGE)
 
 
@@ -51,7 +53,7 @@ async def new_rule(visit: Visit) -> Response:
 @router.get("/admin/rules/{number:number}")
 async def show_rule(visit: Visit, number: int) -> Response:
     parts = await parts_of(visit)
-    found = await visit.api.get("/policy/rules", number=number)
+    found = await visit.api.get("/internal/policy/rules", number=number)
     if typed := visit.form_named("rule").typed:  # The number may be another rule's by now, or nobody's.
         rule = next((each for each in found["rules"] if _fields(each) == typed.as_opened(_BLANK)), None)
         return _form(visit, parts, rule, typed.as_opened(_BLANK), number)
@@ -108,7 +110,7 @@ async def _as_it_is_now(visit: Visit, number: int, was: Fields) -> RuleView | No
     search = " ".join(was[name] for name in ("for", "app")).replace(",", "")[:200]
     near: list[RuleView] = []
     for query in {"number": number}, {"search": search}:
-        near += (await visit.api.get("/policy/rules", **query))["rules"]
+        near += (await visit.api.get("/internal/policy/rules", **query))["rules"]
     same = [rule for rule in near if all(_fields(rule)[name] == was[name] for name in _SUBJECT)]
     return min(same, key=lambda rule: (_fields(rule) != was, abs(rule["number"] - number)), default=None)
 

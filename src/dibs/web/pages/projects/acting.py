@@ -35,8 +35,8 @@ async def retry(visit: Visit, owner: str, name: str) -> Response:
 @router.post("/projects/{owner}/{name}/share/review")
 async def review_sharing(visit: Visit, owner: str, name: str) -> Response:
     people = recipients_in(visit.form)
-    with refusals_at("with"):
-        report = await visit.api.post("/projects/{}/share", name, owner=owner, body={"with": people})
+    with refusals_at("people"):
+        report = await visit.api.post("/projects/{}/share", name, owner=owner, body={"people": people, "dry_run": True})
     short = {each["user"] for each in report["shortfalls"]}
     context = {"shortfalls": report["shortfalls"], "short": sorted(short)}
     fine = [user for user in report["people"] if user not in short]
@@ -46,15 +46,15 @@ async def review_sharing(visit: Visit, owner: str, name: str) -> Response:
 @router.post("/projects/{owner}/{name}/share")
 async def share(visit: Visit, owner: str, name: str) -> Response:
     people = recipients_in(visit.form)
-    with refusals_at("with"):
-        await visit.api.post("/projects/{}/share", name, owner=owner, body={"with": people, "confirm": True})
+    with refusals_at("people"):
+        await visit.api.post("/projects/{}/share", name, owner=owner, body={"people": people})
     return visit.go_back(f"{name} is shared with {people}. It runs under the limits of whoever runs it.")
 
 
 @router.post("/projects/{owner}/{name}/unshare")
 async def unshare(visit: Visit, owner: str, name: str) -> Response:
     people = recipients_in(visit.form)
-    await visit.api.post("/projects/{}/unshare", name, owner=owner, body={"with": people})
+    await visit.api.post("/projects/{}/unshare", name, owner=owner, body={"people": people})
     return visit.go_back(f"{name} is no longer shared with {people.removeprefix('user:')}.")
 
 

@@ -47,21 +47,21 @@ async def set_range(visit: Visit, owner: str, name: str) -> Response:
 
 
 def recipients_in(typed: Typed) -> str:
-    if not typed.text("with").strip(", "):
-        raise refusal_at("with", "Name a user or a group.")
-    return typed.text("with")
+    if not typed.text("people").strip(", "):
+        raise refusal_at("people", "Name a user or a group.")
+    return typed.text("people")
 
 
 @router.post("/services/{owner}/{name}/share")
 async def share(visit: Visit, owner: str, name: str) -> Response:
     people = recipients_in(visit.form)
-    with refusals_at("with"):
-        await visit.api.post("/services/{}/share", name, owner=owner, body={"with": people})
+    with refusals_at("people"):
+        await visit.api.post("/services/{}/share", name, owner=owner, body={"people": people})
     return visit.go_back(f"{name} is shared with {people}.")
 
 
 @router.post("/services/{owner}/{name}/unshare")
 async def unshare(visit: Visit, owner: str, name: str) -> Response:
     people = recipients_in(visit.form)
-    await visit.api.post("/services/{}/unshare", name, owner=owner, body={"with": people})
+    await visit.api.post("/services/{}/unshare", name, owner=owner, body={"people": people})
     return visit.go_back(f"{name} is no longer shared with {people.removeprefix('user:')}.")
