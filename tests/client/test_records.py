@@ -10,6 +10,7 @@ import pytest
 from IPython.core.formatters import DisplayFormatter
 
 import dibs
+from dibs.backends.local.programs import LONGEST_WORD
 from dibs.client.unpublished import look_up
 from tests.site import gated
 
@@ -68,6 +69,13 @@ def test_what_would_be_ignored_or_do_nothing_is_refused(site):
 def test_a_range_is_an_array(site, indexes):
     array = site.client.submit(["true"], array=indexes, suspended=True)
     assert [task.task for task in site.client.tasks(array)] == sorted(indexes)
+
+
+def test_what_linux_could_not_pass_on_is_refused_at_once(site):
+    longest = {"V": "x" * (LONGEST_WORD - len("V="))}
+    assert site.client.wait(site.submit(["true", "y" * LONGEST_WORD], environment=longest)).state == "succeeded"
+    with pytest.raises(dibs.Invalid, match="An argument or variable has"):
+        site.submit(["true"], environment={"V": longest["V"] + "x"})
 
 
 def test_a_word_may_be_bytes_a_path_or_a_number(site):

@@ -110,7 +110,9 @@ def test_a_file_applied_again_changes_only_what_it_changes(site):
     assert (again["revision"], again["wanted"]) == (first["revision"], 3)
     changed = apply("env: {MODE: b}")
     assert (changed["id"], changed["wanted"]) == (first["id"], 3)
-    new = until(lambda: [each for each in site.client.service("capture")["replicas"] if each["revision"] > first["id"]])
+    new = until(
+        lambda: [each for each in site.client.service("capture")["replicas"] if each["revision"] > first["revision"]]
+    )
     until(lambda: b"".join(site.client.logs(new[0]["id"])) == b"b\n")
     (site.work / "capture.yaml").write_text("command: sleep 600\nreplcas: 2")
     assert "capture.yaml:2: replcas: There is no such key" in site.refusal("service", "apply", "capture.yaml")

@@ -27,6 +27,8 @@ MISTAKES = {
     "steps:\n  a: {app: x, memory: 64}": "2: steps.a.memory: '64' has no unit",
     "steps:\n  a: {app: x, name: b}": "2: steps.a.name: This step is called a already",
     "steps:\n  a: {app: x, resources: {name: b}}": "2: steps.a.resources.name: There is no such key",
+    "steps:\n  a:\n    command: ! grep -q x y": "3: YAML takes ! for a tag",
+    "steps: !include steps.yaml": "1: YAML takes ! for a tag",
     "name: a/b\nsteps: {a: {app: x}}": "1: name: 'a/b' cannot be a name",
 }
 
@@ -98,3 +100,24 @@ WRITTEN_BACK = {
 def test_its_text_reads_back_as_the_same_project(text):
     project = read_project("ada", text, "study.yaml")
     assert read_project("ada", as_yaml(project_document(project)), "other.yaml") == project
+
+
+@pytest.mark.parametrize(
+    ("written", "advice"),
+    [
+        ("{PW:Secr3t}", "a space after the colon"),
+        ("{PW: *Secr3t}", "put quotes around it"),
+        ("{PW: !Secr3t }", "put quotes around it"),
+        ("{PW: !!Secr3t }", "put quotes around it"),
+    ],
+)
+def test_a_slip_in_a_variable_is_named_and_its_value_is_not(written, advice):
+    with pytest.raises(Refusal, match=advice) as refusal:
+        read_project("ada", f"steps: {{a: {{app: x, service: {{env: {written}}}}}}}", "study.yaml")
+    assert "Secr3t" not in repr(refusal.value.reason)
+
+
+def test_too_many_side_cars_are_refused_in_plain_words():
+    sidecars = {f"s{number}": "true" for number in range(9)}
+    with pytest.raises(Refusal, match="sidecars: There may be at most 8 of these"):
+        read_project("ada", f"steps: {{a: {{app: x, service: {{sidecars: {sidecars}}}}}}}", "study.yaml")

@@ -60,6 +60,8 @@ def problem_in(error: Mapping[str, Any]) -> Problem:
         return Problem(path, str(error["ctx"]["error"]))
     if kind == "missing":
         return Problem(path, "It is missing, and has no default.")
+    if kind == "too_long":
+        return Problem(path, f"There may be at most {error['ctx']['max_length']} of these.")
     if kind in _EXPECTED:
         return Problem(path, f"This must be {_EXPECTED[kind]}.")
     return Problem(path, f"{error['msg']}.")

@@ -11,11 +11,13 @@ from dibs.backends.local.launcher.accounts import NotAllowed
 from dibs.backends.programs import problem_anywhere
 
 SHELL_WORDS = frozenset({".", "source", "cd", "export", "exec", "set", "for", "if", "while"})
+LONGEST_WORD = 32 * os.sysconf("SC_PAGE_SIZE") - 16  # Linux's MAX_ARG_STRLEN, less what the shim wraps a variable in.
+LARGEST_PROGRAM = os.sysconf("SC_ARG_MAX")
 _INTERPRETER = re.compile(rb"#![ \t]*(\S+)")
 
 
 def problem_with(program: Program, *, command_may_appear: bool) -> str | None:
-    problem = _text_problem(program) or _directory_problem(program.directory)
+    problem = _text_problem(program) or _size_problem(program) or _directory_problem(program.directory)
     return problem if problem or command_may_appear else _command_problem(program)
 
 
@@ -40,6 +42,16 @@ def _text_problem(program: Program) -> str | None:
     except UnicodeEncodeError:
         pass
     return "The command, directory or environment holds a NUL or half of a surrogate pair. Take it out."
+
+
+def _size_problem(program: Program) -> str | None:
+    texts = [*program.command, *map("=".join, program.environment.items())]
+    sizes = [len(text.encode(errors="surrogateescape")) for text in texts]
+    if (longest := max(sizes)) > LONGEST_WORD:
+        return f"An argument or variable has {longest:,} bytes, and Linux passes on {LONGEST_WORD:,}. Use a file."
+    if (total := sum(sizes)) > LARGEST_PROGRAM:
+        return f"The command and environment have {total:,} bytes, and Linux passes on {LARGEST_PROGRAM:,}. Use a file."
+    return None
 
 
 def _directory_problem(directory: str) -> str | None:

@@ -18,6 +18,7 @@ DEEPEST_NESTING = 32
 NULLS = ("", "~", "null", "Null", "NULL")
 GAP = r"(?:\s|#[^\r\n]*+)*+"
 
+_PLAIN_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "null", "map", "seq")}
 _TO_COLON = re.compile(GAP + ":")
 _TO_DASH = re.compile(r"(?:\s|#[^\r\n]*+|[&!]\S*+)*+(?=-)")
 
@@ -90,6 +91,8 @@ class _Reader:
             node.data, node.height = node.alias_of.data, node.alias_of.height
             self._count(node, depth, values, characters)
             return node
+        if event.tag is not None and str(event.tag) not in _PLAIN_TAGS:
+            raise Misread(node.start, "YAML takes ! for a tag, and Dibs has none. If it is text, put quotes around it.")
         values, characters = self._values, self._characters
         if event.anchor:
             node.anchor, self._anchors[event.anchor] = event.anchor, None
@@ -104,8 +107,8 @@ class _Reader:
         return node
 
     def _anchored(self, name: str, alias: Node) -> _Anchored:
-        if name not in self._anchors:
-            raise Misread(alias.start, f"*{name} refers to no anchor above it. If it is text, put quotes around it.")
+        if name not in self._anchors:  # It is not quoted, as it may be a password.
+            raise Misread(alias.start, "This * refers to no anchor above it. If it is text, put quotes around it.")
         if (anchored := self._anchors[name]) is None:
             raise Misread(alias.start, f"*{name} is inside the value that it refers to, which so has no end.")
         return anchored
