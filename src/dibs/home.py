@@ -21,6 +21,7 @@ class Home:
         self.database_url = path / "database-url"  # If it is there, the site is in PostgreSQL.
         self.client_secret = path / "oidc-client-secret"
         self.spool = path / "spool"
+        self.site_id = path / "site-id"  # Whose jobs the spool has, which a damaged database cannot say.
         self.socket = path / "socket"
         self.flags = path / "server-flags.json"  # Of the last start, so that an automatic one repeats them.
         self.ports = path / "ports.json"  # Of the last start, since replicas and browsers have been told them.

@@ -54,6 +54,42 @@ def test_a_restore_goes_back_and_nothing_from_later_is_in_the_way(fresh):
     assert site.lines("known.started") == [str(known)]
 
 
+def restore(site, *arguments):
+    site.dibs("server", "stop")
+    return site.json("restore", *arguments)
+
+
+@pytest.mark.slow
+def test_a_sites_output_and_outcomes_come_back_with_it_and_are_never_another_sites(fresh):
+    site = fresh.start("--cpu", "4", "--memory", "8Gi")
+    done, running = site.submit(["echo", "ours"]), site.submit(gated("once", then="echo late"))
+    waiting = site.submit(["echo", "since"], suspended=True)
+    site.started("once"), site.client.wait(done)
+    ours = site.dibs("backup").stdout.strip()
+    site.release("once"), site.client.resume(waiting)
+    site.client.wait(running), site.client.wait(waiting)
+
+    whole = Path(restore(site, ours)["replaced"], "dibs.db")
+    site.json("restore", "--empty")
+    site.start()
+    other = site.submit(["echo", "theirs"])
+    assert site.output(other) == "theirs\n"
+    theirs = site.dibs("backup").stdout.strip()
+
+    assert restore(site, whole)["forgotten"] == []
+    assert states(site) == dict.fromkeys([done, running, waiting], "succeeded")
+    assert [site.output(job) for job in (done, running, waiting)] == ["ours\n", "late\n", "since\n"]
+
+    site.dibs("server", "stop")
+    (site.home / "dibs.db").write_bytes(b"")
+    site.json("restore", theirs)
+    assert [folder.name for folder in (site.home / "spool/jobs").iterdir()] == [other]
+    site.json("restore", ours)
+    assert site.dibs("wait", running).returncode == 0
+    assert (site.output(running), len(site.lines("once.started"))) == ("late\n", 1)
+    assert site.state(waiting) == "suspended"
+
+
 def test_only_the_oldest_backups_are_removed(fresh):
     assert "no " + str(fresh.home / "dibs.db") in fresh.refusal("backup", ".")
     (home := Home(fresh.home)).create()

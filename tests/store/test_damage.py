@@ -263,6 +263,8 @@ def test_a_backup_inherits_the_logs_of_its_own_site_and_no_other(copy_of, tmp_pa
     back_up(home.database, backup := tmp_path / "site.db")
 
     for where, is_kept in (home, True), (copy_of("stopped"), False):
+        with closing(Store(where.database)) as store:
+            where.site_id.write_text(store.site_id())  # As a server does when it starts.
         log = with_a_log(where, "1")
         restore(where, backup, may_stop_jobs=False)
         assert log.exists() == is_kept

@@ -133,7 +133,8 @@ def _assemble(home: Home, flags: Flags, kept: ExitStack) -> tuple[Server, Life, 
     life: Life
     owner = None if flags.shared else site.owner
     cluster_logs = kept.enter_context(_held_open(home.cluster_logs))
-    tenancy = Tenancy(store.signing_key("site").hex()[:8], cluster_logs, owner, lambda: life.is_in_touch())
+    replace_durably(str(home.site_id), site_id := store.site_id())
+    tenancy = Tenancy(site_id, cluster_logs, owner, lambda: life.is_in_touch())
     clusters = cluster_backends(flags, tenancy)
     life = _Alone() if isinstance(location, Path) else _among_several(home, location, flags, view, clusters, kept)
     claim_namespaces(store, clusters)

@@ -246,6 +246,10 @@ class Store:
     def signing_key(self, purpose: str) -> bytes:
         return bytes.fromhex(self._first_proposed(signing_keys, purpose, secrets.token_hex(32)))
 
+    def site_id(self) -> str:
+        """No secret, and the same in every backup of one site."""
+        return self.signing_key("site").hex()[:8]
+
     def claim_namespace(self, backend: str, namespace: str) -> str:
         """Returns the site's, which changes only while it has no live attempt there."""
         live = select(attempts).where(attempts.c.backend == backend, attempts.c.ended.is_(None)).exists()

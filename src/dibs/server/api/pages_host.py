@@ -31,7 +31,7 @@ class PagesHost:
         self._api, self._writer, self._site, self._sessions, self._lines = api, writer, site, sessions, lines
         self.redeem, self.sign_out = sessions.redeem, sessions.end
         self.turn_after = writer.watchers.turn_after
-        self.site_id = writer.store.signing_key("site").hex()[:8]
+        self.site_id = writer.store.site_id()
         self.is_secure = (site.pages_url or "").startswith("https:")
         self.services_origin = proxy_url.replace("://", "://*.", 1)
 

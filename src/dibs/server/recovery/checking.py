@@ -37,7 +37,7 @@ def check_before_a_backup(home: Home) -> None:
 
 def begin_site(path: Path) -> None:
     with closing(Store(path)) as store:
-        store.signing_key("site")
+        store.site_id()
 
 
 def _check(home: Home, highest_launched: int) -> list[Submission] | None:

@@ -3,6 +3,8 @@
 import asyncio
 import os
 import re
+import shutil
+import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -65,6 +67,31 @@ def find(home: Home, attempts_made: Mapping[JobId, int], may_be_named: Collectio
             found.jobs.add(job)
             found.in_the_way.extend(later if made else [directory])
     return found
+
+
+def of_another_site(home: Home) -> LaterWork:
+    """All of it has to go, since two sites give out the same numbers."""
+    return find(home, {}, ())._replace(in_the_way=[directory for _, directory in _directories(home)])
+
+
+def move_known(source: Home, home: Home, attempts_made: Mapping[JobId, int]) -> None:
+    """The records and logs of the attempts that were made, wherever `home` has none of its own."""
+    for job, directory in list(_directories(source)):
+        if not (made := attempts_made.get(job)):
+            continue
+        new = home.path / directory.relative_to(source.path)
+        if new.exists():
+            _move_parts(directory, new, range(1, made + 1))
+        else:  # Whole, so that it keeps its owner and mode.
+            shutil.move(directory, new)
+            _move_parts(new, directory, range(made + 1, sys.maxsize))
+
+
+def _move_parts(directory: Path, to: Path, attempts: range) -> None:
+    for path, number in list(_parts(directory)):
+        if number in attempts and not (new := to / path.relative_to(directory)).exists():
+            new.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(path, new)
 
 
 def _directories(home: Home) -> Iterator[tuple[JobId, Path]]:

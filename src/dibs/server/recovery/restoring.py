@@ -4,12 +4,15 @@ import asyncio
 import os
 import shutil
 import time
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy.exc import DBAPIError
 
+from dibs.backends.local.launcher.files import read, replace_durably
+from dibs.core.jobs.ids import JobId
 from dibs.core.reasons import Refusal, listing
 from dibs.home import Home
 from dibs.server.auth.people import user_name
@@ -21,7 +24,6 @@ from dibs.store.store import Store
 from dibs.store.tables import audit
 from dibs.store.upkeep import backups, restored
 from dibs.store.upkeep.examining import Damaged, ForeignLog, examine, reading
-from dibs.store.upkeep.restored import Identity
 from dibs.store.upkeep.write_ahead_log import log_of
 
 MOST_NAMED = 10
@@ -45,19 +47,23 @@ def restore(home: Home, backup: Path | None, *, may_stop_jobs: bool) -> Restorat
         if backup is not None:
             _copy_sound(backup, draft)
         checking.begin_site(draft)
-        before = _identity_before(home)
+        last_number = _last_number_before(home)
         with closing(Store(draft)) as store:
-            is_same_site = before is None or before.key == restored.site_key(store)
-            attempts_made = restored.attempts_made(store) if is_same_site else {}
-            later = later_work.find(home, attempts_made, restored.numbers(store))
+            site_id, attempts_made = store.site_id(), restored.attempts_made(store)
+            if read(str(home.site_id)) in ("", site_id):
+                later = later_work.find(home, attempts_made, restored.numbers(store))
+            else:
+                later = later_work.of_another_site(home)
             stopped = _stop(home, later, may_stop_jobs)
             logged = later_work.highest_number_in(home), later_work.highest_number_logged(home)
             source = {"source": str(backup) if backup else "nothing"}
             line = audit.adding(time.time(), user_name(os.geteuid()), None, "server.restore", "", source)
-            restored.record(store, max(*logged, before.last_number if before else 0), line)
+            restored.record(store, max(*logged, last_number), line)
             next_id = store.last_number() + 1
         was_in_postgresql = home.database_url.exists()
         replaced = _set_aside(home, later)
+        replace_durably(str(home.site_id), site_id)
+        _bring_back(home, site_id, attempts_made)
         backups.settle(draft, home.database)
     return Restoration(replaced, next_id, stopped, list(map(str, sorted(later.jobs))), was_in_postgresql)
 
@@ -77,15 +83,15 @@ def _copy_sound(backup: Path, draft: Path) -> None:
         raise Refusal("damaged_state", f"{backup} {damage.fault}, so nothing was restored.") from None
 
 
-def _identity_before(home: Home) -> Identity | None:
+def _last_number_before(home: Home) -> int:
     """Of the site that is being replaced, if it can still say."""
     with suppress(Damaged, DBAPIError, Unreachable):
         if isinstance(location := home.location(), str):
-            return restored.identity_in_postgresql(location)
+            return restored.last_number_in_postgresql(location)
         if location.exists() and location.stat().st_size:  # SQLite removes the log of an empty file.
             with reading(location) as store:
-                return restored.identity_of(store)
-    return None
+                return store.last_number()
+    return 0
 
 
 def _stop(home: Home, later: LaterWork, is_allowed: bool) -> list[str]:
@@ -108,7 +114,15 @@ def _set_aside(home: Home, later: LaterWork) -> Path | None:
     if not (present := [path for path in (*files, *later.in_the_way) if path.exists()]):
         return None
     (folder := home.path / f"replaced-{backups.timestamp()}").mkdir(mode=0o700)
+    replace_durably(str(Home(folder).site_id), read(str(home.site_id)))
     for path in present:
         (new := folder / path.relative_to(home.path)).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(path, new)
     return folder
+
+
+def _bring_back(home: Home, site_id: str, attempts_made: Mapping[JobId, int]) -> None:
+    """What earlier restores set aside of the attempts that this site knows, the latest first."""
+    for earlier in map(Home, sorted(home.path.glob("replaced-*/"), reverse=True)):
+        if read(str(earlier.site_id)) == site_id:
+            later_work.move_known(earlier, home, attempts_made)

@@ -1,7 +1,6 @@
 """What a restore asks of the site that it brings back, and of the one that it replaces."""
 
 from contextlib import closing
-from typing import NamedTuple
 
 from sqlalchemy import func, select
 
@@ -14,21 +13,12 @@ from dibs.store.schema import jobs, lost_numbers, servers, signing_keys, submiss
 from dibs.store.store import Store
 
 
-class Identity(NamedTuple):
-    key: str | None  # The same in every backup of one site.
-    last_number: int
-
-
 def site_key(store: Store) -> str | None:
     keys = store.read(select(signing_keys.c.secret).where(signing_keys.c.purpose == "site"))
     return keys[0]["secret"] if keys else None
 
 
-def identity_of(store: Store) -> Identity:
-    return Identity(site_key(store), store.last_number())
-
-
-def identity_in_postgresql(url: str) -> Identity:
+def last_number_in_postgresql(url: str) -> int:
     """Refuses while a server is using it."""
     from dibs.store.postgresql.database import PostgreSQL
 
@@ -37,7 +27,7 @@ def identity_in_postgresql(url: str) -> Identity:
         if names := sorted(name for (name,) in store.read_tuples(alive)):
             message = f"{database.name} is in use by {listing(names)}. Run `dibs server stop` for every server first."
             raise Refusal("already_running", message)
-        return identity_of(store)
+        return store.last_number()
 
 
 def numbers(store: Store) -> set[int]:
