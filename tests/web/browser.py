@@ -43,7 +43,15 @@ def go(page, path):
     return page.goto(urlsplit(page.url)._replace(path=path, query="", fragment="").geturl())
 
 
+def once_loaded(control):
+    """After a click that leads to another page, a control can be used before that page's scripts have run."""
+    control.wait_for()
+    control.page.wait_for_load_state()
+    return control
+
+
 def fits_its_window(page):
+    page.wait_for_load_state()  # For its style sheets.
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from dibs import DibsError
 from dibs.core.text.units import GIB
-from tests.web.browser import NARROW, Visitor, fits_its_window
+from tests.web.browser import NARROW, Visitor, fits_its_window, once_loaded
 from tests.web.filling import submit
 
 
@@ -77,7 +77,7 @@ def test_the_browsers_back_keeps_an_edit_and_sends_nothing_again(lab, policy, ta
 
     page.locator("#policy-text").fill(policy.replace("8G", "9G"))
     page.get_by_role("button", name="Review the change").click()
-    page.get_by_role("button", name="Apply as version").click()
+    once_loaded(page.get_by_role("button", name="Apply as version")).click()
     expect(page.get_by_text("of the policy is in force.")).to_be_visible()
     page.go_back()
     expect(page.locator("#policy-text")).to_have_value(policy.replace("8G", "9G"))

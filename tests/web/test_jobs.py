@@ -7,7 +7,7 @@ from dibs.core.text.units import MIB
 from dibs.web.pages.jobs.listing import PAGE
 from dibs.web.pages.jobs.looking import TASKS_ON_A_PAGE
 from tests.site import gated
-from tests.web.browser import MARKUP, NARROW, Visitor, fits_its_window
+from tests.web.browser import MARKUP, NARROW, Visitor, fits_its_window, once_loaded
 
 
 def ids_in(answer):
@@ -94,7 +94,7 @@ def test_a_waiting_job_takes_the_suggestion_and_is_steered_from_its_page(site, t
     page.get_by_role("button", name="Suspend").click()
     page.get_by_role("button", name="Resume").click()
     expect(state).to_have_text("running")
-    page.get_by_role("button", name="Cancel job").click()
+    once_loaded(page.get_by_role("button", name="Cancel job")).click()
     page.get_by_role("dialog").get_by_role("button", name="Cancel job").click()
     expect(state).to_have_text("cancelled")
 

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from dibs import DibsError
 from tests.site import is_alive, until
-from tests.web.browser import NARROW, Visitor, fits_its_window
+from tests.web.browser import NARROW, Visitor, fits_its_window, once_loaded
 
 # It begins a task when the test makes the file, and is busy with it from then on.
 WORKER = """echo $$ > $DIBS_REPLICA_ID.pid; until [ -e $DIBS_REPLICA_ID.task ]; do sleep 0.05; done;
@@ -36,7 +36,7 @@ def test_an_operator_scales_a_pool_down_and_the_busy_worker_stays(lab, tabs):
     page.get_by_role("button", name="Preview").click()
     going, staying = (page.get_by_role("region", name=name) for name in ("Would go", "Would stay"))
     expect(going.get_by_role("row")).to_contain_text(["It is idle"])
-    page.get_by_label("Replicas").fill("1")
+    once_loaded(page.get_by_label("Replicas")).fill("1")
     expect(going.get_by_role("rowheader")).to_have_text(idle)
     expect(staying.get_by_role("row")).to_have_text([re.compile(rf"{newest}\s+busy")])
     assert cy.client.service("capture")["wanted"] == 3

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.site import POLICY, gated
-from tests.web.browser import MARKUP, NARROW, Visitor, fits_its_window
+from tests.web.browser import MARKUP, NARROW, Visitor, fits_its_window, once_loaded
 
 LISTEN = (
     "import os, socket, time; s = socket.socket(socket.AF_UNIX); "
@@ -60,7 +60,7 @@ def test_a_user_is_told_what_would_happen_as_she_types_and_then_starts_it(site, 
     expect(page.get_by_role("radio", name="small")).to_be_checked()
     expect(page.get_by_label("Memory", exact=True)).to_be_hidden()
     page.get_by_role("link", name="solver").click()
-    page.get_by_label("Version").select_option("solver@2.9")
+    once_loaded(page.get_by_label("Version")).select_option("solver@2.9")
     page.get_by_label("Arguments").fill("'two words'")
     page.get_by_label("Name", exact=True).fill(MARKUP)
     expect(page.locator("#start-memory-notes")).to_contain_text(re.compile("Default 512Mi.*At most 4Gi.*rule 1", re.S))
