@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
@@ -85,9 +86,9 @@ def config(busy, tmp_path):
 def query(config):
     address = f"127.0.0.1:{free_port()}"
 
-    def query(expression):
+    def query(expression, **options):
         with suppress(ConnectionRefusedError):
-            response = visit(f"http://{address}/api/v1/query?{urlencode({'query': expression})}")
+            response = visit(f"http://{address}/api/v1/query?{urlencode({'query': expression, **options})}")
             assert response.status in (200, 503), response.text
             return response.status == 200 and json.loads(response.text)["data"]["result"]
 
@@ -134,7 +135,8 @@ def test_expressions_and_the_manual_name_only_what_is_served(busy):
 
 
 def test_prometheus_scrapes_the_server_and_fills_every_panel(query):
-    until(lambda: query("count_over_time(dibs_leader[1m]) > 1"), "two scrapes")
+    (scraped,) = until(lambda: query("timestamp(dibs_leader) and count_over_time(dibs_leader[1m]) > 1"), "two scrapes")
+    query = partial(query, time=float(scraped["value"][1]) + 0.001)  # A later scrape that times out ends every series.
     for target in TARGETS:
         series, legend = query(filled_in(target["expr"])), re.findall(r"{{(\w+)}}", target.get("legendFormat", ""))
         assert series, target

@@ -49,18 +49,26 @@ def test_an_image_that_cannot_be_had_fails_its_job(site, monkeypatch):
     assert trouble_of(server, JOB)[:2] == ("image_pull", False)
 
 
-def test_what_is_not_scheduled_or_not_started_in_time_is_withdrawn_in_the_engines_words(site):
+def test_what_is_not_scheduled_or_not_started_in_time_is_withdrawn_in_the_engines_words(admin, site):
     site.engine = site.engine._replace(policy=site.engine.policy + "    key: {path: /key, secret: absent}\n")
-    server = site.server(policy=policy_with(site, schedule_within="1s", start_within="3s"))
+    server = site.server(policy=policy_with(site, schedule_within="1s"))
     server.run(JOB, "true", amount=TOO_MUCH)
     server.run(OTHER, "true")
 
     code, withdrawn, message = trouble_of(server, JOB)
     assert (code, withdrawn, server.notes(JOB)[0].message) == ("unschedulable", True, message)
     assert "1 Insufficient cpu" in message
+
+    # The limit is cut short only once the kubelet has had its say.
+    complaint = f"--field-selector=involvedObject.name={pod_name(site.id, OTHER)},reason=FailedMount"
+    server.until(lambda: admin.kubectl("get", "events", complaint, "-o", "name"))
+    server.until(lambda: "containerStatuses" in admin.pod(site, OTHER)["status"])
+    server.policy = policy_with(site, start_within="1s")
+    server = server.restarted()
+    server.order(OTHER, Wanted.RUN)
     code, withdrawn, message = trouble_of(server, OTHER)
     assert (code, withdrawn) == ("not_started", True)
-    assert message.startswith("It had not started after 3s: ")
+    assert message.startswith("It had not started after 1s: ")
     assert 'secret "absent" not found' in message
 
 

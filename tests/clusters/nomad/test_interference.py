@@ -46,7 +46,7 @@ def test_what_others_stop_restart_or_drain_is_evicted_and_never_run_again(site, 
     try:
         endings = [server.exit_of(which) for which in everything]
         assert processes_with(token) == []
-        server.until(lambda: "ineligible" in server.latest_of("nomad-2").node.closed)
+        server.until(lambda: "ineligible" in (server.latest_of("nomad-2").node.closed or ""))
     finally:
         nomad.nomad("node", "drain", "-disable", "-yes", nomad.node_id("nomad-2"))
 
@@ -96,7 +96,7 @@ def test_what_a_system_job_takes_is_not_offered_at_all(site, nomad):
 
 
 def test_a_gang_with_a_rank_that_nomad_cannot_place_is_withdrawn_whole_with_nomads_reason(site, nomad):
-    server = site.server(policy=read_policy("nomad: {mhz_per_cpu: 1000, start_within: 6s}", "policy.yaml"))
+    server = site.server(policy=read_policy("nomad: {mhz_per_cpu: 1000}", "policy.yaml"))
     nomad.nomad("namespace", "apply", "elsewhere")
     nomad.api("jobs?namespace=elsewhere", someone_elses("hog", "nomad-2", 15_990))
     try:
@@ -104,6 +104,12 @@ def test_a_gang_with_a_rank_that_nomad_cannot_place_is_withdrawn_whole_with_noma
         gang = [Rank(attempt(5, rank), node.name, node.address) for rank, node in enumerate(server.nodes)]
         for rank in gang:
             server.run(rank.attempt, "echo ran >>runs", node=rank.node, gang=gang)
+        server.until(lambda: any("of its gang" in note.message for note in server.notes(gang[0].attempt)))
+        server.until(lambda: server.notes(gang[1].attempt))
+        overdue = read_policy("nomad: {mhz_per_cpu: 1000, start_within: 1s}", "policy.yaml")
+        server.do(server.backend.set_policy, overdue)  # From the outset, it could pass before the first rank is ready.
+        for rank in gang:
+            server.send(rank.attempt, Wanted.RUN)  # Saves waiting for its next look.
         placed, blocked = (server.exit_of(rank.attempt) for rank in gang)
     finally:
         nomad.api("job/hog?namespace=elsewhere&purge=true", method="DELETE")
@@ -135,6 +141,7 @@ def test_tasks_that_run_before_or_after_the_main_one_are_counted_as_nomad_counts
     for hook, sidecar, mib in ("prestart", False, 9000), ("prestart", True, 1000), ("poststop", False, 2000):
         resources, lifecycle = {"CPU": 100, "MemoryMB": mib}, {"Hook": hook, "Sidecar": sidecar}
         tasks.append(tasks[0] | {"Name": f"of-{mib}", "Resources": resources, "Lifecycle": lifecycle})
+    server.until(lambda: server.latest_of("nomad-1").node.others == Amount())  # An earlier test's job may be stopping.
     nomad.api("jobs", staged)
     try:
         others = server.until(lambda: (taken := server.latest_of("nomad-1").node.others).memory and taken)
