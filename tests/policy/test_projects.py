@@ -12,6 +12,7 @@ from tests.policy.lab import node, state_of
 
 CLEAN = "steps: {mesh: {command: [mesh, -v]}, solver: {app: solver, after: [mesh], memory: 1Gi}}"
 TYPED = {
+    "YAML's own tags": CLEAN.replace("{app: solver,", "{!!merge <<: {app: !!str solver},"),
     "a list": "steps:\n- {name: mesh, command: mesh -v}\n- {app: solver, after: mesh, memory: 1 GB}",
     "resources apart": "Steps:\n  mesh: {command: mesh, args: -v}\n"
     "  solver: {app: solver, after: mesh, resources: {memory: 1g}}",

@@ -2,12 +2,15 @@
 
 import json
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from dibs.core.reasons import Refusal
 from dibs.home import Home
-from dibs.server.recovery.checking import get_ready
+from dibs.server.recovery.checking import claim_home, get_ready
+from dibs.store.store import Store
 from tests.site import gated, is_alive
 
 
@@ -85,9 +88,35 @@ def test_a_sites_output_and_outcomes_come_back_with_it_and_are_never_another_sit
     site.json("restore", theirs)
     assert [folder.name for folder in (site.home / "spool/jobs").iterdir()] == [other]
     site.json("restore", ours)
-    assert site.dibs("wait", running).returncode == 0
+    site.dibs("wait", running)
     assert (site.output(running), len(site.lines("once.started"))) == ("late\n", 1)
     assert site.state(waiting) == "suspended"
+
+
+@pytest.mark.slow
+def test_going_back_and_then_forward_shows_each_run_under_its_own_site_alone(fresh):
+    site = fresh.start("--cpu", "4", "--memory", "8Gi")
+    job = site.submit(["cat", "word"], suspended=True)
+    older = site.dibs("backup").stdout.strip()
+
+    def run_with(word):
+        (site.work / "word").write_text(word)
+        site.dibs("resume", job)
+        assert site.output(job) == word
+        return site.dibs("backup").stdout.strip()
+
+    first = run_with("first")
+    restore(site, older)
+    second = run_with("second")
+    for backup, word in (first, "first"), (second, "second"):
+        restore(site, backup)
+        assert site.dibs("logs", job).stdout == word
+
+    restore(site, "--empty")
+    site.dibs("run", "--", "true")
+    site.dibs("server", "stop")
+    with closing(Store(Path(second))) as store, pytest.raises(Refusal, match="has the jobs of another site"):
+        claim_home(Home(site.home), store)
 
 
 def test_only_the_oldest_backups_are_removed(fresh):

@@ -61,6 +61,7 @@ class Work(NamedTuple):
     pull_policy: str | None = None
     chosen: Sequence[str] = ()  # The variables that were set for it on purpose. The rest came from a shell.
     gang: Sequence[Rank] = ()  # Every rank in order, itself included. One controller launches those of a cluster.
+    started: float = 0  # As the site has it. After a restore, another attempt may be given the same id.
 
 
 class Signal(NamedTuple):

@@ -35,7 +35,7 @@ from dibs.server.process.faults import start_logging
 from dibs.server.process.flags import Address, Flags, read_flags
 from dibs.server.process.listeners import HttpServer, host_of, tcp_listener, unix_listener, url_of
 from dibs.server.process.probes import Probes
-from dibs.server.recovery.checking import get_ready
+from dibs.server.recovery.checking import claim_home, get_ready
 from dibs.server.request_limits.turns import SWITCH_INTERVAL
 from dibs.server.term import Server, Term
 from dibs.server.writer.event_log import EventLog
@@ -117,6 +117,7 @@ def _assemble(home: Home, flags: Flags, kept: ExitStack) -> tuple[Server, Life, 
     with _uncollected():
         just_read = get_ready(home) if isinstance(location, Path) else None
     store = kept.enter_context(closing(Store(location, just_read)))
+    claim_home(home, store)
     event_log = kept.enter_context(closing(EventLog(home.event_log, by_copying=flags.shared and is_root())))
     port, proxy_port = kept.enter_context(_ports(home, flags))
     local = local_backend(home, flags, site.owner, host_of(port))
@@ -133,8 +134,7 @@ def _assemble(home: Home, flags: Flags, kept: ExitStack) -> tuple[Server, Life, 
     life: Life
     owner = None if flags.shared else site.owner
     cluster_logs = kept.enter_context(_held_open(home.cluster_logs))
-    replace_durably(str(home.site_id), site_id := store.site_id())
-    tenancy = Tenancy(site_id, cluster_logs, owner, lambda: life.is_in_touch())
+    tenancy = Tenancy(store.site_id(), cluster_logs, owner, lambda: life.is_in_touch())
     clusters = cluster_backends(flags, tenancy)
     life = _Alone() if isinstance(location, Path) else _among_several(home, location, flags, view, clusters, kept)
     claim_namespaces(store, clusters)

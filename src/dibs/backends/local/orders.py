@@ -6,6 +6,7 @@ from typing import Any
 from dibs.backends.contract import Sidecar, Work
 from dibs.backends.environment import job_environment
 from dibs.backends.local.launcher.messages import Command, Exited, HealthPlan, Launch
+from dibs.backends.local.launcher.spool import stamp_of
 from dibs.core.events import AttemptExited, Order
 from dibs.core.jobs.ids import JobId
 from dibs.core.jobs.model import Wanted
@@ -34,6 +35,7 @@ def command_for(order: Order, work: Work | None, policy: Policy, own_user: str |
             "memory_limit": share.memory_limit or share.amount.memory,
             "log_cap": policy.logs.max_size,
             "spares_the_rest": share.listen is not None,  # A notebook outlives its kernel.
+            "stamp": stamp_of(share.started),
         }
 
     command: Command = {
@@ -73,7 +75,9 @@ def _less(work: Work, sidecars: Sequence[Sidecar]) -> Work:
 
 def _share_of(work: Work, sidecar: Sidecar) -> Work:
     program = work.program._replace(command=sidecar.command)
-    return Work(work.name, work.user, program, Amount(sidecar.cpu, sidecar.memory), is_replica=True)
+    return Work(
+        work.name, work.user, program, Amount(sidecar.cpu, sidecar.memory), is_replica=True, started=work.started
+    )
 
 
 def _health_plan(work: Work) -> HealthPlan | None:

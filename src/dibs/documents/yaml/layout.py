@@ -18,7 +18,8 @@ DEEPEST_NESTING = 32
 NULLS = ("", "~", "null", "Null", "NULL")
 GAP = r"(?:\s|#[^\r\n]*+)*+"
 
-_PLAIN_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "null", "map", "seq")}
+_KINDS = ("str", "int", "float", "bool", "null", "timestamp", "map", "seq", "merge")
+_PLAIN_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in _KINDS}
 _TO_COLON = re.compile(GAP + ":")
 _TO_DASH = re.compile(r"(?:\s|#[^\r\n]*+|[&!]\S*+)*+(?=-)")
 

@@ -127,7 +127,7 @@ async def list_jobs(
 ) -> Response:
     """Newest first, and one to a line. An array is listed if any of its tasks matches."""
     if id is not None:
-        if tasks or any(each is not None for each in (user, state, app, search)):
+        if tasks or any(each is not None for each in (user, state, app, search, page.before, page.after)):
             raise Refusal("invalid", "`id` names the very jobs, so it goes with no filter, and not with `tasks`.")
         listed = reading.entries(call.writer, list(map(read_job_id, id)))
     else:

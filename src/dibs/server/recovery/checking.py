@@ -1,9 +1,10 @@
-"""What a server makes sure of before it opens its home's SQLite file."""
+"""What a server makes sure of before it goes on with what its home holds."""
 
 import shlex
 from contextlib import closing
 from pathlib import Path
 
+from dibs.backends.local.launcher.files import read, replace_durably
 from dibs.core.jobs.model import Submission
 from dibs.core.reasons import Refusal
 from dibs.home import Home
@@ -24,6 +25,19 @@ def get_ready(home: Home) -> list[Submission] | None:
         begin_site(draft)
         backups.settle(draft, home.database)
     return None
+
+
+def claim_home(home: Home, store: Store) -> None:
+    """Two sites give out the same numbers, so one would take the other's output and outcomes for its own."""
+    if (found := read(str(home.site_id))) == store.site_id():
+        return
+    if found and highest_number_in(home):
+        message = (
+            f"{home.path} has the jobs of another site than its database, and has been left as it is. "
+            "Give this site a DIBS_HOME of its own, or put it in that one's place with `dibs restore FILE`."
+        )
+        raise Refusal("damaged_state", message)
+    replace_durably(str(home.site_id), store.site_id())
 
 
 def check_before_a_backup(home: Home) -> None:

@@ -14,7 +14,7 @@ from dibs.backends import old_logs
 from dibs.backends.local.backend import LocalBackend
 from dibs.backends.local.capacity import Declared
 from dibs.backends.local.launcher import processes
-from dibs.backends.local.launcher.spool import BOOT_ID, Record
+from dibs.backends.local.launcher.spool import BOOT_ID, Record, stamp_of
 from dibs.core.events import AttemptExited, Order, Report
 from dibs.core.jobs.ids import AttemptId, JobId
 from dibs.core.jobs.model import Wanted
@@ -22,6 +22,7 @@ from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal
 from dibs.home import Home
 from dibs.server.auth.people import user_name
+from dibs.store.upkeep.restored import AttemptsMade
 
 TIME_TO_KILL = 30
 
@@ -51,11 +52,11 @@ def highest_number_logged(home: Home) -> int:
     return 0
 
 
-def find(home: Home, attempts_made: Mapping[JobId, int], may_be_named: Collection[int]) -> LaterWork:
+def find(home: Home, attempts_made: AttemptsMade, may_be_named: Collection[int]) -> LaterWork:
     """`may_be_named` has the numbers of the submissions that the backup has."""
     found = LaterWork([], set(), [], [])
     for job, directory in _directories(home):
-        made = attempts_made.get(job, 0)
+        made = _known_in(directory, attempts_made.get(job, {}))
         later = {path: number for path, number in _parts(directory) if number > made}
         for number in set(later.values()):
             records = [Record(str(folder), number).read() for folder in {path.parent for path in later}]
@@ -69,15 +70,22 @@ def find(home: Home, attempts_made: Mapping[JobId, int], may_be_named: Collectio
     return found
 
 
+def _known_in(directory: Path, starts: Mapping[int, float]) -> int:
+    """The last of a job's attempts, or the last before the folder has some other run under the same number."""
+    stamps = {number: Record(str(directory), number).read().get("stamp") for number in starts}
+    others = [number for number, stamp in stamps.items() if stamp not in (None, stamp_of(starts[number]))]
+    return min(others) - 1 if others else max(starts, default=0)
+
+
 def of_another_site(home: Home) -> LaterWork:
     """All of it has to go, since two sites give out the same numbers."""
     return find(home, {}, ())._replace(in_the_way=[directory for _, directory in _directories(home)])
 
 
-def move_known(source: Home, home: Home, attempts_made: Mapping[JobId, int]) -> None:
+def move_known(source: Home, home: Home, attempts_made: AttemptsMade) -> None:
     """The records and logs of the attempts that were made, wherever `home` has none of its own."""
     for job, directory in list(_directories(source)):
-        if not (made := attempts_made.get(job)):
+        if not (made := _known_in(directory, attempts_made.get(job, {}))):
             continue
         new = home.path / directory.relative_to(source.path)
         if new.exists():

@@ -4,7 +4,6 @@ import asyncio
 import os
 import shutil
 import time
-from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +11,6 @@ from typing import NamedTuple
 from sqlalchemy.exc import DBAPIError
 
 from dibs.backends.local.launcher.files import read, replace_durably
-from dibs.core.jobs.ids import JobId
 from dibs.core.reasons import Refusal, listing
 from dibs.home import Home
 from dibs.server.auth.people import user_name
@@ -24,6 +22,7 @@ from dibs.store.store import Store
 from dibs.store.tables import audit
 from dibs.store.upkeep import backups, restored
 from dibs.store.upkeep.examining import Damaged, ForeignLog, examine, reading
+from dibs.store.upkeep.restored import AttemptsMade
 from dibs.store.upkeep.write_ahead_log import log_of
 
 MOST_NAMED = 10
@@ -121,7 +120,7 @@ def _set_aside(home: Home, later: LaterWork) -> Path | None:
     return folder
 
 
-def _bring_back(home: Home, site_id: str, attempts_made: Mapping[JobId, int]) -> None:
+def _bring_back(home: Home, site_id: str, attempts_made: AttemptsMade) -> None:
     """What earlier restores set aside of the attempts that this site knows, the latest first."""
     for earlier in map(Home, sorted(home.path.glob("replaced-*/"), reverse=True)):
         if read(str(earlier.site_id)) == site_id:

@@ -27,6 +27,7 @@ def work_for(state: State, job: Job, origin: Origin, credentials: Credentials) -
         pull_policy=terms.pull_policy,
         chosen=[*(profile.environment if profile else ()), *(recipe or {}).get("env", ())],
         gang=[_rank(state, each) for each in gang_of(state, job)],
+        started=job.attempt.started,
     )
     if recipe is None:
         return work

@@ -1,5 +1,6 @@
 """What a restore asks of the site that it brings back, and of the one that it replaces."""
 
+from collections.abc import Mapping
 from contextlib import closing
 
 from sqlalchemy import func, select
@@ -9,8 +10,10 @@ from dibs.core.policy.model import Policy
 from dibs.core.reasons import Refusal, listing
 from dibs.core.state.model import State
 from dibs.store.commits import Additions, Write
-from dibs.store.schema import jobs, lost_numbers, servers, signing_keys, submissions
+from dibs.store.schema import attempts, lost_numbers, servers, signing_keys, submissions
 from dibs.store.store import Store
+
+AttemptsMade = Mapping[JobId, Mapping[int, float]]  # When each started, by its number.
 
 
 def site_key(store: Store) -> str | None:
@@ -34,9 +37,13 @@ def numbers(store: Store) -> set[int]:
     return {number for (number,) in store.read_tuples(select(submissions.c.number))}
 
 
-def attempts_made(store: Store) -> dict[JobId, int]:
-    started = select(*jobs.c["number", "task", "attempt"]).where(jobs.c.attempt.is_not(None))
-    return {JobId(number, task): attempt for number, task, attempt in store.read_tuples(started)}
+def attempts_made(store: Store) -> AttemptsMade:
+    made: dict[JobId, dict[int, float]] = {}
+    for number, task, attempt, started in store.read_tuples(
+        select(*attempts.c["number", "task", "attempt", "started"])
+    ):
+        made.setdefault(JobId(number, task), {})[attempt] = started
+    return made
 
 
 def record(store: Store, highest_given_out: int, audit_line: Write) -> None:

@@ -20,6 +20,7 @@ class Launch(TypedDict):
     memory_limit: int
     log_cap: int
     spares_the_rest: bool  # Going over the memory limit costs it only its largest process.
+    stamp: str  # For its record.
 
 
 class HealthPlan(TypedDict):

@@ -35,7 +35,8 @@ class Shim(NamedTuple):
 
 
 def prepare(launch: Launch, account: Account | None, record: Record, cgroup: Cgroup) -> Shim:
-    plan = f"limit {launch['memory_limit']}\ncgroups {json.dumps([cgroup.version, cgroup.paths])}\n"
+    cgroups = json.dumps([cgroup.version, cgroup.paths])
+    plan = f"stamp {launch['stamp']}\nlimit {launch['memory_limit']}\ncgroups {cgroups}\n"
     record.write(plan + ("spares 1\n" if launch["spares_the_rest"] else ""))
     cgroup.create(Allowance(launch["cpu"], launch["cpu_limit"]), Allowance(launch["memory"], launch["memory_limit"]))
     if launch["spares_the_rest"]:

@@ -21,6 +21,10 @@ def uptime() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
+def stamp_of(started: float) -> str:
+    return f"{started:.6f}"
+
+
 def is_sidecar_name(name: str) -> bool:
     return re.fullmatch(r"[a-z0-9][a-z0-9-]{0,39}", name) is not None
 
@@ -45,6 +49,7 @@ def log_segments(directory: str) -> list[tuple[int, int]]:
 class Record:
     """One attempt's history: lines of `key value` that the launcher and the shim append, so in their true order.
 
+    stamp     tells it from any attempt that a restore lets have the same job and number
     limit     its memory limit
     cgroups   where its cgroups are about to be made
     claimed   boot id, pid and start time of the shim; from here on it is never launched again
