@@ -244,9 +244,7 @@ def test_ctrl_c_cancels_every_job(site, rest):
     site.started("call")
     process.send_signal(signal.SIGINT)
     assert process.communicate()[0].endswith("KeyboardInterrupt\n")
-    running, waiting = ids
-    assert site.state(running) == "cancelled"
-    site.reaches(waiting, "cancelled")  # It may have got the other's room first, and nobody waits for its stop.
+    assert [(job.state, job.attempts) for job in site.client.jobs(ids)] == [("cancelled", 1), ("cancelled", 0)]
     assert list((site.work / "cache/dibs/executor").iterdir()) == []
 
 

@@ -64,6 +64,7 @@ class Watcher:
     def end_all(self) -> None:
         """Running ones too."""
         atexit.unregister(self._at_exit)  # So that one more Ctrl-C leaves.
+        self.cancel_pending()  # First, or they would start in the room that the running ones leave.
         for future in self._unfinished():
             if not future.cancel():
                 self.cancel_job(future.job_id)
