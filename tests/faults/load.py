@@ -27,7 +27,7 @@ class Load:
     def __init__(self, site, seed):
         self.site, self.seed = site, seed
         self.sent, self.confirmed = {}, {}  # By name: the status and number of tasks; the id.
-        self.sent_again, self.refused = set(), set()
+        self.sent_again, self.refused = set(), {}  # The latter has what each was told.
         self._allowed, self._over = 0, threading.Event()
 
     def __enter__(self):
@@ -58,7 +58,8 @@ class Load:
         stored = {job["name"]: job["id"] for job in jobs}
         assert len(stored) == len(jobs), "A submission was stored twice."
         assert self.confirmed.items() <= stored.items(), "A confirmed submission was lost."
-        assert not self.refused & stored.keys(), "A submission was stored, though it was told that nothing changed."
+        misled = {name: told for name, told in self.refused.items() if name in stored}
+        assert not misled, f"Submissions were stored, though they were told that nothing changed: {misled}"
 
         expected, found = {}, {}
         for name, job in stored.items():
@@ -125,6 +126,6 @@ class Load:
             text = answer.read()
             assert answer.status in (201, 429, 503), text
             if answer.status != 201 and b"may or may not" not in text:
-                self.refused.add(spec["name"])
+                self.refused[spec["name"]] = text
             return json.loads(text).get("id")
         return None

@@ -14,6 +14,7 @@ from dibs.server.auth.access import Caller
 from dibs.server.jobs import reading
 from dibs.server.request_limits.turns import let_others_in
 from dibs.server.writer.batch import Batch
+from dibs.server.writer.failures import in_doubt
 from dibs.server.writer.loop import Operation, Writer
 from dibs.store.jobs import listings
 from dibs.store.jobs.absences import missing_job
@@ -44,7 +45,13 @@ async def cancel_each(writer: Writer, caller: Caller, ids: Sequence[JobId]) -> d
 
     while left:
         await let_others_in()
-        await writer.change(operation)
+        is_first = not outcomes
+        try:
+            await writer.change(operation)
+        except Refusal:
+            if is_first:
+                raise
+            raise in_doubt("It was cut short") from None
     return outcomes
 
 

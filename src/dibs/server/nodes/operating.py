@@ -46,4 +46,4 @@ async def forget(writer: Writer, caller: Caller, name: str) -> None:
 
     await writer.change(operation)
     writer.fleet.hear(name, BackendName.LOCAL, NodeGone(name))
-    await writer.change(lambda batch: None)
+    await writer.next_batch()

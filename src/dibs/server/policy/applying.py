@@ -179,7 +179,7 @@ class Policies:
 
         if applied:
             await writer.change(operation)
-            await writer.change(lambda batch: None)  # A node that the new reserve has resized is reported in the next.
+            await writer.next_batch()  # A node that the new reserve has resized is reported in the next.
         lines = unified_diff(
             latest.text.splitlines(), text.splitlines(), f"version {latest.version}", source, lineterm=""
         )

@@ -15,11 +15,11 @@ def refusal_after(error: Exception) -> Refusal:
     if isinstance(error, Deposed):
         return NOT_LEADING
     if isinstance(error, Unreachable):
-        return _in_doubt("The database went away")
+        return in_doubt("The database went away")
     if getattr(cause, "sqlite_errorname", None) in _AFTER_WRITING:
-        return _in_doubt("The server's disk failed")
+        return in_doubt("The server's disk failed")
     return Refusal("unavailable", f"The server could not save that, so nothing changed: {headline_of(cause)}.")
 
 
-def _in_doubt(cause: str) -> Refusal:
+def in_doubt(cause: str) -> Refusal:
     return Refusal("unavailable", f"{cause}, so that may or may not have been saved. Look, then try again.")

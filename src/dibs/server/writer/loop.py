@@ -6,6 +6,7 @@ import math
 import socket
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from dibs.core.events import AttemptExited, AttemptNoted, Event, NodeLost, NodeSeen, Order, Report
@@ -86,6 +87,11 @@ class Writer:
 
     async def send(self, event: Event) -> None:
         await self.change(lambda batch: batch.send(event))
+
+    async def next_batch(self) -> None:
+        """For what follows from a change. That is saved even if this batch fails, so nobody is refused."""
+        with suppress(Refusal):
+            await self.change(lambda batch: None)
 
     async def close(self) -> None:
         """Starts nothing more, and records how the stops under way end."""
