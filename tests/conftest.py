@@ -1,6 +1,7 @@
 import signal
 
 import pytest
+from hypothesis import settings
 
 pytest.register_assert_rewrite("tests.site", "tests.shared.lab")
 
@@ -9,6 +10,8 @@ from tests.terminal import Terminal  # noqa: E402
 
 # A script's background job ignores Ctrl-C, and so would every process that a test starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+settings.load_profile("ci")  # On any machine: the same examples each time, and none timed.
 
 
 @pytest.fixture

@@ -1,12 +1,10 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from dibs.core.jobs.ids import JobId
 from dibs.core.text import units
 from dibs.core.text.units import GIB, MIB, TIB, parse_cpu, parse_duration, parse_gpu, parse_memory
-
-repeatable = settings(derandomize=True, database=None, deadline=None)
 
 READ = [
     *(
@@ -69,7 +67,6 @@ def test_anything_else_is_refused_with_the_fix(parse, text, fix):
         parse(text)
 
 
-@repeatable
 @given(
     st.text() | st.text("0123456789.,:-_e mhGiB"), st.sampled_from([parse_cpu, parse_gpu, parse_memory, parse_duration])
 )
@@ -81,25 +78,21 @@ def test_any_text_gives_a_quantity_or_a_sentence(text, parse):
     assert outcome
 
 
-@repeatable
 @given(st.integers(1, units.MOST_CPUS * 1000))
 def test_cpus_in_json_read_back_the_same(millicores):
     assert parse_cpu(str(units.as_number(millicores))) == millicores
 
 
-@repeatable
 @given(st.integers(units.LEAST_MEMORY, units.MOST_BYTES))
 def test_memory_that_is_shown_as_free_can_be_asked_for(size):
     assert 0.99 * size <= parse_memory(units.format_bytes(size)) <= size
 
 
-@repeatable
 @given(st.integers(1, units.LONGEST_DURATION))
 def test_whole_seconds_read_back_the_same(seconds):
     assert parse_duration(units.format_duration(seconds)) == seconds
 
 
-@repeatable
 @given(st.integers(1, 10**12), st.integers(-1, 10**8))
 def test_job_ids_read_back_the_same(number, task):
     assert JobId.parse(str(JobId(number, task))) == (number, task)

@@ -86,7 +86,7 @@ def test_all_the_mistakes_in_a_file_are_reported_together_in_order():
     assert [line.split()[0] for line in refusal.value.reason.message.splitlines()] == ["p:1:", "p:3:", "p:4:"]
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@settings(max_examples=200)
 @given(st.integers(0, len(TEXT)), st.integers(0, 5), st.text(" \t\n:-,[]{}&*!|>?%@\"'\\#<x1\0", max_size=4))
 def test_a_slip_of_the_keyboard_never_gives_a_traceback(position, deleted, typed):
     try:

@@ -125,7 +125,7 @@ def test_only_what_is_named_changes(text, patch, expected):
     assert edited(text, patch) == expected
 
 
-@settings(max_examples=30, deadline=None)
+@settings(max_examples=30)
 @given(st.text() | st.sampled_from(["null", "~", "*a", "1}, admins: [me]", "1\nadmins: [me]", "a #b", "<<", "\xa0'"]))
 def test_what_was_typed_stays_a_value(typed):
     for text in ("rules:\n- app: a\n", "rules: [{app: a}]", '{"rules": [{"app": "a"}]}'):
@@ -163,7 +163,7 @@ _CHANGES = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=50, deadline=None)
+@settings(max_examples=50)
 @given(st.sampled_from(LAYOUTS), st.integers(0, 4), st.none() | _CHANGES)
 def test_no_other_rule_changes_whatever_the_layout(text, index, change):
     before = YamlFile(text, "").data["rules"]

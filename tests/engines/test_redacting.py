@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from dibs.backends.contract import Program, Work
@@ -37,7 +37,6 @@ def test_a_value_gives_way_to_its_name_and_all_else_stays(variables, said, shown
     assert redacted(said, work_with(**variables)) == shown
 
 
-@settings(deadline=None)
 @given(
     value=st.lists(st.sampled_from(["QQ", "QQQ", " ", "'", '"', "${", "\n", "\\", "="]), max_size=30).map("".join),
     escape=st.sampled_from([str, json.dumps, literal, quote, lambda text: json.dumps(quote(text))]),

@@ -3,7 +3,7 @@
 from fractions import Fraction
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from dibs.core.policy.shares import most_shares, share_of
@@ -79,7 +79,6 @@ def test_a_dedicated_profile_takes_a_high_cpu_node_whatever_max_node_share_is(na
     assert starts(name, policy, {"profile": draft["name"], "array": "0-1"}, {"profile": "crumb"}) == [0, 1, 2]
 
 
-@settings(deadline=None)
 @given(
     st.integers(1, 10**6),
     st.integers(LEAST_MEMORY, 2**44),

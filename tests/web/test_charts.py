@@ -1,7 +1,7 @@
 """The geometry of bars and plots."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from dibs import plots
@@ -29,7 +29,6 @@ def test_many_tiny_parts_stay_inside_the_bar():
     assert last.left + last.width == pytest.approx(100)
 
 
-@settings(deadline=None)
 @given(st.sets(st.text(), max_size=COLOURS))
 def test_a_few_names_never_share_a_colour(names):
     assert len(set(colours_of(names).values())) == len(names)
@@ -51,7 +50,6 @@ def test_an_axis_has_round_figures(most, labels):
     assert " ".join(map(plots.short, plots.round_values(most))) == labels
 
 
-@settings(deadline=None)
 @given(st.floats(1e-6, 1e15))
 def test_an_axis_reaches_the_largest_value(most):
     values = plots.round_values(most)

@@ -34,7 +34,7 @@ def test_output_becomes_plain_text_however_it_is_cut(output, text):
     assert shown([output]) == shown(bytewise) == shown(bytewise, reconnecting=True) == text
 
 
-@settings(deadline=None, max_examples=100)
+@settings(max_examples=100)
 @given(st.lists(st.sampled_from([b"a", b"\n", b"\r", b"\x1b[", b"3m", b"\xf0\x9f", b"\x98\x80", b"\x08", b"\x1b]"])))
 def test_where_the_pieces_end_changes_no_finished_line(pieces):
     assert shown([*pieces, b"\n"]) == shown([b"".join(pieces) + b"\n"])

@@ -33,7 +33,7 @@ def read_into(folder, *chunks):
     return KeptLogs(folder).read(JOB, 0, 2**20).data
 
 
-@settings(deadline=None, max_examples=200)
+@settings(max_examples=200)
 @given(st.lists(st.integers(0, len(sent(LINES))), max_size=4), st.integers(1, 80))
 def test_nothing_is_lost_or_repeated_wherever_readings_break_off(breaks, size):
     with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,7 @@
 """A client's own description of itself, with sizes and GPUs that this machine does not have."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from dibs.backends.contract import Program, Sidecar, Work
@@ -62,7 +62,6 @@ def test_a_node_is_described_in_the_policys_terms(document):
             spec(section)
 
 
-@settings(deadline=None)
 @given(speed=st.integers(1000, 5000), cores=st.integers(2, 128), mib=st.integers(2000, 10**6), n=st.integers(1, 40))
 def test_equal_shares_of_what_others_leave_all_fit_in_nomad(document, speed, cores, mib, n):
     mhz = speed * cores + n
