@@ -85,9 +85,11 @@ def _absolute(directory: str) -> str:
 
 def _named_well(environment: object) -> object:
     """Before the values are checked, as a fault in one quotes its name, which may be a mistaken NAME=secret."""
-    if isinstance(environment, dict) and ("" in environment or "=" in "".join(map(str, environment))):
+    if not isinstance(environment, dict):
+        return environment
+    if "" in environment or "=" in "".join(map(str, environment)):
         raise ValueError("The name of a variable must not be empty or hold an =.")
-    if isinstance(environment, dict) and any(value is None and ":" in name for name, value in environment.items()):
+    if any(value is None and ":" in name for name, value in environment.items()):
         raise ValueError("A variable needs a space after the colon, as in NAME: value.")
     return environment
 

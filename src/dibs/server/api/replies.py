@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 from dibs.core.reasons import Reason, Refusal
 from dibs.documents.jobs.views import ReasonView, reason_view
 from dibs.documents.problems import Problem, problems_in
-from dibs.server.writer.failures import in_doubt
+from dibs.server.writer.failures import refusal_after
 from dibs.store.database import Unreachable
 
 MOST_PROBLEMS = 20
@@ -87,11 +87,11 @@ def explain_errors(app: FastAPI) -> None:
         return refusal_reply(reason)
 
     @app.exception_handler(Unreachable)
-    async def database_away(request: Request, _: Unreachable) -> Response:
+    async def database_away(request: Request, error: Unreachable) -> Response:
         if request.method == "GET":
             return refusal_reply(DATABASE_AWAY)
         # The read that failed may be the one for the answer, after the commit.
-        return refusal_reply(replace(DATABASE_AWAY, message=in_doubt("The database went away").reason.message))
+        return refusal_reply(replace(DATABASE_AWAY, message=refusal_after(error).reason.message))
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:

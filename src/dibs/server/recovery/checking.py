@@ -29,7 +29,8 @@ def get_ready(home: Home) -> list[Submission] | None:
 
 def claim_home(home: Home, store: Store) -> None:
     """Two sites give out the same numbers, so one would take the other's output and outcomes for its own."""
-    if (found := read(str(home.site_id))) == store.site_id():
+    found, site_id = read(str(home.site_id)), store.site_id()
+    if found == site_id:
         return
     if found and highest_number_in(home):
         message = (
@@ -37,7 +38,7 @@ def claim_home(home: Home, store: Store) -> None:
             "Give this site a DIBS_HOME of its own, or put it in that one's place with `dibs restore FILE`."
         )
         raise Refusal("damaged_state", message)
-    replace_durably(str(home.site_id), store.site_id())
+    replace_durably(str(home.site_id), site_id)
 
 
 def check_before_a_backup(home: Home) -> None:
